@@ -1,0 +1,1 @@
+"""Every aggregation, as SQL files."""

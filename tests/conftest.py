@@ -1,0 +1,62 @@
+import json
+import os
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+from hypothesis import HealthCheck, settings
+
+from tests.support import lacking
+from tracepipe.cli import main
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    max_examples=12,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+_CORPUS = os.environ.get("TRACEPIPE_CORPUS") and Path(os.environ["TRACEPIPE_CORPUS"]).resolve()
+
+
+class Cli:
+    """The command line, in this process. `status=None` accepts any exit status."""
+
+    def __call__(self, *args, status=0):
+        result = CliRunner().invoke(main, [str(arg) for arg in args], catch_exceptions=False)
+        assert status in (None, result.exit_code), (
+            f"exit {result.exit_code}\n{result.stdout}\n{result.stderr}"
+        )
+        return result
+
+    def json(self, *args, status=0):
+        return json.loads(self(*args, "--format", "json", status=status).stdout)
+
+    def sql(self, query):
+        return [tuple(row.values()) for row in self.json("query", query)]
+
+    def show(self, selector):
+        (run,) = self.json("show", selector)["runs"]
+        return run
+
+    def compare(self, base, head, *options):
+        (case,) = self.json("report", "--compare", base, head, *options)["cases"]
+        return case
+
+
+@pytest.fixture
+def cli(tmp_path, monkeypatch):
+    """Runs in an empty folder, whose `.tracepipe` is the store."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("TRACEPIPE_STORE", raising=False)
+    return Cli()
+
+
+@pytest.fixture(scope="session")
+def corpus():
+    if not _CORPUS or not _CORPUS.is_dir():
+        lacking("real profiles: set TRACEPIPE_CORPUS to their folder")
+    return _CORPUS

@@ -1,0 +1,21 @@
+"""Did it get slower, and which kernels are the reason? Profile comparison for Ascend NPUs."""
+
+import importlib
+
+__version__ = "0.1.0"
+
+# Resolved on first use, so that `import tracepipe` costs a profiled script nothing.
+_PUBLIC = {
+    "Store": "tracepipe.api",
+    "TracepipeError": "tracepipe.errors",
+    "measure": "tracepipe.capture.bench",
+    "open_store": "tracepipe.api",
+    "step": "tracepipe.capture.step",
+}
+__all__ = ["Store", "TracepipeError", "measure", "open_store", "step"]
+
+
+def __getattr__(name: str) -> object:
+    if name not in _PUBLIC:
+        raise AttributeError(f"module 'tracepipe' has no attribute {name!r}")
+    return getattr(importlib.import_module(_PUBLIC[name]), name)

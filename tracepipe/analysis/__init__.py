@@ -1,0 +1,1 @@
+"""Turns stored runs into frozen results. Prints nothing."""

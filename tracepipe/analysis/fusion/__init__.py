@@ -1,0 +1,1 @@
+"""What was fused, what came apart, and what still could be."""

@@ -1,0 +1,86 @@
+"""The `tracepipe` command. Each subcommand is a module that is imported only when it runs."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import sys
+from typing import Any
+
+import click
+
+from tracepipe import __version__
+from tracepipe.errors import TracepipeError
+
+BAD_INPUT = 2
+INTERRUPTED = 130
+PIPE_CLOSED = 141
+
+COMMANDS = {
+    "capture": "Run a command under a profiler and store the result.",
+    "ingest": "Store profiles that already exist.",
+    "report": "Compare runs, or describe them, as HTML, Markdown, JSON or text.",
+    "bench": "Time a workload under each compile backend.",
+    "gate": "Decide whether a change may merge; the exit status says.",
+    "score": "Score operators against a CANN-Bench baseline or a GPU.",
+    "baseline": "Write a CANN-Bench baseline file from stored runs.",
+    "runs": "List stored runs.",
+    "show": "Print where the time of each run went.",
+    "query": "Run SQL, or a named query, over stored runs.",
+    "rm": "Remove runs, or what an interrupted ingest left behind.",
+    "doctor": "Check what capture needs on this machine.",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = importlib.import_module(f"tracepipe.cli.{cmd_name}").command
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        # Caught here because click would exit with 1, which means "the gate failed".
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            ctx.exit(PIPE_CLOSED)
+        except KeyboardInterrupt:
+            click.echo("Interrupted.", err=True)
+            ctx.exit(INTERRUPTED)
+        except (TracepipeError, OSError) as error:
+            from tracepipe.cli.options import say
+
+            say(f"Error: {error}")
+            ctx.exit(BAD_INPUT)
+
+
+@click.group(
+    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110}
+)
+@click.option("--store", metavar="DIR", help="Where runs are kept; every command also takes it.")
+@click.version_option(__version__, prog_name="tracepipe")
+def main(store: str | None) -> None:
+    """Did it get slower, and which kernels are the reason?
+
+    \b
+    Example:
+      tracepipe ingest base pr
+      tracepipe report --compare base pr
+    """
+
+
+def run() -> None:
+    """The console script."""
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
+    main(prog_name="tracepipe")

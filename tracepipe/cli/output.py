@@ -1,0 +1,51 @@
+"""Sends a result to standard output or to a file."""
+
+from __future__ import annotations
+
+import shlex
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+
+from tracepipe.cli.options import say
+from tracepipe.errors import TracepipeError
+
+_ENDINGS = {".html": "html", ".htm": "html", ".md": "markdown", ".json": "json", ".txt": "text"}
+_ENDINGS |= {".csv": "csv", ".xml": "junit"}
+
+
+def chosen_format(format: str | None, output: str | None) -> str:
+    """`--format`, else what the ending of `-o` implies, else the command's first format."""
+    option = next(param for param in click.get_current_context().command.params if param.name == "format")
+    assert isinstance(option.type, click.Choice)
+    implied = _ENDINGS.get(Path(output or "").suffix.lower())
+    return format or str(implied if implied in option.type.choices else option.type.choices[0])
+
+
+def emit(result: Any, format: str | None, output: str | None, lang: str = "en") -> None:
+    """A page always goes to a file, and the terminal gets the same result as text."""
+    from tracepipe.render.outputs import render
+
+    format = chosen_format(format, output)
+    text = render(result, format, lang=lang, command=shlex.join(["tracepipe", *sys.argv[1:]]))
+    if format == "html" and output != "-":
+        write(text, output or f"tracepipe-{result.VIEW}.html")
+        write(render(result, "text", lang=lang), None)
+    else:
+        write(text, output)
+
+
+def write(text: str, output: str | None) -> None:
+    if output is None or output == "-":
+        click.echo(text, nl=False)
+        return
+    try:
+        Path(output).parent.mkdir(parents=True, exist_ok=True)
+        Path(output).write_text(text, encoding="utf-8", errors="backslashreplace")
+    except OSError as error:
+        raise TracepipeError(
+            f"{output}: cannot write: {error.strerror}. Name another file with -o."
+        ) from None
+    say(f"Wrote {output}")

@@ -1,0 +1,33 @@
+"""Sentences that remember their template, so that a report can say them again in another language."""
+
+from __future__ import annotations
+
+from typing import Any
+
+
+class Phrase(str):
+    """English text that also holds the template and the values it was made from."""
+
+    template: str
+    values: dict[str, Any]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restore, (self.template, self.values)
+
+
+def phrase(template: str, /, **values: Any) -> Phrase:
+    """`template` is a literal in `str.format` syntax: it is the key into the translations."""
+    return _restore(template, values)
+
+
+def _restore(template: str, values: dict[str, Any]) -> Phrase:
+    text = Phrase(template.format(**values))
+    text.template, text.values = template, values
+    return text
+
+
+def listing(items: Any, most: int = 8) -> str:
+    """Items joined by commas, cut short with a count of the rest."""
+    words = [str(item) for item in items]
+    rest = f", ... (+{len(words) - most})" if len(words) > most else ""
+    return ", ".join(words[:most]) + rest

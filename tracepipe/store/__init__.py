@@ -1,0 +1,1 @@
+"""Runs on disk, selectors, and the DuckDB connection over them."""

@@ -1,0 +1,19 @@
+"""TOML on every supported Python."""
+
+import sys
+from typing import Any
+
+from tracepipe.errors import InputError
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+
+def parse_toml(text: str, origin: object) -> dict[str, Any]:
+    try:
+        data: dict[str, Any] = tomllib.loads(text.removeprefix("\ufeff"))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{origin}: not valid TOML: {error}. Correct that line.") from None
+    return data
