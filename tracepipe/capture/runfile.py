@@ -1,0 +1,31 @@
+"""The file beside a profiler's output that says what the run was. `ingest` reads it."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from tracepipe.records import RUN_FILE, Filing, Measurement, Problem, plain
+
+
+def write_run_file(
+    folder: Path,
+    filing: Filing,
+    environment: Mapping[str, str],
+    problems: Iterable[Problem] = (),
+    measurement: Measurement | None = None,
+    failure: str | None = None,
+) -> None:
+    """With `failure`, a sentence, `ingest` refuses the folder. An earlier file is replaced whole."""
+    content = {
+        "filing": plain(filing),
+        "environment": dict(environment),
+        "problems": plain(list(problems), templates=True),
+        "measurement": plain(measurement),
+        "failure": failure,
+    }
+    draft = folder / f".{RUN_FILE}.part"
+    draft.write_text(json.dumps(content, indent=2) + "\n", encoding="utf-8")
+    os.replace(draft, folder / RUN_FILE)
