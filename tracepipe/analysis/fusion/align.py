@@ -1,0 +1,180 @@
+"""Aligns two sequences of kernels, whatever their rotation and however their streams interleave."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from tracepipe.analysis.fusion.lcs import Match, common_subsequence, gaps
+from tracepipe.analysis.fusion.traits import Side
+
+_AGREEMENT = 0.9  # of an operation's launches, for names or shapes to take part in the alignment
+_MOST_STREAMS = 64  # the busiest are paired; the rest stay with the main one
+_ROTATION_BUDGET = 40_000  # kernels aligned in search of a better rotation
+_MOST_ROTATIONS = 12
+
+
+class Region(NamedTuple):
+    """Each side's positions between two matches. `at` counts the matches before it in its lane."""
+
+    sides: tuple[list[int], list[int]]
+    at: int
+
+
+@dataclass(frozen=True)
+class Lane:
+    """The regions of one stream, or of several that run as one."""
+
+    regions: list[Region]
+    matched: int
+
+
+@dataclass(frozen=True)
+class Alignment:
+    """`drift` and `spread` describe the log ratio of matched kernels' durations, second side to first."""
+
+    lanes: list[Lane]
+    tokens: tuple[list[int], list[int]]
+    drift: float
+    spread: float
+
+
+def align(a: Side, b: Side) -> Alignment:
+    tokens = _tokens(a, b)
+    lanes = []
+    pairs: list[Match] = []
+    for in_a, in_b in _lanes(a, b, tokens):
+        in_a, in_b, matches = _best_rotation(in_a, in_b, tokens)
+        pairs += [(in_a[i], in_b[j]) for i, j in matches[:: len(matches) // 2000 + 1]]
+        regions = []
+        skipped = 0
+        for i, x, j, y in gaps([tokens[0][p] for p in in_a], [tokens[1][p] for p in in_b], matches):
+            regions.append(Region((in_a[i:x], in_b[j:y]), i - skipped))
+            skipped += x - i
+        lanes.append(Lane(_join_ends(regions, len(matches)), len(matches)))
+    return Alignment(lanes, tokens, *_noise(a, b, pairs))
+
+
+def _tokens(a: Side, b: Side) -> tuple[list[int], list[int]]:
+    """Kernels match by operation, and also by name and by shapes where the sides mostly agree on those."""
+    tokens = _numbered([t.operation for t in a.traits], [t.operation for t in b.traits])
+    tokens = _refined(tokens, [k.key for k in a.kernels], [k.key for k in b.kernels])
+    return _refined(tokens, [k.input_shapes for k in a.kernels], [k.input_shapes for k in b.kernels])
+
+
+def _numbered(a: Sequence[Hashable], b: Sequence[Hashable]) -> tuple[list[int], list[int]]:
+    numbers = {value: number for number, value in enumerate(dict.fromkeys([*a, *b]))}
+    return list(map(numbers.__getitem__, a)), list(map(numbers.__getitem__, b))
+
+
+def _refined(
+    tokens: tuple[list[int], list[int]], a: Sequence[Hashable], b: Sequence[Hashable]
+) -> tuple[list[int], list[int]]:
+    fine = list(zip(tokens[0], a, strict=True)), list(zip(tokens[1], b, strict=True))
+    agreeing: Counter[int] = Counter()
+    for (token, _), count in (Counter(fine[0]) & Counter(fine[1])).items():
+        agreeing[token] += count
+    possible = Counter(tokens[0]) & Counter(tokens[1])
+    trusted = {token for token, count in agreeing.items() if count >= _AGREEMENT * possible[token]}
+    if not trusted:
+        return tokens
+    first, second = ([pair if pair[0] in trusted else pair[0] for pair in side] for side in fine)
+    return _numbered(first, second)
+
+
+def _lanes(a: Side, b: Side, tokens: tuple[list[int], list[int]]) -> list[tuple[list[int], list[int]]]:
+    """Stream numbers change between runs, so streams are paired by what runs on them."""
+    whole = list(range(len(a.kernels))), list(range(len(b.kernels)))
+    streams = _streams(a), _streams(b)
+    if min(map(len, streams)) < 2:
+        return [whole]
+    content = [[Counter(tokens[side][p] for p in stream) for stream in streams[side]] for side in (0, 1)]
+    likeness = [
+        (-2 * (first & second).total() / (first.total() + second.total()), abs(i - j), i, j)
+        for i, first in enumerate(content[0])
+        for j, second in enumerate(content[1])
+    ]
+    partner: dict[int, int] = {}
+    for score, _, i, j in sorted(likeness):
+        if score <= -0.5 and i not in partner and j not in partner.values():
+            partner[i] = j
+    lanes = [(streams[0][i], streams[1][j]) for i, j in sorted(partner.items())]
+    if lanes and (0 in partner and 0 in partner.values()):
+        del lanes[0]  # the busiest pair takes in every stream that has no partner
+    apart = [{position for lane in lanes for position in lane[side]} for side in (0, 1)]
+    lanes.append(([p for p in whole[0] if p not in apart[0]], [p for p in whole[1] if p not in apart[1]]))
+    # Where work has moved between streams, the order of starts is the better guide.
+    kept = sum(_overlap(lane, tokens) for lane in lanes)
+    return lanes if kept >= 0.98 * _overlap(whole, tokens) else [whole]
+
+
+def _streams(side: Side) -> list[list[int]]:
+    streams = defaultdict(list)
+    for position, kernel in enumerate(side.kernels):
+        streams[kernel.stream].append(position)
+    return sorted(streams.values(), key=len, reverse=True)[:_MOST_STREAMS]
+
+
+def _overlap(lane: tuple[list[int], list[int]], tokens: tuple[list[int], list[int]]) -> int:
+    first, second = (Counter(map(tokens[side].__getitem__, lane[side])) for side in (0, 1))
+    return (first & second).total()
+
+
+def _best_rotation(
+    in_a: list[int], in_b: list[int], tokens: tuple[list[int], list[int]]
+) -> tuple[list[int], list[int], list[Match]]:
+    """Tries starting both sides at one of their rarest common kernels, if that matches more."""
+    a, b = [tokens[0][p] for p in in_a], [tokens[1][p] for p in in_b]
+    matches = common_subsequence(a, b)
+    counts = Counter(a), Counter(b)
+    common = counts[0] & counts[1]
+    possible = common.total()
+    if len(matches) == possible:
+        return in_a, in_b, matches
+    tries = max(1, min(_MOST_ROTATIONS, _ROTATION_BUDGET // len(a)))
+    rarest = sorted(common, key=lambda t: (counts[0][t] != counts[1][t], counts[0][t] + counts[1][t]))
+    unmatched = _unmatched_tokens(a, matches)
+    starts = [
+        (a.index(token), j)
+        for token in sorted(rarest[: 4 * tries], key=lambda t: t not in unmatched)[:tries]
+        if counts[1][token] <= _MOST_ROTATIONS or len(a) <= 1000
+        for j, other in enumerate(b)
+        if other == token
+    ]
+    already = set(matches)
+    best = (0, 0)
+    for i, j in [start for start in starts if start not in already][:tries]:
+        turned = common_subsequence(a[i:] + a[:i], b[j:] + b[:j])
+        if len(turned) > len(matches):
+            best, matches = (i, j), turned
+        if len(matches) == possible:
+            break
+    i, j = best
+    return in_a[i:] + in_a[:i], in_b[j:] + in_b[:j], matches
+
+
+def _unmatched_tokens(a: list[int], matches: list[Match]) -> set[int]:
+    return set(a) - {a[i] for i, _ in matches}
+
+
+def _join_ends(regions: list[Region], matched: int) -> list[Region]:
+    """Kernels of one side alone at the start and of the other alone at the end: one region, rotated."""
+    if len(regions) < 2 or regions[0].at > 0 or regions[-1].at < matched:
+        return regions
+    first, last = regions[0].sides, regions[-1].sides
+    if (not first[0] and not last[1]) or (not first[1] and not last[0]):
+        return [*regions[1:-1], Region((last[0] + first[0], last[1] + first[1]), matched)]
+    return regions
+
+
+def _noise(a: Side, b: Side, pairs: list[Match]) -> tuple[float, float]:
+    durations = ((a.kernels[i].duration_ns, b.kernels[j].duration_ns) for i, j in pairs)
+    ratios = sorted(math.log(second / first) for first, second in durations if first > 0 and second > 0)
+    if len(ratios) < 4:
+        return 0.0, 0.03
+    drift = ratios[len(ratios) // 2]
+    deviations = sorted(abs(ratio - drift) for ratio in ratios)
+    return drift, deviations[len(deviations) * 2 // 3]

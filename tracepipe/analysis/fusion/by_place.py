@@ -1,0 +1,240 @@
+"""Fusions whose kernel's name reveals nothing: judged by place, shapes and durations.
+
+The rival explanation is always a renamed kernel beside removed ones. A renamed kernel keeps its
+shapes and about its duration, so a new kernel with such a twin is not taken for a fusion.
+"""
+
+from __future__ import annotations
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from statistics import median
+from typing import NamedTuple
+
+from tracepipe.analysis.fusion import by_shape
+from tracepipe.analysis.fusion.align import Alignment, Lane
+from tracepipe.analysis.fusion.finding import Finding
+from tracepipe.analysis.fusion.model import Confidence, Kernel
+from tracepipe.analysis.fusion.patterns import Patterns, Recipe
+from tracepipe.analysis.fusion.traits import Side, Traits
+from tracepipe.phrases import listing, phrase
+
+_LONGEST_CHAIN = 64  # for a kernel that nothing else shows to be fused
+_MOST_FUSED = 4  # side by side in one region, likewise
+_TWIN_SPREADS = 2.5
+_TWIN_TOLERANCE = (0.005, 0.12)  # least and most, as log ratios
+_LONGEST_DOUBTED = 3  # beyond this, so many removals beside one rename are the less likely story
+_WORDS = re.compile(r"[A-Z]+[a-z]*|[a-z]+")
+
+
+class _Item(NamedTuple):
+    """A kernel of a region. `time` is its median over like regions, with the runs' drift taken out."""
+
+    index: int
+    kernel: Kernel
+    traits: Traits
+    time: float
+
+
+class _Verdict(NamedTuple):
+    fused: list[_Item]
+    members: list[_Item]
+    confidence: Confidence
+    evidence: tuple[str, ...]
+
+
+def find_by_place(sides: tuple[Side, Side], alignment: Alignment, patterns: Patterns) -> Iterator[Finding]:
+    like: dict[tuple[object, ...], list[tuple[list[int], list[int]]]] = defaultdict(list)
+    for lane in alignment.lanes:
+        for first, second in _leftovers(sides, lane, patterns):
+            if first and second and len(first) != len(second):
+                like[_signature(sides[0], first), _signature(sides[1], second)].append((first, second))
+    anchored = any(lane.matched for lane in alignment.lanes)
+    for regions in like.values():
+        side = int(len(regions[0][1]) < len(regions[0][0]))
+        scales = (1.0, math.exp(-alignment.drift))
+        few, many = (_items(sides[s], [region[s] for region in regions], scales[s]) for s in (side, 1 - side))
+        least, most = _TWIN_TOLERANCE
+        tolerance = min(most, max(least, _TWIN_SPREADS * alignment.spread))
+        for verdict in _Judge(patterns, tolerance, anchored).region(few, many):
+            for region in regions:
+                fused = [region[side][item.index] for item in verdict.fused]
+                members = [region[1 - side][item.index] for item in verdict.members]
+                yield Finding(side, fused, members, verdict.confidence, verdict.evidence)
+
+
+def _leftovers(sides: tuple[Side, Side], lane: Lane, patterns: Patterns) -> list[tuple[list[int], list[int]]]:
+    """Each region's unexplained kernels. A known chain that a staying kernel divides is put together."""
+    left = [(_working(sides[0], r.sides[0]), _working(sides[1], r.sides[1])) for r in lane.regions]
+    for index in range(len(left) if len(left) > 1 else 0):
+        before = index - 1
+        distance = lane.regions[index].at - lane.regions[before].at + (0 if index else lane.matched)
+        joined = left[before][0] + left[index][0], left[before][1] + left[index][1]
+        if distance > 1 or not any(left[before]) or not any(left[index]):
+            continue
+        for side in (0, 1):
+            chain = [sides[1 - side].traits[position] for position in joined[1 - side]]
+            if len(joined[side]) == 1 and 3 < len(chain) <= _LONGEST_CHAIN and _recipe_for(chain, patterns):
+                left[before], left[index] = ([], []), joined
+    return left
+
+
+def _working(side: Side, positions: list[int]) -> list[int]:
+    return [position for position in positions if side.free[position] and not side.traits[position].view]
+
+
+def _recipe_for(chain: Sequence[Traits], patterns: Patterns) -> Recipe | None:
+    operations = {traits.operation for traits in chain}
+    fitting = (r for r in patterns.recipes if r.suggest and operations <= r.allowed and r.met_by(operations))
+    return next(fitting, None)
+
+
+def _signature(side: Side, positions: list[int]) -> tuple[object, ...]:
+    return tuple((k.key, k.input_shapes, k.output_shapes) for k in map(side.kernels.__getitem__, positions))
+
+
+def _items(side: Side, regions: list[list[int]], scale: float) -> list[_Item]:
+    return [
+        _Item(
+            index,
+            side.kernels[positions[0]],
+            side.traits[positions[0]],
+            scale * median(side.kernels[position].duration_ns for position in positions),
+        )
+        for index, positions in enumerate(zip(*regions, strict=True))
+    ]
+
+
+class _Judge:
+    def __init__(self, patterns: Patterns, tolerance: float, anchored: bool) -> None:
+        self.patterns, self.tolerance, self.anchored = patterns, tolerance, anchored
+
+    def region(self, few: list[_Item], many: list[_Item]) -> list[_Verdict]:
+        if len(few) > _MOST_FUSED and not all(item.traits.generated for item in few):
+            return []
+        for end in (0, -1):
+            while len(few) > 1 and self._twins(few[end], many[end]):
+                del few[end], many[end]
+        few = [item for item in few if self._may_be_fused(item, many)]
+        if len(few) == 1:
+            return self._one(few[0], many)
+        if not few:
+            return []
+        if len(many) <= _LONGEST_CHAIN and all(_has_shapes(item, many) for item in few):
+            return self._by_shapes(few, many)
+        generated = all(item.traits.generated for item in few)
+        if len(many) < 2 * len(few) or not (generated or (self.anchored and len(many) <= _LONGEST_CHAIN)):
+            return []
+        if sum(any(self._twins(item, other) for other in many[:_LONGEST_CHAIN]) for item in few) == len(few):
+            return []
+        evidence = phrase("Fewer kernels stand where the others stood; nothing shows which went into which")
+        return [_Verdict(few, many, "low", (evidence,))]
+
+    def _may_be_fused(self, item: _Item, many: list[_Item]) -> bool:
+        traits = item.traits
+        if not traits.generated:
+            return traits.operation not in self.patterns.elementary
+        if traits.partial or traits.declared:
+            return True
+        # Its name was read and did not fit. That is telling only if the others' names are known.
+        return traits.fused and not all(
+            m.traits.operation in self.patterns.elementary for m in many[:_LONGEST_CHAIN]
+        )
+
+    def _twins(self, item: _Item, other: _Item) -> bool:
+        if item.traits.generated and item.traits.fused and not other.traits.generated:
+            return False
+        if _has_shapes(item, [other]) and not by_shape.same_shapes(item.kernel, other.kernel):
+            return False
+        if item.time <= 0 or other.time <= 0:
+            return False
+        return abs(math.log(item.time / other.time)) <= self.tolerance
+
+    def _by_shapes(self, few: list[_Item], many: list[_Item]) -> list[_Verdict]:
+        """Cuts the chain where one fused kernel's outputs end and the next one's inputs begin."""
+        verdicts = []
+        for item, following in zip(few, [*few[1:], None], strict=True):
+            end = len(many)
+            if following:
+                cuts = [
+                    cut
+                    for cut in range(1, len(many))
+                    if by_shape.writes_like(item.kernel, many[cut - 1].kernel)
+                    and by_shape.reads_like(following.kernel, many[cut].kernel)
+                ]
+                if cuts:
+                    share = item.time / (sum(each.time for each in few[few.index(item) :]) or 1)
+                    goal = share * sum(each.time for each in many)
+                    end = min(cuts, key=lambda cut: abs(sum(each.time for each in many[:cut]) - goal))
+            found = self._one(item, many[:end])
+            verdicts += found
+            many = (
+                many[end:] if end < len(many) else [m for m in many if not found or m not in found[0].members]
+            )
+        return verdicts
+
+    def _one(self, item: _Item, many: list[_Item]) -> list[_Verdict]:
+        known_fused = item.traits.fused or item.traits.partial
+        if len(many) > _LONGEST_CHAIN and not known_fused:
+            return []
+        shapes: tuple[str, ...] = ()
+        if _has_shapes(item, many):
+            span = by_shape.span(item.kernel, [member.kernel for member in many])
+            if span or not item.traits.generated:
+                many = [many[index] for index in span]
+                shapes = by_shape.shape_evidence(item.kernel, [member.kernel for member in many])
+        if len(many) < 2:
+            return []
+        mentioned = self._mentioned(item, many)
+        twin = next((member for member in many if self._twins(item, member)), None)
+        recipe = _recipe_for([member.traits for member in many], self.patterns)
+        # A fused kernel does its slowest member's work too, so it is hardly many times quicker.
+        too_quick = item.time < 0.2 * max(member.time for member in many)
+        if len(mentioned) < 2 and not recipe:
+            if twin and (len(many) <= _LONGEST_DOUBTED or too_quick):
+                return []
+            if len(mentioned) == 1 and not known_fused and self._is_variant(item, many):
+                return []
+
+        evidence = []
+        if len(mentioned) > 1:
+            evidence.append(phrase("The fused kernel's name lists {operators}", operators=listing(mentioned)))
+        if item.traits.fused:
+            evidence.append(phrase("{kernel} is known to be a fused kernel", kernel=item.kernel.op_type))
+        if recipe:
+            evidence.append(phrase("The members are the unfused form of {operator}", operator=recipe.name))
+        named = bool(evidence)
+        evidence += [*shapes, phrase("One kernel stands where the others stood")]
+        alike = any(by_shape.same_shapes(item.kernel, member.kernel) for member in many)
+        confidence: Confidence = "medium" if named or shapes else "low"
+        if shapes and (named or not alike):
+            confidence = "high"
+        elif not named and (twin or not shapes):
+            confidence = "low"
+            evidence.append(phrase("A renamed kernel beside removed ones would look the same"))
+        return [_Verdict([item], many, confidence, tuple(evidence))]
+
+    def _mentioned(self, item: _Item, many: list[_Item]) -> list[str]:
+        """The members whose operations a hand-written name such as `add_rms_norm_kernel` spells out."""
+        words = _WORDS.findall(item.kernel.op_type)[:24]
+        spelled = {
+            self.patterns.operation("".join(words[at : at + size]))
+            for at in range(len(words))
+            for size in (1, 2, 3)
+        }
+        found = {member.traits.operation: member.kernel.op_type for member in many}
+        return [op_type for operation, op_type in found.items() if operation in spelled]
+
+    def _is_variant(self, item: _Item, many: list[_Item]) -> bool:
+        """`AddCustom` for `Add` and a Cast: the name has one member in it, which occurs once."""
+        (op_type,) = self._mentioned(item, many)
+        named = [member for member in many if member.kernel.op_type == op_type]
+        if len(named) > 1 or "fus" in item.kernel.op_type.lower():
+            return False
+        return not _has_shapes(item, named) or by_shape.same_shapes(item.kernel, named[0].kernel)
+
+
+def _has_shapes(item: _Item, many: list[_Item]) -> bool:
+    return by_shape.comparable(item.kernel, [member.kernel for member in many])
