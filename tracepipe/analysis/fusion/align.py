@@ -8,7 +8,8 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from tracepipe.analysis.fusion.lcs import Match, common_subsequence, gaps
+from tracepipe.analysis.fusion.lcs import Match, common_subsequence, compacted, gaps
+from tracepipe.analysis.fusion.refine import Track, refine
 from tracepipe.analysis.fusion.traits import Side
 
 _AGREEMENT = 0.9  # of an operation's launches, for names or shapes to take part in the alignment
@@ -44,18 +45,26 @@ class Alignment:
 
 def align(a: Side, b: Side) -> Alignment:
     tokens = _tokens(a, b)
+    rough = [_best_rotation(in_a, in_b, tokens) for in_a, in_b in _lanes(a, b, tokens)]
+    drift, spread = _noise(a, b, [(in_a[i], in_b[j]) for in_a, in_b, matches in rough for i, j in matches])
     lanes = []
     pairs: list[Match] = []
-    for in_a, in_b in _lanes(a, b, tokens):
-        in_a, in_b, matches = _best_rotation(in_a, in_b, tokens)
-        pairs += [(in_a[i], in_b[j]) for i, j in matches[:: len(matches) // 2000 + 1]]
+    for in_a, in_b, matches in rough:
+        first, second = _track(a, tokens[0], in_a, 1.0), _track(b, tokens[1], in_b, math.exp(-drift))
+        matches = refine(first, second, compacted(first.tokens, second.tokens, matches), max(spread, 0.01))
+        pairs += [(in_a[i], in_b[j]) for i, j in matches]
         regions = []
         skipped = 0
-        for i, x, j, y in gaps([tokens[0][p] for p in in_a], [tokens[1][p] for p in in_b], matches):
+        for i, x, j, y in gaps(matches, len(in_a), len(in_b)):
             regions.append(Region((in_a[i:x], in_b[j:y]), i - skipped))
             skipped += x - i
         lanes.append(Lane(_join_ends(regions, len(matches)), len(matches)))
     return Alignment(lanes, tokens, *_noise(a, b, pairs))
+
+
+def _track(side: Side, tokens: list[int], positions: list[int], scale: float) -> Track:
+    times = [scale * max(1, side.kernels[position].duration_ns) for position in positions]
+    return Track([tokens[position] for position in positions], times)
 
 
 def _tokens(a: Side, b: Side) -> tuple[list[int], list[int]]:
@@ -171,7 +180,9 @@ def _join_ends(regions: list[Region], matched: int) -> list[Region]:
 
 
 def _noise(a: Side, b: Side, pairs: list[Match]) -> tuple[float, float]:
-    durations = ((a.kernels[i].duration_ns, b.kernels[j].duration_ns) for i, j in pairs)
+    durations = (
+        (a.kernels[i].duration_ns, b.kernels[j].duration_ns) for i, j in pairs[:: len(pairs) // 2000 + 1]
+    )
     ratios = sorted(math.log(second / first) for first, second in durations if first > 0 and second > 0)
     if len(ratios) < 4:
         return 0.0, 0.03

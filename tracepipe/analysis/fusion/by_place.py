@@ -10,29 +10,30 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from statistics import median
+from statistics import NormalDist, median
 from typing import NamedTuple
 
 from tracepipe.analysis.fusion import by_shape
 from tracepipe.analysis.fusion.align import Alignment, Lane
 from tracepipe.analysis.fusion.finding import Finding
 from tracepipe.analysis.fusion.model import Confidence, Kernel
-from tracepipe.analysis.fusion.patterns import Patterns, Recipe
+from tracepipe.analysis.fusion.patterns import CONVERSIONS, Patterns, Recipe
 from tracepipe.analysis.fusion.traits import Side, Traits
 from tracepipe.phrases import listing, phrase
 
 _LONGEST_CHAIN = 64  # for a kernel that nothing else shows to be fused
 _MOST_FUSED = 4  # side by side in one region, likewise
+_SPREAD = (0.002, 0.1)  # least and most noise assumed in a duration, as log ratios
 _TWIN_SPREADS = 2.5
-_TWIN_TOLERANCE = (0.005, 0.12)  # least and most, as log ratios
-_LONGEST_DOUBTED = 3  # beyond this, so many removals beside one rename are the less likely story
+# Prior odds, against a fusion, of a rename with one removal beside it; and the factor for each further one.
+_RENAME_ODDS, _FURTHER_REMOVAL = 0.15, 0.4
 _WORDS = re.compile(r"[A-Z]+[a-z]*|[a-z]+")
 
 
 class _Item(NamedTuple):
     """A kernel of a region. `time` is its median over like regions, with the runs' drift taken out."""
 
-    index: int
+    offset: int
     kernel: Kernel
     traits: Traits
     time: float
@@ -51,17 +52,16 @@ def find_by_place(sides: tuple[Side, Side], alignment: Alignment, patterns: Patt
         for first, second in _leftovers(sides, lane, patterns):
             if first and second and len(first) != len(second):
                 like[_signature(sides[0], first), _signature(sides[1], second)].append((first, second))
-    anchored = any(lane.matched for lane in alignment.lanes)
+    spread = min(_SPREAD[1], max(_SPREAD[0], alignment.spread))
+    judge = _Judge(patterns, spread, anchored=any(lane.matched for lane in alignment.lanes))
     for regions in like.values():
         side = int(len(regions[0][1]) < len(regions[0][0]))
         scales = (1.0, math.exp(-alignment.drift))
         few, many = (_items(sides[s], [region[s] for region in regions], scales[s]) for s in (side, 1 - side))
-        least, most = _TWIN_TOLERANCE
-        tolerance = min(most, max(least, _TWIN_SPREADS * alignment.spread))
-        for verdict in _Judge(patterns, tolerance, anchored).region(few, many):
+        for verdict in judge.region(few, many):
             for region in regions:
-                fused = [region[side][item.index] for item in verdict.fused]
-                members = [region[1 - side][item.index] for item in verdict.members]
+                fused = [region[side][item.offset] for item in verdict.fused]
+                members = [region[1 - side][item.offset] for item in verdict.members]
                 yield Finding(side, fused, members, verdict.confidence, verdict.evidence)
 
 
@@ -108,8 +108,8 @@ def _items(side: Side, regions: list[list[int]], scale: float) -> list[_Item]:
 
 
 class _Judge:
-    def __init__(self, patterns: Patterns, tolerance: float, anchored: bool) -> None:
-        self.patterns, self.tolerance, self.anchored = patterns, tolerance, anchored
+    def __init__(self, patterns: Patterns, spread: float, anchored: bool) -> None:
+        self.patterns, self.spread, self.anchored = patterns, spread, anchored
 
     def region(self, few: list[_Item], many: list[_Item]) -> list[_Verdict]:
         if len(few) > _MOST_FUSED and not all(item.traits.generated for item in few):
@@ -127,13 +127,21 @@ class _Judge:
         generated = all(item.traits.generated for item in few)
         if len(many) < 2 * len(few) or not (generated or (self.anchored and len(many) <= _LONGEST_CHAIN)):
             return []
-        if sum(any(self._twins(item, other) for other in many[:_LONGEST_CHAIN]) for item in few) == len(few):
+        if len(many) <= 3 * len(few) and all(
+            any(self._twins(k, m) for m in many[:_LONGEST_CHAIN]) for k in few
+        ):
             return []
         evidence = phrase("Fewer kernels stand where the others stood; nothing shows which went into which")
         return [_Verdict(few, many, "low", (evidence,))]
 
     def _may_be_fused(self, item: _Item, many: list[_Item]) -> bool:
         traits = item.traits
+        if traits.recipe and traits.recipe.needs:
+            # A library operator computes one thing. It cannot be the fusion of others that we know.
+            operations = [member.traits.operation for member in many[:_LONGEST_CHAIN]]
+            foreign = [op for op in operations if op not in traits.recipe.allowed and self.patterns.knows(op)]
+            if 2 * len(foreign) > len(operations) or not set(operations) - CONVERSIONS - set(foreign):
+                return False
         if not traits.generated:
             return traits.operation not in self.patterns.elementary
         if traits.partial or traits.declared:
@@ -150,7 +158,14 @@ class _Judge:
             return False
         if item.time <= 0 or other.time <= 0:
             return False
-        return abs(math.log(item.time / other.time)) <= self.tolerance
+        return abs(math.log(item.time / other.time)) <= _TWIN_SPREADS * self.spread
+
+    def _rename_odds(self, item: _Item, twin: _Item, many: list[_Item]) -> float:
+        """A fused kernel takes anything from half its slowest member's time to a little over their sum."""
+        least, most = 0.5 * max(m.time for m in many), 1.2 * sum(m.time for m in many)
+        as_fusion = (1 if item.time >= least else 0.02) / math.log(most / least)
+        as_rename = NormalDist(0, self.spread).pdf(math.log(item.time / twin.time))
+        return _RENAME_ODDS * _FURTHER_REMOVAL ** (len(many) - 2) * as_rename / as_fusion
 
     def _by_shapes(self, few: list[_Item], many: list[_Item]) -> list[_Verdict]:
         """Cuts the chain where one fused kernel's outputs end and the next one's inputs begin."""
@@ -188,17 +203,16 @@ class _Judge:
         if len(many) < 2:
             return []
         mentioned = self._mentioned(item, many)
-        twin = next((member for member in many if self._twins(item, member)), None)
+        twins = [member for member in many if self._twins(item, member)]
+        twin = min(twins, key=lambda member: abs(member.time - item.time), default=None)
         recipe = _recipe_for([member.traits for member in many], self.patterns)
-        # A fused kernel does its slowest member's work too, so it is hardly many times quicker.
-        too_quick = item.time < 0.2 * max(member.time for member in many)
         if len(mentioned) < 2 and not recipe:
-            if twin and (len(many) <= _LONGEST_DOUBTED or too_quick):
+            if twin and self._rename_odds(item, twin, many) > 1:
                 return []
             if len(mentioned) == 1 and not known_fused and self._is_variant(item, many):
                 return []
 
-        evidence = []
+        evidence: list[str] = []
         if len(mentioned) > 1:
             evidence.append(phrase("The fused kernel's name lists {operators}", operators=listing(mentioned)))
         if item.traits.fused:
@@ -211,7 +225,7 @@ class _Judge:
         confidence: Confidence = "medium" if named or shapes else "low"
         if shapes and (named or not alike):
             confidence = "high"
-        elif not named and (twin or not shapes):
+        elif not named and (twin or not shapes or len(many) == 2):
             confidence = "low"
             evidence.append(phrase("A renamed kernel beside removed ones would look the same"))
         return [_Verdict([item], many, confidence, tuple(evidence))]

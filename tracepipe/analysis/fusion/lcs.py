@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 Match = tuple[int, int]
 Gap = tuple[int, int, int, int]  # start and end in a, start and end in b
@@ -67,19 +67,29 @@ def _exact(a: Sequence[int], b: Sequence[int]) -> list[Match]:
     return matches
 
 
-def gaps(a: Sequence[int], b: Sequence[int], matches: Sequence[Match]) -> list[Gap]:
-    """What lies between the matches. Two gaps become one where the matches between them can slide out."""
-    found: list[Gap] = []
+def gaps(matches: Sequence[Match], length_a: int, length_b: int) -> Iterator[Gap]:
+    """What lies between the matches."""
     i = j = 0
-    for x, y in [*matches, (len(a), len(b))]:
+    for x, y in [*matches, (length_a, length_b)]:
         if x > i or y > j:
-            gap = (i, x, j, y)
-            while found and (joined := _join(a, b, found[-1], gap)):
-                found.pop()
-                gap = joined
-            found.append(gap)
+            yield i, x, j, y
         i, j = x + 1, y + 1
-    return found
+
+
+def compacted(a: Sequence[int], b: Sequence[int], matches: Sequence[Match]) -> list[Match]:
+    """As many matches in fewer runs: two gaps become one where the matches between them can slide out."""
+    found: list[Gap] = []
+    for gap in gaps(matches, len(a), len(b)):
+        while found and (joined := _join(a, b, found[-1], gap)):
+            found.pop()
+            gap = joined
+        found.append(gap)
+    moved: list[Match] = []
+    i = j = 0
+    for start_a, end_a, start_b, end_b in [*found, (len(a), 0, len(b), 0)]:
+        moved += zip(range(i, start_a), range(j, start_b), strict=True)
+        i, j = end_a, end_b
+    return moved
 
 
 def _join(a: Sequence[int], b: Sequence[int], first: Gap, second: Gap) -> Gap | None:

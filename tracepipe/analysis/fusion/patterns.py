@@ -104,6 +104,9 @@ class Patterns:
     def recipe(self, operation: str) -> Recipe | None:
         return self._recipe_of.get(operation)
 
+    def knows(self, operation: str) -> bool:
+        return operation in self.elementary or operation in self.chainable or operation in self._recipe_of
+
     def is_view(self, name: str) -> bool:
         return name.rpartition("::")[2] in self.views
 
