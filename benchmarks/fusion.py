@@ -134,7 +134,7 @@ def at_level0(kernels: list[Kernel]) -> list[Kernel]:
 
 
 def evaluate(sequences: list[list[Kernel]], scenario: Scenario, shapes: bool, seeds: range) -> Counter[str]:
-    """A report is right if its one fused kernel was planted, and exact if its members are the planted ones."""
+    """A report is right if its one kernel was planted for some of its members, and exact if for all."""
     patterns = load_patterns()
     tally: Counter[str] = Counter()
     for seed in seeds:

@@ -213,7 +213,10 @@ def _add_unnamed(
         if not other.free[position] or traits.view:
             continue
         if inside[0] < index < inside[-1]:
-            belongs = not claim.traits.complete or unmet > 0
+            # Layout changes leave no trace in a name; other known work would have.
+            layout = traits.operation in CONVERSIONS or traits.operation in patterns.views
+            unlisted = claim.traits.partial or layout or not patterns.knows(traits.operation)
+            belongs = unmet > 0 or (unlisted and not claim.traits.complete)
         elif claim.traits.partial:
             belongs = alone
         else:

@@ -112,8 +112,11 @@ class _Judge:
         self.patterns, self.spread, self.anchored = patterns, spread, anchored
 
     def region(self, few: list[_Item], many: list[_Item]) -> list[_Verdict]:
-        if len(few) > _MOST_FUSED and not all(item.traits.generated for item in few):
-            return []
+        if len(few) > 1 and not all(item.traits.generated for item in few):
+            # With no kernel in common and no shapes, nothing says that the sides do the same work.
+            related = self.anchored or _has_shapes(few[0], many)
+            if len(few) > _MOST_FUSED or not related:
+                return []
         for end in (0, -1):
             while len(few) > 1 and self._twins(few[end], many[end]):
                 del few[end], many[end]
@@ -125,6 +128,8 @@ class _Judge:
         if len(many) <= _LONGEST_CHAIN and all(_has_shapes(item, many) for item in few):
             return self._by_shapes(few, many)
         generated = all(item.traits.generated for item in few)
+        if any(self._contradicts(item, many) for item in few):
+            return []
         if len(many) < 2 * len(few) or not (generated or (self.anchored and len(many) <= _LONGEST_CHAIN)):
             return []
         if len(many) <= 3 * len(few) and all(
@@ -136,12 +141,6 @@ class _Judge:
 
     def _may_be_fused(self, item: _Item, many: list[_Item]) -> bool:
         traits = item.traits
-        if traits.recipe and traits.recipe.needs:
-            # A library operator computes one thing. It cannot be the fusion of others that we know.
-            operations = [member.traits.operation for member in many[:_LONGEST_CHAIN]]
-            foreign = [op for op in operations if op not in traits.recipe.allowed and self.patterns.knows(op)]
-            if 2 * len(foreign) > len(operations) or not set(operations) - CONVERSIONS - set(foreign):
-                return False
         if not traits.generated:
             return traits.operation not in self.patterns.elementary
         if traits.partial or traits.declared:
@@ -150,6 +149,15 @@ class _Judge:
         return traits.fused and not all(
             m.traits.operation in self.patterns.elementary for m in many[:_LONGEST_CHAIN]
         )
+
+    def _contradicts(self, item: _Item, many: list[_Item]) -> bool:
+        """A library operator computes one thing: it is not the fusion of other things that we know."""
+        recipe = item.traits.recipe
+        if not recipe or not recipe.needs:
+            return False
+        work = [member.traits for member in many if member.traits.operation not in CONVERSIONS]
+        foreign = [t for t in work if t.operation not in recipe.allowed and self.patterns.knows(t.operation)]
+        return 2 * len(foreign) >= len(work) or any(traits.fused for traits in foreign)
 
     def _twins(self, item: _Item, other: _Item) -> bool:
         if item.traits.generated and item.traits.fused and not other.traits.generated:
@@ -200,7 +208,7 @@ class _Judge:
             if span or not item.traits.generated:
                 many = [many[index] for index in span]
                 shapes = by_shape.shape_evidence(item.kernel, [member.kernel for member in many])
-        if len(many) < 2:
+        if len(many) < 2 or self._contradicts(item, many):
             return []
         mentioned = self._mentioned(item, many)
         twins = [member for member in many if self._twins(item, member)]
@@ -223,7 +231,7 @@ class _Judge:
         evidence += [*shapes, phrase("One kernel stands where the others stood")]
         alike = any(by_shape.same_shapes(item.kernel, member.kernel) for member in many)
         confidence: Confidence = "medium" if named or shapes else "low"
-        if shapes and (named or not alike):
+        if shapes and (named or (not alike and item.kernel.output_shapes)):
             confidence = "high"
         elif not named and (twin or not shapes or len(many) == 2):
             confidence = "low"

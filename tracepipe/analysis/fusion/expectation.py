@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from tracepipe.analysis.fusion.model import Expectation
 from tracepipe.errors import InputError
 
-_TERM = re.compile(r"([^\s×]+)\s*[×xX*]\s*([0-9]{1,9})")
+_TERM = re.compile(r"([^\s×,]+)\s*[×xX*]\s*([0-9]{1,9})")
 _TOLERANCE = 1e-6  # observed counts may be averages
 
 

@@ -36,6 +36,16 @@ def set_aside_moves(sides: tuple[Side, Side], alignment: Alignment) -> None:
         counts = Counter(stray.side for stray in like)
         if len(counts) < 2:
             continue
+        first = like[0]
+        if (
+            len(like) > _NEAR
+            and 3 * min(counts.values()) > len(like)
+            and sides[first.side].traits[first.position].fused
+        ):
+            # A fused kernel that is out of place as often on one side as on the other was shuffled.
+            for stray in like:
+                sides[stray.side].free[stray.position] = False
+            continue
         # The surest pairs go first, so that a member of a fusion is the last to be taken for a move.
         _pair(sides, like, lambda x, y: x.alone and y.alone and y.place - x.place <= _NEAR)
         _pair(sides, like, lambda x, y: y.place - x.place <= (_NEAR if x.alone or y.alone else 2))

@@ -79,7 +79,7 @@ def refine(a: Track, b: Track, matches: list[Match], spread: float) -> list[Matc
 
 
 def _possible_matches(a: Track, b: Track, matches: list[Match]) -> list[list[int]] | None:
-    """For each kernel of `a`, the like kernels of `b` near the first alignment. None if there is no choice."""
+    """For each kernel of `a`, the like kernels of `b` near the first alignment. None: there is no choice."""
     places = defaultdict(list)
     for j, token in enumerate(b.tokens):
         places[token].append(j)
