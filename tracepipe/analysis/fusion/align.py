@@ -47,11 +47,17 @@ def align(a: Side, b: Side) -> Alignment:
     tokens = _tokens(a, b)
     rough = [_best_rotation(in_a, in_b, tokens) for in_a, in_b in _lanes(a, b, tokens)]
     drift, spread = _noise(a, b, [(in_a[i], in_b[j]) for in_a, in_b, matches in rough for i, j in matches])
+    # A compiler moves work past the kernels that stay, so there durations say little about a gap.
+    compiled = {t.operation for t in a.traits if t.generated} != {
+        t.operation for t in b.traits if t.generated
+    }
     lanes = []
     pairs: list[Match] = []
     for in_a, in_b, matches in rough:
         first, second = _track(a, tokens[0], in_a, 1.0), _track(b, tokens[1], in_b, math.exp(-drift))
-        matches = refine(first, second, compacted(first.tokens, second.tokens, matches), max(spread, 0.01))
+        matches = refine(
+            first, second, compacted(first.tokens, second.tokens, matches), max(spread, 0.01), compiled
+        )
         pairs += [(in_a[i], in_b[j]) for i, j in matches]
         regions = []
         skipped = 0
@@ -141,7 +147,7 @@ def _best_rotation(
     counts = Counter(a), Counter(b)
     common = counts[0] & counts[1]
     possible = common.total()
-    if len(matches) == possible:
+    if len(matches) + 2 > possible:
         return in_a, in_b, matches
     tries = max(1, min(_MOST_ROTATIONS, _ROTATION_BUDGET // len(a)))
     rarest = sorted(common, key=lambda t: (counts[0][t] != counts[1][t], counts[0][t] + counts[1][t]))
@@ -155,9 +161,10 @@ def _best_rotation(
     ]
     already = set(matches)
     best = (0, 0)
+    least = len(matches) + 2  # one kernel out of place is a move
     for i, j in [start for start in starts if start not in already][:tries]:
         turned = common_subsequence(a[i:] + a[:i], b[j:] + b[:j])
-        if len(turned) > len(matches):
+        if len(turned) >= least and len(turned) > len(matches):
             best, matches = (i, j), turned
         if len(matches) == possible:
             break

@@ -161,7 +161,7 @@ def _settle(
     own, other = sides[side], sides[1 - side]
     traits = claim.traits
     named = [p for p in claim.members if not other.traits[p].view]
-    unmet = [need for need in claim.unmet() if traits.recipe or need.isdisjoint(patterns.views)]
+    unmet = [need for need in claim.unmet() if traits.recipe or need.isdisjoint(patterns.layout)]
     if traits.recipe:
         convincing = not unmet or (len(unmet) == 1 and len(claim.needs) > 2 and not claim.crossed)
     else:
@@ -214,8 +214,12 @@ def _add_unnamed(
             continue
         if inside[0] < index < inside[-1]:
             # Layout changes leave no trace in a name; other known work would have.
-            layout = traits.operation in CONVERSIONS or traits.operation in patterns.views
-            unlisted = claim.traits.partial or layout or not patterns.knows(traits.operation)
+            layout = traits.operation in CONVERSIONS or traits.operation in patterns.layout
+            unlisted = (
+                claim.traits.partial
+                or layout
+                or not (claim.traits.generated or patterns.knows(traits.operation))
+            )
             belongs = unmet > 0 or (unlisted and not claim.traits.complete)
         elif claim.traits.partial:
             belongs = alone

@@ -26,7 +26,8 @@ _MOST_FUSED = 4  # side by side in one region, likewise
 _SPREAD = (0.002, 0.1)  # least and most noise assumed in a duration, as log ratios
 _TWIN_SPREADS = 2.5
 # Prior odds, against a fusion, of a rename with one removal beside it; and the factor for each further one.
-_RENAME_ODDS, _FURTHER_REMOVAL = 0.15, 0.4
+_RENAME_ODDS, _FURTHER_REMOVAL = 0.15, 0.6
+_SAME_SHAPES = 5  # a rename always keeps its shapes, and a fusion seldom has just one member's
 _WORDS = re.compile(r"[A-Z]+[a-z]*|[a-z]+")
 
 
@@ -173,6 +174,8 @@ class _Judge:
         least, most = 0.5 * max(m.time for m in many), 1.2 * sum(m.time for m in many)
         as_fusion = (1 if item.time >= least else 0.02) / math.log(most / least)
         as_rename = NormalDist(0, self.spread).pdf(math.log(item.time / twin.time))
+        if _has_shapes(item, [twin]):
+            as_rename *= _SAME_SHAPES
         return _RENAME_ODDS * _FURTHER_REMOVAL ** (len(many) - 2) * as_rename / as_fusion
 
     def _by_shapes(self, few: list[_Item], many: list[_Item]) -> list[_Verdict]:

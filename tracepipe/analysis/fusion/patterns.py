@@ -58,12 +58,13 @@ class Patterns:
 
     def __init__(self, documents: Sequence[dict[str, Any]]) -> None:
         last_first = documents[::-1]
-        self._synonyms = {
-            _spelling(name): _spelling(operation)
+        self._exact_synonyms = {
+            name: _spelling(operation)
             for document in last_first
             for operation, names in document.get("synonyms", {}).items()
             for name in names
         }
+        self._synonyms = {_spelling(name): operation for name, operation in self._exact_synonyms.items()}
         self.compilers = tuple(
             Compiler(entry["source"], re.compile(entry["pattern"]), entry["members"], entry.get("cut"))
             for document in documents
@@ -86,6 +87,7 @@ class Patterns:
             for role in _ROLES
         }
         self.views = frozenset(named["views"])
+        self.layout = frozenset(map(self.operation, self.views))
         self.simple = frozenset(map(self.operation, named["simple"]))
         self.chainable = self.simple | frozenset(map(self.operation, named["compound"]))
         self.elementary = self.simple | frozenset(map(self.operation, named["other"]))
@@ -99,7 +101,8 @@ class Patterns:
     def operation(self, name: str) -> str:
         """One spelling for `Muls`, `aten::mul_` and `mul`."""
         spelling = _spelling(name)
-        return self._synonyms.get(spelling, spelling)
+        # The exact name goes first: PyTorch's `select` is a slice, and Ascend's `Select` a choice.
+        return self._exact_synonyms.get(name.rpartition("::")[2]) or self._synonyms.get(spelling, spelling)
 
     def recipe(self, operation: str) -> Recipe | None:
         return self._recipe_of.get(operation)

@@ -18,6 +18,7 @@ from tracepipe.analysis.fusion.lcs import Match
 _BAND = 24  # how far a match may move
 _MOST_NODES = 120_000  # the band narrows to stay within this many possible matches
 _MATCH, _WORST_MISFIT, _GAP = 8.5, 4.0, 4.0
+_SURE_MATCH = 100.0  # outweighs all the rest
 _RENAME, _FUSION = 5.0, 4.0  # for a gap in which one new kernel accounts for what is missing
 _LONGEST_EXPLAINED = 10
 
@@ -31,8 +32,8 @@ class Track(NamedTuple):
     times: Sequence[float]
 
 
-def refine(a: Track, b: Track, matches: list[Match], spread: float) -> list[Match]:
-    """The best-scoring alignment near `matches`."""
+def refine(a: Track, b: Track, matches: list[Match], spread: float, keep_length: bool) -> list[Match]:
+    """The best-scoring alignment near `matches`. Unless `keep_length`, it may give up a chance match."""
     if 2 * len(matches) < min(len(a.tokens), len(b.tokens)):
         return matches  # too little is shared for there to be turns to tell apart
     rows = _possible_matches(a, b, matches)
@@ -40,6 +41,7 @@ def refine(a: Track, b: Track, matches: list[Match], spread: float) -> list[Matc
         return matches
     logs = [[math.log(time) for time in track.times] for track in (a, b)]
     explainer = _Explainer(a, b, spread)
+    reward = _SURE_MATCH if keep_length else _MATCH
     scale = 1 / (4 * spread**2)
     start: _Node = (0.0, -1, -1, None)
     nodes = {(-1, -1): start}
@@ -61,7 +63,7 @@ def refine(a: Track, b: Track, matches: list[Match], spread: float) -> list[Matc
                         before, score = earlier, earlier[0] - _GAP + bonus
             if i < len(rows):
                 misfit = 1.5 * math.log1p((logs[0][i] - logs[1][j]) ** 2 * scale)
-                score += _MATCH - min(misfit, _WORST_MISFIT)
+                score += reward - min(misfit, _WORST_MISFIT)
             found.append((score, i, j, before))
         for node in found:
             score, _, j, _ = nodes[i, node[2]] = node

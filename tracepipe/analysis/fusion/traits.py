@@ -29,7 +29,7 @@ def traits_of(kernel: Kernel, patterns: Patterns) -> Traits:
     if len(kernel.declared) > 1:
         parts = tuple(patterns.operation(node_type(node, patterns)) for node in kernel.declared)
         return Traits("+".join(parts), parts, generated=True, fused=True, declared=True, complete=True)
-    if reading:
+    if reading and reading.source != "library":
         parts = tuple(map(patterns.operation, reading.members))
         return Traits(
             f"{'+'.join(parts) or kernel.op_type}+",
@@ -44,7 +44,9 @@ def traits_of(kernel: Kernel, patterns: Patterns) -> Traits:
     operation = patterns.operation(name)
     recipe = patterns.recipe(operation)
     view = kernel.core == "CPU" and patterns.is_view(name)
-    return Traits(operation, (operation,), view, fused=bool(recipe and recipe.fused), recipe=recipe)
+    return Traits(
+        operation, (operation,), view, fused=bool(reading or (recipe and recipe.fused)), recipe=recipe
+    )
 
 
 class Side:
