@@ -11,7 +11,7 @@ import os
 import shlex
 import signal
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from tracepipe.errors import TracepipeError
@@ -29,8 +29,8 @@ for path in sys.argv[1:]:
 """
 
 
-def analyse(folder: Path, python: str, timeout_s: float) -> None:
-    """Parses each torch_npu capture below `folder` that has no kernel table yet, with `python`'s torch_npu."""
+def analyse(folder: Path, python: str, timeout_s: float, variables: Mapping[str, str] | None = None) -> None:
+    """Parses, with `python`'s torch_npu, each capture below `folder` that has no kernel table yet."""
     waiting = [capture for capture in raw_captures(folder) if not _has_kernels(capture)]
     if not waiting:
         return
@@ -40,7 +40,7 @@ def analyse(folder: Path, python: str, timeout_s: float) -> None:
     paths = [str(path.resolve()) for path in (sorted(parents) if whole else waiting)]
     call = f"from torch_npu.profiler.profiler import analyse; analyse({paths[0]!r})"
     retry = shlex.join([python, "-c", call])
-    status = run_parser([python, "-c", _PROGRAM, *paths], folder, timeout_s, retry)
+    status = run_parser([python, "-c", _PROGRAM, *paths], folder, timeout_s, retry, variables)
     if status or not all((capture / PARSED).is_dir() for capture in waiting):
         raise TracepipeError(
             f"{folder}: torch_npu could not parse the capture: {last_words(folder / PARSE_LOG)}\n"
@@ -52,12 +52,23 @@ def raw_captures(folder: Path) -> list[Path]:
     return sorted(path for path in [folder, *folder.rglob("*_ascend_pt")] if _is_capture(path))
 
 
-def run_parser(command: Sequence[str], folder: Path, timeout_s: float, retry: str) -> int:
+def run_parser(
+    command: Sequence[str],
+    folder: Path,
+    timeout_s: float,
+    retry: str,
+    variables: Mapping[str, str] | None = None,
+) -> int:
     """Runs a vendor's parser with its output in `folder`'s log, and returns its exit status."""
     with (folder / PARSE_LOG).open("ab") as log:
         try:
             parser = subprocess.Popen(
-                command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True
+                command,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                env=variables,
+                start_new_session=True,
             )
         except OSError as error:
             raise TracepipeError(

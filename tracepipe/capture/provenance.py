@@ -106,7 +106,7 @@ def driver_version() -> str | None:
 
 def chip_name() -> str | None:
     """From `npu-smi`. The profiled process knows better, and its answer replaces this one."""
-    table = _output("npu-smi", "info") or ""
+    table = tool_output("npu-smi", "info") or ""
     # A chip's first row is `| id name | health | ...`; its second has a bus id where the health is.
     names = re.findall(r"^\|\s*\d+\s+(\w*[A-Za-z]\w*)\s*\|\s*[A-Za-z]+\s*\|", table, re.MULTILINE)
     return ", ".join(sorted({n if n.startswith("Ascend") else f"Ascend{n}" for n in names})) or None
@@ -135,10 +135,11 @@ def _info(file: Path) -> dict[str, str]:
 
 
 def _git(repo: Path, *arguments: str) -> str | None:
-    return _output("git", "--no-optional-locks", "-C", str(repo), *arguments)
+    return tool_output("git", "--no-optional-locks", "-C", str(repo), *arguments)
 
 
-def _output(*command: str) -> str | None:
+def tool_output(*command: str) -> str | None:
+    """None if the tool is missing, fails or hangs."""
     if not shutil.which(command[0]):
         return None
     try:

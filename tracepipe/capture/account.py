@@ -1,0 +1,144 @@
+"""What is stored with a run about how it was recorded: its environment and its problems."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from tracepipe.capture.hook.journal import Journal, Recording, Settings
+from tracepipe.capture.provenance import cann_version, variable_environment
+from tracepipe.capture.selection import Part, has_steps
+from tracepipe.phrases import listing, phrase
+from tracepipe.records import Problem
+
+
+def process_environment(journal: Journal) -> dict[str, str]:
+    """The process's own view, which a wrapper or the script itself may have changed."""
+    found = {**journal.facts, **variable_environment(journal.variables)}
+    home = journal.variables.get("ASCEND_HOME_PATH")
+    cann = cann_version(Path(home)) if home else None
+    return found | ({"cann": cann} if cann else {})
+
+
+def profiler_environment(profiler: str, settings: Settings) -> dict[str, str]:
+    found = {"profiler": profiler}
+    if profiler != "torch":
+        found |= {"profiler_level": f"Level{settings.level}", "counters": settings.counters or "none"}
+    extras = [name for name, on in (("stacks", settings.stacks), ("memory", settings.memory)) if on]
+    return found | ({"profiler_options": ",".join(extras)} if extras else {})
+
+
+def run_environment(run: Sequence[Part], settings: Settings) -> dict[str, str]:
+    journal, recording = run[0].journal, run[0].recording
+    found = process_environment(journal)
+    if recording.kind == "own":
+        found["profiler"] = recording.profiler
+    else:
+        found |= profiler_environment(recording.profiler, settings)
+    if has_steps(recording):
+        found |= {"warmup": str(recording.warmup), "steps": str(recording.steps)}
+        found["step_source"] = step_source(recording)
+    if recording.device == "cpu":
+        found["chip"] = "CPU"
+    return found | {"compile_backend": backend(recording.backends) or "none"}
+
+
+def backend(names: Sequence[str]) -> str | None:
+    return "+".join(sorted(set(names))) or None
+
+
+def step_source(recording: Recording) -> str:
+    if recording.source == "script":
+        return "tracepipe.step()"
+    if recording.source == "optimizer":
+        return f"{recording.leader}.step()"
+    return f"compiled {recording.leader}()" if recording.source == "compiled" else f"{recording.leader}()"
+
+
+def run_problems(run: Sequence[Part], settings: Settings) -> list[Problem]:
+    problems = [problem for part in run for problem in _part_problems(part, settings)]
+    if len({(part.recording.kind, part.recording.warmup, part.recording.steps) for part in run}) > 1:
+        message = phrase("The ranks did not all record the same steps, so sums over ranks mislead.")
+        problems.append(Problem("ranks_differ", "error", message))
+    return list(dict.fromkeys(problems))
+
+
+def command_problems(journals: Sequence[Journal], helpers: Sequence[Journal]) -> list[Problem]:
+    problems = []
+    lost = [j for j in journals if j.recording and (j.rank is not None or j.steps_seen)]
+    if lost:
+        message = phrase(
+            "A process ended without stopping its profiler, and its data is missing: {processes}.",
+            processes=listing(j.script if j.rank is None else f"rank {j.rank}" for j in lost),
+        )
+        problems.append(Problem("process_lost", "error", message))
+    if helpers:
+        message = phrase(
+            "Processes that used torch but made no steps were left out: {processes}.",
+            processes=listing(sorted({journal.script for journal in helpers})),
+        )
+        problems.append(Problem("helpers_left_out", "info", message))
+    return problems
+
+
+def whole_run_problem() -> Problem:
+    message = phrase("There were no steps, so the whole run was recorded, set-up and warm-up included.")
+    return Problem("whole_run", "warning", message)
+
+
+def _part_problems(part: Part, settings: Settings) -> Iterator[Problem]:
+    journal, recording = part.journal, part.recording
+    if recording.kind == "own":
+        message = phrase("The script ran its own profiler, so its window and settings were used.")
+        yield Problem("own_profiler", "info", message)
+    elif not has_steps(recording):
+        yield _windowless(journal, recording, settings)
+    elif recording.steps < settings.steps:
+        message = phrase(
+            "Only {steps} of the {wanted} steps asked for were recorded.",
+            steps=recording.steps,
+            wanted=settings.steps,
+        )
+        yield Problem("short_window", "warning", message)
+    if recording.compiles > 0:
+        message = phrase(
+            "Graphs compiled while the profiler was recording: {count}. Raise --warmup, or fix the shapes.",
+            count=recording.compiles,
+        )
+        yield Problem("compiled_in_window", "warning", message)
+    if journal.backends and not recording.backends and recording.kind != "own":
+        message = phrase("The command ran compiled code, but none of it while the profiler was recording.")
+        yield Problem("compiled_outside_window", "warning", message)
+    if journal.own_left_out:
+        message = phrase(
+            "Later profiles of the script's own were left out: {count}.", count=journal.own_left_out
+        )
+        yield Problem("profiles_left_out", "warning", message)
+    if recording.device == "cpu" and journal.used_npu:
+        message = phrase("The script used an NPU, but torch's profiler sees only the host. Use torch_npu's.")
+        yield Problem("host_only", "error", message)
+    if recording.device == "cpu" and journal.other_threads:
+        message = phrase("Modules also ran on other threads, whose CPU operators are not recorded.")
+        yield Problem("other_threads", "error", message)
+
+
+def _windowless(journal: Journal, recording: Recording, settings: Settings) -> Problem:
+    if not journal.steps_seen:
+        return whole_run_problem()
+    if recording.late_start:
+        message = phrase(
+            "Steps made: {seen}, too few for a warm-up of {warmup}. What followed compilation was recorded "
+            "instead, with no step marks (steps in it: {steps}). Lower --warmup.",
+            seen=journal.steps_seen,
+            warmup=settings.warmup,
+            steps=recording.steps,
+        )
+    else:
+        message = phrase(
+            "Steps made: {seen}, too few for a warm-up of {warmup}. The run was recorded from its start "
+            "instead, set-up included and with no step marks (steps in it: {steps}). Lower --warmup.",
+            seen=journal.steps_seen,
+            warmup=settings.warmup,
+            steps=recording.steps,
+        )
+    return Problem("too_few_steps", "warning", message)

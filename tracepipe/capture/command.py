@@ -1,0 +1,97 @@
+"""`tracepipe capture`: choose a profiler, run each repeat, and store what it recorded."""
+
+from __future__ import annotations
+
+import os
+import re
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from tracepipe.capture import hooking, target
+from tracepipe.capture.folders import RawFolder, default_parent
+from tracepipe.capture.options import Options
+from tracepipe.capture.provenance import head_commit, machine_environment
+from tracepipe.capture.repeat import Repeat
+from tracepipe.capture.secrets import public_command
+from tracepipe.errors import InputError, TracepipeError
+from tracepipe.records import Filing, Run
+from tracepipe.store.catalog import Catalog
+from tracepipe.store.ingest import ingest
+
+INTERRUPTED = 130
+
+
+def capture(store: Catalog, options: Options, filing: Filing, say: Callable[[str], None]) -> int:
+    """Returns the command's exit status. The first repeat that fails is the last."""
+    choice = target.choose(options.command, options.profiler)
+    options.check(choice.profiler)
+    rival = hooking.rival_message(os.environ) if choice.profiler != "torch" else None
+    if rival:
+        raise TracepipeError(rival)
+    for repo in options.repos:
+        if head_commit(repo) is None:
+            raise TracepipeError(
+                f"--repo {repo}: git finds no commit here. Check it with `git -C {repo} log`."
+            )
+    repos = options.repos or (Path.cwd(),)
+    say(f"Profiler: {choice.profiler} ({choice.reason}).")
+    label = filing.label or _default_label(options.command)
+    if not filing.label:
+        say(f"Label: {label} (choose one with --label).")
+    filing = filing.over(Filing(label=label, commit=head_commit(repos[0])))
+    parent = options.output_dir or default_parent(store.local_root)
+    for number in range(1, options.repeat + 1):
+        if options.repeat > 1:
+            say(f"Repeat {number} of {options.repeat}.")
+        environment = machine_environment(repos) | {"command": public_command(options.command, os.environ)}
+        # Under `auto` a wrapper may turn out to run torch_npu.
+        raw = RawFolder.create(parent, label, ascend=options.profiler != "torch")
+        outcome = Repeat(options, choice.profiler, filing, environment, raw.work, say).execute()
+        raw.bring_home()
+        if outcome.status:
+            say(
+                f"The command ended with status {outcome.status}, so this run was not stored. "
+                f"Its raw output and log are in {raw.home}"
+            )
+            return outcome.status
+        _store(store, raw.home, say)
+        if outcome.interrupted and number < options.repeat:
+            return INTERRUPTED
+    return 0
+
+
+def _store(store: Catalog, folder: Path, say: Callable[[str], None]) -> None:
+    try:
+        result = ingest(store, [folder])
+    except InputError as error:
+        raise TracepipeError(f"The capture has no kernels to store. {error}") from None
+    for run in result.runs:
+        say(_summary(run))
+        for problem in run.all_problems:
+            say(f"  {problem.severity}: {problem.message}")
+    refusals = "\n".join(refusal.message for refusal in result.refused)
+    if not result.runs:
+        raise TracepipeError(f"The capture has no kernels to store.\n{refusals or folder}")
+    if refusals:
+        raise TracepipeError(f"Part of the capture could not be stored.\n{refusals}")
+    say(f"Raw output: {folder}")
+
+
+def _summary(run: Run) -> str:
+    facts = run.environment
+    parts = [f"label {run.filing.label}", f"case {run.case}"]
+    if run.filing.backend:
+        parts.append(f"backend {run.filing.backend}")
+    if len(run.ranks) > 1:
+        parts.append(f"{len(run.ranks)} ranks")
+    if "step_source" in facts:
+        parts.append(f"{facts['steps']} steps of {facts['step_source']} after {facts['warmup']} of warm-up")
+    return f"Stored run {run.run_id}: {', '.join(parts)}."
+
+
+def _default_label(command: Sequence[str]) -> str:
+    """New each time: a shared default would file different code as repeats of one another."""
+    scripts = [word for word in command if re.fullmatch(r"[^\s=]+\.(py|sh)", word)]
+    name = Path(scripts[0] if scripts else command[0]).stem
+    return f"{name}-{time.strftime('%m%d-%H%M%S')}"

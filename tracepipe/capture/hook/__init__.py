@@ -1,0 +1,46 @@
+"""The part of capture that runs inside the user's process, as `_tracepipe_hook`.
+
+It uses the standard library of Python 3.8 alone, and relative imports. It never imports torch, since a
+script may set variables first; it waits until the script does.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from .session import Session
+
+SETTINGS_VARIABLE = "TRACEPIPE_CAPTURE"
+LOADED_MARKER = "loaded"
+
+_session: Session | None = None
+
+
+def install() -> None:
+    """The variable names a folder that holds the settings and receives each process's journal."""
+    from .imports import ImportWatcher
+
+    folder = os.environ[SETTINGS_VARIABLE]
+    try:
+        os.close(os.open(os.path.join(folder, LOADED_MARKER), os.O_CREAT | os.O_WRONLY, 0o600))
+    except OSError:
+        return  # This process has outlived the capture.
+    sys.meta_path.insert(0, ImportWatcher(("torch", "torch_npu"), lambda: _attach(folder)))
+
+
+def step() -> None:
+    if _session is not None:
+        _session.calls.script_step()
+
+
+def _attach(folder: str) -> None:
+    global _session
+    from .session import Session, is_launcher
+
+    if _session is None and os.path.isdir(folder) and not is_launcher():
+        _session = Session(folder)
+    if _session is not None:
+        _session.attach()

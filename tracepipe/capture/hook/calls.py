@@ -1,0 +1,202 @@
+"""Watches for what could be steps: optimizer steps, outermost calls and graph replays.
+
+Dynamo must compile what it would have compiled anyway. So no module hook is registered, and the one patch
+on `Module` is taken off for as long as an outermost call runs, which also makes inner calls cost nothing.
+"""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import sys
+import threading
+import weakref
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from . import facts
+
+if TYPE_CHECKING:
+    from .session import Session
+
+# Dynamo keeps only its last 64 records unless told otherwise, and recompilations are counted from them.
+COMPILE_RECORDS = 100_000
+
+
+class Calls:
+    def __init__(self, session: Session, torch: Any) -> None:
+        self.session = session
+        self.optimizers: weakref.WeakSet[Any] = weakref.WeakSet()
+        self._torch = torch
+        self._busy = False
+        self._compiled_depth = 0
+        self._optimizer_depth = 0
+        self._plain_call = torch.nn.Module._call_impl
+        self._watched_call = self._plain_call
+        self._replays_watched: set[Any] = set()
+        self._is_compiling = getattr(torch.compiler, "is_compiling", None) or torch._utils.is_compiling
+
+    def install(self, steps: bool) -> None:
+        self._torch.compile = self._watch_compile(self._torch.compile)
+        if steps:
+            self._watched_call = self._watch_modules(self._plain_call)
+            self._torch.nn.Module._call_impl = self._watched_call
+            self._watch_optimizers(self._torch.optim.Optimizer)
+
+    def retire(self) -> None:
+        self._watched_call = self._torch.nn.Module._call_impl = self._plain_call
+
+    def after_fork(self) -> None:
+        self._busy, self._compiled_depth, self._optimizer_depth = False, 0, 0
+
+    def script_step(self) -> None:
+        if not self._is_compiling() and not self._compiled_depth:
+            self.session.returned(self, "script", "tracepipe.step()")
+
+    def watch_replays(self, graph: Any) -> None:
+        if graph is None or graph in self._replays_watched:
+            return
+        self._replays_watched.add(graph)
+        replay = graph.replay
+
+        @functools.wraps(replay)
+        def watched(owner: Any, *args: Any, **kwargs: Any) -> Any:
+            if self._busy:
+                return replay(owner, *args, **kwargs)
+            result = self._outermost(replay, (owner, *args), kwargs)
+            self.session.returned(owner, "compiled", f"{graph.__name__}.replay")
+            return result
+
+        graph.replay = watched
+
+    def _outermost(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
+        if threading.current_thread() is not threading.main_thread():
+            return function(*args, **kwargs)
+        self.session.entered()
+        self._busy = True
+        self._torch.nn.Module._call_impl = self._plain_call
+        try:
+            return function(*args, **kwargs)
+        finally:
+            self._torch.nn.Module._call_impl = self._watched_call
+            self._busy = False
+
+    def _watch_modules(self, call: Callable[..., Any]) -> Callable[..., Any]:
+        is_compiling = self._is_compiling
+
+        @functools.wraps(call)
+        def _call_impl(module: Any, /, *args: Any, **kwargs: Any) -> Any:
+            if is_compiling() or self._busy:
+                return call(module, *args, **kwargs)
+            result = self._outermost(call, (module, *args), kwargs)
+            self._module_returned(module)
+            return result
+
+        return _call_impl
+
+    def _module_returned(self, module: Any) -> None:
+        if self.optimizers and self._torch.is_grad_enabled() and self.session.settings.step_on == "auto":
+            return  # Training: the optimizer's step is on its way.
+        inner = getattr(module, "_modules", {}).get("_orig_mod")
+        if inner is not None:
+            self.session.returned(module, "compiled", type(inner).__name__)
+        else:
+            source = "layer" if next(module.parameters(), None) is None else "module"
+            self.session.returned(module, source, type(module).__name__)
+
+    def _watch_optimizers(self, base: Any) -> None:
+        """Not by torch's step hook, which runs inside a range, where torch_npu loses a step's mark."""
+        patch = base._patch_step_function
+
+        @functools.wraps(patch)
+        def _patch_step_function(optimizer: Any) -> None:
+            patch(optimizer)
+            self.optimizers.add(optimizer)
+            kind = type(optimizer)
+            if not getattr(kind.step, "_tracepipe_watched", False):
+                kind.step = self._watch_step(kind.step)
+
+        base._patch_step_function = _patch_step_function
+
+    def _watch_step(self, step: Callable[..., Any]) -> Callable[..., Any]:
+        is_compiling = self._is_compiling
+
+        @functools.wraps(step)
+        def watched(optimizer: Any, /, *args: Any, **kwargs: Any) -> Any:
+            if is_compiling() or self._compiled_depth or self._optimizer_depth:
+                return step(optimizer, *args, **kwargs)
+            self._optimizer_depth += 1
+            try:
+                result = step(optimizer, *args, **kwargs)
+            finally:
+                self._optimizer_depth -= 1
+            self.session.returned(optimizer, "optimizer", type(optimizer).__name__)
+            return result
+
+        watched._tracepipe_watched = True  # type: ignore[attr-defined]
+        return watched
+
+    def _watch_compile(self, compile: Callable[..., Any]) -> Callable[..., Any]:
+        is_compiling = self._is_compiling
+
+        @functools.wraps(compile)
+        def watched(model: Any = None, *args: Any, **options: Any) -> Any:
+            if is_compiling() or model is None or options.get("disable") or _called_by_torch():
+                return compile(model, *args, **options)
+            if getattr(model, "__func__", None) is self._watched_call:  # From `Module.compile`.
+                model = self._plain_call.__get__(model.__self__)
+            result = compile(model, *args, **options)
+            if result is model:
+                return result
+            self._prepare_dynamo()
+            if inspect.isfunction(result):
+                owner = getattr(model, "__self__", None)
+                is_call = getattr(model, "__func__", None) is self._plain_call
+                name = type(owner).__name__ if is_call else getattr(model, "__name__", type(model).__name__)
+                return self._watch_compiled(result, name, options)
+            if inspect.isfunction(getattr(result, "__dict__", {}).get("forward")):
+                result.forward = self._watch_compiled(result.forward, type(model).__name__, options)
+            return result
+
+        return watched
+
+    def _watch_compiled(self, function: Any, name: str, options: dict[str, Any]) -> Callable[..., Any]:
+        is_compiling = self._is_compiling
+        backend = None
+
+        @functools.wraps(function)
+        def compiled(*args: Any, **kwargs: Any) -> Any:
+            nonlocal backend
+            if is_compiling() or self._compiled_depth:
+                return function(*args, **kwargs)
+            outermost = not self._busy
+            if backend is None:
+                self.session.compiling()
+            self._compiled_depth += 1
+            try:
+                result = self._outermost(function, args, kwargs) if outermost else function(*args, **kwargs)
+            finally:
+                self._compiled_depth -= 1
+            backend = backend or facts.backend_name(options)
+            self.session.ran_backend(backend)
+            if outermost:
+                self.session.returned(compiled, "compiled", name)
+            return result
+
+        # After a graph break this frame is entered with Dynamo listening.
+        sys.modules["torch._dynamo.eval_frame"].skip_code(compiled.__code__)  # type: ignore[attr-defined]
+        return compiled
+
+    def _prepare_dynamo(self) -> None:
+        utils = sys.modules.get("torch._dynamo.utils")
+        getattr(utils, "set_compilation_metrics_limit", int)(COMPILE_RECORDS)
+        if self.session.journal.profiler == "torch":
+            # Otherwise Inductor's CPU kernels are missing from the trace, and fusion looks free.
+            __import__("torch._inductor.config")
+            sys.modules["torch._inductor.config"].cpp.enable_kernel_profile = True
+
+
+def _called_by_torch() -> bool:
+    """Operators such as `cond` compile for themselves. `Module.compile` does so for the script."""
+    caller = sys._getframe(2).f_globals.get("__name__", "")
+    return bool(caller.startswith(("torch.", "torch_npu.")) and caller != "torch.nn.modules.module")

@@ -1,0 +1,96 @@
+"""CANN's msprof as the launcher, for any program."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import os
+import shlex
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+from tracepipe.capture import process, relay
+from tracepipe.capture.analyse import PARSE_LOG, last_words, run_parser
+from tracepipe.capture.options import Options
+from tracepipe.errors import TracepipeError
+
+MSPROF_LOG = "msprof.log"
+
+
+def flags(options: Options) -> list[str]:
+    """`on` is the spelling of level 1 that every release knows."""
+    chosen = {"--task-time": "on" if options.level else "l0"}
+    if options.counter_group:
+        chosen |= {"--ai-core": "on", "--aic-metrics": options.counter_group}
+    elif options.level:
+        chosen["--ai-core"] = "off"
+    if options.level == 2:
+        chosen |= {"--aicpu": "on", "--runtime-api": "on"}
+    if options.memory:
+        chosen["--task-memory"] = "on"
+    chosen.update(flag.partition("=")[::2] for flag in options.msprof_flags)
+    return [f"{name}={value}" for name, value in chosen.items()]
+
+
+def launch(options: Options, folder: Path, notes: Path, variables: Mapping[str, str]) -> process.Outcome:
+    """The outcome is the command's own. `notes` is a folder for the relay to write in."""
+    output = os.dup(1)
+    os.set_inheritable(output, True)
+    order = {
+        "command": options.command,
+        "folder": str(notes),
+        "output": [output, os.fstat(output).st_ino, os.getpid()],
+    }
+    status_file = notes / relay.STATUS_FILE
+    try:
+        with (folder / MSPROF_LOG).open("ab") as log:
+            outcome = process.run(
+                ["msprof", f"--output={folder}", *flags(options), sys.executable, "-I", "-S", relay.__file__],
+                overdue=process.after(options.parse_timeout_s, status_file.exists),
+                receiver=lambda: None if status_file.exists() else _number(notes / relay.PID_FILE),
+                env={**variables, relay.VARIABLE: json.dumps(order)},
+                stdout=log,
+            )
+    finally:
+        os.close(output)
+    status = _number(status_file)
+    if status is None and not outcome.interrupted:
+        raise TracepipeError(
+            f"msprof ended with status {outcome.status} before the command did: "
+            f"{last_words(folder / MSPROF_LOG)}\nSee {folder / MSPROF_LOG}, and run `tracepipe doctor`."
+        )
+    return dataclasses.replace(outcome, status=(outcome.status or 130) if status is None else status)
+
+
+def export(folder: Path, timeout_s: float, overdue: bool) -> None:
+    """msprof exports by itself, but reports success when that fails. What it left undone is tried again."""
+    profiles = sorted(folder.glob("PROF_*"))
+    if not profiles:
+        raise TracepipeError(
+            f"msprof recorded nothing: the command never used the NPU. See {folder / MSPROF_LOG}."
+        )
+    for profile in profiles:
+        command = ["msprof", "--export=on", f"--output={profile}"]
+        retry = shlex.join(command)
+        if overdue:
+            raise TracepipeError(
+                f"{folder}: msprof's export was stopped after {timeout_s:g} s. "
+                f"The raw data is kept; to export it with no limit, run\n  {retry}"
+            )
+        if not _exported(profile):
+            run_parser(command, folder, timeout_s, retry)
+        if not _exported(profile) and any(profile.glob("device_*")):
+            raise TracepipeError(
+                f"{profile}: msprof could not export the capture: {last_words(folder / PARSE_LOG)}\n"
+                f"The raw data is kept; to export it again, run\n  {retry}"
+            )
+
+
+def _exported(profile: Path) -> bool:
+    patterns = ("mindstudio_profiler_output/*", "msprof_*.db", "device_*/summary/*")
+    return any(any(profile.glob(pattern)) for pattern in patterns)
+
+
+def _number(file: Path) -> int | None:
+    return int(file.read_text(encoding="utf-8")) if file.exists() else None

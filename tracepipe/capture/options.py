@@ -1,0 +1,76 @@
+"""What a capture was asked to do."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from tracepipe.errors import TracepipeError
+
+DEFAULT_WARMUP = 3
+DEFAULT_STEPS = 5
+DEFAULT_COUNTERS = "PipeUtilization"
+COUNTER_GROUPS = (
+    "PipeUtilization",
+    "ArithmeticUtilization",
+    "Memory",
+    "MemoryL0",
+    "MemoryUB",
+    "MemoryAccess",
+    "ResourceConflictRatio",
+    "L2Cache",
+)
+
+_MSPROF_RESERVED = ("--output", "--application", "--export", "--parse", "--query", "--analyze")
+
+
+@dataclass(frozen=True)
+class Options:
+    """None is "not given", for the options that only some profilers can honour."""
+
+    command: tuple[str, ...]
+    profiler: str
+    repeat: int
+    warmup: int | None
+    steps: int | None
+    step_on: str
+    stop: bool
+    level: int
+    counters: str | None
+    stacks: bool
+    memory: bool
+    msprof_flags: tuple[str, ...]
+    repos: tuple[Path, ...]
+    output_dir: Path | None
+    parse_timeout_s: float
+
+    @property
+    def counter_group(self) -> str | None:
+        return None if self.level == 0 or self.counters == "none" else self.counters or DEFAULT_COUNTERS
+
+    def check(self, profiler: str) -> None:
+        """Refuses what `profiler` would ignore in silence."""
+        if self.level == 0 and self.counters not in (None, "none"):
+            raise TracepipeError("--level 0 collects no counters. Leave out --counters, or use --level 1.")
+        if self.step_on == "none" and (self.stop or self.warmup is not None or self.steps is not None):
+            raise TracepipeError("--step-on none has no window. Leave out --warmup, --steps and --stop.")
+        if self.msprof_flags and profiler != "msprof":
+            raise TracepipeError("--msprof-flag needs the msprof launcher. Add --profiler msprof.")
+        for flag in self.msprof_flags:
+            if not re.match(r"--[\w-]+=.", flag):
+                raise TracepipeError(f"--msprof-flag {flag}: write it as --msprof-flag=--NAME=VALUE.")
+            if flag.partition("=")[0] in _MSPROF_RESERVED:
+                raise TracepipeError(f"--msprof-flag {flag}: capture decides this itself. Leave it out.")
+        given = {
+            "--warmup": self.warmup is not None,
+            "--steps": self.steps is not None,
+            "--step-on": self.step_on not in ("auto", "none"),
+            "--stop": self.stop,
+            "--stacks": self.stacks,
+        }
+        if profiler == "msprof" and any(given.values()):
+            raise TracepipeError(
+                f"msprof sees no Python, so it cannot honour {', '.join(filter(given.get, given))}. Use "
+                "--profiler torch_npu, or limit it by time with --msprof-flag=--delay=S and --duration=S."
+            )

@@ -1,0 +1,154 @@
+"""One execution of the command: from an empty folder to profiles that `ingest` can read."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import shutil
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from tracepipe.capture import account, hooking, msprof, process, selection
+from tracepipe.capture.analyse import analyse
+from tracepipe.capture.hook.journal import Journal, Settings, append_log
+from tracepipe.capture.options import Options
+from tracepipe.capture.runfile import write_run_file
+from tracepipe.capture.target import source_cann
+from tracepipe.errors import TracepipeError
+from tracepipe.phrases import phrase
+from tracepipe.records import RUN_FILE, Filing, Problem
+
+# How long a job may take to wind down after --stop, before it is sent SIGTERM.
+WIND_DOWN_S = 20
+
+
+@dataclass
+class Repeat:
+    options: Options
+    profiler: str
+    filing: Filing
+    environment: Mapping[str, str]
+    folder: Path
+    say: Callable[[str], None]
+
+    def execute(self) -> process.Outcome:
+        """Unless the status is 0, the folder is marked as failed. Raises if there is nothing to ingest."""
+        settings = hooking.hook_settings(self.options, self.profiler, self.folder)
+        self._fail("The capture did not finish.")
+        append_log(settings.log, f"command: {self.environment['command']}")
+        # Apart from the raw output, which users pass around: journals hold variables that are not stored.
+        with tempfile.TemporaryDirectory(prefix="tracepipe-", ignore_cleanup_errors=True) as scratch:
+            notes = Path(scratch)
+            settings.write(scratch)
+            outcome = self._launch(notes)
+            journals = Journal.read_all(scratch)
+            if _all_stopped(journals) and not outcome.interrupted:
+                self.say("The window is full, so the command was stopped.")
+                outcome = dataclasses.replace(outcome, status=0)
+            append_log(settings.log, f"exit status: {outcome.status}")
+            if outcome.status:
+                self._gather([part for run in selection.select(journals)[0] for part in run], self.folder)
+                self._fail(f"The command ended with status {outcome.status}.")
+            elif self.profiler == "msprof":
+                self._finish_msprof(journals, settings, outcome.overdue)
+            else:
+                self._finish_hooked(journals, settings, notes)
+        return outcome
+
+    def _launch(self, notes: Path) -> process.Outcome:
+        variables = hooking.hooked_variables(notes)
+        if self.profiler == "msprof":
+            return msprof.launch(self.options, self.folder, notes, variables)
+        stopped = process.after(
+            WIND_DOWN_S, lambda: self.options.stop and _all_stopped(Journal.read_all(str(notes)))
+        )
+        return process.run(self.options.command, stopped, env=variables)
+
+    def _finish_msprof(self, journals: Sequence[Journal], settings: Settings, overdue: bool) -> None:
+        environment = {**self.environment, **account.profiler_environment("msprof", settings)}
+        environment["msprof_flags"] = " ".join(msprof.flags(self.options))
+        # The later flags decide what was collected.
+        if any(flag.startswith("--task-time=") for flag in self.options.msprof_flags):
+            del environment["profiler_level"]
+        if any(flag.startswith(("--aic-metrics=", "--ai-core=")) for flag in self.options.msprof_flags):
+            del environment["counters"]
+        used = [journal for journal in journals if journal.used_npu] or journals
+        backend = account.backend([name for journal in used for name in journal.backends])
+        if used:
+            environment |= {**account.process_environment(used[0]), "compile_backend": backend or "none"}
+        timed = any(flag.startswith(("--delay=", "--duration=")) for flag in self.options.msprof_flags)
+        message = phrase("msprof records the whole run, set-up, compilation and warm-up included.")
+        problems = [] if timed else [Problem("whole_run", "warning", message)]
+        write_run_file(self.folder, self.filing.over(Filing(backend=backend)), environment, problems)
+        msprof.export(self.folder, self.options.parse_timeout_s, overdue)
+
+    def _finish_hooked(self, journals: Sequence[Journal], settings: Settings, notes: Path) -> None:
+        runs, helpers = selection.select(journals)
+        broken = next((journal for journal in journals if journal.error), None)
+        if broken or not runs:
+            reason = hooking.why_nothing(notes, journals, settings)
+            if broken:
+                rival = hooking.rival_message(broken.variables)
+                reason = rival or f"Profiling failed in {broken.script}: {broken.error}."
+            self._fail(reason)
+            raise TracepipeError(f"{reason}\nThe log is {settings.log}")
+        shared = account.command_problems(journals, helpers)
+        folders = [self.folder] if len(runs) == 1 else [self.folder / f"run{n}" for n in range(len(runs))]
+        for run, folder, case in zip(
+            runs, folders, selection.case_names(runs, self.filing.case), strict=True
+        ):
+            self._gather(run, folder)
+            backend = account.backend(run[0].recording.backends)
+            filing = dataclasses.replace(self.filing, case=case).over(Filing(backend=backend))
+            environment = {**self._outside_the_process(), **account.run_environment(run, settings)}
+            write_run_file(folder, filing, environment, [*account.run_problems(run, settings), *shared])
+        if len(runs) > 1:
+            (self.folder / RUN_FILE).unlink()
+        shutil.rmtree(settings.output, ignore_errors=True)
+        for run, folder in zip(runs, folders, strict=True):
+            self._parse(run[0], folder)
+
+    def _outside_the_process(self) -> dict[str, str]:
+        """A wrapper may have unset variables, so the process's list replaces this one's."""
+        own = ("env.", "visible_devices")
+        return {key: value for key, value in self.environment.items() if not key.startswith(own)}
+
+    def _gather(self, parts: Sequence[selection.Part], folder: Path) -> None:
+        folder.mkdir(exist_ok=True)
+        for part in parts:
+            source, journal = Path(part.recording.folder), part.journal
+            for path in source.iterdir():
+                owner = f"pid{journal.pid}" if journal.rank is None else f"rank{journal.rank}"
+                name = path.name if path.is_dir() else f"{owner}-{source.name[:4]}-{path.name}"
+                path.rename(folder / name)
+            with contextlib.suppress(OSError):
+                source.rmdir()
+                source.parent.rmdir()
+
+    def _parse(self, part: selection.Part, folder: Path) -> None:
+        used = part.recording.profiler
+        if used != self.profiler:
+            self.say(
+                f"The profiler was {used} after all, going by what {part.journal.script} loaded and ran."
+            )
+        if used != "torch_npu":
+            return
+        variables = hooking.parser_variables(part.journal)
+        if not shutil.which("msprof", path=variables.get("PATH")):
+            raise TracepipeError(
+                f"torch_npu parses with msprof, which is not on PATH. {source_cann()} The raw data is kept: "
+                f"`tracepipe ingest {folder}` says how to parse it."
+            )
+        self.say(f"Parsing with torch_npu, for at most {self.options.parse_timeout_s:g} s.")
+        analyse(folder, part.journal.python, self.options.parse_timeout_s, variables)
+
+    def _fail(self, reason: str) -> None:
+        write_run_file(self.folder, self.filing, self.environment, failure=reason)
+
+
+def _all_stopped(journals: Sequence[Journal]) -> bool:
+    """Every process with steps or a rank has filled its window and been stopped."""
+    working = [j for j in journals if j.steps_seen or (j.recording and j.rank is not None)]
+    return bool(working) and all(journal.stopped_job for journal in working)

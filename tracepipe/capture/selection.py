@@ -1,0 +1,73 @@
+"""Which of the recordings that a command's processes made are its runs."""
+
+from __future__ import annotations
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tracepipe.capture.hook.journal import Journal, Recording
+
+
+@dataclass(frozen=True)
+class Part:
+    """One rank's share of a run."""
+
+    journal: Journal
+    recording: Recording
+
+
+def best_recordings(journal: Journal) -> list[Recording]:
+    """The script's own profiles; else the last window with a complete step; else the whole run."""
+    worked = [recording for recording in journal.recordings if not recording.empty]
+    own = [recording for recording in worked if recording.kind == "own"]
+    windows = [recording for recording in worked if has_steps(recording)]
+    return own or windows[-1:] or worked[:1]
+
+
+def has_steps(recording: Recording) -> bool:
+    return recording.kind == "window" and recording.steps > 0
+
+
+def select(journals: Sequence[Journal]) -> tuple[list[list[Part]], list[Journal]]:
+    """The runs, each a list of ranks, and the helper processes that were left out.
+
+    A helper has no steps where another process of its rank has, or has neither steps nor rank in a job that
+    has ranks. Processes that remain with the same rank ran different things, so they are different runs.
+    """
+    parts = [Part(journal, recording) for journal in journals for recording in best_recordings(journal)]
+    stepping = {part.journal.rank for part in parts if _is_workload(part)}
+    ranked = any(part.journal.rank is not None for part in parts)
+    runs: dict[int, list[Part]] = defaultdict(list)
+    seen: Counter[int | None] = Counter()
+    helpers = []
+    for part in parts:
+        rank = part.journal.rank
+        if not _is_workload(part) and (rank in stepping or (ranked and rank is None)):
+            helpers.append(part.journal)
+            continue
+        runs[seen[rank]].append(part)
+        seen[rank] += 1
+    return [sorted(run, key=_rank) for run in runs.values()], helpers
+
+
+def case_names(runs: Sequence[Sequence[Part]], given: str | None) -> list[str | None]:
+    """Several runs of one command are named after their scripts, so that they are never taken for repeats."""
+    if len(runs) == 1:
+        return [given]
+    seen: Counter[str] = Counter()
+    names: list[str | None] = []
+    for run in runs:
+        script = run[0].journal.script
+        seen[script] += 1
+        name = script if seen[script] == 1 else f"{script}-{seen[script]}"
+        names.append(f"{given}/{name}" if given else name)
+    return names
+
+
+def _is_workload(part: Part) -> bool:
+    return part.recording.kind == "own" or part.journal.steps_seen > 0
+
+
+def _rank(part: Part) -> int:
+    return -1 if part.journal.rank is None else part.journal.rank
