@@ -29,6 +29,7 @@ HASH = "0123456789abcdef" * 2
         ("triton_poi_fused__to_copy_add_7", "", "Inductor Triton", "_to_copy add"),
         ("triton_per_fused_add_native_layer_norm_0", "", "Inductor Triton", "add native_layer_norm"),
         ("triton_poi_fused_add_copy__mul", "", "Inductor Triton", "add copy mul"),
+        ("triton_poi_fused_add_cos_0d1d2.kd", "", "Inductor Triton", "add cos"),
         ("triton_unk_fused_add_mean_mul_pow_rsqrt_sigmo_3", "", "Inductor Triton", "add mean mul pow rsqrt"),
         ("triton_red_fused__to_copy_add_div_native_layer_3", "", "Inductor Triton", "_to_copy add div"),
         ("triton_poi_fused_add_zeta_prime_1", "", "Inductor Triton", "add zeta_prime"),
