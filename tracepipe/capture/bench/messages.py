@@ -1,0 +1,87 @@
+"""What passes between the scheduler and a measured process. Both run the same code, so they are pickled."""
+
+from __future__ import annotations
+
+import os
+import pickle
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from tracepipe.capture.bench.backends import Backend
+from tracepipe.records import Measurement, Problem
+
+# Set in a measured process, which must not start a bench of its own.
+WORKER_VARIABLE = "TRACEPIPE_BENCH_WORKER"
+
+
+@dataclass(frozen=True)
+class Source:
+    """A workload file. `function` names its one case; `package` lets its relative imports work."""
+
+    file: Path
+    function: str | None = None
+    package: str | None = None
+    search_path: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Settings:
+    device: str | None = None
+    warmup: int = 5
+    steps: int = 20
+    repeat: int = 3
+    cache: Literal["cold", "warm"] = "cold"
+    timeout_s: float = 3600
+    rtol: float | None = None
+    atol: float | None = None
+    profile: bool = True
+
+
+@dataclass(frozen=True)
+class SurveyJob:
+    source: Source
+    device: str | None
+    backends: Sequence[Backend]
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What this machine and the file offer. `unavailable` holds each missing backend's reason."""
+
+    device: str
+    functions: Mapping[str, str]
+    unavailable: Mapping[str, str]
+    environment: Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class MeasureJob:
+    source: Source
+    function: str
+    device: str
+    backend: Backend
+    settings: Settings
+    profile_folder: Path
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Sent once the clock pass ends, and again, `profiled`, once the profiler pass does."""
+
+    measurement: Measurement
+    problems: tuple[Problem, ...] = ()
+    environment: Mapping[str, str] = field(default_factory=dict)
+    profiled: bool = False
+
+
+def send(message: object, file: Path) -> None:
+    """A process killed while writing leaves the earlier message whole."""
+    draft = file.with_suffix(".part")
+    draft.write_bytes(pickle.dumps(message))
+    os.replace(draft, file)
+
+
+def receive(file: Path) -> object:
+    return pickle.loads(file.read_bytes()) if file.exists() else None

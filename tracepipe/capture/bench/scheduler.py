@@ -1,0 +1,195 @@
+"""Runs every case under every backend, one process at a time, and stores each result as it comes."""
+
+from __future__ import annotations
+
+import dataclasses
+import hashlib
+import re
+import shlex
+import shutil
+import sys
+import tempfile
+import time
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tracepipe.capture.analyse import analyse
+from tracepipe.capture.bench.backends import NPU_BACKEND_VARIABLE, Backend
+from tracepipe.capture.bench.messages import MeasureJob, Outcome, Settings
+from tracepipe.capture.bench.plan import Plan
+from tracepipe.capture.bench.process import CACHE_VARIABLES, cache_variables, run_job
+from tracepipe.capture.provenance import head_commit, machine_environment, variable_environment
+from tracepipe.capture.runfile import write_run_file
+from tracepipe.capture.secrets import scrub
+from tracepipe.errors import TracepipeError
+from tracepipe.phrases import phrase
+from tracepipe.records import Filing, Measurement, Problem, Run
+
+if TYPE_CHECKING:
+    from tracepipe.store.catalog import Catalog
+
+LOG = "bench.log"
+PROFILE = "profile"
+# Enough of a failed process's log to show its traceback where the folder is out of reach.
+LOG_TAIL_BYTES = 4000
+_NOT_RECORDED = {f"env.{name}" for name in (*CACHE_VARIABLES, NPU_BACKEND_VARIABLE)}
+
+
+@dataclass(frozen=True)
+class Turn:
+    """One process's work. Repeat 0 fills the caches of a warm bench, and is not kept unless it fails."""
+
+    case: str
+    backend: Backend
+    repeat: int
+
+
+def turns(case: str, backends: Sequence[Backend], settings: Settings) -> Iterator[Turn]:
+    """Each round starts one backend further on, so that drift and order favour none of them."""
+    if settings.cache == "warm":
+        yield from (Turn(case, backend, 0) for backend in backends)
+    for round_ in range(settings.repeat):
+        first = round_ % len(backends)
+        yield from (Turn(case, backend, round_ + 1) for backend in [*backends[first:], *backends[:first]])
+
+
+class Scheduler:
+    def __init__(
+        self,
+        store: Catalog,
+        plan: Plan,
+        filing: Filing,
+        repos: Sequence[Path],
+        progress: Callable[[str], None],
+    ) -> None:
+        self._store, self._plan, self._progress = store, plan, progress
+        commit = filing.commit or head_commit(repos[0] if repos else Path.cwd())
+        self._filing = dataclasses.replace(filing, label=filing.label or plan.source.file.stem, commit=commit)
+        self._raw = (store.local_root or Path(".tracepipe")).resolve() / "raw"
+        self._machine = machine_environment(repos)
+        self._workload_hash = hashlib.sha256(plan.source.file.read_bytes()).hexdigest()[:16]
+
+    def runs(self) -> Iterator[Run]:
+        """Each run once it is stored. A backend that fails on a case is not tried on it again."""
+        plan = self._plan
+        for case in plan.functions:
+            given_up: set[str] = set()
+            # Not below the store: Inductor's build commands break on some paths, and a store may be remote.
+            with tempfile.TemporaryDirectory(prefix="tracepipe-cache-", ignore_cleanup_errors=True) as caches:
+                for order, turn in enumerate(turns(case, plan.backends, plan.settings)):
+                    if turn.backend.name in given_up:
+                        continue
+                    folder = self._fresh_folder(turn)
+                    outcome = self._measure(
+                        turn, folder, Path(caches, str(plan.backends.index(turn.backend)))
+                    )
+                    if outcome.measurement.status != "ok":
+                        given_up.add(turn.backend.name)
+                    elif turn.repeat == 0:
+                        shutil.rmtree(folder)
+                        continue
+                    yield self._keep(turn, order, folder, outcome)
+
+    def _fresh_folder(self, turn: Turn) -> Path:
+        self._raw.mkdir(parents=True, exist_ok=True)
+        # Older torch_npu refuses most punctuation in a path.
+        name = re.sub(r"[^A-Za-z0-9_.-]+", "_", f"{turn.case[:40]}-{turn.backend.name[:40]}")
+        folder = self._raw / f"{time.strftime('%Y%m%d-%H%M%S')}-{name}-{uuid.uuid4().hex[:8]}"
+        folder.mkdir()
+        return folder
+
+    def _measure(self, turn: Turn, folder: Path, cache: Path) -> Outcome:
+        plan, backend, log = self._plan, turn.backend, folder / LOG
+        if reason := plan.unavailable.get(backend.name):
+            self._progress(f"{turn.case}, {backend.name}: unavailable: {reason}")
+            problem = Problem("backend-unavailable", "info", phrase("Unavailable: {reason}.", reason=reason))
+            return Outcome(Measurement("unavailable", reason), (problem,))
+        round_ = f"repeat {turn.repeat} of {plan.settings.repeat}" if turn.repeat else "filling the caches"
+        self._progress(f"{turn.case}, {backend.name} on {plan.device}: {round_}")
+        settings = dataclasses.replace(plan.settings, profile=bool(turn.repeat))
+        job = MeasureJob(
+            plan.source, plan.functions[turn.case], plan.device, backend, settings, folder / PROFILE
+        )
+        if settings.cache == "cold":
+            cache = cache.with_name(f"{cache.name}-{turn.repeat}")
+        ending = run_job(
+            job, cache_variables(cache) | backend.variables(plan.device), log, settings.timeout_s
+        )
+        if settings.cache == "cold":
+            shutil.rmtree(cache, ignore_errors=True)
+        if isinstance(ending.message, Outcome):
+            return (
+                self._with_profile(ending.message, ending.fault, job, log) if turn.repeat else ending.message
+            )
+        self._progress(f"{turn.case}, {backend.name}: failed: {ending.fault}")
+        message = phrase("Failed: {fault}. See {log}", fault=ending.fault, log=str(log))
+        measurement = Measurement("failed", ending.fault, details={"log_tail": _tail(log)})
+        return Outcome(measurement, (Problem("backend-failed", "error", message),))
+
+    def _with_profile(self, outcome: Outcome, fault: str | None, job: MeasureJob, log: Path) -> Outcome:
+        """The clock times stand whatever became of the profiler pass."""
+        if not outcome.profiled:
+            # Part of a profile would read as fewer kernels.
+            shutil.rmtree(job.profile_folder, ignore_errors=True)
+            message = phrase(
+                "No kernel figures: the profiler pass failed: {fault}. See {log}", fault=fault, log=str(log)
+            )
+            return _with_problem(outcome, Problem("profile-failed", "warning", message))
+        try:
+            analyse(job.profile_folder, sys.executable, job.settings.timeout_s)
+        except TracepipeError as error:
+            return _with_problem(outcome, Problem("profile-failed", "warning", str(error)))
+        return outcome
+
+    def _keep(self, turn: Turn, order: int, folder: Path, outcome: Outcome) -> Run:
+        from tracepipe.store.ingest import ingest
+
+        log = folder / LOG
+        details = {
+            **outcome.measurement.details,
+            "repeat": turn.repeat,
+            "order": order,
+            "workload_sha256": self._workload_hash,
+            "log": str(log) if log.exists() else None,
+        }
+        measurement = dataclasses.replace(outcome.measurement, details=details)
+        filing = dataclasses.replace(self._filing, backend=turn.backend.name, case=turn.case)
+        write_run_file(folder, filing, self._environment(turn, outcome), outcome.problems, measurement)
+        result = ingest(self._store, [folder])
+        if len(result.runs) != 1:
+            causes = (
+                "; ".join(refusal.message for refusal in result.refused)
+                or f"it holds {len(result.runs)} runs"
+            )
+            raise TracepipeError(f"{folder}: cannot store the result: {causes}")
+        for refusal in result.refused:
+            self._progress(f"Warning: no kernel figures: {refusal.message}")
+        return result.runs[0]
+
+    def _environment(self, turn: Turn, outcome: Outcome) -> dict[str, str]:
+        plan = self._plan
+        found = {
+            **self._machine,
+            **plan.environment,
+            **variable_environment(turn.backend.env),
+            **outcome.environment,
+            "compile_backend": turn.backend.name,
+            "warmup": str(plan.settings.warmup),
+            "steps": str(plan.settings.steps),
+            "cache": plan.settings.cache,
+            "command": shlex.join(["tracepipe", "bench", plan.source.file.name, "--case", turn.case]),
+        }
+        return {key: value for key, value in found.items() if key not in _NOT_RECORDED}
+
+
+def _with_problem(outcome: Outcome, problem: Problem) -> Outcome:
+    return dataclasses.replace(outcome, problems=(*outcome.problems, problem))
+
+
+def _tail(log: Path) -> str:
+    with log.open("rb") as file:
+        file.seek(max(0, log.stat().st_size - LOG_TAIL_BYTES))
+        return scrub(file.read().decode("utf-8", "replace"))
