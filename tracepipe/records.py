@@ -15,6 +15,8 @@ from tracepipe.phrases import Phrase, phrase
 DEFAULT_CASE = "default"
 # Written beside a profiler's output by `capture` and `bench`; read by `ingest`.
 RUN_FILE = "tracepipe-run.json"
+# At the root of a store.
+STORE_FILE = "tracepipe-store.json"
 
 Severity = Literal["info", "warning", "error"]
 

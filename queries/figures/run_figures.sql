@@ -1,0 +1,51 @@
+-- Purpose: the figures that are compared: for a typical unit, and for the whole run. Exclusions are left out.
+-- Rows: two for each run. per_unit is the median over units of the sum over devices; otherwise the total.
+-- Columns: kernel_count, kernel_us, busy_us, span_us, idle_us, communication_us, overlapped_us (communication hidden
+--   behind kernels). Microseconds, summed over devices. Those that need a timeline are NULL if any device has none.
+WITH parts AS (
+  SELECT
+    run_id, capture_id, device, is_compared, repetitions, kept_count, kept_ns, kept_busy_ns, communication_ns,
+    kept_first_ns, kept_last_ns, covered_ns - busy_ns AS exposed_ns, busy_ns + communicating_ns - covered_ns AS overlapped_ns,
+    row_number() OVER (PARTITION BY capture_id, device, is_compared ORDER BY unit) AS ordinal
+  FROM units JOIN captures USING (capture_id)
+  WHERE NOT is_skipped
+),
+on_device AS (
+  SELECT run_id, true AS per_unit, ordinal, repetitions, kept_count, kept_ns, kept_busy_ns, communication_ns, exposed_ns,
+    overlapped_ns, kept_last_ns - kept_first_ns AS span_ns
+  FROM parts WHERE is_compared
+  UNION ALL
+  SELECT run_id, false, 1, 1, sum(kept_count), sum(kept_ns), sum(kept_busy_ns), sum(communication_ns), sum(exposed_ns),
+    sum(overlapped_ns), max(kept_last_ns) - min(kept_first_ns)
+  FROM parts GROUP BY run_id, capture_id, device
+),
+in_run AS (
+  SELECT
+    run_id,
+    per_unit,
+    count(kept_busy_ns) = count(*) AS has_timeline,
+    sum(kept_count / repetitions) AS kernel_count,
+    sum(kept_ns / repetitions) AS kernel_ns,
+    sum(kept_busy_ns / repetitions) AS busy_ns,
+    sum(span_ns / repetitions) AS span_ns,
+    sum(greatest(0, span_ns - kept_busy_ns - exposed_ns) / repetitions) AS idle_ns,
+    sum(communication_ns / repetitions) AS communication_ns,
+    sum(overlapped_ns / repetitions) AS overlapped_ns
+  FROM on_device
+  GROUP BY run_id, per_unit, ordinal
+  -- A unit that some device lacks would look fast.
+  QUALIFY count(*) = max(count(*)) OVER (PARTITION BY run_id, per_unit)
+)
+SELECT
+  run_id,
+  per_unit,
+  median(kernel_count) AS kernel_count,
+  median(kernel_ns) / 1000 AS kernel_us,
+  median(busy_ns) FILTER (has_timeline) / 1000 AS busy_us,
+  median(span_ns) FILTER (has_timeline) / 1000 AS span_us,
+  median(idle_ns) FILTER (has_timeline) / 1000 AS idle_us,
+  median(communication_ns) / 1000 AS communication_us,
+  median(overlapped_ns) FILTER (has_timeline) / 1000 AS overlapped_us
+FROM in_run
+GROUP BY run_id, per_unit
+HAVING median(kernel_count) > 0

@@ -1,0 +1,95 @@
+-- Purpose: turn the spooled tables of a SQLite export into the relations that the other ingest queries read.
+-- Rows: device_events, a device task; host_ranges, a host range; launch_points, a task's launch; api_calls, a call.
+-- Columns: as the stored tables of the same meaning; `is_task` marks kernels and collectives. Times in nanoseconds.
+CREATE TABLE strings AS
+SELECT id, any_value(CASE WHEN value NOT IN ('N/A', 'NULL') THEN value END) AS value FROM STRING_IDS GROUP BY id;
+
+CREATE MACRO string_of(string_id) AS (SELECT s.value FROM strings AS s WHERE s.id = string_id);
+CREATE MACRO id_or_null(value) AS CASE WHEN value NOT IN (-1, 4294967295) THEN value END;
+
+CREATE TABLE device_events AS
+WITH descriptions AS (
+  SELECT
+    i.globalTaskId,
+    string_of(i.name) AS name,
+    string_of(i.opType) AS op_type,
+    regexp_replace(string_of(i.taskType), '^HCCL$', 'COMMUNICATION') AS core,
+    trim(string_of(i.inputShapes), '"') AS input_shapes,
+    string_of(i.inputDataTypes) AS input_dtypes,
+    string_of(i.inputFormats) AS input_formats,
+    trim(string_of(i.outputShapes), '"') AS output_shapes,
+    string_of(i.outputDataTypes) AS output_dtypes,
+    string_of(i.outputFormats) AS output_formats,
+    string_of(i.opState) AS op_state,
+    string_of(i.hf32Eligible) AS hf32_eligible,
+    i.blockNum AS block_num,
+    i.mixBlockNum AS mix_block_num
+  FROM (FROM COMPUTE_TASK_INFO UNION ALL BY NAME FROM COMMUNICATION_SCHEDULE_TASK_INFO) AS i
+  -- A replayed graph repeats its ids. Joining every copy would multiply the kernels.
+  QUALIFY row_number() OVER (PARTITION BY i.globalTaskId) = 1
+),
+tasks AS (
+  SELECT
+    t.globalTaskId,
+    row_number() OVER (PARTITION BY t.globalTaskId ORDER BY t.startNs, t.position) AS replay,
+    t.connectionId, t.deviceId AS device, t.streamId AS stream, t.taskId AS task_id,
+    id_or_null(t.modelId) AS model_id, id_or_null(t.contextId) AS context_id,
+    string_of(t.taskType) AS runtime_type, t.startNs AS start_ns, t.endNs - t.startNs AS duration_ns,
+    d.* EXCLUDE (globalTaskId),
+    d.globalTaskId IS NOT NULL
+      AND coalesce(d.core, '') NOT IN ('WRITE_BACK', 'INVALID', 'HCCL_AI_CPU')
+      AND (d.core IS DISTINCT FROM 'COMMUNICATION' OR d.name LIKE '%AivKernel') AS is_task
+  FROM TASK AS t LEFT JOIN descriptions AS d USING (globalTaskId)
+),
+collectives AS (
+  SELECT
+    c.connectionId,
+    -- Exports without the column have one device.
+    coalesce(c.deviceId, (SELECT min(deviceId) FROM TASK)) AS device,
+    string_of(c.opName) AS name, string_of(c.opType) AS op_type, 'COMMUNICATION' AS core,
+    c.startNs AS start_ns, c.endNs - c.startNs AS duration_ns, true AS is_task
+  FROM COMMUNICATION_OP AS c
+)
+SELECT row_number() OVER () AS event, *
+FROM (FROM tasks UNION ALL BY NAME FROM collectives)
+WHERE duration_ns BETWEEN 0 AND 1e15;
+
+CREATE VIEW event_rows AS
+WITH readings AS (
+  SELECT *, row_number() OVER (PARTITION BY globalTaskId, name ORDER BY position) AS replay FROM TASK_PMU_INFO
+),
+counters AS (
+  SELECT globalTaskId, replay, unnest(counters_of(name, value)) FROM readings GROUP BY globalTaskId, replay
+)
+SELECT * EXCLUDE (globalTaskId, replay, connectionId, counter_rows)
+FROM device_events LEFT JOIN counters USING (globalTaskId, replay);
+
+-- PYTORCH_API's types: 50001 an operator or range, 50003 a Python frame.
+CREATE VIEW host_ranges AS
+SELECT hash(a.globalTid) AS thread, a.startNs AS start_ns, a.endNs AS end_ns, string_of(a.name) AS name,
+  false AS is_frame, c.source_line, NULL::VARCHAR AS input_shapes, NULL::VARCHAR AS input_dtypes
+FROM PYTORCH_API AS a LEFT JOIN call_sites AS c ON c.id = a.callchainId
+WHERE coalesce(a.type, 50001) = 50001
+UNION ALL
+SELECT NULL, startNs, endNs, 'ProfilerStep#' || id, false, NULL, NULL, NULL FROM STEP_TIME;
+
+-- PYTORCH_API.connectionId is a key into CONNECTION_IDS, not TASK's column of the same name.
+CREATE TABLE launch_points AS
+WITH framework AS (
+  SELECT c.connectionId, hash(arg_max(a.globalTid, a.startNs)) AS thread, max(a.startNs) AS at_ns
+  FROM PYTORCH_API AS a JOIN CONNECTION_IDS AS c ON c.id = a.connectionId
+  WHERE coalesce(a.type, 50001) = 50001
+  GROUP BY c.connectionId
+),
+runtime AS (SELECT connectionId, min(startNs) AS at_ns FROM CANN_API GROUP BY connectionId)
+SELECT event, f.thread, coalesce(f.at_ns, r.at_ns) AS at_ns
+FROM device_events LEFT JOIN framework AS f USING (connectionId) LEFT JOIN runtime AS r USING (connectionId)
+WHERE is_task AND coalesce(f.at_ns, r.at_ns) IS NOT NULL;
+
+CREATE VIEW api_calls AS
+SELECT
+  CASE a.type WHEN 20000 THEN 'acl' WHEN 15000 THEN 'model' WHEN 10000 THEN 'node' WHEN 5500 THEN 'communication'
+    WHEN 5000 THEN 'runtime' END AS level,
+  string_of(a.name) AS name,
+  a.endNs - a.startNs AS duration_ns
+FROM CANN_API AS a;

@@ -1,0 +1,16 @@
+-- Purpose: kernels by core type.
+-- Rows: a core type of a run.
+-- Columns: core, count, time_us (microseconds); from_runtime, the kernels whose core comes from task_time;
+--   untyped, those whose type was read from the name; distrusted, those whose counters are impossible.
+SELECT
+  run_id,
+  core,
+  sum(calls)::BIGINT AS count,
+  sum(total_ns) / 1000 AS time_us,
+  coalesce(sum(calls) FILTER (core_source = 'task_time'), 0)::BIGINT AS from_runtime,
+  coalesce(sum(calls) FILTER (type_source = 'name' AND core NOT IN ('CPU', 'GPU')), 0)::BIGINT AS untyped,
+  sum(distrusted_calls)::BIGINT AS distrusted
+FROM signatures JOIN captures USING (capture_id)
+WHERE kind = 'kernel'
+GROUP BY run_id, core
+ORDER BY time_us DESC, core

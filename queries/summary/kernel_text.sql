@@ -1,0 +1,20 @@
+-- Purpose: each device's kernels as text, a letter for each, in which to look for the repeating iteration.
+-- Rows: a device that has no steps.
+-- Columns: capture, device, text. Kernels have the same letter if they have the same name, shapes and stream.
+WITH rows AS (
+  SELECT capture, device, position, hash(k.likeness, stream) AS likeness
+  FROM work
+  JOIN lanes USING (capture, device)
+  JOIN (SELECT DISTINCT signature, hash(name_key, input_shapes) AS likeness FROM kinds) AS k USING (signature)
+  WHERE needs_loop AND is_kept
+),
+letters AS (
+  -- From U+10000 on there is a run of a million code points.
+  SELECT likeness, chr((65536 + row_number() OVER () % 1000000)::INTEGER) AS letter FROM (SELECT DISTINCT likeness FROM rows)
+),
+pieces AS (
+  SELECT capture, device, position // 65536 AS piece, string_agg(letter, '' ORDER BY position) AS text
+  FROM rows JOIN letters USING (likeness)
+  GROUP BY ALL
+)
+SELECT capture, device, string_agg(text, '' ORDER BY piece) AS text FROM pieces GROUP BY capture, device

@@ -1,0 +1,16 @@
+-- Purpose: what each device's rows can be divided by.
+-- Rows: a device of a capture.
+-- Columns: has_timeline; has_steps; needs_loop (no steps, so iterations are looked for); last_skipped_step.
+WITH steps AS (
+  SELECT capture, step, row_number() OVER (PARTITION BY capture ORDER BY step) AS ordinal
+  FROM (SELECT DISTINCT capture, step FROM work WHERE is_kernel AND step IS NOT NULL)
+),
+skipped AS (SELECT capture, max(step) AS last_skipped_step FROM steps, scope WHERE ordinal <= skip_steps GROUP BY capture),
+devices AS (
+  SELECT capture, device, count(start_ns) = count(*) AS has_timeline, coalesce(bool_or(is_kept AND step IS NOT NULL), false) AS has_step_ids
+  FROM work
+  GROUP BY capture, device
+)
+SELECT capture, device, has_timeline, has_step_ids AND NOT ignore_steps AS has_steps, has_timeline AND NOT has_steps AS needs_loop,
+  last_skipped_step
+FROM devices LEFT JOIN skipped USING (capture) CROSS JOIN scope

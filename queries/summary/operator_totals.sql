@@ -1,0 +1,11 @@
+-- Purpose: the median call of each operator type, which cannot be had from the medians of its signatures.
+-- Rows: an operator type of a capture.
+-- Columns: kind, op_type, calls, median_ns (nanoseconds).
+WITH medians AS (
+  SELECT capture, operator, count(*) AS calls, median(duration_ns)::DOUBLE AS median_ns
+  FROM work JOIN (SELECT DISTINCT signature, operator FROM kinds) USING (signature)
+  WHERE calls IS NULL
+  GROUP BY capture, operator
+)
+SELECT capture, kind, op_type, calls, median_ns
+FROM medians JOIN (SELECT DISTINCT operator, kind, best_type AS op_type FROM kinds) USING (operator)

@@ -1,0 +1,31 @@
+-- Purpose: the time of each distinct kernel: the finest grain that reports drill down to.
+-- Rows: a signature of a capture.
+-- Columns: its description; calls, total_ns, median_ns and max_ns over the whole capture; run_* without skipped steps;
+--   unit_* for a typical unit; the counters of `spellings`. `name` is one of the raw names. Times in nanoseconds.
+WITH times AS (
+  SELECT
+    p.capture,
+    p.signature,
+    sum(coalesce(calls, 1))::BIGINT AS calls,
+    sum(duration_ns)::BIGINT AS total_ns,
+    median(CASE WHEN calls IS NULL THEN duration_ns END)::DOUBLE AS median_ns,
+    max(CASE WHEN calls IS NULL THEN duration_ns ELSE max_ns END) AS max_ns,
+    sum(CASE WHEN p.is_skipped THEN 0 ELSE coalesce(calls, 1) END)::BIGINT AS run_calls,
+    sum(CASE WHEN p.is_skipped THEN 0 ELSE duration_ns END)::BIGINT AS run_ns,
+    coalesce(sum(coalesce(calls, 1) * u.weight), 0) AS unit_calls,
+    coalesce(sum(duration_ns * u.weight), 0) AS unit_ns
+  FROM placed AS p
+  LEFT JOIN (FROM units WHERE weight > 0) AS u ON u.capture = p.capture AND u.device = p.device AND u.unit = p.unit
+  GROUP BY p.capture, p.signature
+),
+descriptions AS (
+  SELECT
+    capture, signature, kind, name_key, best_type AS op_type, best_core AS core, input_shapes, input_dtypes, input_formats,
+    output_shapes, launch_op, user_range, source_line, excluded_by,
+    min(name) AS name, min(name_type) AS name_type, min(type_source) AS type_source, min(core_source) AS core_source,
+    min(members) AS members, sum(distrusted_calls)::BIGINT AS distrusted_calls,
+    round(sum(COLUMNS('^(counted|mac|vec|scalar|mte\d|fixpipe)_ns$')))
+  FROM kinds
+  GROUP BY ALL
+)
+FROM descriptions JOIN times USING (capture, signature)

@@ -1,0 +1,57 @@
+-- Purpose: the first of two passes over the stored rows. It gathers each distinct description, with its counters.
+-- Rows: `spelled`, a stored row; `spellings`, a distinct description within a capture.
+-- Columns: `spelling` hashes the description. <pipe>_ns is time weighted by the pipe's busy share, over the rows whose
+--   counters can be trusted, which together took counted_ns. Times in nanoseconds.
+CREATE VIEW spelled AS
+SELECT
+  *,
+  hash(
+    capture_id, name, op_type, core, runtime_type, context_id IS NULL, input_shapes, input_dtypes, input_formats,
+    output_shapes, launch_op, user_range, source_line
+  ) AS spelling
+FROM described;
+
+CREATE TABLE spellings AS
+WITH pipes AS (
+  SELECT
+    *,
+    coalesce(aic_mac_ratio, mac_ratio) AS mac,
+    coalesce(aiv_vec_ratio, vec_ratio) AS vec,
+    greatest(aic_scalar_ratio, aiv_scalar_ratio, scalar_ratio) AS scalar,
+    coalesce(aic_mte1_ratio, mte1_ratio) AS mte1,
+    greatest(aic_mte2_ratio, aiv_mte2_ratio, mte2_ratio) AS mte2,
+    greatest(aic_mte3_ratio, aiv_mte3_ratio, mte3_ratio) AS mte3,
+    coalesce(aic_fixpipe_ratio, fixpipe_ratio) AS fixpipe,
+    greatest(mac, vec, scalar, mte1, mte2, mte3, fixpipe) AS busiest,
+    -- A core cannot be busy for longer than its kernel ran. The margin allows for the two clocks.
+    busiest > 1.001 OR coalesce(greatest(aicore_time_us, aiv_time_us) * 1000 > duration_ns * 1.1 + 500, false) AS is_impossible
+  FROM spelled
+),
+weighted AS (SELECT *, CASE WHEN busiest > 0 AND NOT is_impossible THEN duration_ns::DOUBLE END AS weight FROM pipes)
+SELECT
+  spelling,
+  any_value(capture_id) AS capture_id,
+  any_value(name) AS name,
+  any_value(op_type) AS op_type,
+  any_value(core) AS core,
+  any_value(runtime_type) AS runtime_type,
+  any_value(context_id) IS NOT NULL AS is_subtask,
+  any_value(input_shapes) AS input_shapes,
+  any_value(input_dtypes) AS input_dtypes,
+  any_value(input_formats) AS input_formats,
+  any_value(output_shapes) AS output_shapes,
+  any_value(launch_op) AS launch_op,
+  any_value(user_range) AS user_range,
+  any_value(source_line) AS source_line,
+  any_value(members) AS members,
+  sum(is_impossible::INTEGER) AS distrusted_calls,
+  sum(weight) AS counted_ns,
+  sum(weight * mac) AS mac_ns,
+  sum(weight * vec) AS vec_ns,
+  sum(weight * scalar) AS scalar_ns,
+  sum(weight * mte1) AS mte1_ns,
+  sum(weight * mte2) AS mte2_ns,
+  sum(weight * mte3) AS mte3_ns,
+  sum(weight * fixpipe) AS fixpipe_ns
+FROM weighted
+GROUP BY spelling;

@@ -1,0 +1,70 @@
+"""Unpacks a zip or tar archive into a scratch folder: regular files only, and nothing outside it."""
+
+from __future__ import annotations
+
+import lzma
+import shutil
+import stat
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Iterator
+from pathlib import Path, PurePosixPath
+from typing import IO
+
+from tracepipe.errors import InputError
+from tracepipe.readers import limits, text
+
+_UTF8_NAME = 0x800
+_Member = tuple[str, int, IO[bytes] | None]
+
+
+def unpack(archive: Path, into: Path) -> Path:
+    """Returns the folder that was archived: the single one at the top, if there is one."""
+    into.mkdir(parents=True)
+    room = limits.expanded_bytes(archive.stat().st_size)
+    try:
+        members = _zip_members(archive) if zipfile.is_zipfile(archive) and not _is_tar(archive) else _tar_members(archive)
+        for count, (name, size, content) in enumerate(members, 1):
+            room -= size
+            if room < 0 or count > limits.ARCHIVE_MEMBERS:
+                raise InputError(
+                    f"{archive}: expands more than {limits.EXPANSION} times, or to more than "
+                    f"{limits.ARCHIVE_MEMBERS:,} files. Unpack it yourself if you trust it."
+                )
+            member = PurePosixPath(name.replace("\\", "/"))
+            if member.is_absolute() or ".." in member.parts:
+                raise InputError(f"{archive}: the member {name!r} points outside the archive. Pack it again with relative paths.")
+            if content and member.parts and member.parts[0] != "__MACOSX":
+                (into / member).parent.mkdir(parents=True, exist_ok=True)
+                with content, (into / member).open("wb") as file:
+                    shutil.copyfileobj(content, file)
+    except (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, OSError, ValueError, RuntimeError) as error:
+        cause = " ".join(str(error).split())
+        raise InputError(f"{archive}: cannot unpack ({cause}). Copy it again, or unpack it yourself.") from None
+    top = list(into.iterdir())
+    return top[0] if len(top) == 1 and top[0].is_dir() else into
+
+
+def _is_tar(archive: Path) -> bool:
+    return text.head(archive)[257:262] == b"ustar"
+
+
+def _zip_members(archive: Path) -> Iterator[_Member]:
+    with zipfile.ZipFile(archive) as zipped:
+        for info in zipped.infolist():
+            # Chinese Windows writes names in GBK and does not say so.
+            name = info.filename if info.flag_bits & _UTF8_NAME else text.decode(info.filename.encode("cp437"))
+            is_file = not name.endswith(("/", "\\")) and not stat.S_ISLNK(info.external_attr >> 16)
+            yield name, info.file_size, zipped.open(info) if is_file else None
+
+
+def _tar_members(archive: Path) -> Iterator[_Member]:
+    with tarfile.open(archive) as tar:
+        for info in tar:
+            name = text.decode(info.name.encode(errors="surrogateescape"))
+            yield name, info.size, tar.extractfile(info) if info.isfile() else None
+        # A tar that is cut between two members just ends; only the compressed stream's checksum tells.
+        room = limits.expanded_bytes(0)
+        while room > 0 and tar.fileobj and tar.fileobj.read(limits.MIB):
+            room -= limits.MIB

@@ -1,0 +1,190 @@
+"""A table's rows as typed Arrow batches.
+
+Arrow parses each chunk. Only a chunk that it rejects goes through Python, which names the bad line or
+rewrites the cells plainly, and then through Arrow again.
+"""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from tracepipe.readers import limits
+from tracepipe.readers.damage import Damage
+from tracepipe.readers.delimited import MISSING, Table
+from tracepipe.readers.numbers import plain_number
+from tracepipe.readers.vocabulary import NO_ID, Column, Kind
+
+_TEXT = pa.dictionary(pa.int32(), pa.string())
+_PARSED_AS = {
+    Kind.TEXT: _TEXT,
+    Kind.SHAPES: _TEXT,
+    Kind.CORE: _TEXT,
+    Kind.INTEGER: pa.int64(),
+    Kind.REAL: pa.float64(),
+    Kind.DURATION: pa.float64(),
+    Kind.TIMESTAMP: pa.string(),
+}
+_NULLS = (*MISSING, str(NO_ID))
+# Fewer than 16 digits cannot hold the microseconds of a Unix time.
+_ROUNDED = r"^\d(\.\d{0,14})?[eE]"
+_FEW_ROWS = 8
+
+
+def stored_type(kind: Kind) -> pa.DataType:
+    return pa.int64() if kind in (Kind.DURATION, Kind.TIMESTAMP) else _PARSED_AS[kind]
+
+
+class _Irregular(Exception):
+    """The chunk needs a closer look."""
+
+
+class BatchReader:
+    """`columns` has an entry for each header of the table; None leaves that column out."""
+
+    def __init__(self, table: Table, columns: Sequence[Column | None], damage: Damage) -> None:
+        self.table = table
+        self.damage = damage
+        self.rounded_timestamps = False
+        self.unreadable_cells = 0
+        self._columns = {i: column for i, column in enumerate(columns) if column}
+        self.columns = list(self._columns.values())
+        self._numeric = [i for i, column in self._columns.items() if _PARSED_AS[column.kind] != _TEXT]
+
+    def __iter__(self) -> Iterator[dict[str, pa.Array]]:
+        # With another delimiter, 1.234 may be a thousand and more, which Arrow would not notice.
+        plain = self.table.delimiter == "," or self.table.mark(self._numeric) == "."
+        for first_line, count, chunk in self.table.chunks():
+            try:
+                if not plain or b"\0" in chunk:
+                    raise _Irregular
+                yield self._parse(chunk, self.table.delimiter, count)
+            except (pa.ArrowInvalid, _Irregular):
+                if rewritten := self._rewrite(chunk, first_line):
+                    yield self._parse(rewritten, ",", None)
+
+    def _parse(self, chunk: bytes, delimiter: str, lines: int | None) -> dict[str, pa.Array]:
+        names = [str(i) for i in range(len(self.table.header))]
+        unnamed = [name for name, key in zip(names, self.table.keys, strict=True) if not key and int(name) not in self._columns]
+        types = {str(i): _PARSED_AS[column.kind] for i, column in self._columns.items()}
+        types |= dict.fromkeys(unnamed, _TEXT)
+        parsed = pyarrow.csv.read_csv(
+            pa.BufferReader(chunk),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(chunk) + 1),
+            pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=lines is None),
+            pyarrow.csv.ConvertOptions(
+                column_types=types, include_columns=list(types), null_values=_NULLS, strings_can_be_null=True
+            ),
+        )
+        if lines is not None and (parsed.num_rows != lines or any(parsed[n].null_count < lines for n in unnamed)):
+            raise _Irregular
+        return {c.name: self._convert(c, _whole(parsed[str(i)])) for i, c in self._columns.items()}
+
+    def _convert(self, column: Column, values: pa.Array) -> pa.Array:
+        if column.required and values.null_count:
+            raise _Irregular
+        if column.kind is Kind.TIMESTAMP:
+            return self._timestamps(values)
+        if column.kind is Kind.DURATION:
+            _check_range(values, limits.DURATION_US)
+            if pc.any(pc.is_nan(values)).as_py():
+                raise _Irregular
+            return pc.round(pc.multiply(values, 1000.0), round_mode="half_up").cast(pa.int64())
+        if column.kind is Kind.INTEGER and column.required:
+            _check_range(values, limits.DURATION_US)
+        return _words(column.kind, values) if values.type == _TEXT else values
+
+    def _timestamps(self, values: pa.Array) -> pa.Array:
+        characters = values.buffers()[2].to_pybytes()
+        values = pc.ascii_trim_whitespace(values)
+        if b"E" in characters or b"e" in characters:
+            rounded = pc.match_substring_regex(values, _ROUNDED)
+            self.rounded_timestamps |= pc.any(rounded).as_py()
+            values = pc.if_else(rounded, None, values)
+        elif b"." not in characters and _cut_to_15_digits(values):
+            self.rounded_timestamps = True
+            return pa.nulls(len(values), pa.int64())
+        # Three decimals of a microsecond, read without the point, are nanoseconds.
+        exact = values.cast(pa.decimal128(22, 3)).view(pa.decimal128(22, 0)).cast(pa.int64())
+        _check_range(exact, limits.TIMESTAMP_US * 1000)
+        return exact
+
+    def _rewrite(self, chunk: bytes, first_line: int) -> bytes:
+        mark = self.table.mark(self._numeric)
+        plain = io.StringIO()
+        writer = csv.writer(plain, lineterminator="\r\n")
+        for line, cells in self.table.rows_of(chunk, first_line, self.damage):
+            try:
+                for i in self._numeric:
+                    cells[i] = self._plain_cell(self._columns[i], cells[i], mark)
+            except ValueError as error:
+                self.damage.bad_row(self.table.path, f"line {line}", f"{self.table.header[i]}: {error}")
+            else:
+                writer.writerow(cells)
+        return plain.getvalue().encode()
+
+    def _plain_cell(self, column: Column, cell: str, mark: str | None) -> str:
+        try:
+            return _plain_value(column, cell, mark)
+        except ValueError:
+            if column.required or column.vital:
+                raise
+            self.unreadable_cells += 1
+            return ""
+
+
+def _plain_value(column: Column, cell: str, mark: str | None) -> str:
+    number = "" if cell in _NULLS else plain_number(cell, mark)
+    if number in _NULLS:
+        if column.required:
+            raise ValueError(f"{cell!r} is not a number" if cell else "the cell is empty")
+        return ""
+    if column.kind is Kind.REAL:
+        return number
+    value = Decimal(number)
+    if value < 0 and (column.required or column.kind is not Kind.INTEGER):
+        raise ValueError(f"{cell!r} is negative")
+    small = column.kind is Kind.DURATION or (column.kind is Kind.INTEGER and column.required)
+    if abs(value) > (limits.DURATION_US if small else limits.TIMESTAMP_US):
+        raise ValueError(f"{cell[:40]!r} is too large to be one")
+    if column.kind is Kind.INTEGER:
+        if value != int(value):
+            raise ValueError(f"{cell!r} is not a whole number")
+        return str(int(value))
+    if column.kind is Kind.TIMESTAMP and not re.match(_ROUNDED, number):
+        return f"{round(value, 3):f}"
+    return number
+
+
+def _whole(column: pa.ChunkedArray) -> pa.Array:
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def _check_range(values: pa.Array, most: float) -> None:
+    ends = pc.min_max(values).as_py()
+    if ends["min"] is not None and not 0 <= ends["min"] <= ends["max"] <= most:
+        raise _Irregular
+
+
+def _cut_to_15_digits(values: pa.Array) -> bool:
+    """A spreadsheet keeps 15 digits, so that every 16-digit start ends in a zero."""
+    return len(values) >= _FEW_ROWS and bool(pc.all(pc.match_substring_regex(values, r"^\d{15}0$")).as_py())
+
+
+def _words(kind: Kind, values: pa.DictionaryArray) -> pa.Array:
+    """Tidies the distinct values rather than the rows."""
+    words = pc.utf8_trim_whitespace(values.dictionary)
+    if not words.equals(values.dictionary):
+        raise _Irregular
+    if kind is Kind.SHAPES:
+        words = pc.ascii_trim(words, '"')
+    elif kind is Kind.CORE:
+        words = pc.replace_substring_regex(pc.ascii_upper(words), "^HCCL$", "COMMUNICATION")
+    return pa.DictionaryArray.from_arrays(values.indices, words, safe=False)

@@ -1,0 +1,39 @@
+"""What happens to a row that cannot be read."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from tracepipe.errors import InputError
+from tracepipe.phrases import phrase
+from tracepipe.records import Problem
+
+
+class NoKernels(InputError):
+    """A source that is intact but holds no kernel. Another source of the capture may."""
+
+
+class Damage:
+    """Refuses the file at the first bad row or, when lenient, counts what it drops."""
+
+    def __init__(self, lenient: bool = False, *, advice: str = "") -> None:
+        self.lenient = lenient
+        self.dropped = 0
+        self._first = ""
+        self._advice = advice or "Export the profile again, or keep the good rows with --lenient."
+
+    def bad_row(self, path: Path, place: str, cause: str, rows: int = 1) -> None:
+        if not self.lenient:
+            raise InputError(f"{path}, {place}: {cause}. {self._advice}")
+        self._first = self._first or f"{path.name}, {place}: {cause}"
+        self.dropped += rows
+
+    def problems(self) -> list[Problem]:
+        if not self.dropped:
+            return []
+        message = phrase(
+            "{count} damaged row(s) were dropped, so the totals are too low. The first: {first}.",
+            count=self.dropped,
+            first=self._first,
+        )
+        return [Problem("dropped_rows", "error", message)]

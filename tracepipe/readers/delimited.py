@@ -1,0 +1,128 @@
+"""A table of delimited text as people save it: finds the header, the delimiter and the decimal mark."""
+
+from __future__ import annotations
+
+import csv
+import functools
+import io
+import re
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from tracepipe.errors import InputError
+from tracepipe.readers import limits, text
+from tracepipe.readers.damage import Damage
+from tracepipe.readers.numbers import decimal_mark, plain_number
+
+CHUNK_BYTES = 24 * limits.MIB
+MISSING = ("", "N/A", "n/a", "#N/A", "NA", "NULL", "null", "None")
+_DELIMITERS = ",;\t|"
+_SAMPLE_ROWS = 200
+_LINE = re.compile(rb"[^\r\n]*(\r*\n|\r|$)")
+
+
+@functools.lru_cache(maxsize=4096)
+def fold(header: str) -> str:
+    """A header without case, spacing or punctuation: `Duration (µs)` is `durationus`."""
+    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", header).casefold().replace("μ", "u"))
+
+
+@dataclass(frozen=True)
+class Table:
+    path: Path
+    header: tuple[str, ...]
+    delimiter: str
+    header_line: int
+    body_offset: int
+    sample: bytes
+
+    @functools.cached_property
+    def keys(self) -> tuple[str, ...]:
+        return tuple(map(fold, self.header))
+
+    def mark(self, numeric: Sequence[int]) -> str | None:
+        """The decimal mark, judged from the given columns of the first rows."""
+        rows = self.rows_of(self.sample, 0, Damage(lenient=True))
+        cells = [row[i] for _, (_, row) in zip(range(_SAMPLE_ROWS), rows, strict=False) for i in numeric]
+        return decimal_mark(set(cells), self.delimiter)
+
+    def chunks(self) -> Iterator[tuple[int, int, bytes]]:
+        """Whole lines below the header: the first one's number, their count, and their bytes."""
+        line, rest, skip = self.header_line + 1, b"", self.body_offset
+        old_mac = b"\n" not in self.sample and b"\r" in self.sample.rstrip()
+        for block in text.blocks(self.path, CHUNK_BYTES):
+            data = rest + block[skip:]
+            skip = 0
+            if old_mac:
+                data = data.replace(b"\r", b"\n")
+            self._check_line_length(data, line)
+            end = data.rfind(b"\n") + 1
+            data, rest = data[:end], data[end:]
+            if data:
+                count = data.count(b"\n")
+                yield line, count, data
+                line += count
+        if rest.strip(b"\x1a"):
+            yield line, 1, rest
+
+    def rows_of(self, chunk: bytes, first_line: int, damage: Damage) -> Iterator[tuple[int, list[str]]]:
+        """Each row that has the header's width, trimmed, with its line. Blank rows and headers are passed over."""
+        lines = io.StringIO(text.decode(chunk).replace("\0", "\ufffd"), newline="\n")
+        reader = csv.reader(lines, delimiter=self.delimiter, skipinitialspace=self.delimiter != "\t")
+        width = len(self.header)
+        named = max(i for i, key in enumerate(self.keys) if key) + 1
+        while True:
+            line = first_line + reader.line_num
+            try:
+                cells = [cell.strip().lstrip("\ufeff") for cell in next(reader)]
+            except StopIteration:
+                return
+            except csv.Error as error:
+                damage.bad_row(self.path, f"line {line}", f"not a row of a table ({str(error).split(' - ')[0]})")
+                continue
+            spanned = first_line + reader.line_num - line
+            if not any(cells) or (fold(cells[0]) == self.keys[0] and tuple(map(fold, cells)) == self.keys):
+                continue
+            if spanned > 1 and any(cell.count(self.delimiter) >= named - 1 for cell in cells):
+                damage.bad_row(self.path, f"line {line}", "a quote is not closed", spanned)
+            elif len(cells) < named or any(cells[named:]):
+                how = "cut short" if len(cells) < named else "shifted"
+                cause = f"the row is {how}: {len(cells)} cells under {named} headers"
+                damage.bad_row(self.path, f"line {line}", cause, spanned)
+            else:
+                yield line, (cells + [""] * width)[:width]
+
+    def rows(self, damage: Damage) -> Iterator[tuple[int, list[str]]]:
+        """Every row. For small tables; `columns.read_batches` reads large ones."""
+        for line, _, chunk in self.chunks():
+            yield from self.rows_of(chunk, line, damage)
+
+    def number(self, cell: str, mark: str | None) -> float | None:
+        """None for an empty cell; ValueError for one that is no number."""
+        return None if cell in MISSING else float(plain_number(cell, mark))
+
+    def _check_line_length(self, data: bytes, first_line: int) -> None:
+        at = 0
+        while len(data) - at > limits.LINE_BYTES:
+            end = data.rfind(b"\n", at, at + limits.LINE_BYTES + 1)
+            if end < 0:
+                line = first_line + data.count(b"\n", 0, at)
+                raise InputError(f"{self.path}, line {line}: longer than 1 MiB, which no profiler writes. Check the file.")
+            at = end + 1
+
+
+def find_table(path: Path, is_header: Callable[[frozenset[str]], object], start: bytes | None = None) -> Table | None:
+    """The table whose header, given to `is_header` as folded names, is among the file's first lines."""
+    start = text.head(path) if start is None else start
+    for number, found in zip(range(1, limits.TITLE_LINES + 2), _LINE.finditer(start), strict=False):
+        line = text.decode(found[0]).strip("\r\n").lstrip("\ufeff")
+        if "\0" in line:
+            return None
+        for delimiter in (d for d in _DELIMITERS if d in line):
+            cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=delimiter != "\t"))
+            if len(cells) <= limits.COLUMNS and is_header(frozenset(map(fold, cells))):
+                header = tuple(cell.strip() for cell in cells)
+                return Table(path, header, delimiter, number, found.end(), start[found.end() :])
+    return None

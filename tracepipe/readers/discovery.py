@@ -1,0 +1,247 @@
+"""Finds the captures below a path, and sorts each one's files into sources and side files."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from tracepipe.errors import InputError
+from tracepipe.readers import limits
+from tracepipe.readers.archives import unpack
+from tracepipe.readers.exports import Part, newest_export, separate_tables
+from tracepipe.readers.recognize import Format, named_format, recognize
+from tracepipe.records import RUN_FILE, STORE_FILE
+
+OUTPUT_FOLDERS = ("ASCEND_PROFILER_OUTPUT", "mindstudio_profiler_output")
+_CAPTURE_NAME = re.compile(r".*_ascend_(pt|ms)|PROF_\d+.*", re.S)
+_DEVICE_FOLDER = re.compile(r"device_\d+|host")
+_DEVICE_CONTENT = ("summary", "timeline", "data", "sample.json")
+_RAW_FOLDERS = ("FRAMEWORK", "logs", "mindstudio_profiler_log", "analyze")
+# Best first. A table has every column and is the quickest to read; totals have no timeline.
+_SOURCES = (Format.KERNELS, Format.DATABASE, Format.TIMELINE, Format.OP_STATISTIC, Format.OP_BASIC_INFO)
+
+Files = Mapping[Format, tuple[Path, ...]]
+
+
+@dataclass(frozen=True)
+class Source:
+    format: Format
+    paths: tuple[Path, ...]
+
+
+@dataclass(frozen=True)
+class Found:
+    """A capture, not yet read. `folders` lie between the searched path and it."""
+
+    path: Path
+    sources: tuple[Source, ...] = ()
+    side_files: Files = field(default_factory=dict)
+    metadata_folder: Path | None = None
+    folders: tuple[str, ...] = ()
+    run_file: Path | None = None
+    # An unpacked archive's scratch folder and the archive, innermost first, so that messages name the latter.
+    aliases: tuple[tuple[str, str], ...] = ()
+    failure: str | None = None
+
+    def shown(self, text: object) -> str:
+        shown = str(text)
+        for scratch, archive in self.aliases:
+            shown = shown.replace(scratch, archive)
+        return shown
+
+
+def discover(path: Path, scratch: Path) -> list[Found]:
+    """A run file with no capture below it is returned too, as a `Found` whose path is that file."""
+    if not path.exists():
+        raise InputError(f"{path}: no such file or folder. Check the path.")
+    search = _Search(scratch)
+    top = Found(path, run_file=_run_file_above(path))
+    return list(search.folder(top, 0) if path.is_dir() else search.lone_file(top))
+
+
+class _Search:
+    def __init__(self, scratch: Path) -> None:
+        self._scratch = scratch
+        self._visited: set[tuple[int, int]] = set()
+
+    def lone_file(self, at: Found) -> Iterator[Found]:
+        path = at.path
+        format = recognize(path) if path.is_file() else None
+        if format is Format.ARCHIVE:
+            yield from self._archive(at, 0)
+        elif format in (*_SOURCES, Format.KINETO):
+            paths: tuple[Path, ...] = (path,)
+            if Part.of(path).slice is not None:
+                siblings = [p for p in path.parent.iterdir() if p.suffix == path.suffix]
+                paths = next(t for t in separate_tables(siblings) if Part.of(t[0]).table == Part.of(path).table)
+            yield replace(at, sources=(Source(format, paths),), metadata_folder=_capture_around(path.parent))
+        else:
+            raise InputError(_why_not_a_profile(path, format))
+
+    def folder(self, at: Found, depth: int) -> Iterator[Found]:
+        """`at.folders` ends with this folder, unless it is the searched path."""
+        try:
+            status = at.path.stat()
+            if (status.st_dev, status.st_ino) in self._visited:
+                return
+            self._visited.add((status.st_dev, status.st_ino))
+            if depth > limits.FOLDER_DEPTH:
+                raise InputError(f"{at.path}: more than {limits.FOLDER_DEPTH} folders deep. Name a folder nearer to the profile.")
+            files, folders = _entries(at.path)
+            if at.path / STORE_FILE in files:
+                return
+            if at.path / RUN_FILE in files:
+                at = replace(at, run_file=at.path / RUN_FILE)
+            found = list(self._contents(at, files, folders, depth))
+        except OSError as error:
+            found = [replace(at, failure=f"{error.filename}: cannot read: {error.strerror}. Check its permissions.")]
+        except InputError as error:
+            found = [replace(at, failure=str(error))]
+        if not found and at.run_file == at.path / RUN_FILE:
+            found = [replace(at, path=at.path / RUN_FILE)]
+        yield from found
+
+    def _contents(self, at: Found, files: list[Path], folders: list[Path], depth: int) -> Iterator[Found]:
+        here = replace(at, folders=at.folders[:-1], metadata_folder=at.path)
+        if at.path.name.startswith("OPPROF_"):
+            tables = sorted(at.path.rglob("OpBasicInfo*.csv"))
+            yield replace(here, sources=(Source(Format.OP_BASIC_INFO, tuple(tables)),) if tables else ())
+            return
+        own = _by_format(files)
+        if _is_capture(at.path, files, folders):
+            nested = [f for f in folders if f.name.startswith("PROF_")]
+            layers = [_layer(own, folders), *(_layer(_by_format(a), b) for a, b in map(_entries, nested))]
+            around = _capture_around(at.path.absolute()) if at.path.absolute().name in OUTPUT_FOLDERS else None
+            yield _capture(replace(here, metadata_folder=around or at.path), layers)
+            folders = [f for f in folders if f not in nested and not _is_vendor_folder(f)]
+        else:
+            yield from _loose_files(at, own)
+            for path in own.get(Format.ARCHIVE, ()):
+                stem = re.sub(r"(\.tar)?\.\w+$", "", path.name)
+                if at.path / stem not in folders:
+                    yield from self._archive(replace(at, path=path, folders=(*at.folders, stem)), depth)
+        for folder in folders:
+            yield from self.folder(replace(at, path=folder, folders=(*at.folders, folder.name)), depth + 1)
+
+    def _archive(self, at: Found, depth: int) -> Iterator[Found]:
+        if len(at.aliases) >= limits.ARCHIVE_NESTING:
+            yield replace(at, failure=f"{at.path}: archives are nested too deeply. Unpack the outer one yourself.")
+            return
+        into = self._scratch / os.urandom(8).hex()
+        try:
+            top = unpack(at.path, into)
+        except InputError as error:
+            yield replace(at, failure=str(error))
+            return
+        yield from self.folder(replace(at, path=top, aliases=((str(into), str(at.path)), *at.aliases)), depth + 1)
+
+
+def _entries(folder: Path) -> tuple[list[Path], list[Path]]:
+    """Regular files and folders. Links come last, so that a folder is filed under its own name."""
+    with os.scandir(folder) as scan:
+        entries = sorted((e for e in scan if not e.name.startswith(".")), key=lambda e: (e.is_symlink(), e.name))
+    paths = [folder / entry.name for entry in entries]
+    return [p for p in paths if os.path.isfile(p)], [p for p in paths if os.path.isdir(p)]
+
+
+def _is_device_folder(folder: Path) -> bool:
+    return bool(_DEVICE_FOLDER.fullmatch(folder.name)) and any((folder / n).exists() for n in _DEVICE_CONTENT)
+
+
+def _is_vendor_folder(folder: Path) -> bool:
+    return folder.name in (*OUTPUT_FOLDERS, *_RAW_FOLDERS) or bool(_DEVICE_FOLDER.fullmatch(folder.name))
+
+
+def _is_capture(path: Path, files: list[Path], folders: list[Path]) -> bool:
+    named = path.absolute().name
+    return (
+        any(f.name in (*OUTPUT_FOLDERS, "FRAMEWORK") or _is_device_folder(f) for f in folders)
+        or any(f.name.startswith("profiler_info") and f.suffix == ".json" for f in files)
+        or named in OUTPUT_FOLDERS
+        or (bool(_CAPTURE_NAME.fullmatch(named)) and not any(f.name.endswith(("_ascend_pt", "_ascend_ms")) for f in folders))
+    )
+
+
+def _by_format(files: Iterable[Path]) -> Files:
+    found: dict[Format, list[Path]] = defaultdict(list)
+    for path in files:
+        if format := recognize(path):
+            found[format].append(path)
+    return {format: tuple(paths) for format, paths in found.items()}
+
+
+def _layer(own: Files, folders: list[Path]) -> Files:
+    """The files that one profiler wrote, each table once."""
+    outputs = [f for f in folders if f.name in OUTPUT_FOLDERS]
+    outputs += [f / n for f in folders if _is_device_folder(f) for n in ("summary", "timeline") if (f / n).is_dir()]
+    inner = _by_format(path for folder in outputs for path in _entries(folder)[0])
+    return {format: _one_table(format, paths) for format, paths in {**own, **inner}.items()}
+
+
+def _one_table(format: Format, paths: Sequence[Path]) -> tuple[Path, ...]:
+    """Among the vendor's own files, a second name is a user's copy or another spelling of the same table."""
+    named = [path for path in paths if named_format(path) is format]
+    if not named:
+        return separate_tables(paths)[-1]
+    newest = newest_export(named)
+    if any(Part.of(path).device is not None or Part.of(path).is_one_iteration for path in newest):
+        return newest
+    return tuple(path for path in newest if Part.of(path).table == Part.of(newest[0]).table)
+
+
+def _capture(at: Found, layers: Sequence[Files]) -> Found:
+    """The outer layer is torch_npu's, which knows the steps; the inner ones are msprof's view of the same run."""
+    tiers = (_SOURCES[:2], _SOURCES[2:3], (Format.KINETO,), _SOURCES[3:])
+    sources = [Source(f, layer[f]) for tier in tiers for layer in layers for f in tier if f in layer]
+    side_files = {format: paths for layer in reversed(layers) for format, paths in layer.items()}
+    return replace(at, sources=tuple(sources), side_files=side_files)
+
+
+def _loose_files(at: Found, files: Files) -> Iterator[Found]:
+    """Profiles copied out of their folders. Side files are used only where there is one table they can belong to."""
+    for path in files.get(Format.KINETO, ()):
+        yield replace(at, path=path, sources=(Source(Format.KINETO, (path,)),))
+    best = next((format for format in _SOURCES if format in files), None)
+    if best is None:
+        return
+    tables = separate_tables(files[best])
+    if len(tables) == 1:
+        layer = {f: _one_table(f, paths) for f, paths in files.items() if f is not Format.KINETO}
+        yield _capture(replace(at, path=tables[0][0]), [layer])
+        return
+    for paths in tables:
+        yield replace(at, path=paths[0], sources=(Source(best, paths),))
+
+
+def _capture_around(folder: Path) -> Path | None:
+    folder = Path(os.path.abspath(folder))
+    if folder.name in OUTPUT_FOLDERS:
+        return folder.parent
+    return folder if _CAPTURE_NAME.fullmatch(folder.name) else None
+
+
+def _run_file_above(path: Path) -> Path | None:
+    """A part of what `capture` wrote keeps its provenance, and its mark as a failure."""
+    nearest = Path(os.path.abspath(path)).parents[:3]
+    return next((folder / RUN_FILE for folder in nearest if os.path.isfile(folder / RUN_FILE)), None)
+
+
+def _why_not_a_profile(path: Path, format: Format | None) -> str:
+    if format is Format.WORKBOOK:
+        return f"{path}: a spreadsheet workbook. Save its sheet as CSV, or use the profiler's original file."
+    if format is not None:
+        return f"{path}: a {format.value} file, which lists no kernels of its own. Ingest the profile folder that holds it."
+    if not path.is_file():
+        return f"{path}: not a regular file. Save the profile to a file first."
+    if not os.access(path, os.R_OK):
+        return f"{path}: cannot read: permission denied. Check its permissions."
+    if path.stat().st_size == 0:
+        return f"{path}: the file is empty, so nothing was measured. Capture again."
+    return (
+        f"{path}: not a profile. A table needs the columns Name, Start Time(us) and Duration(us), as in "
+        "kernel_details.csv, or those of op_summary or op_statistic. Timelines and SQLite exports are read too."
+    )

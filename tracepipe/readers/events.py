@@ -1,0 +1,118 @@
+"""Streams the events of a Chrome trace: a bare array, or an object with `traceEvents`."""
+
+from __future__ import annotations
+
+import codecs
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from tracepipe.errors import InputError
+from tracepipe.readers import limits, text
+
+_BLOCK_BYTES = 4 * limits.MIB
+_BETWEEN = re.compile(r"[\s,:]*")
+# Floats stay text: a double cannot hold a Unix time to the nanosecond.
+_DECODER = json.JSONDecoder(parse_float=str, parse_constant=str, strict=False)
+
+
+class CutShort(Exception):
+    """The file ends before its array does. Every whole event before that was yielded."""
+
+
+class Malformed(Exception):
+    """The JSON breaks in the middle. The argument is the parser's word for how."""
+
+
+class EventStream:
+    """After iteration, `header` holds the object's other keys, and is None for a bare array."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.header: dict[str, Any] | None = None
+        self.count = 0
+        self._blocks = text.blocks(path, _BLOCK_BYTES)
+        self._decoder = codecs.getincrementaldecoder("utf-8")()
+        self._text = ""
+        self._at = 0
+        self._lines_before = 0
+
+    @property
+    def place(self) -> str:
+        line = self._lines_before + self._text.count("\n", 0, self._at) + 1
+        return f"line {line}, after {self.count:,} events"
+
+    def __iter__(self) -> Iterator[Any]:
+        if self._take("["):
+            yield from self._array()
+        elif self._take("{"):
+            self.header = {}
+            while not self._take("}"):
+                key = str(self._value())
+                if key == "traceEvents" and self._take("["):
+                    yield from self._array()
+                else:
+                    self.header[key] = self._value()
+        else:
+            raise Malformed("it starts with neither [ nor {")
+        if self._skip():
+            raise Malformed("more follows the end of the trace")
+
+    def _array(self) -> Iterator[Any]:
+        while not self._take("]"):
+            yield self._value()
+            self.count += 1
+
+    def _take(self, letter: str) -> bool:
+        if not self._skip():
+            raise CutShort
+        found = self._text[self._at] == letter
+        self._at += found
+        return found
+
+    def _skip(self) -> bool:
+        """Moves to the next value; False at the end of the file."""
+        while True:
+            self._at = _BETWEEN.match(self._text, self._at).end()  # type: ignore[union-attr]
+            if self._at < len(self._text):
+                return True
+            if not self._read_more():
+                return False
+
+    def _value(self) -> Any:
+        while True:
+            if not self._skip():
+                raise CutShort
+            try:
+                value, end = _DECODER.raw_decode(self._text, self._at)
+            except RecursionError:
+                raise InputError(f"{self.path}, {self.place}: nested too deeply for a trace. Check the file.") from None
+            except ValueError as error:
+                cause = getattr(error, "msg", "a number is too long")
+                # More events after the place where parsing stopped: reading further would not mend it.
+                if self._text.count('"ph"', getattr(error, "pos", self._at)) > 1:
+                    raise Malformed(cause) from None
+                if len(self._text) - self._at > limits.EVENT_BYTES:
+                    raise InputError(f"{self.path}, {self.place}: an event is longer than 16 MiB. Check the file.") from None
+                if not self._read_more():
+                    raise CutShort from None
+                continue
+            # A number at the very end of the text may go on in the next block.
+            if end < len(self._text) or isinstance(value, dict) or not self._read_more():
+                self._at = end
+                return value
+
+    def _read_more(self) -> bool:
+        block = next(self._blocks, None)
+        if block is None:
+            return False
+        try:
+            more = self._decoder.decode(block)
+        except UnicodeDecodeError:
+            self._decoder = codecs.getincrementaldecoder("gb18030")(errors="replace")
+            more = self._decoder.decode(block)
+        self._lines_before += self._text.count("\n", 0, self._at)
+        self._text, self._at = self._text[self._at :] + more.replace("\\u0000", "\\ufffd").replace("\0", "\ufffd"), 0
+        return True

@@ -1,0 +1,22 @@
+"""Limits on input, each far above what a profiler writes. The inputs page of the manual lists them."""
+
+MIB = 2**20
+
+LINE_BYTES = MIB
+TITLE_LINES = 50
+COLUMNS = 2000
+EVENT_BYTES = 16 * MIB
+METADATA_BYTES = 64 * MIB
+# A kernel of more than eleven days is a shifted cell.
+DURATION_US = 1e12
+# Nanoseconds must fit in 64 bits, with room to add a duration.
+TIMESTAMP_US = 9e15
+
+ARCHIVE_MEMBERS = 200_000
+ARCHIVE_NESTING = 2
+EXPANSION = 300
+FOLDER_DEPTH = 100
+
+
+def expanded_bytes(compressed_bytes: int) -> int:
+    return max(64 * MIB, EXPANSION * compressed_bytes)

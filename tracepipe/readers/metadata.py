@@ -1,0 +1,114 @@
+"""What the JSON beside a profile says of it. None of it is needed, so a damaged file is only a warning."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from tracepipe.errors import InputError
+from tracepipe.phrases import phrase
+from tracepipe.readers.text import read_json
+from tracepipe.records import Problem
+
+_CHIPS = {"0": "Ascend310", "1": "Ascend910A", "4": "Ascend310P", "5": "Ascend910B", "7": "Ascend310B", "15": "Ascend950"}
+_LARGEST_WORLD = 1_000_000
+
+
+@dataclass
+class Facts:
+    """All that is known of a capture besides its rows, gathered as its files are read."""
+
+    rank: int | None = None
+    world_size: int | None = None
+    peak_memory_bytes: int | None = None
+    environment: dict[str, str] = field(default_factory=dict)
+    fusion_passes: dict[str, int] = field(default_factory=dict)
+    problems: list[Problem] = field(default_factory=list)
+
+    def note(self, **facts: object) -> None:
+        """The first word on each stands."""
+        for key, value in facts.items():
+            if value not in (None, "", "not known"):
+                self.environment.setdefault(key, str(value))
+
+    def note_rank(self, rank: object, world_size: object = None) -> None:
+        self.rank = _count(rank) if self.rank is None else self.rank
+        self.world_size = self.world_size or _count(world_size)
+
+    @contextmanager
+    def side_file(self, path: Path) -> Iterator[None]:
+        """Whatever goes wrong with a side file becomes a problem, and the kernels are read all the same."""
+        try:
+            yield
+        except (InputError, AttributeError, LookupError, TypeError, ValueError, OverflowError) as error:
+            cause = str(error).split(". ")[0].removeprefix(str(path)).lstrip(":, ") if isinstance(error, InputError) else "unexpected content"
+            message = phrase("{file} was not used: {cause}.", file=path.name, cause=cause.rstrip("."))
+            self.problems.append(Problem("side_file_unreadable", "warning", message))
+
+
+def read_metadata(folder: Path | None) -> Facts:
+    facts = Facts()
+    if folder is None:
+        return facts
+    readers: dict[str, Callable[[Any, Facts], None]] = {
+        "profiler_info*.json": _profiler_info,
+        "profiler_metadata.json": note_profiler_metadata,
+        "device_*/info.json*": _device_info,
+        "PROF_*/device_*/info.json*": _device_info,
+    }
+    for pattern, read in readers.items():
+        for path in sorted(folder.glob(pattern))[:1]:
+            if rank := re.fullmatch(r"profiler_info_(\d+)\.json", path.name):
+                facts.note_rank(rank[1])
+            with facts.side_file(path):
+                read(read_json(path), facts)
+    if folder.name.endswith("_ascend_ms"):
+        facts.environment["profiler"] = "mindspore"
+    return facts
+
+
+def note_profiler_metadata(data: Any, facts: Facts) -> None:
+    facts.note(**{f"env.{name}": value for name, value in (data.get("ENV_VARIABLES") or {}).items()})
+    groups = (data.get("parallel_group_info") or {}).values()
+    whole = [len(group["global_ranks"]) for group in groups if group.get("group_name") == "default_group"]
+    facts.note_rank(None, (data.get("distributed_args") or {}).get("world_size") or max(whole, default=None))
+    if data.get("synthetic") is True:
+        facts.problems.append(Problem("synthetic", "info", phrase("Synthetic data: not a measurement of hardware.")))
+
+
+def fusion_passes(paths: Iterable[Path]) -> dict[str, int]:
+    """The passes of GE's fusion_result.json that took effect, and how often."""
+    passes: Counter[str] = Counter()
+    for data in map(read_json, paths):
+        graphs = data if isinstance(data, list) else [data, *(data or {}).values()]
+        for graph in (graph for graph in graphs if isinstance(graph, dict)):
+            for stage in ("graph_fusion", "ub_fusion"):
+                passes.update({name: int(times.get("effect_times", 0)) for name, times in (graph.get(stage) or {}).items()})
+    return dict((+passes).most_common())
+
+
+def _profiler_info(data: Any, facts: Facts) -> None:
+    facts.note_rank(data.get("rank_id"))
+    facts.note(profiler="torch_npu", torch_npu=data.get("torch_npu_version"), cann=data.get("cann_version"))
+    config = data.get("config") or {}
+    settings = config.get("experimental_config") or {}
+    common = config.get("common_config") or {}
+    facts.note(profiler_level=settings.get("_profiler_level"), counters=settings.get("_aic_metrics"))
+    facts.note(stacks=common.get("with_stack"), memory_profiling=common.get("profile_memory"))
+
+
+def _device_info(data: Any, facts: Facts) -> None:
+    facts.note_rank(data.get("rank_id"))
+    device = (data.get("DeviceInfo") or [{}])[0]
+    facts.note(profiler="msprof", chip_family=_CHIPS.get(str(data.get("platform_version"))), host=data.get("hostname"))
+    facts.note(ai_cores=device.get("ai_core_num"), ai_core_mhz=device.get("aic_frequency"), driver_build=data.get("drvVersion"))
+
+
+def _count(value: object) -> int | None:
+    """The vendor writes ranks as numbers or as text, and -1 for none."""
+    return int(str(value)) if re.fullmatch(r"[0-9]{1,7}", str(value)) and int(str(value)) <= _LARGEST_WORLD else None

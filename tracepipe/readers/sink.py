@@ -1,0 +1,99 @@
+"""Where a reader writes a capture's tables: one Parquet file each, in a scratch folder."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from tracepipe import schema
+from tracepipe.records import short_hash
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from tracepipe.sql import Database
+
+# Rising numbers, which store best as differences.
+_RISING = ("source_row", "start_ns", "task_id")
+
+
+@dataclass
+class Extent:
+    """The size and reach of `tasks`, by which captures are grouped into runs and recognised again."""
+
+    rows: int = 0
+    total_ns: int = 0
+    start_ns: int | None = None
+    end_ns: int | None = None
+    devices: set[int] = field(default_factory=set)
+
+    def add(self, rows: int, total_ns: int, start_ns: int | None, end_ns: int | None, devices: Iterable[int | None]) -> None:
+        self.rows += rows
+        self.total_ns += total_ns
+        if start_ns is not None and end_ns is not None:
+            self.start_ns = start_ns if self.start_ns is None else min(self.start_ns, start_ns)
+            self.end_ns = max(self.end_ns or 0, end_ns)
+        self.devices.update(device for device in devices if device is not None)
+
+
+class Sink:
+    def __init__(self, folder: Path, capture_id: str) -> None:
+        self.folder = folder
+        self.capture_id = capture_id
+        self.layouts: dict[str, str] = {}
+        self.extent = Extent()
+
+    def path(self, table: str) -> Path:
+        return self.folder / f"{table}.parquet"
+
+    def write_batches(self, table: str, batches: Iterable[Mapping[str, pa.Array]], extra: Mapping[str, pa.DataType]) -> None:
+        """Columns that a batch lacks are NULL. The table exists only once every batch is written."""
+        import pyarrow as pa
+        import pyarrow.compute as pc
+        import pyarrow.parquet as pq
+
+        types = {schema.TEXT: pa.dictionary(pa.int32(), pa.string()), schema.INTEGER: pa.int64()}
+        columns = {name: types[kind] for name, kind in (schema.IDENTITY | schema.TABLES[table]).items()}
+        layout = pa.schema({**columns, **extra})
+        rising = [name for name in _RISING if name in columns]
+        rows = 0
+        with self.path(table).open("wb") as file, pq.ParquetWriter(
+            file,
+            layout,
+            compression="zstd",
+            store_schema=False,
+            use_dictionary=[name for name in layout.names if name not in rising],
+            column_encoding=dict.fromkeys(rising, "DELTA_BINARY_PACKED"),
+            write_statistics=["capture_id", "step", "start_ns"],
+        ) as writer:
+            for batch in batches:
+                count = len(next(iter(batch.values())))
+                known = {
+                    **batch,
+                    "capture_id": constant(self.capture_id, count),
+                    "source_row": pc.cumulative_sum(pa.repeat(1, count), start=rows),
+                }
+                arrays = [known[f.name] if f.name in known else pa.nulls(count, f.type) for f in layout]
+                writer.write_table(pa.Table.from_arrays(arrays, schema=layout))
+                rows += count
+        if rows:
+            self.layouts[table] = short_hash(str(layout))
+
+    def write_query(self, table: str, db: Database, query: str) -> None:
+        """The query's further columns are kept after the table's own."""
+        from tracepipe.sql import literal, no_rows
+
+        rows = (
+            f"{no_rows(schema.IDENTITY | schema.TABLES[table])} UNION ALL BY NAME "
+            f"SELECT {literal(self.capture_id)} AS capture_id, row_number() OVER () AS source_row, * FROM ({query})"
+        )
+        if db.value(f"COPY ({rows}) TO {literal(self.path(table))} (FORMAT parquet, COMPRESSION zstd)"):
+            self.layouts[table] = short_hash([row[:2] for row in db.execute(f"DESCRIBE {rows}").fetchall()])
+
+
+def constant(text: str, count: int) -> pa.Array:
+    import pyarrow as pa
+
+    return pa.DictionaryArray.from_arrays(pa.repeat(pa.scalar(0, pa.int32()), count), pa.array([text]), safe=False)

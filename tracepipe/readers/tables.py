@@ -1,0 +1,151 @@
+"""Reads the vendors' CSV files: the three that list kernels, and the side files."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from tracepipe import schema
+from tracepipe.errors import InputError
+from tracepipe.phrases import listing, phrase
+from tracepipe.readers import text
+from tracepipe.readers.columns import BatchReader, stored_type
+from tracepipe.readers.damage import Damage, NoKernels
+from tracepipe.readers.delimited import find_table
+from tracepipe.readers.exports import Part, check_slices
+from tracepipe.readers.metadata import Facts
+from tracepipe.readers.recognize import LAYOUTS, Format
+from tracepipe.readers.sink import Sink
+from tracepipe.readers.vocabulary import Kind
+from tracepipe.records import Problem
+
+Batch = dict[str, pa.Array]
+
+SIDE_TABLES = {
+    Format.TASK_TIME: "runtime_tasks",
+    Format.API_STATISTIC: "host_calls",
+    Format.OP_STATISTIC: "vendor_operators",
+    Format.STEP_TRACE: "vendor_steps",
+    Format.FUSION_OP: "fusion_ops",
+}
+_MSPROF_OP_CORES = {"VECTOR": "AI_VECTOR_CORE", "CUBE": "AI_CORE"}
+_TOTAL_ROW = r"(?i)^(grand )?(total|totals|sum|合计|总计|汇总)\W*$"
+
+
+class KernelTables:
+    """The slices of one table of kernels, or of their totals."""
+
+    def __init__(self, format: Format, paths: Sequence[Path], damage: Damage) -> None:
+        check_slices(paths)
+        self.format = format
+        self.lacks_cores = False
+        self._has_named_rows = False
+        self._readers = [_reader(format, path, damage, keep_others=True) for path in paths]
+        self._columns = {c.name: c for reader in self._readers for c in reader.columns}
+
+    def write(self, sink: Sink, facts: Facts) -> None:
+        extra = {n: stored_type(c.kind) for n, c in self._columns.items() if n not in schema.TABLES["tasks"]}
+        sink.write_batches("tasks", self._batches(sink), extra)
+        path = self._readers[0].table.path
+        if not sink.extent.rows:
+            raise NoKernels(f"{path.name} has a header and no rows" + (" that can be read" if self._readers[0].damage.dropped else ""))
+        if not self._has_named_rows:
+            raise NoKernels(f"{path.name} has only placeholder rows")
+        if any(reader.rounded_timestamps for reader in self._readers):
+            sink.extent.start_ns = sink.extent.end_ns = None
+        facts.problems += self._problems(path.name)
+
+    def _batches(self, sink: Sink) -> Iterator[Batch]:
+        for reader in self._readers:
+            device = Part.of(reader.table.path).device
+            for batch in map(self._adapt, reader):
+                durations = batch["duration_ns"]
+                if not len(durations):
+                    continue
+                if device is not None and "device" not in batch:
+                    batch["device"] = pa.repeat(device, len(durations))
+                self.lacks_cores |= "core" not in batch or batch["core"].null_count > 0
+                self._has_named_rows |= batch["name"].null_count < len(durations)
+                starts = batch.get("start_ns", pa.nulls(len(durations), pa.int64()))
+                devices = pc.unique(batch["device"]).to_pylist() if "device" in batch else []
+                ends = pc.max(pc.add(starts, durations)).as_py()
+                sink.extent.add(len(durations), pc.sum(durations).as_py(), pc.min(starts).as_py(), ends, devices)
+                yield batch
+
+    def _adapt(self, batch: Batch) -> Batch:
+        if self.format is Format.OP_STATISTIC:
+            batch = _without_total_row(batch)
+            return {**batch, "name": batch["op_type"]}
+        if self.format is Format.OP_BASIC_INFO and "core" in batch:
+            cores = [_MSPROF_OP_CORES.get(core, core) for core in batch["core"].dictionary.to_pylist()]
+            return {**batch, "core": pa.DictionaryArray.from_arrays(batch["core"].indices, pa.array(cores, pa.string()))}
+        return batch
+
+    def _problems(self, file: str) -> Iterator[Problem]:
+        if self.format is Format.OP_STATISTIC:
+            yield Problem("totals_only", "info", phrase("op_statistic holds totals only: no steps, shapes or timeline."))
+        elif self.format is Format.OP_BASIC_INFO:
+            message = phrase("msprof op warms up and replays each kernel alone: these are not a whole program's timings.")
+            yield Problem("replayed_kernels", "warning", message)
+        elif any(reader.rounded_timestamps for reader in self._readers):
+            message = phrase(
+                "A spreadsheet rounded the start times in {file}. Durations are intact; for busy time, span and idle, "
+                "ingest the original file.",
+                file=file,
+            )
+            yield Problem("rounded_timestamps", "warning", message)
+        elif "start_ns" not in self._columns:
+            yield Problem("no_timestamps", "warning", phrase("{file} has no start times, so there is no timeline.", file=file))
+        if cells := sum(reader.unreadable_cells for reader in self._readers):
+            message = phrase("{count} id or counter cell(s) of {file} are not numbers and were left empty.", count=cells, file=file)
+            yield Problem("unreadable_cells", "warning", message)
+        if unknown := [c.name for c in self._columns.values() if not c.headers and c.kind is Kind.TEXT]:
+            yield Problem("unknown_columns", "info", phrase("Unknown columns were kept as text: {names}.", names=listing(unknown)))
+        if any(Part.of(reader.table.path).is_one_iteration for reader in self._readers):
+            yield Problem("some_iterations", "info", phrase("This export covers only the iterations named in its files."))
+
+
+def write_side_table(format: Format, paths: Sequence[Path], sink: Sink, *, with_kernels: bool) -> None:
+    """`with_kernels` keeps task_time's kernel rows, which repeat the kernel table's but for their core."""
+    batches = _side_batches(format, paths)
+    if format is Format.TASK_TIME and not with_kernels:
+        batches = (_drop(b, pc.starts_with(b["runtime_type"].cast(pa.string()), "KERNEL_")) for b in batches)
+    elif format is Format.OP_STATISTIC:
+        batches = map(_without_total_row, batches)
+    sink.write_batches(SIDE_TABLES[format], batches, {})
+
+
+def peak_memory_bytes(paths: Sequence[Path]) -> int | None:
+    peaks = [pc.max(batch["allocated_mb"]).as_py() for batch in _side_batches(Format.MEMORY_RECORD, paths)]
+    return round(max(filter(None, peaks)) * 2**20) if any(peaks) else None
+
+
+def _side_batches(format: Format, paths: Sequence[Path]) -> Iterator[Batch]:
+    check_slices(paths)
+    for path in paths:
+        yield from _reader(format, path, Damage(), keep_others=False)
+
+
+def _reader(format: Format, path: Path, damage: Damage, *, keep_others: bool) -> BatchReader:
+    layout = LAYOUTS[format]
+    table = find_table(path, layout.matches)
+    if table is None:
+        if not text.head(path).strip() and Part.of(path).slice is None:
+            raise NoKernels(f"{path.name} is empty")
+        needed = [next(c for c in layout.columns if c.name == need.split("|")[0]).headers[0] for need in layout.needs]
+        raise InputError(f"{path}, line 1: no header with the columns {listing(needed)}. Export the profile again.")
+    return BatchReader(table, layout.columns_of(table, keep_others=keep_others), damage)
+
+
+def _without_total_row(batch: Batch) -> Batch:
+    """A sum that someone added below the table would count everything twice."""
+    types = batch["op_type"].cast(pa.string())
+    return _drop(batch, pc.and_(pc.is_null(batch["core"]), pc.match_substring_regex(types, _TOTAL_ROW).fill_null(True)))
+
+
+def _drop(batch: Batch, unwanted: pa.Array) -> Batch:
+    keep = pc.invert(unwanted.fill_null(False))
+    return {name: values.filter(keep) for name, values in batch.items()}

@@ -1,0 +1,205 @@
+"""Reads Chrome traces: Ascend's timelines, and PyTorch's Kineto traces of GPUs and CPUs.
+
+Lanes may be named after their events, and a flow's two ends lie far apart, so events are only sorted into
+spools here. `queries/ingest/timeline.sql` joins them.
+"""
+
+from __future__ import annotations
+
+import functools
+import re
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+from tracepipe.phrases import listing, phrase
+from tracepipe.readers import limits
+from tracepipe.readers.damage import Damage, NoKernels
+from tracepipe.readers.events import CutShort, EventStream, Malformed
+from tracepipe.readers.exports import check_slices
+from tracepipe.readers.metadata import Facts
+from tracepipe.readers.sink import Sink
+from tracepipe.readers.spool import Spool, user_frame, write_tables
+from tracepipe.readers.vocabulary import NO_ID
+from tracepipe.records import Problem
+from tracepipe.sql import Database, database
+
+Event = dict[str, Any]
+_SPAN = "pid VARCHAR, tid VARCHAR, start_ns BIGINT, duration_ns BIGINT, name VARCHAR"
+_SPOOLS = {
+    "device_spans": f"{_SPAN}, runtime_type VARCHAR, device BIGINT, stream BIGINT, task_id BIGINT, model_id BIGINT, "
+    "context_id BIGINT, correlation BIGINT",
+    "host_spans": f"{_SPAN}, category VARCHAR, source_line VARCHAR, input_shapes VARCHAR, input_dtypes VARCHAR",
+    "api_spans": f"{_SPAN}, level VARCHAR, correlation BIGINT",
+    "flows": "pid VARCHAR, tid VARCHAR, at_ns BIGINT, phase VARCHAR, flow VARCHAR",
+    "lanes": "pid VARCHAR, tid VARCHAR, attribute VARCHAR, value VARCHAR",
+}
+_GPU_TYPES = {"kernel": "GPU", "gpu_memcpy": "MEMCPY", "memcpy": "MEMCPY", "gpu_memset": "MEMSET", "memset": "MEMSET"}
+_HOST = {"cpu_op", "operator", "user_annotation"}
+_GPU_API = {"cuda_runtime", "cuda_driver", "runtime"}
+_ASCEND_ONLY = {"enqueue", "dequeue"}
+_LONGEST_NAME = 65536
+
+
+def read_timeline(paths: Sequence[Path], sink: Sink, facts: Facts, damage: Damage, *, as_source: bool, threads: int | None) -> None:
+    check_slices(paths)
+    with database(threads, memory_limit="400MB") as db:
+        with ExitStack() as stack:
+            spools = {name: stack.enter_context(closing(Spool(db, name, columns))) for name, columns in _SPOOLS.items()}
+            trace = _Trace(spools)
+            for path in paths:
+                trace.read(path, facts, damage, as_source)
+        if not trace.has_device_tasks and not (trace.is_cpu_only and as_source):
+            if as_source:
+                raise NoKernels(f"{paths[0].name} has no device tasks")
+            return
+        settings = {"is_cpu_only": "BOOLEAN", "base_ns": "BIGINT"}
+        db.table("trace", settings, [(trace.is_cpu_only, trace.base_ns)])
+        write_tables(db, "ingest/timeline", paths[0], sink, as_source=as_source)
+        if as_source:
+            _describe(db, trace, paths[0], sink, facts)
+
+
+def _describe(db: Database, trace: _Trace, path: Path, sink: Sink, facts: Facts) -> None:
+    if not sink.extent.rows:
+        raise NoKernels(f"{path.name} has no kernels")
+    facts.peak_memory_bytes = trace.peak_memory_bytes or None
+    if trace.is_cpu_only:
+        facts.note(chip="CPU")
+        message = phrase("This is host time of CPU operators. It does not compare with device time.")
+        facts.problems.append(Problem("host_time", "warning", message))
+    if unknown := [row["runtime_type"] for row in db.query("ingest/unknown_task_types")]:
+        message = phrase("Device tasks of unknown types were not counted as kernels: {types}.", types=listing(unknown))
+        facts.problems.append(Problem("unknown_task_types", "warning", message))
+
+
+class _Trace:
+    def __init__(self, spools: dict[str, Spool]) -> None:
+        self.has_device_tasks = False
+        self.base_ns = 0
+        self.peak_memory_bytes = 0
+        self._is_kineto = False
+        self._uses_accelerator = False
+        self._device, self._host, self._api, self._flow, self._lane = (spools[name].add for name in _SPOOLS)
+
+    @property
+    def is_cpu_only(self) -> bool:
+        """A run that launched kernels and recorded none has lost them. It is no CPU run."""
+        return self._is_kineto and not self._uses_accelerator and not self.has_device_tasks
+
+    def read(self, path: Path, facts: Facts, damage: Damage, as_source: bool) -> None:
+        stream = EventStream(path)
+        try:
+            for event in stream:
+                try:
+                    self._sort(event)
+                except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
+                    if _is_device_task(event):
+                        damage.bad_row(path, stream.place, "a device task has no valid name, start or duration")
+        except Malformed as error:
+            damage.bad_row(path, stream.place, f"the JSON is broken ({error}), and nothing after it can be read")
+        except CutShort:
+            if stream.count or not as_source:
+                message = phrase("{file} is cut short at {place}. Whole events were kept.", file=path.name, place=stream.place)
+                facts.problems.append(Problem("timeline_cut_short", "error" if as_source else "warning", message))
+        if stream.header is not None:
+            self._is_kineto = True
+            with facts.side_file(path):
+                self._read_header(stream.header, facts)
+
+    def _read_header(self, header: Event, facts: Facts) -> None:
+        self.base_ns = int(header.get("baseTimeNanoseconds") or 0) % 2**62
+        ranks = header.get("distributedInfo") or {}
+        facts.note_rank(ranks.get("rank"), ranks.get("world_size"))
+        facts.note(profiler="torch", cuda=header.get("cuda_runtime_version"), driver=header.get("cuda_driver_version"))
+        if self.has_device_tasks:
+            facts.note(chip=(header.get("deviceProperties") or [{}])[0].get("name"))
+
+    def _sort(self, event: Event) -> None:
+        phase, category, args = event.get("ph"), event.get("cat", ""), event.get("args") or {}
+        if phase == "X":
+            self._span(event, category.lower(), args)
+        elif category == "async_npu":
+            self._flow((event["pid"], event["tid"], _timestamp_ns(event["ts"]), phase, event["id"]))
+        elif phase == "M":
+            self._lane((event["pid"], event.get("tid"), event["name"], args.get("name") or args.get("labels")))
+            self._uses_accelerator |= args.get("name") in ("Ascend Hardware", "CANN")
+        elif "Total Allocated" in args:
+            self.peak_memory_bytes = max(self.peak_memory_bytes, int(args["Total Allocated"]))
+
+    def _span(self, event: Event, category: str, args: Event) -> None:
+        if category in _ASCEND_ONLY:
+            self._uses_accelerator = True
+            return
+        name = event["name"][:_LONGEST_NAME] + ""
+        if category == "python_function" and not _stack_frame(name):
+            return
+        span = (event.get("pid"), event.get("tid"), _timestamp_ns(event["ts"]), _duration_ns(event["dur"]), name)
+        if category in _HOST:
+            line = _stack_frame(args["Call stack"]) if "Call stack" in args else None
+            self._host((*span, category, line, _tensors(args.get("Input Dims")), _tensors(args.get("Input type"))))
+        elif category == "python_function":
+            self._host((*span, category, name, None, None))
+        elif category in _GPU_API:
+            self._uses_accelerator |= "Launch" in name
+            self._api((*span, "cuda", _id(args.get("correlation"))))
+        elif category in _GPU_TYPES:
+            self.has_device_tasks = True
+            where = (_id(args.get("device")), _id(args.get("stream")), None, None, None)
+            self._device((*span, _GPU_TYPES[category], *where, _id(args.get("correlation"))))
+        elif "Task Type" in args:
+            self.has_device_tasks = True
+            stream = args.get("Physic Stream Id", args.get("Stream Id", event.get("tid")))
+            ids = map(_id, (stream, args.get("Task Id"), args.get("Model Id"), args.get("Subtask Id")))
+            self._device((*span, args["Task Type"], None, *ids, None))
+        elif "level" in args:
+            self._api((*span[:4], name.partition("@")[2] or name, args["level"], None))
+        elif not category and "task type" not in args:
+            # A collective, if its lane turns out to be the communication one.
+            self._device((*span, *[None] * 7))
+
+
+def _is_device_task(event: Any) -> bool:
+    if not isinstance(event, dict):
+        return False
+    args = event.get("args")
+    return str(event.get("cat")).lower() in _GPU_TYPES or (isinstance(args, dict) and "Task Type" in args)
+
+
+def _timestamp_ns(us: str | int) -> int:
+    if isinstance(us, int):
+        ns = us * 1000
+    elif us[-4:-3] == "." and us[-3:].isdigit():
+        ns = int(us.replace(".", "", 1))
+    else:
+        ns = round(Decimal(us[:40]).min(Decimal(2**63)).max(Decimal(-1)).scaleb(3))
+    if not 0 <= ns <= limits.TIMESTAMP_US * 1000:
+        raise ValueError(us)
+    return ns
+
+
+def _duration_ns(us: str | int) -> int:
+    value = float(us)
+    if not 0 <= value <= limits.DURATION_US:
+        raise ValueError(us)
+    return int(value * 1000 + 0.5)
+
+
+def _id(value: object) -> int | None:
+    if isinstance(value, str) and re.fullmatch("[0-9]{1,18}", value):
+        value = int(value)
+    return value if type(value) is int and 0 <= value < 2**63 and value != NO_ID else None
+
+
+@functools.lru_cache(maxsize=8192)
+def _stack_frame(stack: str) -> str | None:
+    return user_frame(stack.split(";"))
+
+
+def _tensors(value: Any) -> str | None:
+    """Kineto's `[[8, 64], []]` and torch_npu's text, both as the kernel table writes them: `8,64;`."""
+    if isinstance(value, list):
+        return ";".join(re.sub(r"[\[\]' ]", "", str(item)) for item in value)[:_LONGEST_NAME]
+    return value and value.replace("\r\n", "")[:_LONGEST_NAME]

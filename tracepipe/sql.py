@@ -1,0 +1,125 @@
+"""DuckDB, and the files of `queries/`."""
+
+from __future__ import annotations
+
+import functools
+import json
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from tracepipe.errors import StoreError
+from tracepipe.scratch import scratch_folder
+
+Row = dict[str, Any]
+MEMORY_LIMIT = "1GB"
+
+
+@functools.cache
+def query_text(name: str) -> str:
+    return resources.files("tracepipe.queries").joinpath(f"{name}.sql").read_text("utf-8")
+
+
+def named_queries() -> list[str]:
+    """The queries that a user can run by name: the files at the top of `queries/`."""
+    files = resources.files("tracepipe.queries").iterdir()
+    return sorted(file.name.removesuffix(".sql") for file in files if file.name.endswith(".sql"))
+
+
+def literal(value: object) -> str:
+    """A Python value as SQL. Bound parameters would do, but make DuckDB import pandas."""
+    if value is None:
+        return "NULL"
+    if isinstance(value, (int, float)):
+        return f"{value!r}::DOUBLE" if isinstance(value, float) else str(value)
+    if isinstance(value, (list, tuple)):
+        return f"[{', '.join(map(literal, value))}]"
+    text = str(value).encode(errors="replace").decode().replace("\0", "\ufffd")
+    return "'" + text.replace("'", "''") + "'"
+
+
+def identifier(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def path_list(paths: Iterable[Path | str]) -> str:
+    """File names for DuckDB's readers, which would otherwise take `*`, `?` and `[` as patterns."""
+    return literal([re.sub(r"[*?\[]", r"[\g<0>]", str(path)) for path in paths])
+
+
+def column_types(columns: Mapping[str, str]) -> str:
+    return "{" + ", ".join(f"{literal(name)}: {literal(kind)}" for name, kind in columns.items()) + "}"
+
+
+def no_rows(columns: Mapping[str, str]) -> str:
+    return f"SELECT {', '.join(f'NULL::{kind} AS {identifier(name)}' for name, kind in columns.items())} WHERE false"
+
+
+class Database:
+    """An in-memory DuckDB that downloads nothing and spills to a scratch folder."""
+
+    def __init__(self, scratch: Path, threads: int | None, memory_limit: str | None) -> None:
+        config: dict[str, Any] = {
+            "autoinstall_known_extensions": "false",
+            "autoload_known_extensions": "false",
+            "temp_directory": str(scratch / "spill"),
+            "python_enable_replacements": "false",
+        }
+        if threads:
+            config["threads"] = str(threads)
+        if memory_limit:
+            config["memory_limit"] = memory_limit
+        self.scratch = scratch
+        self.connection = duckdb.connect(config=config)
+        self.connection.execute("SET enable_progress_bar = false")
+
+    def execute(self, sql: str) -> duckdb.DuckDBPyConnection:
+        try:
+            return self.connection.execute(sql)
+        except RuntimeError as error:
+            if "interrupted" in str(error).lower():
+                raise KeyboardInterrupt from None
+            raise
+        except (duckdb.OutOfMemoryException, duckdb.IOException) as error:
+            cause = str(error).splitlines()[0]
+            raise StoreError(f"{cause}. Check the free space in {self.scratch.parent}, or set TMPDIR.") from None
+
+    def rows(self, sql: str) -> list[Row]:
+        result = self.execute(sql)
+        names = [column[0] for column in result.description]
+        return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
+
+    def value(self, sql: str) -> Any:
+        return self.execute(sql).fetchall()[0][0]
+
+    def query(self, name: str) -> list[Row]:
+        return self.rows(query_text(name))
+
+    def script(self, name: str) -> None:
+        self.execute(query_text(name))
+
+    def define(self, name: str, *, materialize: bool = False) -> None:
+        """Makes a query file a view, or a table, named after the file."""
+        kind = "TABLE" if materialize else "VIEW"
+        self.execute(f"CREATE OR REPLACE {kind} {name.rpartition('/')[2]} AS\n{query_text(name)}")
+
+    def table(self, name: str, columns: Mapping[str, str], rows: Iterable[Sequence[object]] = ()) -> None:
+        """A table of values from Python, passed as JSON because long VALUES lists are slow to parse."""
+        data = json.dumps([dict(zip(columns, row, strict=True)) for row in rows], ensure_ascii=False)
+        shape = literal(json.dumps([dict(columns)]))
+        self.execute(f"CREATE OR REPLACE TABLE {name} AS SELECT unnest(from_json({literal(data)}, {shape}), max_depth := 2)")
+
+
+@contextmanager
+def database(threads: int | None = None, memory_limit: str | None = MEMORY_LIMIT) -> Iterator[Database]:
+    with scratch_folder() as scratch:
+        db = Database(scratch, threads, memory_limit)
+        try:
+            yield db
+        finally:
+            db.connection.close()

@@ -1,0 +1,58 @@
+"""What a capture is filed under: the flags, else the pattern, else its run file, else its place on disk."""
+
+from __future__ import annotations
+
+import os
+import re
+from pathlib import Path
+
+from tracepipe.errors import InputError, TracepipeError
+from tracepipe.readers.discovery import Found
+from tracepipe.records import DEFAULT_CASE, Filing
+
+_FIELDS = ("label", "commit", "backend", "case")
+
+
+class Pattern:
+    """Folder names with `{case}` and the like. `*` and `{repeat}` match and are forgotten; other names become tags."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+        pieces = re.split(r"(\{[A-Za-z_]\w*\}|\*)", text.strip("/"))
+        if len(pieces) == 1 or any(brace in piece for piece in pieces[::2] for brace in "{}"):
+            raise TracepipeError(f"--pattern {text!r} needs names in braces, as in '{{backend}}_{{case}}'.")
+        parts = [re.escape(piece) if index % 2 == 0 else _wildcard(piece) for index, piece in enumerate(pieces)]
+        try:
+            self._regex = re.compile("".join(parts), re.S)
+        except re.error:
+            raise TracepipeError(f"--pattern {text!r} uses a name twice. Use each once.") from None
+
+    def filing(self, found: Found, path_name: str) -> Filing:
+        between, own = found.folders, found.path.name
+        for folders in (between, (*between, own), (path_name, *between), (path_name, *between, own)):
+            if match := self._regex.fullmatch("/".join(folders)):
+                values = match.groupdict()
+                fields = {name: values.pop(name, None) for name in _FIELDS}
+                return Filing(tags=values, **fields)
+        raise InputError(
+            f"{found.path}: --pattern {self.text!r} does not match {'/'.join(between) or own!r}. "
+            "Write one part for each folder level, with * for a level to ignore."
+        )
+
+
+def _wildcard(piece: str) -> str:
+    if piece in ("*", "{repeat}"):
+        return "[^/]*"
+    return "(?P<case>.+?)" if piece == "{case}" else f"(?P<{piece[1:-1]}>[^/]+?)"
+
+
+def own_name(path: Path) -> str:
+    return os.path.basename(os.path.abspath(path))
+
+
+def filing_of(found: Found, path: Path, flags: Filing, pattern: Pattern | None, recorded: Filing) -> Filing:
+    matched = pattern.filing(found, own_name(path)) if pattern else Filing()
+    # Folders that a pattern has explained, or that `capture` made for its repeats, name no case.
+    folders = () if pattern or recorded.label else found.folders
+    by_place = Filing(label=own_name(path), case="/".join(folders) or DEFAULT_CASE)
+    return flags.over(matched).over(recorded).over(by_place)

@@ -1,0 +1,53 @@
+"""Removes runs, and files that no run needs."""
+
+from __future__ import annotations
+
+import re
+import time
+from collections.abc import Sequence
+
+from tracepipe.records import Run
+from tracepipe.scratch import remove_abandoned
+from tracepipe.store.catalog import Catalog
+
+_OWNED = re.compile(r"(data|cache/[0-9a-f]{16})/([0-9a-f]{16})[/.].*")
+
+
+def remove_runs(store: Catalog, runs: Sequence[Run]) -> None:
+    """Manifests go first, so that an interruption leaves leftovers and never half a run."""
+    for run in runs:
+        store.files.delete(f"runs/{run.run_id}.json")
+    owners = _owners(runs) - _owners(store.runs())
+    for owner in owners:
+        for entry in list(store.files.walk(f"data/{owner}")):
+            store.files.delete(entry.path)
+    for entry in list(store.files.walk("cache")):
+        if _owner(entry.path) in owners:
+            store.files.delete(entry.path)
+
+
+def remove_leftovers(store: Catalog, older_than_s: float) -> tuple[int, int]:
+    """Returns the files and bytes removed. Younger files may belong to an ingest that is still running."""
+    runs = store.runs()
+    owners = _owners(runs) | {None}
+    deadline = time.time() - older_than_s
+    unused = [
+        entry
+        for folder in ("data", "cache", "runs")
+        for entry in store.files.walk(folder)
+        if entry.modified <= deadline
+        and (entry.path.endswith(".partial") or _owner(entry.path) not in owners)
+    ]
+    for entry in unused:
+        store.files.delete(entry.path)
+    remove_abandoned()
+    return len(unused), sum(entry.size for entry in unused)
+
+
+def _owners(runs: Sequence[Run]) -> set[str | None]:
+    return {_owner(file.path) for run in runs for file in run.files}
+
+
+def _owner(path: str) -> str | None:
+    owned = _OWNED.fullmatch(path)
+    return owned[2] if owned else None

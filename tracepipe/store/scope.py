@@ -1,0 +1,42 @@
+"""Which kernels count, and what they are counted per. A summary is made for one scope."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+
+from tracepipe.errors import TracepipeError
+
+FIELDS = ("name", "type", "shape", "range")
+MARKERS = "CANN-Bench markers"
+_MARKER_RULES = (
+    {"any": "*CannBenchWarmup*"},
+    {"any": "*CannBenchCacheClean*"},
+    # What older releases of the harness used to raise the clock and to flush the cache.
+    {"type": "MatMulV3", "shape": "10240,10240;10240,10240"},
+    {"type": "ReduceMax", "shape": "96,1024,1024;3"},
+)
+
+
+@dataclass(frozen=True)
+class Scope:
+    skip_steps: int = 0
+    exclude: tuple[str, ...] = ()
+    keep_markers: bool = False
+    # Look for iterations even where there are step ids.
+    ignore_steps: bool = False
+
+    def rules(self) -> list[tuple[str | None, ...]]:
+        """For each exclusion: what to call it, the pattern for a name or type, then one for each of FIELDS."""
+        named = [(text, _parse(text)) for text in self.exclude]
+        named += [] if self.keep_markers else [(MARKERS, rule) for rule in _MARKER_RULES]
+        return [(text, *(rule.get(key) for key in ("any", *FIELDS))) for text, rule in named]
+
+
+def _parse(text: str) -> dict[str, str]:
+    if not re.match(r"\w+=", text):
+        return {"any": text}
+    rule = dict(part.split("=", 1) for part in re.split(r",(?=\w+=)", text))
+    if unknown := rule.keys() - set(FIELDS):
+        raise TracepipeError(f"--exclude {text!r}: there is no key {min(unknown)!r}. Use {', '.join(FIELDS)}.")
+    return rule

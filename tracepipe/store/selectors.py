@@ -1,0 +1,108 @@
+"""Which runs a word on the command line means."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from tracepipe.errors import TracepipeError
+from tracepipe.phrases import listing
+from tracepipe.records import Filing, Run
+from tracepipe.store.catalog import Catalog, Manifest
+
+_FIELDS = ("label", "commit", "backend", "case")
+_SHORTEST_PREFIX = 4
+# Marks runs that were ingested because a selector named their path.
+_PATH_TAG = "path"
+
+
+@dataclass(frozen=True)
+class Selection:
+    name: str
+    runs: tuple[Run, ...]
+
+
+class Selector:
+    """Reads the manifests once, however many selectors a command has.
+
+    `ingest_path` stores the profile at a path and returns its runs. Without it, a path is no selector.
+    """
+
+    def __init__(self, store: Catalog, ingest_path: Callable[[Path, Filing], Sequence[Run]] | None = None) -> None:
+        self._store = store
+        self._ingest_path = ingest_path
+        self._manifests = store.manifests()
+
+    def __call__(self, text: str | None) -> Selection:
+        """None selects every run."""
+        if text is None:
+            return Selection("all runs", tuple(manifest.run() for manifest in self._manifests))
+        found = self._match(text)
+        # The files at a path may have changed since it was last named, so it is read again.
+        if self._ingest_path and text and os.path.exists(text) and all(_PATH_TAG in m.filing["tags"] for m in found):
+            filing = Filing(tags={_PATH_TAG: os.path.abspath(text)})
+            return Selection(text, tuple(self._ingest_path(Path(text), filing)))
+        if not found:
+            raise TracepipeError(self._unknown(text))
+        return Selection(text, tuple(manifest.run() for manifest in found))
+
+    def _match(self, text: str) -> list[Manifest]:
+        meanings = {key: self._where(key, text) for key in ("label", "backend", "commit", "run")}
+        meanings = {key: found for key, found in meanings.items() if found}
+        if any(m.filing[key] == text for key in ("label", "backend") for m in meanings.get(key, ())):
+            # A whole name outranks the mere start of a hash.
+            meanings = {k: v for k, v in meanings.items() if text in map(_getter(k), v)}
+        if len({tuple(m.run_id for m in found) for found in meanings.values()}) > 1:
+            raise TracepipeError(f"{text!r} is ambiguous. Say one of: {_choices(f'{key}={text}' for key in meanings)}")
+        if meanings:
+            key, found = next(iter(meanings.items()))
+            return _one_value(key, text, found)
+        if "=" in text:
+            return self._match_pairs(text)
+        return [m for m in self._manifests if re.sub(r"(\.[a-z]+)+$", "", m.filing["label"] or "") == text]
+
+    def _match_pairs(self, text: str) -> list[Manifest]:
+        found = self._manifests
+        for pair in re.split(r",(?=[\w.-]+=)", text):
+            key, _, value = pair.partition("=")
+            wanted = {m.run_id for m in _one_value(key, value, self._where(key, value))}
+            found = [m for m in found if m.run_id in wanted]
+        return found
+
+    def _where(self, key: str, value: str) -> list[Manifest]:
+        get = _getter(key)
+        exact = [m for m in self._manifests if get(m) == value]
+        if key in ("commit", "run", "run_id") and len(value) >= _SHORTEST_PREFIX and not exact:
+            return [m for m in self._manifests if (get(m) or "").startswith(value)]
+        return exact
+
+    def _unknown(self, text: str) -> str:
+        start = f"No run matches {text!r}, and it is no path." if self._ingest_path else f"No run matches {text!r}."
+        if not self._manifests:
+            return f"{start} The store {self._store.location} is empty: run `tracepipe ingest PATH`, or name another --store."
+        known = {field: dict.fromkeys(filter(None, (m.filing[field] for m in self._manifests))) for field in _FIELDS}
+        lines = [f"  {field}: {listing(values, 12)}" for field, values in known.items() if values]
+        return "\n".join([f"{start} Say a label, backend, commit or run id, or key=value,key=value, from:", *lines])
+
+
+def _getter(key: str) -> Callable[[Manifest], str | None]:
+    if key in ("run", "run_id"):
+        return lambda manifest: manifest.run_id
+    if key in _FIELDS:
+        return lambda manifest: manifest.filing[key]
+    return lambda manifest: manifest.filing["tags"].get(key)
+
+
+def _one_value(key: str, text: str, found: list[Manifest]) -> list[Manifest]:
+    values = dict.fromkeys(map(_getter(key), found))
+    if len(values) > 1:
+        raise TracepipeError(f"{text!r} is ambiguous. Say one of: {_choices(f'{key}={value}' for value in values)}")
+    return found
+
+
+def _choices(selectors: Iterable[str]) -> str:
+    return listing(map(shlex.quote, selectors), 12)

@@ -1,0 +1,154 @@
+"""The cache of summaries, one for each capture and scope, and the database that reports query.
+
+A summary's folder is named after the queries that made it, so a better rule remakes old summaries.
+"""
+
+from __future__ import annotations
+
+import functools
+import json
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from importlib import resources
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from tracepipe import __version__
+from tracepipe.errors import StoreError
+from tracepipe.records import Capture, Run, short_hash
+from tracepipe.sql import Database, column_types, database, identifier, literal, no_rows, path_list
+from tracepipe.store.catalog import Catalog
+from tracepipe.store.files import Files, LocalFiles
+from tracepipe.store.scope import Scope
+from tracepipe.store.summarise import END, summarise
+from tracepipe.store.views import define_runs
+
+# Captures are summarised in batches of about this many rows, which bounds the memory.
+_BATCH_ROWS = 300_000
+_COLUMNS = "columns.json"
+
+
+class Summarised:
+    """`db` has `runs`, `captures`, and a table for each of `summarise.PARTS`."""
+
+    def __init__(self, db: Database, cache: _Cache) -> None:
+        self.db = db
+        self._cache = cache
+
+    def sequence(self, capture: Capture) -> dict[str, Any] | None:
+        """The row of `queries/summary/sequences.sql`, or None if the capture has no timeline."""
+        for _ in range(2):
+            with suppress(OSError, ValueError):
+                sequence: dict[str, Any] | None = json.loads(Path(self._cache.local([_sequence_name(capture)])[0]).read_bytes())
+                return sequence
+            self._cache.build([capture])
+        raise StoreError(f"{self._cache.files.location}/cache: cannot be read back. Remove that folder.")
+
+
+@contextmanager
+def open_summaries(store: Catalog, runs: Sequence[Run], scope: Scope | None = None) -> Iterator[Summarised]:
+    runs = list({run.run_id: run for run in runs}.values())
+    captures = [capture for run in runs for capture in run.captures]
+    store.check([file for capture in captures for file in capture.tables.values()])
+    with database() as db:
+        cache = _Cache(store, scope or Scope(), fallback=db.scratch)
+        cache.build(cache.missing(captures))
+        if not _load(db, cache, captures):
+            cache.build(captures, always=True)
+            if not _load(db, cache, captures):
+                raise StoreError(f"{store.location}/cache: cannot be read back. Remove that folder.")
+        define_runs(db, runs)
+        yield Summarised(db, cache)
+
+
+def prepare(store: Catalog, captures: Sequence[Capture], *, threads: int | None = None) -> None:
+    """Summarises ahead of time, for the default scope."""
+    cache = _Cache(store, Scope(), threads=threads)
+    cache.build(cache.missing(captures))
+
+
+class _Cache:
+    """A store that cannot be written to gets its summaries in `fallback`, for the length of one command."""
+
+    def __init__(self, store: Catalog, scope: Scope, fallback: Path | None = None, threads: int | None = None) -> None:
+        self.files: Files = store.files
+        self._store, self._scope, self._threads = store, scope, threads
+        self._fallback = fallback and LocalFiles(str(fallback))
+        self._in_fallback: set[str] = set()
+        self._folder = f"cache/{short_hash([_rules(), scope])}"
+
+    def local(self, names: Sequence[str]) -> list[str]:
+        paths = [f"{self._folder}/{name}" for name in names]
+        spare = self._fallback.fetch(paths) if self._fallback and self._in_fallback else paths
+        stored = self.files.fetch(paths)
+        return [b if name in self._in_fallback else a for name, a, b in zip(names, stored, spare, strict=True)]
+
+    def missing(self, captures: Sequence[Capture]) -> list[Capture]:
+        paths = self.local([_figures_name(capture) for capture in captures])
+        return [capture for capture, path in zip(captures, paths, strict=True) if not os.path.exists(path)]
+
+    def build(self, captures: Sequence[Capture], *, always: bool = False) -> None:
+        """`always` records the columns even if there is no capture."""
+        for batch in list(_batches(captures)) or [[]] * always:
+            made = summarise(self._store, batch, self._scope, self._threads)
+            self._write(_COLUMNS, json.dumps(made.columns))
+            for capture in batch:
+                self._write(_sequence_name(capture), made.sequences.get(capture.capture_id, "null"))
+                self._write(_figures_name(capture), "\n".join([*made.figures[capture.capture_id], END, ""]))
+
+    def _write(self, name: str, text: str) -> None:
+        try:
+            self.files.write(f"{self._folder}/{name}", text.encode())
+        except StoreError:
+            if self._fallback:
+                self._fallback.write(f"{self._folder}/{name}", text.encode())
+                self._in_fallback.add(name)
+
+
+def _load(db: Database, cache: _Cache, captures: Sequence[Capture]) -> bool:
+    """False if a cached file is damaged."""
+    columns_path, *paths = cache.local([_COLUMNS, *map(_figures_name, captures)])
+    try:
+        parts = json.loads(Path(columns_path).read_bytes())
+        wide = {"part": "VARCHAR", "capture_id": "VARCHAR"} | {n: t for part in parts.values() for n, t in part.items()}
+        del wide["capture"]
+        lines = f"FROM read_ndjson({path_list(paths)}, columns = {column_types(wide)}, hive_partitioning = false)"
+        db.connection.execute(f"CREATE OR REPLACE TABLE summary_lines AS {lines if paths else no_rows(wide)}")
+    except (AttributeError, LookupError, OSError, ValueError, duckdb.InvalidInputException, duckdb.IOException):
+        return False
+    for part, columns in parts.items():
+        names = ", ".join(identifier(name) for name in columns if name != "capture")
+        db.execute(f"CREATE OR REPLACE VIEW {part} AS SELECT capture_id, {names} FROM summary_lines WHERE part = {literal(part)}")
+    return bool(db.value("SELECT count(*) FROM summary_lines WHERE part = 'end'") == len(captures))
+
+
+def _batches(captures: Sequence[Capture]) -> Iterator[list[Capture]]:
+    batch: list[Capture] = []
+    rows = 0
+    for capture in captures:
+        if batch and rows + capture.rows > _BATCH_ROWS:
+            yield batch
+            batch, rows = [], 0
+        batch.append(capture)
+        rows += capture.rows
+    if batch:
+        yield batch
+
+
+def _figures_name(capture: Capture) -> str:
+    return f"{capture.capture_id}.jsonl"
+
+
+def _sequence_name(capture: Capture) -> str:
+    return f"{capture.capture_id}.sequence.json"
+
+
+@functools.cache
+def _rules() -> str:
+    queries = resources.files("tracepipe.queries")
+    files = sorted((file for folder in ("views", "summary") for file in (queries / folder).iterdir()), key=lambda f: f.name)
+    code = [resources.files("tracepipe.store") / name for name in ("iterations.py", "scope.py")]
+    return short_hash([__version__, *(file.read_text("utf-8") for file in (*files, *code) if file.is_file())])

@@ -1,0 +1,69 @@
+"""The documented SQL views over stored runs."""
+
+from __future__ import annotations
+
+import json
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import astuple, fields
+
+from tracepipe import schema
+from tracepipe.records import Capture, Measurement, Run, plain
+from tracepipe.schema import INTEGER, REAL, TEXT
+from tracepipe.sql import Database, database, no_rows, path_list
+from tracepipe.store.catalog import Catalog
+
+_MAP = "MAP(VARCHAR, VARCHAR)"
+_RUNS = dict.fromkeys(("run_id", "label", "git_commit", "backend", "case_name"), TEXT)
+_RUNS |= {"created": "TIMESTAMP", "tags": _MAP, "environment": _MAP}
+_CAPTURES = {"capture_id": TEXT, "run_id": TEXT, "rank": INTEGER, "source": TEXT, "path": TEXT, "peak_memory_bytes": INTEGER}
+_PROBLEMS = dict.fromkeys(("run_id", "code", "severity", "message"), TEXT)
+_MEASUREMENTS = {"run_id": TEXT} | {part.name: REAL for part in fields(Measurement)}
+_MEASUREMENTS |= {"status": TEXT, "message": TEXT, "recompiles": INTEGER, "correct": "BOOLEAN", "details": TEXT}
+
+_PUBLIC_TABLES = ("runtime_tasks", "host_calls", "vendor_operators", "vendor_steps")
+
+
+@contextmanager
+def open_views(store: Catalog, runs: Sequence[Run]) -> Iterator[Database]:
+    """A database in which SQL sees these runs, row by row."""
+    with database(memory_limit=None) as db:
+        define_runs(db, runs)
+        db.table("problems", _PROBLEMS, [(r.run_id, *astuple(p)) for r in runs for p in r.all_problems])
+        measured = [(r.run_id, plain(r.measurement)) for r in runs if r.measurement]
+        rows = [(run_id, *{**m, "details": json.dumps(m["details"])}.values()) for run_id, m in measured]
+        db.table("measurements", _MEASUREMENTS, rows)
+        define_stored(db, store, [capture for run in runs for capture in run.captures])
+        db.define("views/spellings")
+        db.define("views/meanings")
+        db.define("views/tasks")
+        db.script("views/kernels")
+        db.define("views/twins")
+        db.define("views/collectives")
+        for table in _PUBLIC_TABLES:
+            db.execute(
+                f"CREATE VIEW {table} AS SELECT run_id, rank, t.* EXCLUDE (source_row) "
+                f"FROM stored_{table} AS t JOIN captures USING (capture_id)"
+            )
+        yield db
+
+
+def define_runs(db: Database, runs: Collection[Run]) -> None:
+    db.table("runs", _RUNS, [(r.run_id, *r.filing.key, r.created[:26], r.filing.tags, r.environment) for r in runs])
+    rows = [(c.capture_id, r.run_id, c.rank, c.source, c.path, c.peak_memory_bytes) for r in runs for c in r.captures]
+    db.table("captures", _CAPTURES, rows)
+
+
+def define_stored(db: Database, store: Catalog, captures: Sequence[Capture]) -> None:
+    """`stored_<table>` for each table of the schema, and `described`, which joins what they say of each task."""
+    paths = store.verified(file for capture in captures for file in capture.tables.values())
+    for table, columns in schema.TABLES.items():
+        # Files of one layout are scanned together, so that DuckDB need not open each to learn its columns.
+        layouts: dict[str, list[str]] = defaultdict(list)
+        for file in (capture.tables[table] for capture in captures if table in capture.tables):
+            layouts[file.layout].append(paths[file])
+        known = schema.IDENTITY | columns | (schema.COUNTERS if table == "tasks" else {})
+        scans = [f"FROM read_parquet({path_list(files)}, hive_partitioning = false)" for files in layouts.values()]
+        db.execute(f"CREATE VIEW stored_{table} AS {' UNION ALL BY NAME '.join([no_rows(known), *scans])}")
+    db.define("views/described")
