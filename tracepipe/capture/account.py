@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tracepipe.capture.hook.journal import Journal, Recording, Settings
 from tracepipe.capture.provenance import cann_version, variable_environment
-from tracepipe.capture.selection import Part, has_steps
+from tracepipe.capture.selection import Part, best_recordings, has_steps
 from tracepipe.phrases import listing, phrase
 from tracepipe.records import Problem
 
@@ -65,11 +65,12 @@ def run_problems(run: Sequence[Part], settings: Settings) -> list[Problem]:
 
 def command_problems(journals: Sequence[Journal], helpers: Sequence[Journal]) -> list[Problem]:
     problems = []
-    lost = [j for j in journals if j.recording and (j.rank is not None or j.steps_seen)]
+    present = {None} | {journal.rank for journal in journals if best_recordings(journal)}
+    lost = [j for j in journals if j.rank not in present or (j.recording and j.steps_seen)]
     if lost:
         message = phrase(
-            "A process ended without stopping its profiler, and its data is missing: {processes}.",
-            processes=listing(j.script if j.rank is None else f"rank {j.rank}" for j in lost),
+            "These processes were killed or ran no kernel, so their data is missing: {processes}.",
+            processes=listing(sorted({j.script if j.rank is None else f"rank {j.rank}" for j in lost})),
         )
         problems.append(Problem("process_lost", "error", message))
     if helpers:

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 import shlex
 import signal
 import subprocess
@@ -18,6 +19,8 @@ from tracepipe.errors import TracepipeError
 
 PARSE_LOG = "parse.log"
 PARSED = "ASCEND_PROFILER_OUTPUT"
+# Without one of these, a capture with no kernel table was parsed and has no kernels.
+_GAVE_UP = re.compile("Failed to export|run failed|has not run successfully")
 
 # The default number of workers is half the cores, which is none on a machine with one.
 _PROGRAM = """\
@@ -41,7 +44,9 @@ def analyse(folder: Path, python: str, timeout_s: float, variables: Mapping[str,
     call = f"from torch_npu.profiler.profiler import analyse; analyse({paths[0]!r})"
     retry = shlex.join([python, "-c", call])
     status = run_parser([python, "-c", _PROGRAM, *paths], folder, timeout_s, retry, variables)
-    if status or not all((capture / PARSED).is_dir() for capture in waiting):
+    complained = _GAVE_UP.search((folder / PARSE_LOG).read_text(encoding="utf-8", errors="replace"))
+    unparsed = [c for c in waiting if not (c / PARSED).is_dir() or (complained and not _has_kernels(c))]
+    if status or unparsed:
         raise TracepipeError(
             f"{folder}: torch_npu could not parse the capture: {last_words(folder / PARSE_LOG)}\n"
             f"See {folder / PARSE_LOG}. The raw data is kept; to parse it again, run\n  {retry}"
@@ -96,7 +101,8 @@ def last_words(log: Path) -> str:
         lines = [line.strip() for line in log.read_text(encoding="utf-8", errors="replace").splitlines()]
     except OSError:
         lines = []
-    errors = [line for line in lines if "ERROR" in line or "Error" in line]
+    # torch_npu ends with a list of the tasks that did not run, which hides the cause.
+    errors = [line for line in lines if re.search("ERROR|Error", line) and " Task " not in line]
     return (errors or [line for line in lines if line] or ["it printed nothing"])[-1][:300]
 
 
@@ -105,4 +111,4 @@ def _is_capture(path: Path) -> bool:
 
 
 def _has_kernels(capture: Path) -> bool:
-    return (capture / PARSED / "kernel_details.csv").is_file()
+    return any(any((capture / PARSED).glob(name)) for name in ("kernel_details.csv", "ascend_pytorch*.db"))

@@ -72,9 +72,11 @@ def _store(store: Catalog, folder: Path, say: Callable[[str], None]) -> None:
             say(f"  {problem.severity}: {problem.message}")
     refusals = "\n".join(refusal.message for refusal in result.refused)
     if not result.runs:
-        raise TracepipeError(f"The capture has no kernels to store.\n{refusals or folder}")
-    if refusals:
-        raise TracepipeError(f"Part of the capture could not be stored.\n{refusals}")
+        raise TracepipeError(f"The capture has no kernels that can be stored.\n{refusals or folder}")
+    if any(run.missing_ranks for run in result.runs) and refusals:
+        raise TracepipeError(f"Some ranks could not be stored.\n{refusals}")
+    if refusals:  # Under msprof, a process that merely opened a device leaves a profile too.
+        say(f"Warning: part of the capture was not stored.\n{refusals}")
     say(f"Raw output: {folder}")
 
 

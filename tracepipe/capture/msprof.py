@@ -87,6 +87,22 @@ def export(folder: Path, timeout_s: float, overdue: bool) -> None:
             )
 
 
+def executions(folder: Path) -> list[list[Path]]:
+    """Profiles with kernels, in groups that share no device. Two on one device ran one after the other."""
+    tables = ("mindstudio_profiler_output/op_summary*", "device_*/summary/op_summary*")
+    groups: list[tuple[set[str], list[Path]]] = []
+    for profile in sorted(folder.glob("PROF_*"), key=lambda path: path.name.split("_")[2:]):
+        only_database = not any(profile.glob("mindstudio_profiler_output/*")) and any(profile.glob("*.db"))
+        if not only_database and not any(any(profile.glob(table)) for table in tables):
+            continue
+        devices = {path.name for path in profile.glob("device_*")}
+        if not groups or groups[-1][0] & devices:
+            groups.append((set(), []))
+        groups[-1][0].update(devices)
+        groups[-1][1].append(profile)
+    return [profiles for _, profiles in groups]
+
+
 def _exported(profile: Path) -> bool:
     patterns = ("mindstudio_profiler_output/*", "msprof_*.db", "device_*/summary/*")
     return any(any(profile.glob(pattern)) for pattern in patterns)

@@ -81,8 +81,19 @@ class Repeat:
         timed = any(flag.startswith(("--delay=", "--duration=")) for flag in self.options.msprof_flags)
         message = phrase("msprof records the whole run, set-up, compilation and warm-up included.")
         problems = [] if timed else [Problem("whole_run", "warning", message)]
-        write_run_file(self.folder, self.filing.over(Filing(backend=backend)), environment, problems)
+        filing = self.filing.over(Filing(backend=backend))
+        write_run_file(self.folder, filing, environment, problems)
         msprof.export(self.folder, self.options.parse_timeout_s, overdue)
+        executions = msprof.executions(self.folder)
+        if len(executions) > 1:  # Different programs, which must not be taken for repeats.
+            for number, profiles in enumerate(executions, 1):
+                folder = self.folder / f"program-{number}"
+                folder.mkdir()
+                for profile in profiles:
+                    profile.rename(folder / profile.name)
+                case = f"{filing.case}/{folder.name}" if filing.case else folder.name
+                write_run_file(folder, dataclasses.replace(filing, case=case), environment, problems)
+            (self.folder / RUN_FILE).unlink()
 
     def _finish_hooked(self, journals: Sequence[Journal], settings: Settings, notes: Path) -> None:
         runs, helpers = selection.select(journals)

@@ -38,7 +38,8 @@ def step() -> None:
 
 def _attach(folder: str) -> None:
     global _session
-    from .session import Session, is_launcher
+    from .program import is_launcher
+    from .session import Session
 
     if _session is None and os.path.isdir(folder) and not is_launcher():
         _session = Session(folder)

@@ -1,7 +1,8 @@
-"""The ways out of a process that skip `atexit`."""
+"""The ways out of a process that `atexit` does not cover."""
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import os
 import signal
@@ -22,6 +23,18 @@ def before_hard_exit(finish: Callable[[], None]) -> None:
             leave(status)
 
     os._exit = _exit
+
+
+def skip_native_teardown() -> None:
+    """For the child of a process that has run Kineto, which at exit waits for a thread the child lacks.
+
+    Python still shuts down in full. The C library then calls `_exit` with the status, before any destructor.
+    """
+    with contextlib.suppress(ImportError, AttributeError):  # `on_exit` is glibc's.
+        import ctypes
+
+        library = ctypes.CDLL(None)
+        library.on_exit(library._exit, None)
 
 
 class Termination:

@@ -15,16 +15,15 @@ from typing import Any
 
 from . import facts
 from .calls import Calls
-from .exits import Termination, before_hard_exit
+from .exits import Termination, before_hard_exit, skip_native_teardown
 from .journal import Journal, Settings, append_log
 from .own import OwnProfilers
+from .program import script_name
 from .ranges import Ranges
 from .recorders import ProfilerError
 from .steps import ALLOWED, Caller, Election
 from .window import Window
 
-_LAUNCHERS = {"torchrun", "accelerate", "accelerate-launch", "deepspeed"}
-_LAUNCHER_MODULES = {"torch.distributed.run", "torch.distributed.launch", "deepspeed.launcher.launch"}
 # Asking CUDA whether there is a GPU would fix the visible devices before the script has chosen them.
 _GPU_NODES = ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg")
 
@@ -32,7 +31,7 @@ _GPU_NODES = ("/dev/nvidiactl", "/dev/kfd", "/dev/dxg")
 class Session:
     def __init__(self, folder: str) -> None:
         self.settings = Settings.read(folder)
-        self.journal = Journal.begin(folder, _script_name(), sys.executable)
+        self.journal = Journal.begin(folder, script_name(), sys.executable)
         self.recent_backends: list[str] = []
         self._folder = folder
         self._torch: Any = sys.modules["torch"]
@@ -47,6 +46,7 @@ class Session:
         self._actor: int | None = None
         self._retired = self.settings.profiler == "msprof"
         self._finished = False
+        self._ran_kineto = False
 
     @property
     def acting(self) -> bool:
@@ -136,6 +136,7 @@ class Session:
                 self._own.watch_torch(self._torch)
                 self._watch_device("cuda", "CUDAGraph")
                 self._skip_data_loaders()
+                self._remember_rank()
         has_npu = "torch_npu" in sys.modules
         if has_npu and recording and "npu" not in self._attached:
             self._attached.add("npu")
@@ -206,6 +207,20 @@ class Session:
 
         workers._worker_loop = _worker_loop  # type: ignore[attr-defined]
 
+    def _remember_rank(self) -> None:
+        """Workers that a script spawns itself have no RANK, and their group is gone when they end."""
+        group = self._torch.distributed
+        if not group.is_available():
+            return
+        destroy = group.destroy_process_group
+
+        @functools.wraps(destroy)
+        def destroy_process_group(*args: Any, **kwargs: Any) -> Any:
+            self.safely(facts.note_rank, self.journal)
+            return destroy(*args, **kwargs)
+
+        group.destroy_process_group = destroy_process_group
+
     def _begin(self) -> None:
         profiler = self.journal.profiler
         if self._retired or self._window or threading.current_thread() is not threading.main_thread():
@@ -217,6 +232,7 @@ class Session:
         device = "npu" if profiler == "torch_npu" else "cuda" if facts.is_awake("cuda") else "cpu"
         facts.gather(self.journal, self.settings)
         self._window = Window(self.settings, self.journal, profiler, device)
+        self._ran_kineto = self._ran_kineto or profiler == "torch"
         self._window.begin()
 
     def _end_step(self, window: Window, leader: Caller, done: int) -> None:
@@ -271,6 +287,8 @@ class Session:
         self.calls.after_fork()
         self._own.after_fork()
         self._termination.release(needed=False)
+        if self._ran_kineto:
+            skip_native_teardown()
 
     def _drop_inherited(self) -> None:
         window, self._inherited = self._inherited, None
@@ -289,26 +307,3 @@ class Session:
         self._retire(keep=True)
         self._own.save_the_rest()
         self.journal.write()
-
-
-def is_launcher() -> bool:
-    """A launcher or a compile worker imports torch but runs no workload."""
-    script = sys.argv[0] if getattr(sys, "argv", None) else ""
-    return (
-        os.path.basename(script) in _LAUNCHERS
-        or "compile_worker" in script
-        or _main_module() in _LAUNCHER_MODULES
-    )
-
-
-def _main_module() -> str | None:
-    """The name after `python -m`. While its packages are imported, only runpy's frame holds it."""
-    frame: Any = sys._getframe()
-    while frame.f_back:
-        frame = frame.f_back
-    return frame.f_locals.get("mod_name") if frame.f_code.co_name == "_run_module_as_main" else None
-
-
-def _script_name() -> str:
-    script = os.path.splitext(os.path.basename(sys.argv[0] if getattr(sys, "argv", None) else ""))[0]
-    return _main_module() or (script if script and not script.startswith("-") else "python")
