@@ -87,7 +87,9 @@ class Database:
             raise
         except (duckdb.OutOfMemoryException, duckdb.IOException) as error:
             cause = str(error).splitlines()[0]
-            raise StoreError(f"{cause}. Check the free space in {self.scratch.parent}, or set TMPDIR.") from None
+            raise StoreError(
+                f"{cause}. Check the free space in {self.scratch.parent}, or set TMPDIR."
+            ) from None
 
     def rows(self, sql: str) -> list[Row]:
         result = self.execute(sql)
@@ -112,7 +114,9 @@ class Database:
         """A table of values from Python, passed as JSON because long VALUES lists are slow to parse."""
         data = json.dumps([dict(zip(columns, row, strict=True)) for row in rows], ensure_ascii=False)
         shape = literal(json.dumps([dict(columns)]))
-        self.execute(f"CREATE OR REPLACE TABLE {name} AS SELECT unnest(from_json({literal(data)}, {shape}), max_depth := 2)")
+        self.execute(
+            f"CREATE OR REPLACE TABLE {name} AS SELECT unnest(from_json({literal(data)}, {shape}), max_depth := 2)"
+        )
 
 
 @contextmanager

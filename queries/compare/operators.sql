@@ -23,6 +23,7 @@ by_side AS (
     list_sort(list(DISTINCT core)) AS cores,
     bit_xor(DISTINCT hash(input_shapes)) AS shapes,
     bool_and(input_shapes IS NOT NULL) AS has_shapes,
+    bool_and(input_dtypes IS NOT NULL AND input_formats IS NOT NULL) AS has_dtypes,
     bit_xor(DISTINCT hash(input_dtypes)) AS dtypes,
     bit_xor(DISTINCT hash(input_formats)) AS formats,
     max(max_ns) / 1000 AS max_us,

@@ -1,7 +1,7 @@
 -- Purpose: the figures that are compared: for a typical unit, and for the whole run. Exclusions are left out.
 -- Rows: two for each run. per_unit is the median over units of the sum over devices; otherwise the total.
 -- Columns: kernel_count, kernel_us, busy_us, span_us, idle_us, communication_us, overlapped_us (communication hidden
---   behind kernels). Microseconds, summed over devices. Those that need a timeline are NULL if any device has none.
+--   behind kernels) and exposed_us (the rest). Microseconds, summed over devices. Those that need a timeline are NULL if any device has none.
 WITH parts AS (
   SELECT
     run_id, capture_id, device, is_compared, repetitions, kept_count, kept_ns, kept_busy_ns, communication_ns,
@@ -30,7 +30,8 @@ in_run AS (
     sum(span_ns / repetitions) AS span_ns,
     sum(greatest(0, span_ns - kept_busy_ns - exposed_ns) / repetitions) AS idle_ns,
     sum(communication_ns / repetitions) AS communication_ns,
-    sum(overlapped_ns / repetitions) AS overlapped_ns
+    sum(overlapped_ns / repetitions) AS overlapped_ns,
+    sum(exposed_ns / repetitions) AS exposed_ns
   FROM on_device
   GROUP BY run_id, per_unit, ordinal
   -- A unit that some device lacks would look fast.
@@ -45,7 +46,8 @@ SELECT
   median(span_ns) FILTER (has_timeline) / 1000 AS span_us,
   median(idle_ns) FILTER (has_timeline) / 1000 AS idle_us,
   median(communication_ns) / 1000 AS communication_us,
-  median(overlapped_ns) FILTER (has_timeline) / 1000 AS overlapped_us
+  median(overlapped_ns) FILTER (has_timeline) / 1000 AS overlapped_us,
+  median(exposed_ns) FILTER (has_timeline) / 1000 AS exposed_us
 FROM in_run
 GROUP BY run_id, per_unit
 HAVING median(kernel_count) > 0

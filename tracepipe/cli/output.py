@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import shlex
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -37,13 +38,16 @@ def emit(result: Any, format: str | None, output: str | None, lang: str = "en") 
         write(text, output)
 
 
-def write(text: str, output: str | None) -> None:
+def write(text: str | Iterable[str], output: str | None) -> None:
+    pieces = [text] if isinstance(text, str) else text
     if output is None or output == "-":
-        click.echo(text, nl=False)
+        sys.stdout.writelines(pieces)
+        sys.stdout.flush()
         return
     try:
         Path(output).parent.mkdir(parents=True, exist_ok=True)
-        Path(output).write_text(text, encoding="utf-8", errors="backslashreplace")
+        with open(output, "w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+            file.writelines(pieces)
     except OSError as error:
         raise TracepipeError(
             f"{output}: cannot write: {error.strerror}. Name another file with -o."

@@ -24,7 +24,11 @@ def unpack(archive: Path, into: Path) -> Path:
     into.mkdir(parents=True)
     room = limits.expanded_bytes(archive.stat().st_size)
     try:
-        members = _zip_members(archive) if zipfile.is_zipfile(archive) and not _is_tar(archive) else _tar_members(archive)
+        members = (
+            _zip_members(archive)
+            if zipfile.is_zipfile(archive) and not _is_tar(archive)
+            else _tar_members(archive)
+        )
         for count, (name, size, content) in enumerate(members, 1):
             room -= size
             if room < 0 or count > limits.ARCHIVE_MEMBERS:
@@ -34,14 +38,27 @@ def unpack(archive: Path, into: Path) -> Path:
                 )
             member = PurePosixPath(name.replace("\\", "/"))
             if member.is_absolute() or ".." in member.parts:
-                raise InputError(f"{archive}: the member {name!r} points outside the archive. Pack it again with relative paths.")
+                raise InputError(
+                    f"{archive}: the member {name!r} points outside the archive. Pack it again with relative paths."
+                )
             if content and member.parts and member.parts[0] != "__MACOSX":
                 (into / member).parent.mkdir(parents=True, exist_ok=True)
                 with content, (into / member).open("wb") as file:
                     shutil.copyfileobj(content, file)
-    except (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, OSError, ValueError, RuntimeError) as error:
+    except (
+        zipfile.BadZipFile,
+        tarfile.TarError,
+        zlib.error,
+        lzma.LZMAError,
+        EOFError,
+        OSError,
+        ValueError,
+        RuntimeError,
+    ) as error:
         cause = " ".join(str(error).split())
-        raise InputError(f"{archive}: cannot unpack ({cause}). Copy it again, or unpack it yourself.") from None
+        raise InputError(
+            f"{archive}: cannot unpack ({cause}). Copy it again, or unpack it yourself."
+        ) from None
     top = list(into.iterdir())
     return top[0] if len(top) == 1 and top[0].is_dir() else into
 
@@ -54,7 +71,9 @@ def _zip_members(archive: Path) -> Iterator[_Member]:
     with zipfile.ZipFile(archive) as zipped:
         for info in zipped.infolist():
             # Chinese Windows writes names in GBK and does not say so.
-            name = info.filename if info.flag_bits & _UTF8_NAME else text.decode(info.filename.encode("cp437"))
+            name = (
+                info.filename if info.flag_bits & _UTF8_NAME else text.decode(info.filename.encode("cp437"))
+            )
             is_file = not name.endswith(("/", "\\")) and not stat.S_ISLNK(info.external_attr >> 16)
             yield name, info.file_size, zipped.open(info) if is_file else None
 

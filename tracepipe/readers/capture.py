@@ -56,7 +56,9 @@ def _read_source(source: Source, sink: Sink, facts: Facts, damage: Damage, optio
     return tables.lacks_cores
 
 
-def _read_events(source: Source, sink: Sink, facts: Facts, damage: Damage, options: ReadOptions, *, as_source: bool) -> None:
+def _read_events(
+    source: Source, sink: Sink, facts: Facts, damage: Damage, options: ReadOptions, *, as_source: bool
+) -> None:
     if source.format is Format.DATABASE:
         from tracepipe.readers.database import read_database
 
@@ -67,7 +69,9 @@ def _read_events(source: Source, sink: Sink, facts: Facts, damage: Damage, optio
         read_timeline(source.paths, sink, facts, damage, as_source=as_source, threads=options.threads)
 
 
-def _read_side_files(found: Found, source: Source, sink: Sink, facts: Facts, options: ReadOptions, lacks_cores: bool) -> None:
+def _read_side_files(
+    found: Found, source: Source, sink: Sink, facts: Facts, options: ReadOptions, lacks_cores: bool
+) -> None:
     side_files = {format: paths for format, paths in found.side_files.items() if format is not source.format}
     if not side_files:
         return
@@ -90,7 +94,9 @@ def _read_side_files(found: Found, source: Source, sink: Sink, facts: Facts, opt
         for format in (Format.DATABASE, Format.TIMELINE):
             if format in side_files and _adds_something(side_files[format][0], sink):
                 with facts.side_file(side_files[format][0]):
-                    _read_events(Source(format, side_files[format]), sink, facts, Damage(), options, as_source=False)
+                    _read_events(
+                        Source(format, side_files[format]), sink, facts, Damage(), options, as_source=False
+                    )
 
 
 def _adds_something(path: Path, sink: Sink) -> bool:

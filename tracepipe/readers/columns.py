@@ -72,7 +72,11 @@ class BatchReader:
 
     def _parse(self, chunk: bytes, delimiter: str, lines: int | None) -> dict[str, pa.Array]:
         names = [str(i) for i in range(len(self.table.header))]
-        unnamed = [name for name, key in zip(names, self.table.keys, strict=True) if not key and int(name) not in self._columns]
+        unnamed = [
+            name
+            for name, key in zip(names, self.table.keys, strict=True)
+            if not key and int(name) not in self._columns
+        ]
         types = {str(i): _PARSED_AS[column.kind] for i, column in self._columns.items()}
         types |= dict.fromkeys(unnamed, _TEXT)
         parsed = pyarrow.csv.read_csv(
@@ -83,7 +87,9 @@ class BatchReader:
                 column_types=types, include_columns=list(types), null_values=_NULLS, strings_can_be_null=True
             ),
         )
-        if lines is not None and (parsed.num_rows != lines or any(parsed[n].null_count < lines for n in unnamed)):
+        if lines is not None and (
+            parsed.num_rows != lines or any(parsed[n].null_count < lines for n in unnamed)
+        ):
             raise _Irregular
         return {c.name: self._convert(c, _whole(parsed[str(i)])) for i, c in self._columns.items()}
 

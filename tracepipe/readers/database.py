@@ -31,17 +31,25 @@ _TABLES = {
     "CONNECTION_IDS": "id connectionId",
     "STEP_TIME": "id startNs endNs",
 }
-_RENAMED_COUNTERS = {"aic_total_time": "aicore_time", "total_time": "aicore_time", "aiv_total_time": "aiv_time"}
+_RENAMED_COUNTERS = {
+    "aic_total_time": "aicore_time",
+    "total_time": "aicore_time",
+    "aiv_total_time": "aiv_time",
+}
 
 
-def read_database(path: Path, sink: Sink, facts: Facts, damage: Damage, *, as_source: bool, threads: int | None) -> None:
+def read_database(
+    path: Path, sink: Sink, facts: Facts, damage: Damage, *, as_source: bool, threads: int | None
+) -> None:
     with read_only(path) as export, database(threads, memory_limit="400MB") as db:
         if "TASK" not in export.tables:
             if as_source:
                 raise NoKernels(f"{path.name} has no device tasks")
             return
         if missing := {"startNs", "endNs", "globalTaskId"} - export.columns("TASK"):
-            raise InputError(f"{path}: the table TASK has no column {min(missing)}. Export the profile again.")
+            raise InputError(
+                f"{path}: the table TASK has no column {min(missing)}. Export the profile again."
+            )
         _check_times(export, path, damage)
         _spool(export, db, with_counters=as_source)
         write_tables(db, "ingest/database", path, sink, as_source=as_source)
@@ -56,7 +64,10 @@ def write_step_trace(path: Path, sink: Sink) -> None:
     import pyarrow as pa
 
     with read_only(path) as export:
-        rows = [[str(cell) for cell in row] for row in export.select("StepTraceTime", "step", "computing", "communication")]
+        rows = [
+            [str(cell) for cell in row]
+            for row in export.select("StepTraceTime", "step", "computing", "communication")
+        ]
     batch = {"step": pa.array([int(row[0]) if row[0].isdigit() else None for row in rows], pa.int64())}
     for index, name in ((1, "computing_ns"), (2, "communication_ns")):
         batch[name] = pa.array([round(float(row[index]) * 1000) for row in rows], pa.int64())
@@ -72,13 +83,22 @@ def _check_times(export: Export, path: Path, damage: Damage) -> None:
             query = f"SELECT count(*), min(rowid) FROM {table} WHERE NOT coalesce({valid}, 0) AND {counted}"
             count, first = export.connection.execute(query).fetchone()
             if count:
-                damage.bad_row(path, f"row {first} of {table}", "the duration is missing, negative or absurd", count)
+                damage.bad_row(
+                    path, f"row {first} of {table}", "the duration is missing, negative or absurd", count
+                )
 
 
 def _spool(export: Export, db: Database, *, with_counters: bool) -> None:
     # From mid-2026 blockDim is the id of a string, and the count is in blockNum.
-    blocks = "blockNum mixBlockNum" if "blockNum" in export.columns("COMPUTE_TASK_INFO") else "blockDim mixBlockDim"
-    tables = {name: (_whole_numbers(columns), export.select(name, *columns.split())) for name, columns in _TABLES.items()}
+    blocks = (
+        "blockNum mixBlockNum"
+        if "blockNum" in export.columns("COMPUTE_TASK_INFO")
+        else "blockDim mixBlockDim"
+    )
+    tables = {
+        name: (_whole_numbers(columns), export.select(name, *columns.split()))
+        for name, columns in _TABLES.items()
+    }
     tables |= {
         "COMPUTE_TASK_INFO": (
             _whole_numbers(f"{_INFO} blockNum mixBlockNum"),
@@ -134,5 +154,9 @@ def _read_facts(export: Export, facts: Facts) -> None:
         (peak,) = export.connection.execute("SELECT max(totalAllocated) FROM MEMORY_RECORD").fetchone()
         facts.peak_memory_bytes = int(peak) if peak else None
     keys = ("ENV_VARIABLES", "distributed_args", "parallel_group_info")
-    metadata = {name: json.loads(str(value)) for name, value in export.select("META_DATA", "name", "value") if name in keys}
+    metadata = {
+        name: json.loads(str(value))
+        for name, value in export.select("META_DATA", "name", "value")
+        if name in keys
+    }
     note_profiler_metadata(metadata, facts)

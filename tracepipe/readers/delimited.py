@@ -80,7 +80,9 @@ class Table:
             except StopIteration:
                 return
             except csv.Error as error:
-                damage.bad_row(self.path, f"line {line}", f"not a row of a table ({str(error).split(' - ')[0]})")
+                damage.bad_row(
+                    self.path, f"line {line}", f"not a row of a table ({str(error).split(' - ')[0]})"
+                )
                 continue
             spanned = first_line + reader.line_num - line
             if not any(cells) or (fold(cells[0]) == self.keys[0] and tuple(map(fold, cells)) == self.keys):
@@ -109,11 +111,15 @@ class Table:
             end = data.rfind(b"\n", at, at + limits.LINE_BYTES + 1)
             if end < 0:
                 line = first_line + data.count(b"\n", 0, at)
-                raise InputError(f"{self.path}, line {line}: longer than 1 MiB, which no profiler writes. Check the file.")
+                raise InputError(
+                    f"{self.path}, line {line}: longer than 1 MiB, which no profiler writes. Check the file."
+                )
             at = end + 1
 
 
-def find_table(path: Path, is_header: Callable[[frozenset[str]], object], start: bytes | None = None) -> Table | None:
+def find_table(
+    path: Path, is_header: Callable[[frozenset[str]], object], start: bytes | None = None
+) -> Table | None:
     """The table whose header, given to `is_header` as folded names, is among the file's first lines."""
     start = text.head(path) if start is None else start
     for number, found in zip(range(1, limits.TITLE_LINES + 2), _LINE.finditer(start), strict=False):

@@ -77,7 +77,9 @@ class _Search:
             paths: tuple[Path, ...] = (path,)
             if Part.of(path).slice is not None:
                 siblings = [p for p in path.parent.iterdir() if p.suffix == path.suffix]
-                paths = next(t for t in separate_tables(siblings) if Part.of(t[0]).table == Part.of(path).table)
+                paths = next(
+                    t for t in separate_tables(siblings) if Part.of(t[0]).table == Part.of(path).table
+                )
             yield replace(at, sources=(Source(format, paths),), metadata_folder=_capture_around(path.parent))
         else:
             raise InputError(_why_not_a_profile(path, format))
@@ -90,7 +92,9 @@ class _Search:
                 return
             self._visited.add((status.st_dev, status.st_ino))
             if depth > limits.FOLDER_DEPTH:
-                raise InputError(f"{at.path}: more than {limits.FOLDER_DEPTH} folders deep. Name a folder nearer to the profile.")
+                raise InputError(
+                    f"{at.path}: more than {limits.FOLDER_DEPTH} folders deep. Name a folder nearer to the profile."
+                )
             files, folders = _entries(at.path)
             if at.path / STORE_FILE in files:
                 return
@@ -98,7 +102,11 @@ class _Search:
                 at = replace(at, run_file=at.path / RUN_FILE)
             found = list(self._contents(at, files, folders, depth))
         except OSError as error:
-            found = [replace(at, failure=f"{error.filename}: cannot read: {error.strerror}. Check its permissions.")]
+            found = [
+                replace(
+                    at, failure=f"{error.filename}: cannot read: {error.strerror}. Check its permissions."
+                )
+            ]
         except InputError as error:
             found = [replace(at, failure=str(error))]
         if not found and at.run_file == at.path / RUN_FILE:
@@ -115,7 +123,9 @@ class _Search:
         if _is_capture(at.path, files, folders):
             nested = [f for f in folders if f.name.startswith("PROF_")]
             layers = [_layer(own, folders), *(_layer(_by_format(a), b) for a, b in map(_entries, nested))]
-            around = _capture_around(at.path.absolute()) if at.path.absolute().name in OUTPUT_FOLDERS else None
+            around = (
+                _capture_around(at.path.absolute()) if at.path.absolute().name in OUTPUT_FOLDERS else None
+            )
             yield _capture(replace(here, metadata_folder=around or at.path), layers)
             folders = [f for f in folders if f not in nested and not _is_vendor_folder(f)]
         else:
@@ -129,7 +139,9 @@ class _Search:
 
     def _archive(self, at: Found, depth: int) -> Iterator[Found]:
         if len(at.aliases) >= limits.ARCHIVE_NESTING:
-            yield replace(at, failure=f"{at.path}: archives are nested too deeply. Unpack the outer one yourself.")
+            yield replace(
+                at, failure=f"{at.path}: archives are nested too deeply. Unpack the outer one yourself."
+            )
             return
         into = self._scratch / os.urandom(8).hex()
         try:
@@ -137,13 +149,17 @@ class _Search:
         except InputError as error:
             yield replace(at, failure=str(error))
             return
-        yield from self.folder(replace(at, path=top, aliases=((str(into), str(at.path)), *at.aliases)), depth + 1)
+        yield from self.folder(
+            replace(at, path=top, aliases=((str(into), str(at.path)), *at.aliases)), depth + 1
+        )
 
 
 def _entries(folder: Path) -> tuple[list[Path], list[Path]]:
     """Regular files and folders. Links come last, so that a folder is filed under its own name."""
     with os.scandir(folder) as scan:
-        entries = sorted((e for e in scan if not e.name.startswith(".")), key=lambda e: (e.is_symlink(), e.name))
+        entries = sorted(
+            (e for e in scan if not e.name.startswith(".")), key=lambda e: (e.is_symlink(), e.name)
+        )
     paths = [folder / entry.name for entry in entries]
     return [p for p in paths if os.path.isfile(p)], [p for p in paths if os.path.isdir(p)]
 
@@ -162,7 +178,10 @@ def _is_capture(path: Path, files: list[Path], folders: list[Path]) -> bool:
         any(f.name in (*OUTPUT_FOLDERS, "FRAMEWORK") or _is_device_folder(f) for f in folders)
         or any(f.name.startswith("profiler_info") and f.suffix == ".json" for f in files)
         or named in OUTPUT_FOLDERS
-        or (bool(_CAPTURE_NAME.fullmatch(named)) and not any(f.name.endswith(("_ascend_pt", "_ascend_ms")) for f in folders))
+        or (
+            bool(_CAPTURE_NAME.fullmatch(named))
+            and not any(f.name.endswith(("_ascend_pt", "_ascend_ms")) for f in folders)
+        )
     )
 
 
@@ -177,7 +196,9 @@ def _by_format(files: Iterable[Path]) -> Files:
 def _layer(own: Files, folders: list[Path]) -> Files:
     """The files that one profiler wrote, each table once."""
     outputs = [f for f in folders if f.name in OUTPUT_FOLDERS]
-    outputs += [f / n for f in folders if _is_device_folder(f) for n in ("summary", "timeline") if (f / n).is_dir()]
+    outputs += [
+        f / n for f in folders if _is_device_folder(f) for n in ("summary", "timeline") if (f / n).is_dir()
+    ]
     inner = _by_format(path for folder in outputs for path in _entries(folder)[0])
     return {format: _one_table(format, paths) for format, paths in {**own, **inner}.items()}
 

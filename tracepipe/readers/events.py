@@ -88,14 +88,18 @@ class EventStream:
             try:
                 value, end = _DECODER.raw_decode(self._text, self._at)
             except RecursionError:
-                raise InputError(f"{self.path}, {self.place}: nested too deeply for a trace. Check the file.") from None
+                raise InputError(
+                    f"{self.path}, {self.place}: nested too deeply for a trace. Check the file."
+                ) from None
             except ValueError as error:
                 cause = getattr(error, "msg", "a number is too long")
                 # More events after the place where parsing stopped: reading further would not mend it.
                 if self._text.count('"ph"', getattr(error, "pos", self._at)) > 1:
                     raise Malformed(cause) from None
                 if len(self._text) - self._at > limits.EVENT_BYTES:
-                    raise InputError(f"{self.path}, {self.place}: an event is longer than 16 MiB. Check the file.") from None
+                    raise InputError(
+                        f"{self.path}, {self.place}: an event is longer than 16 MiB. Check the file."
+                    ) from None
                 if not self._read_more():
                     raise CutShort from None
                 continue
@@ -114,5 +118,8 @@ class EventStream:
             self._decoder = codecs.getincrementaldecoder("gb18030")(errors="replace")
             more = self._decoder.decode(block)
         self._lines_before += self._text.count("\n", 0, self._at)
-        self._text, self._at = self._text[self._at :] + more.replace("\\u0000", "\\ufffd").replace("\0", "\ufffd"), 0
+        self._text, self._at = (
+            self._text[self._at :] + more.replace("\\u0000", "\\ufffd").replace("\0", "\ufffd"),
+            0,
+        )
         return True

@@ -11,7 +11,9 @@ from pathlib import Path
 from tracepipe.errors import InputError
 from tracepipe.phrases import listing
 
-_NAME = re.compile(r"(?P<table>.*?)(_slice_(?P<slice>\d{1,6}))?(_(?P<stamp>\d{14,17}))?(?P<ending>(\.[a-z]+)*)", re.S)
+_NAME = re.compile(
+    r"(?P<table>.*?)(_slice_(?P<slice>\d{1,6}))?(_(?P<stamp>\d{14,17}))?(?P<ending>(\.[a-z]+)*)", re.S
+)
 # The old layout: op_summary_<device>[_<model>][_<iteration>], in device_<id>/summary.
 _ONE_ITERATION = re.compile(r"\D+_\d+_\d+_\d+")
 

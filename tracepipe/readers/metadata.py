@@ -15,7 +15,14 @@ from tracepipe.phrases import phrase
 from tracepipe.readers.text import read_json
 from tracepipe.records import Problem
 
-_CHIPS = {"0": "Ascend310", "1": "Ascend910A", "4": "Ascend310P", "5": "Ascend910B", "7": "Ascend310B", "15": "Ascend950"}
+_CHIPS = {
+    "0": "Ascend310",
+    "1": "Ascend910A",
+    "4": "Ascend310P",
+    "5": "Ascend910B",
+    "7": "Ascend310B",
+    "15": "Ascend950",
+}
 _LARGEST_WORLD = 1_000_000
 
 
@@ -46,7 +53,11 @@ class Facts:
         try:
             yield
         except (InputError, AttributeError, LookupError, TypeError, ValueError, OverflowError) as error:
-            cause = str(error).split(". ")[0].removeprefix(str(path)).lstrip(":, ") if isinstance(error, InputError) else "unexpected content"
+            cause = (
+                str(error).split(". ")[0].removeprefix(str(path)).lstrip(":, ")
+                if isinstance(error, InputError)
+                else "unexpected content"
+            )
             message = phrase("{file} was not used: {cause}.", file=path.name, cause=cause.rstrip("."))
             self.problems.append(Problem("side_file_unreadable", "warning", message))
 
@@ -78,7 +89,9 @@ def note_profiler_metadata(data: Any, facts: Facts) -> None:
     whole = [len(group["global_ranks"]) for group in groups if group.get("group_name") == "default_group"]
     facts.note_rank(None, (data.get("distributed_args") or {}).get("world_size") or max(whole, default=None))
     if data.get("synthetic") is True:
-        facts.problems.append(Problem("synthetic", "info", phrase("Synthetic data: not a measurement of hardware.")))
+        facts.problems.append(
+            Problem("synthetic", "info", phrase("Synthetic data: not a measurement of hardware."))
+        )
 
 
 def fusion_passes(paths: Iterable[Path]) -> dict[str, int]:
@@ -88,7 +101,12 @@ def fusion_passes(paths: Iterable[Path]) -> dict[str, int]:
         graphs = data if isinstance(data, list) else [data, *(data or {}).values()]
         for graph in (graph for graph in graphs if isinstance(graph, dict)):
             for stage in ("graph_fusion", "ub_fusion"):
-                passes.update({name: int(times.get("effect_times", 0)) for name, times in (graph.get(stage) or {}).items()})
+                passes.update(
+                    {
+                        name: int(times.get("effect_times", 0))
+                        for name, times in (graph.get(stage) or {}).items()
+                    }
+                )
     return dict((+passes).most_common())
 
 
@@ -105,10 +123,22 @@ def _profiler_info(data: Any, facts: Facts) -> None:
 def _device_info(data: Any, facts: Facts) -> None:
     facts.note_rank(data.get("rank_id"))
     device = (data.get("DeviceInfo") or [{}])[0]
-    facts.note(profiler="msprof", chip_family=_CHIPS.get(str(data.get("platform_version"))), host=data.get("hostname"))
-    facts.note(ai_cores=device.get("ai_core_num"), ai_core_mhz=device.get("aic_frequency"), driver_build=data.get("drvVersion"))
+    facts.note(
+        profiler="msprof",
+        chip_family=_CHIPS.get(str(data.get("platform_version"))),
+        host=data.get("hostname"),
+    )
+    facts.note(
+        ai_cores=device.get("ai_core_num"),
+        ai_core_mhz=device.get("aic_frequency"),
+        driver_build=data.get("drvVersion"),
+    )
 
 
 def _count(value: object) -> int | None:
     """The vendor writes ranks as numbers or as text, and -1 for none."""
-    return int(str(value)) if re.fullmatch(r"[0-9]{1,7}", str(value)) and int(str(value)) <= _LARGEST_WORLD else None
+    return (
+        int(str(value))
+        if re.fullmatch(r"[0-9]{1,7}", str(value)) and int(str(value)) <= _LARGEST_WORLD
+        else None
+    )

@@ -29,7 +29,14 @@ class Extent:
     end_ns: int | None = None
     devices: set[int] = field(default_factory=set)
 
-    def add(self, rows: int, total_ns: int, start_ns: int | None, end_ns: int | None, devices: Iterable[int | None]) -> None:
+    def add(
+        self,
+        rows: int,
+        total_ns: int,
+        start_ns: int | None,
+        end_ns: int | None,
+        devices: Iterable[int | None],
+    ) -> None:
         self.rows += rows
         self.total_ns += total_ns
         if start_ns is not None and end_ns is not None:
@@ -48,7 +55,9 @@ class Sink:
     def path(self, table: str) -> Path:
         return self.folder / f"{table}.parquet"
 
-    def write_batches(self, table: str, batches: Iterable[Mapping[str, pa.Array]], extra: Mapping[str, pa.DataType]) -> None:
+    def write_batches(
+        self, table: str, batches: Iterable[Mapping[str, pa.Array]], extra: Mapping[str, pa.DataType]
+    ) -> None:
         """Columns that a batch lacks are NULL. The table exists only once every batch is written."""
         import pyarrow as pa
         import pyarrow.compute as pc
@@ -59,15 +68,18 @@ class Sink:
         layout = pa.schema({**columns, **extra})
         rising = [name for name in _RISING if name in columns]
         rows = 0
-        with self.path(table).open("wb") as file, pq.ParquetWriter(
-            file,
-            layout,
-            compression="zstd",
-            store_schema=False,
-            use_dictionary=[name for name in layout.names if name not in rising],
-            column_encoding=dict.fromkeys(rising, "DELTA_BINARY_PACKED"),
-            write_statistics=["capture_id", "step", "start_ns"],
-        ) as writer:
+        with (
+            self.path(table).open("wb") as file,
+            pq.ParquetWriter(
+                file,
+                layout,
+                compression="zstd",
+                store_schema=False,
+                use_dictionary=[name for name in layout.names if name not in rising],
+                column_encoding=dict.fromkeys(rising, "DELTA_BINARY_PACKED"),
+                write_statistics=["capture_id", "step", "start_ns"],
+            ) as writer,
+        ):
             for batch in batches:
                 count = len(next(iter(batch.values())))
                 known = {
@@ -96,4 +108,6 @@ class Sink:
 def constant(text: str, count: int) -> pa.Array:
     import pyarrow as pa
 
-    return pa.DictionaryArray.from_arrays(pa.repeat(pa.scalar(0, pa.int32()), count), pa.array([text]), safe=False)
+    return pa.DictionaryArray.from_arrays(
+        pa.repeat(pa.scalar(0, pa.int32()), count), pa.array([text]), safe=False
+    )

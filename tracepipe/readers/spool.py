@@ -15,7 +15,9 @@ from tracepipe.readers import limits
 from tracepipe.readers.sink import Sink
 from tracepipe.sql import Database, column_types, no_rows, path_list, query_text
 
-_LIBRARY_FRAME = re.compile(r"(^|/)torch(_npu)?/|^<|^nn\.Module|/lib/python[\d.]+/(?!site-packages|dist-packages)")
+_LIBRARY_FRAME = re.compile(
+    r"(^|/)torch(_npu)?/|^<|^nn\.Module|/lib/python[\d.]+/(?!site-packages|dist-packages)"
+)
 
 
 class Spool:
@@ -52,7 +54,9 @@ def spool_all(db: Database, tables: Mapping[str, tuple[str, Iterable[Any]]]) -> 
 
 def user_frame(frames: Iterable[str]) -> str | None:
     """The first frame, from the innermost outwards, that is neither torch's nor Python's own."""
-    return next((frame for frame in map(str.strip, frames) if frame and not _LIBRARY_FRAME.search(frame)), None)
+    return next(
+        (frame for frame in map(str.strip, frames) if frame and not _LIBRARY_FRAME.search(frame)), None
+    )
 
 
 def write_tables(db: Database, script: str, path: Path, sink: Sink, *, as_source: bool) -> None:
@@ -73,4 +77,6 @@ def write_tables(db: Database, script: str, path: Path, sink: Sink, *, as_source
 
 
 def _damaged(path: Path, error: Exception) -> InputError:
-    return InputError(f"{path}: a value is of the wrong kind ({str(error).splitlines()[0][:120]}). Export the profile again.")
+    return InputError(
+        f"{path}: a value is of the wrong kind ({str(error).splitlines()[0][:120]}). Export the profile again."
+    )

@@ -16,7 +16,9 @@ class Export:
     def __init__(self, connection: sqlite3.Connection) -> None:
         connection.text_factory = lambda data: data.decode(errors="replace").replace("\0", "")
         self.connection = connection
-        self.tables = {name for (name,) in connection.execute("SELECT name FROM sqlite_master WHERE type = 'table'")}
+        self.tables = {
+            name for (name,) in connection.execute("SELECT name FROM sqlite_master WHERE type = 'table'")
+        }
 
     def columns(self, table: str) -> set[str]:
         if table not in self.tables:
@@ -28,7 +30,9 @@ class Export:
         if table not in self.tables:
             return iter(())
         present = self.columns(table) | {"rowid"}
-        return self.connection.execute(f"SELECT {', '.join(c if c in present else 'NULL' for c in columns)} FROM {table}")
+        return self.connection.execute(
+            f"SELECT {', '.join(c if c in present else 'NULL' for c in columns)} FROM {table}"
+        )
 
 
 @contextmanager
@@ -45,4 +49,6 @@ def read_only(path: Path) -> Iterator[Export]:
         try:
             yield Export(stack.enter_context(closing(sqlite3.connect(uri, uri=True))))
         except (sqlite3.Error, UnicodeDecodeError) as error:
-            raise InputError(f"{path}: damaged database ({error}). Copy it again, or export the profile again.") from None
+            raise InputError(
+                f"{path}: damaged database ({error}). Copy it again, or export the profile again."
+            ) from None

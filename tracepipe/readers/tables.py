@@ -51,7 +51,10 @@ class KernelTables:
         sink.write_batches("tasks", self._batches(sink), extra)
         path = self._readers[0].table.path
         if not sink.extent.rows:
-            raise NoKernels(f"{path.name} has a header and no rows" + (" that can be read" if self._readers[0].damage.dropped else ""))
+            raise NoKernels(
+                f"{path.name} has a header and no rows"
+                + (" that can be read" if self._readers[0].damage.dropped else "")
+            )
         if not self._has_named_rows:
             raise NoKernels(f"{path.name} has only placeholder rows")
         if any(reader.rounded_timestamps for reader in self._readers):
@@ -72,7 +75,9 @@ class KernelTables:
                 starts = batch.get("start_ns", pa.nulls(len(durations), pa.int64()))
                 devices = pc.unique(batch["device"]).to_pylist() if "device" in batch else []
                 ends = pc.max(pc.add(starts, durations)).as_py()
-                sink.extent.add(len(durations), pc.sum(durations).as_py(), pc.min(starts).as_py(), ends, devices)
+                sink.extent.add(
+                    len(durations), pc.sum(durations).as_py(), pc.min(starts).as_py(), ends, devices
+                )
                 yield batch
 
     def _adapt(self, batch: Batch) -> Batch:
@@ -81,14 +86,21 @@ class KernelTables:
             return {**batch, "name": batch["op_type"]}
         if self.format is Format.OP_BASIC_INFO and "core" in batch:
             cores = [_MSPROF_OP_CORES.get(core, core) for core in batch["core"].dictionary.to_pylist()]
-            return {**batch, "core": pa.DictionaryArray.from_arrays(batch["core"].indices, pa.array(cores, pa.string()))}
+            return {
+                **batch,
+                "core": pa.DictionaryArray.from_arrays(batch["core"].indices, pa.array(cores, pa.string())),
+            }
         return batch
 
     def _problems(self, file: str) -> Iterator[Problem]:
         if self.format is Format.OP_STATISTIC:
-            yield Problem("totals_only", "info", phrase("op_statistic holds totals only: no steps, shapes or timeline."))
+            yield Problem(
+                "totals_only", "info", phrase("op_statistic holds totals only: no steps, shapes or timeline.")
+            )
         elif self.format is Format.OP_BASIC_INFO:
-            message = phrase("msprof op warms up and replays each kernel alone: these are not a whole program's timings.")
+            message = phrase(
+                "msprof op warms up and replays each kernel alone: these are not a whole program's timings."
+            )
             yield Problem("replayed_kernels", "warning", message)
         elif any(reader.rounded_timestamps for reader in self._readers):
             message = phrase(
@@ -98,14 +110,30 @@ class KernelTables:
             )
             yield Problem("rounded_timestamps", "warning", message)
         elif "start_ns" not in self._columns:
-            yield Problem("no_timestamps", "warning", phrase("{file} has no start times, so there is no timeline.", file=file))
+            yield Problem(
+                "no_timestamps",
+                "warning",
+                phrase("{file} has no start times, so there is no timeline.", file=file),
+            )
         if cells := sum(reader.unreadable_cells for reader in self._readers):
-            message = phrase("{count} id or counter cell(s) of {file} are not numbers and were left empty.", count=cells, file=file)
+            message = phrase(
+                "{count} id or counter cell(s) of {file} are not numbers and were left empty.",
+                count=cells,
+                file=file,
+            )
             yield Problem("unreadable_cells", "warning", message)
         if unknown := [c.name for c in self._columns.values() if not c.headers and c.kind is Kind.TEXT]:
-            yield Problem("unknown_columns", "info", phrase("Unknown columns were kept as text: {names}.", names=listing(unknown)))
+            yield Problem(
+                "unknown_columns",
+                "info",
+                phrase("Unknown columns were kept as text: {names}.", names=listing(unknown)),
+            )
         if any(Part.of(reader.table.path).is_one_iteration for reader in self._readers):
-            yield Problem("some_iterations", "info", phrase("This export covers only the iterations named in its files."))
+            yield Problem(
+                "some_iterations",
+                "info",
+                phrase("This export covers only the iterations named in its files."),
+            )
 
 
 def write_side_table(format: Format, paths: Sequence[Path], sink: Sink, *, with_kernels: bool) -> None:
@@ -135,15 +163,22 @@ def _reader(format: Format, path: Path, damage: Damage, *, keep_others: bool) ->
     if table is None:
         if not text.head(path).strip() and Part.of(path).slice is None:
             raise NoKernels(f"{path.name} is empty")
-        needed = [next(c for c in layout.columns if c.name == need.split("|")[0]).headers[0] for need in layout.needs]
-        raise InputError(f"{path}, line 1: no header with the columns {listing(needed)}. Export the profile again.")
+        needed = [
+            next(c for c in layout.columns if c.name == need.split("|")[0]).headers[0]
+            for need in layout.needs
+        ]
+        raise InputError(
+            f"{path}, line 1: no header with the columns {listing(needed)}. Export the profile again."
+        )
     return BatchReader(table, layout.columns_of(table, keep_others=keep_others), damage)
 
 
 def _without_total_row(batch: Batch) -> Batch:
     """A sum that someone added below the table would count everything twice."""
     types = batch["op_type"].cast(pa.string())
-    return _drop(batch, pc.and_(pc.is_null(batch["core"]), pc.match_substring_regex(types, _TOTAL_ROW).fill_null(True)))
+    return _drop(
+        batch, pc.and_(pc.is_null(batch["core"]), pc.match_substring_regex(types, _TOTAL_ROW).fill_null(True))
+    )
 
 
 def _drop(batch: Batch, unwanted: pa.Array) -> Batch:

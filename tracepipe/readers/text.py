@@ -57,7 +57,9 @@ def read_text(path: Path) -> str:
     for block in blocks(path, 8 * limits.MIB):
         data += block
         if len(data) > limits.METADATA_BYTES:
-            raise InputError(f"{path}: larger than {limits.METADATA_BYTES // limits.MIB} MiB. Check that it is the right file.")
+            raise InputError(
+                f"{path}: larger than {limits.METADATA_BYTES // limits.MIB} MiB. Check that it is the right file."
+            )
     return decode(data)
 
 
@@ -78,12 +80,16 @@ def _raw_blocks(path: Path, size: int) -> Any:
             while block := stream.read(size):
                 room -= len(block)
                 if room < 0:
-                    raise InputError(f"{path}: expands more than {limits.EXPANSION} times. Unpack it yourself if you trust it.")
+                    raise InputError(
+                        f"{path}: expands more than {limits.EXPANSION} times. Unpack it yourself if you trust it."
+                    )
                 yield block
     except (EOFError, zlib.error, gzip.BadGzipFile) as error:
         raise InputError(f"{path}: damaged gzip data ({error}). Copy it again from its source.") from None
     except OSError as error:
-        raise InputError(f"{path}: cannot read: {error.strerror}. Check the path and its permissions.") from None
+        raise InputError(
+            f"{path}: cannot read: {error.strerror}. Check the path and its permissions."
+        ) from None
 
 
 def _wide_encoding(start: bytes) -> str | None:
@@ -91,7 +97,10 @@ def _wide_encoding(start: bytes) -> str | None:
         if start.startswith(mark):
             return encoding
     sample = start[:64]
-    for encoding, zeros, letters in (("utf-16-le", sample[1::2], sample[::2]), ("utf-16-be", sample[::2], sample[1::2])):
+    for encoding, zeros, letters in (
+        ("utf-16-le", sample[1::2], sample[::2]),
+        ("utf-16-be", sample[::2], sample[1::2]),
+    ):
         if zeros.count(0) > len(zeros) * 0.7 and 0 not in letters:
             return encoding
     return None

@@ -36,18 +36,29 @@ _SPOOLS = {
     "flows": "pid VARCHAR, tid VARCHAR, at_ns BIGINT, phase VARCHAR, flow VARCHAR",
     "lanes": "pid VARCHAR, tid VARCHAR, attribute VARCHAR, value VARCHAR",
 }
-_GPU_TYPES = {"kernel": "GPU", "gpu_memcpy": "MEMCPY", "memcpy": "MEMCPY", "gpu_memset": "MEMSET", "memset": "MEMSET"}
+_GPU_TYPES = {
+    "kernel": "GPU",
+    "gpu_memcpy": "MEMCPY",
+    "memcpy": "MEMCPY",
+    "gpu_memset": "MEMSET",
+    "memset": "MEMSET",
+}
 _HOST = {"cpu_op", "operator", "user_annotation"}
 _GPU_API = {"cuda_runtime", "cuda_driver", "runtime"}
 _ASCEND_ONLY = {"enqueue", "dequeue"}
 _LONGEST_NAME = 65536
 
 
-def read_timeline(paths: Sequence[Path], sink: Sink, facts: Facts, damage: Damage, *, as_source: bool, threads: int | None) -> None:
+def read_timeline(
+    paths: Sequence[Path], sink: Sink, facts: Facts, damage: Damage, *, as_source: bool, threads: int | None
+) -> None:
     check_slices(paths)
     with database(threads, memory_limit="400MB") as db:
         with ExitStack() as stack:
-            spools = {name: stack.enter_context(closing(Spool(db, name, columns))) for name, columns in _SPOOLS.items()}
+            spools = {
+                name: stack.enter_context(closing(Spool(db, name, columns)))
+                for name, columns in _SPOOLS.items()
+            }
             trace = _Trace(spools)
             for path in paths:
                 trace.read(path, facts, damage, as_source)
@@ -71,7 +82,9 @@ def _describe(db: Database, trace: _Trace, path: Path, sink: Sink, facts: Facts)
         message = phrase("This is host time of CPU operators. It does not compare with device time.")
         facts.problems.append(Problem("host_time", "warning", message))
     if unknown := [row["runtime_type"] for row in db.query("ingest/unknown_task_types")]:
-        message = phrase("Device tasks of unknown types were not counted as kernels: {types}.", types=listing(unknown))
+        message = phrase(
+            "Device tasks of unknown types were not counted as kernels: {types}.", types=listing(unknown)
+        )
         facts.problems.append(Problem("unknown_task_types", "warning", message))
 
 
@@ -97,13 +110,23 @@ class _Trace:
                     self._sort(event)
                 except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
                     if _is_device_task(event):
-                        damage.bad_row(path, stream.place, "a device task has no valid name, start or duration")
+                        damage.bad_row(
+                            path, stream.place, "a device task has no valid name, start or duration"
+                        )
         except Malformed as error:
-            damage.bad_row(path, stream.place, f"the JSON is broken ({error}), and nothing after it can be read")
+            damage.bad_row(
+                path, stream.place, f"the JSON is broken ({error}), and nothing after it can be read"
+            )
         except CutShort:
             if stream.count or not as_source:
-                message = phrase("{file} is cut short at {place}. Whole events were kept.", file=path.name, place=stream.place)
-                facts.problems.append(Problem("timeline_cut_short", "error" if as_source else "warning", message))
+                message = phrase(
+                    "{file} is cut short at {place}. Whole events were kept.",
+                    file=path.name,
+                    place=stream.place,
+                )
+                facts.problems.append(
+                    Problem("timeline_cut_short", "error" if as_source else "warning", message)
+                )
         if stream.header is not None:
             self._is_kineto = True
             with facts.side_file(path):
@@ -113,7 +136,11 @@ class _Trace:
         self.base_ns = int(header.get("baseTimeNanoseconds") or 0) % 2**62
         ranks = header.get("distributedInfo") or {}
         facts.note_rank(ranks.get("rank"), ranks.get("world_size"))
-        facts.note(profiler="torch", cuda=header.get("cuda_runtime_version"), driver=header.get("cuda_driver_version"))
+        facts.note(
+            profiler="torch",
+            cuda=header.get("cuda_runtime_version"),
+            driver=header.get("cuda_driver_version"),
+        )
         if self.has_device_tasks:
             facts.note(chip=(header.get("deviceProperties") or [{}])[0].get("name"))
 
@@ -124,7 +151,9 @@ class _Trace:
         elif category == "async_npu":
             self._flow((event["pid"], event["tid"], _timestamp_ns(event["ts"]), phase, event["id"]))
         elif phase == "M":
-            self._lane((event["pid"], event.get("tid"), event["name"], args.get("name") or args.get("labels")))
+            self._lane(
+                (event["pid"], event.get("tid"), event["name"], args.get("name") or args.get("labels"))
+            )
             self._uses_accelerator |= args.get("name") in ("Ascend Hardware", "CANN")
         elif "Total Allocated" in args:
             self.peak_memory_bytes = max(self.peak_memory_bytes, int(args["Total Allocated"]))
@@ -136,10 +165,18 @@ class _Trace:
         name = event["name"][:_LONGEST_NAME] + ""
         if category == "python_function" and not _stack_frame(name):
             return
-        span = (event.get("pid"), event.get("tid"), _timestamp_ns(event["ts"]), _duration_ns(event["dur"]), name)
+        span = (
+            event.get("pid"),
+            event.get("tid"),
+            _timestamp_ns(event["ts"]),
+            _duration_ns(event["dur"]),
+            name,
+        )
         if category in _HOST:
             line = _stack_frame(args["Call stack"]) if "Call stack" in args else None
-            self._host((*span, category, line, _tensors(args.get("Input Dims")), _tensors(args.get("Input type"))))
+            self._host(
+                (*span, category, line, _tensors(args.get("Input Dims")), _tensors(args.get("Input type")))
+            )
         elif category == "python_function":
             self._host((*span, category, name, None, None))
         elif category in _GPU_API:

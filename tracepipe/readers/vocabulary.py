@@ -58,7 +58,9 @@ class Layout:
         for header, key in zip(table.header, table.keys, strict=True):
             column = known.get(key)
             if column and column in found:
-                raise InputError(f"{table.path}, line {table.header_line}: two columns mean {header!r}. Remove one.")
+                raise InputError(
+                    f"{table.path}, line {table.header_line}: two columns mean {header!r}. Remove one."
+                )
             if column is None and key and keep_others:
                 column = _other_column(header, taken)
                 taken.add(column.name)

@@ -10,7 +10,7 @@ def duration(us: float | None, *, signed: bool = False) -> str:
     if abs(us) >= 1e7:
         return f"{us / 1e6:{sign},.2f} s"
     if abs(us) >= 1e5:
-        return f"{us / 1e3:{sign},.2f} ms"
+        return f"{us:{sign},.0f} us"
     return f"{us:{sign},.2f} us"
 
 

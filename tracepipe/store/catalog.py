@@ -26,6 +26,13 @@ DEFAULT_LOCATION = ".tracepipe"
 _DATA_PATH = re.compile(r"data/[0-9a-f]{16}/[^/]+")
 
 
+class DamagedManifest(StoreError):
+    def __init__(self, path: str, error: Exception) -> None:
+        super().__init__(
+            f"{path}: damaged manifest ({error}). Restore it, or run `tracepipe rm {Path(path).stem}`."
+        )
+
+
 @dataclass(frozen=True)
 class Manifest:
     """A manifest, parsed only as far as selecting needs: a store may hold thousands."""
@@ -42,7 +49,7 @@ class Manifest:
             if not all(_DATA_PATH.fullmatch(file.path) for file in run.files):
                 raise ValueError("a file lies outside the store")
         except (AttributeError, LookupError, TypeError, ValueError) as error:
-            raise _damaged_manifest(self.path, error) from None
+            raise DamagedManifest(self.path, error) from None
         return run
 
 
@@ -66,10 +73,14 @@ class Catalog:
 
     def manifests(self) -> list[Manifest]:
         """In the order they were stored. A run that gained ranks hides its earlier self."""
-        paths = [f"runs/{name}" for name in self.files.names("runs") if name.endswith(".json") and name[0] != "."]
+        paths = [
+            f"runs/{name}" for name in self.files.names("runs") if name.endswith(".json") and name[0] != "."
+        ]
         found = [manifest for path in self.files.fetch(paths) if (manifest := _read_manifest(path))]
         replaced = {run_id for manifest in found for run_id in manifest.replaces}
-        return sorted((m for m in found if m.run_id not in replaced), key=lambda m: (m.data["created"], m.run_id))
+        return sorted(
+            (m for m in found if m.run_id not in replaced), key=lambda m: (m.data["created"], m.run_id)
+        )
 
     def runs(self) -> list[Run]:
         return [manifest.run() for manifest in self.manifests()]
@@ -130,22 +141,23 @@ def _read_manifest(path: str) -> Manifest | None:
             manifest = json.loads(file.read())
         _refuse_newer(manifest["format"], path)
         run = manifest["run"]
-        if not (isinstance(run["created"], str) and run["filing"].keys() == {"label", "commit", "backend", "case", "tags"}):
+        if not (
+            isinstance(run["created"], str)
+            and run["filing"].keys() == {"label", "commit", "backend", "case", "tags"}
+        ):
             raise ValueError("unexpected keys")
         return Manifest(run["run_id"], run["filing"], list(manifest["replaces"]), run, path)
     except FileNotFoundError:
         return None
     except (AttributeError, LookupError, OSError, TypeError, ValueError) as error:
-        raise _damaged_manifest(path, error) from None
-
-
-def _damaged_manifest(path: str, error: Exception) -> StoreError:
-    return StoreError(f"{path}: damaged manifest ({error}). Restore it, or run `tracepipe rm {Path(path).stem}`.")
+        raise DamagedManifest(path, error) from None
 
 
 def _refuse_newer(format: int, path: str) -> None:
     if format > FORMAT:
-        raise StoreError(f"{path}: store format {format} is newer than this tracepipe reads ({FORMAT}). Upgrade tracepipe.")
+        raise StoreError(
+            f"{path}: store format {format} is newer than this tracepipe reads ({FORMAT}). Upgrade tracepipe."
+        )
 
 
 def _crc32(path: Path | str) -> int:

@@ -63,7 +63,9 @@ class LocalFiles:
             for name in names:
                 with suppress(FileNotFoundError):
                     status = os.stat(path := os.path.join(parent, name))
-                    yield Entry(Path(path).relative_to(self.location).as_posix(), status.st_size, status.st_mtime)
+                    yield Entry(
+                        Path(path).relative_to(self.location).as_posix(), status.st_size, status.st_mtime
+                    )
 
     def read(self, path: str) -> bytes | None:
         with self._errors("read", path), suppress(FileNotFoundError):

@@ -21,7 +21,9 @@ class Pattern:
         pieces = re.split(r"(\{[A-Za-z_]\w*\}|\*)", text.strip("/"))
         if len(pieces) == 1 or any(brace in piece for piece in pieces[::2] for brace in "{}"):
             raise TracepipeError(f"--pattern {text!r} needs names in braces, as in '{{backend}}_{{case}}'.")
-        parts = [re.escape(piece) if index % 2 == 0 else _wildcard(piece) for index, piece in enumerate(pieces)]
+        parts = [
+            re.escape(piece) if index % 2 == 0 else _wildcard(piece) for index, piece in enumerate(pieces)
+        ]
         try:
             self._regex = re.compile("".join(parts), re.S)
         except re.error:

@@ -49,7 +49,9 @@ class Draft:
         self.is_fresh |= other.is_fresh
 
     def run(self, filing: Filing) -> Run:
-        captures = tuple(sorted(self.captures, key=lambda c: (c.rank is None, c.rank, c.devices, c.capture_id)))
+        captures = tuple(
+            sorted(self.captures, key=lambda c: (c.rank is None, c.rank, c.devices, c.capture_id))
+        )
         present = {capture.rank for capture in captures if capture.rank is not None}
         world = max(capture.world_size or 0 for capture in captures) if present else 0
         missing = tuple(sorted((self.missing_ranks | set(range(world))) - present))
@@ -95,7 +97,9 @@ def _same_work(a: Capture, b: Capture) -> bool:
     if (a.start_ns, a.rows) != (b.start_ns, b.rows) or (a.rank != b.rank and None not in (a.rank, b.rank)):
         return False
     allowance = 0 if a.source == b.source else a.rows * _ROUNDING_NS_A_ROW
-    return abs(a.total_ns - b.total_ns) <= allowance and (a.devices == b.devices or not (a.devices and b.devices))
+    return abs(a.total_ns - b.total_ns) <= allowance and (
+        a.devices == b.devices or not (a.devices and b.devices)
+    )
 
 
 def _richness(capture: Capture) -> tuple[object, ...]:
@@ -125,15 +129,21 @@ def _are_neighbours(a: Draft, b: Draft) -> bool:
         return _distinct(a, b)
     if a.folders.isdisjoint(b.folders):
         return False
-    timeless = any(capture.start_ns is None and capture.rank is not None for capture in (a.captures[0], b.captures[0]))
+    timeless = any(
+        capture.start_ns is None and capture.rank is not None for capture in (a.captures[0], b.captures[0])
+    )
     return _distinct(a, b) if timeless else _overlap(a, b)
 
 
 def _overlap(a: Draft, b: Draft) -> bool:
-    spans = [[(c.start_ns, c.end_ns or 0) for c in draft.captures if c.start_ns is not None] for draft in (a, b)]
+    spans = [
+        [(c.start_ns, c.end_ns or 0) for c in draft.captures if c.start_ns is not None] for draft in (a, b)
+    ]
     if not all(spans):
         return False
-    return max(min(span)[0] for span in spans) <= min(max(end for _, end in span) for span in spans) and _distinct(a, b)
+    return max(min(span)[0] for span in spans) <= min(
+        max(end for _, end in span) for span in spans
+    ) and _distinct(a, b)
 
 
 def _missing_ranks(present: int, missing: Sequence[int]) -> list[Problem]:

@@ -18,6 +18,7 @@ from tracepipe.store.catalog import Catalog, Manifest
 from tracepipe.store.filing import Pattern, filing_of
 from tracepipe.store.grouping import Draft, group, note_missing_rank
 from tracepipe.store.pool import run_locally
+from tracepipe.store.selectors import PATH_TAG
 from tracepipe.store.summaries import prepare
 from tracepipe.store.worker import Job, Refusal
 
@@ -56,18 +57,45 @@ class _Plan:
 def ingest(store: Catalog, paths: Sequence[Path], options: IngestOptions | None = None) -> IngestResult:
     """A capture that cannot be read is returned as refused. A path with no capture at all stops everything."""
     options = options or IngestOptions()
+    return _ingest_each(store, [(paths, options)], options)[0]
+
+
+def ingest_named(
+    store: Catalog, paths: Sequence[Path], options: IngestOptions, warn: Callable[[str], None]
+) -> list[Sequence[Run]]:
+    """The runs of each path that a selector named. Going on without a refused capture could hide a slowdown."""
+    tagged = [
+        ([path], replace(options, filing=Filing(tags={PATH_TAG: os.path.abspath(path)}))) for path in paths
+    ]
+    results = _ingest_each(store, tagged, options)
+    for refusal in (refusal for result in results for refusal in result.refused):
+        if not refusal.recorded:
+            raise InputError(refusal.message)
+        warn(f"Warning: {refusal.message}")
+    return [result.runs for result in results]
+
+
+def _ingest_each(
+    store: Catalog, groups: Sequence[tuple[Sequence[Path], IngestOptions]], shared: IngestOptions
+) -> list[IngestResult]:
+    """The groups are read together, to keep every core busy, and committed apart."""
     with scratch_folder() as scratch:
-        plan = _plan(store, paths, options, scratch)
+        plans = [_plan(store, paths, options, scratch) for paths, options in groups]
+        jobs = [job for plan in plans for job in plan.jobs]
         outcomes: dict[int, Capture | Refusal] = {}
-        if options.progress:
-            options.progress(0, len(plan.jobs))
-        for index, outcome in options.runner(store, plan.jobs):
+        if shared.progress:
+            shared.progress(0, len(jobs))
+        for index, outcome in shared.runner(store, jobs):
             outcomes[index] = outcome
-            if options.progress:
-                options.progress(len(outcomes), len(plan.jobs))
-    result = _commit(store, plan, [outcomes[index] for index in range(len(plan.jobs))])
-    prepare(store, [capture for run in result.runs for capture in run.captures])
-    return result
+            if shared.progress:
+                shared.progress(len(outcomes), len(jobs))
+    in_order = (outcomes[index] for index in range(len(jobs)))
+    results = [_commit(store, plan, [next(in_order) for _ in plan.jobs]) for plan in plans]
+    prepare(
+        store,
+        list({c.capture_id: c for result in results for run in result.runs for c in run.captures}.values()),
+    )
+    return results
 
 
 def _plan(store: Catalog, paths: Sequence[Path], options: IngestOptions, scratch: Path) -> _Plan:
@@ -85,7 +113,9 @@ def _plan(store: Catalog, paths: Sequence[Path], options: IngestOptions, scratch
     return plan
 
 
-def _add(plan: _Plan, store: Catalog, path: Path, found: Found, pattern: Pattern | None, options: IngestOptions) -> None:
+def _add(
+    plan: _Plan, store: Catalog, path: Path, found: Found, pattern: Pattern | None, options: IngestOptions
+) -> None:
     if found.failure:
         raise InputError(found.failure)
     recorded = read_run_file(found.run_file)
@@ -107,7 +137,11 @@ def _add(plan: _Plan, store: Catalog, path: Path, found: Found, pattern: Pattern
 def _unprofiled(filing: Filing, recorded: RunFile, found: Found) -> Run:
     identity = [recorded.measurement, recorded.environment, found.run_file and found.run_file.parent.name]
     return Run.create(
-        filing, identity, environment=recorded.environment, problems=recorded.problems, measurement=recorded.measurement
+        filing,
+        identity,
+        environment=recorded.environment,
+        problems=recorded.problems,
+        measurement=recorded.measurement,
     )
 
 
@@ -142,10 +176,14 @@ def _commit(store: Catalog, plan: _Plan, outcomes: Sequence[Capture | Refusal]) 
         if run.run_id not in known:
             store.commit(run)
         runs.append(run)
-    return IngestResult(tuple(runs), tuple(run.run_id for run in runs if run.run_id not in known), tuple(refused))
+    return IngestResult(
+        tuple(runs), tuple(run.run_id for run in runs if run.run_id not in known), tuple(refused)
+    )
 
 
-def _merge(store: Catalog, filings: dict[_Key, Filing], fresh: dict[_Key, list[Draft]], manifests: Sequence[Manifest]) -> list[Run]:
+def _merge(
+    store: Catalog, filings: dict[_Key, Filing], fresh: dict[_Key, list[Draft]], manifests: Sequence[Manifest]
+) -> list[Run]:
     """Commits each fresh group, joined with any stored run that it repeats or completes."""
     stored: dict[_Key, list[Draft]] = defaultdict(list)
     for manifest in manifests:
@@ -169,7 +207,11 @@ def _merge(store: Catalog, filings: dict[_Key, Filing], fresh: dict[_Key, list[D
 def _why_nothing(path: Path) -> str:
     if path.is_dir() and not any(path.iterdir()):
         return f"{path}: the folder is empty. Name the folder that the profiler wrote to."
-    workbooks = " A workbook is not read: save its sheet as CSV." if path.is_dir() and any(path.glob("*.xlsx")) else ""
+    workbooks = (
+        " A workbook is not read: save its sheet as CSV."
+        if path.is_dir() and any(path.glob("*.xlsx"))
+        else ""
+    )
     return (
         f"{path}: no profile found in it. Looked for *_ascend_pt and PROF_* folders, kernel_details, op_summary and "
         f"op_statistic tables, SQLite exports and JSON traces.{workbooks}"

@@ -10,7 +10,16 @@ from collections import Counter
 from typing import NamedTuple
 
 # Stretches, as fractions of the sequence, in which to look for a period. Set-up comes first, so most trim the start.
-_WINDOWS = ((0.0, 1.0), (0.05, 0.98), (0.15, 1.0), (0.15, 0.9), (0.35, 1.0), (0.35, 0.9), (0.5, 1.0), (0.5, 0.85))
+_WINDOWS = (
+    (0.0, 1.0),
+    (0.05, 0.98),
+    (0.15, 1.0),
+    (0.15, 0.9),
+    (0.35, 1.0),
+    (0.35, 0.9),
+    (0.5, 1.0),
+    (0.5, 0.85),
+)
 _LEAST_COVER = 0.6
 _FEWEST = 3
 _MOSTLY = 0.8
@@ -52,7 +61,9 @@ def _exact_loop(sequence: str, low: int, high: int) -> Loop | None:
         return sequence[start + period : end] == sequence[start : end - period]
 
     first = bisect.bisect_left(range(low), True, key=lambda start: repeats(start, low + period))
-    end = high + bisect.bisect_left(range(high + 1, len(sequence) + 1), True, key=lambda end: not repeats(high - period, end))
+    end = high + bisect.bisect_left(
+        range(high + 1, len(sequence) + 1), True, key=lambda end: not repeats(high - period, end)
+    )
     return Loop(first, period, (end - first) // period, end)
 
 

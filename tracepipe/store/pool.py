@@ -21,11 +21,17 @@ _WORTH_A_POOL_JOBS = 64
 _MOST_WORKERS = 16
 
 
-def run_locally(store: Catalog, jobs: Sequence[Job], workers: int | None = 1) -> Iterator[tuple[int, Capture | Refusal]]:
+def run_locally(
+    store: Catalog, jobs: Sequence[Job], workers: int | None = 1
+) -> Iterator[tuple[int, Capture | Refusal]]:
     """Yields each job's index and outcome as it ends. `workers=None` chooses by the size of the work."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     if workers is None:
-        workers = min(cores, _MOST_WORKERS) if len(jobs) > _WORTH_A_POOL_JOBS or _size(jobs) > _WORTH_A_POOL_BYTES else 1
+        workers = (
+            min(cores, _MOST_WORKERS)
+            if len(jobs) > _WORTH_A_POOL_JOBS or _size(jobs) > _WORTH_A_POOL_BYTES
+            else 1
+        )
     workers = min(workers, len(jobs))
     if workers <= 1:
         yield from enumerate(store_capture(job, store) for job in jobs)
@@ -41,7 +47,9 @@ def run_locally(store: Catalog, jobs: Sequence[Job], workers: int | None = 1) ->
         for future in as_completed(futures):
             yield futures[future], future.result()
     except BrokenProcessPool:
-        raise TracepipeError("An ingest process was killed, perhaps for memory. Run again with --jobs 1; it resumes.") from None
+        raise TracepipeError(
+            "An ingest process was killed, perhaps for memory. Run again with --jobs 1; it resumes."
+        ) from None
     finally:
         pool.shutdown(cancel_futures=True)
 

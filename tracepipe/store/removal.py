@@ -8,12 +8,26 @@ from collections.abc import Sequence
 
 from tracepipe.records import Run
 from tracepipe.scratch import remove_abandoned
-from tracepipe.store.catalog import Catalog
+from tracepipe.store.catalog import Catalog, DamagedManifest
+from tracepipe.store.selectors import select_all
 
 _OWNED = re.compile(r"(data|cache/[0-9a-f]{16})/([0-9a-f]{16})[/.].*")
 
 
-def remove_runs(store: Catalog, runs: Sequence[Run]) -> None:
+def remove_selected(store: Catalog, selector: str) -> int:
+    """Returns the number of runs removed. A whole run id works even where its manifest is damaged."""
+    try:
+        (selection,) = select_all(store, [selector])
+    except DamagedManifest:
+        if f"{selector}.json" not in store.files.names("runs"):
+            raise
+        store.files.delete(f"runs/{selector}.json")
+        return 1
+    _remove_runs(store, selection.runs)
+    return len(selection.runs)
+
+
+def _remove_runs(store: Catalog, runs: Sequence[Run]) -> None:
     """Manifests go first, so that an interruption leaves leftovers and never half a run."""
     for run in runs:
         store.files.delete(f"runs/{run.run_id}.json")

@@ -38,5 +38,7 @@ def _parse(text: str) -> dict[str, str]:
         return {"any": text}
     rule = dict(part.split("=", 1) for part in re.split(r",(?=\w+=)", text))
     if unknown := rule.keys() - set(FIELDS):
-        raise TracepipeError(f"--exclude {text!r}: there is no key {min(unknown)!r}. Use {', '.join(FIELDS)}.")
+        raise TracepipeError(
+            f"--exclude {text!r}: there is no key {min(unknown)!r}. Use {', '.join(FIELDS)}."
+        )
     return rule

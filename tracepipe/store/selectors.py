@@ -11,13 +11,13 @@ from pathlib import Path
 
 from tracepipe.errors import TracepipeError
 from tracepipe.phrases import listing
-from tracepipe.records import Filing, Run
+from tracepipe.records import Run
 from tracepipe.store.catalog import Catalog, Manifest
 
 _FIELDS = ("label", "commit", "backend", "case")
 _SHORTEST_PREFIX = 4
 # Marks runs that were ingested because a selector named their path.
-_PATH_TAG = "path"
+PATH_TAG = "path"
 
 
 @dataclass(frozen=True)
@@ -26,38 +26,52 @@ class Selection:
     runs: tuple[Run, ...]
 
 
-class Selector:
-    """Reads the manifests once, however many selectors a command has.
+def select_all(
+    store: Catalog,
+    selectors: Sequence[str | None],
+    ingest_paths: Callable[[Sequence[Path]], Sequence[Sequence[Run]]] | None = None,
+) -> list[Selection]:
+    """A selection for each selector; None selects every run.
 
-    `ingest_path` stores the profile at a path and returns its runs. Without it, a path is no selector.
+    `ingest_paths` stores the profiles at some paths and returns the runs of each. Without it, a path is no selector.
     """
+    index = _Index(store)
+    found = {text: index.match(text) for text in selectors}
+    # The files at a path may have changed since it was last named, so it is read again.
+    paths = [
+        text
+        for text, manifests in found.items()
+        if ingest_paths
+        and text
+        and os.path.exists(text)
+        and all(PATH_TAG in m.filing["tags"] for m in manifests)
+    ]
+    for text, manifests in found.items():
+        if text is not None and not manifests and text not in paths:
+            raise TracepipeError(index.unknown(text, may_be_path=bool(ingest_paths)))
+    runs = {text: [m.run() for m in manifests] for text, manifests in found.items() if text not in paths}
+    if ingest_paths and paths:
+        runs |= zip(paths, map(list, ingest_paths([Path(text) for text in paths])), strict=True)
+    return [Selection("all runs" if text is None else text, tuple(runs[text])) for text in selectors]
 
-    def __init__(self, store: Catalog, ingest_path: Callable[[Path, Filing], Sequence[Run]] | None = None) -> None:
+
+class _Index:
+    def __init__(self, store: Catalog) -> None:
         self._store = store
-        self._ingest_path = ingest_path
         self._manifests = store.manifests()
 
-    def __call__(self, text: str | None) -> Selection:
-        """None selects every run."""
+    def match(self, text: str | None) -> list[Manifest]:
         if text is None:
-            return Selection("all runs", tuple(manifest.run() for manifest in self._manifests))
-        found = self._match(text)
-        # The files at a path may have changed since it was last named, so it is read again.
-        if self._ingest_path and text and os.path.exists(text) and all(_PATH_TAG in m.filing["tags"] for m in found):
-            filing = Filing(tags={_PATH_TAG: os.path.abspath(text)})
-            return Selection(text, tuple(self._ingest_path(Path(text), filing)))
-        if not found:
-            raise TracepipeError(self._unknown(text))
-        return Selection(text, tuple(manifest.run() for manifest in found))
-
-    def _match(self, text: str) -> list[Manifest]:
+            return self._manifests
         meanings = {key: self._where(key, text) for key in ("label", "backend", "commit", "run")}
         meanings = {key: found for key, found in meanings.items() if found}
         if any(m.filing[key] == text for key in ("label", "backend") for m in meanings.get(key, ())):
             # A whole name outranks the mere start of a hash.
             meanings = {k: v for k, v in meanings.items() if text in map(_getter(k), v)}
         if len({tuple(m.run_id for m in found) for found in meanings.values()}) > 1:
-            raise TracepipeError(f"{text!r} is ambiguous. Say one of: {_choices(f'{key}={text}' for key in meanings)}")
+            raise TracepipeError(
+                f"{text!r} is ambiguous. Say one of: {_choices(f'{key}={text}' for key in meanings)}"
+            )
         if meanings:
             key, found = next(iter(meanings.items()))
             return _one_value(key, text, found)
@@ -80,13 +94,18 @@ class Selector:
             return [m for m in self._manifests if (get(m) or "").startswith(value)]
         return exact
 
-    def _unknown(self, text: str) -> str:
-        start = f"No run matches {text!r}, and it is no path." if self._ingest_path else f"No run matches {text!r}."
+    def unknown(self, text: str, *, may_be_path: bool) -> str:
+        start = f"No run matches {text!r}, and it is no path." if may_be_path else f"No run matches {text!r}."
         if not self._manifests:
             return f"{start} The store {self._store.location} is empty: run `tracepipe ingest PATH`, or name another --store."
-        known = {field: dict.fromkeys(filter(None, (m.filing[field] for m in self._manifests))) for field in _FIELDS}
+        known = {
+            field: dict.fromkeys(filter(None, (m.filing[field] for m in self._manifests)))
+            for field in _FIELDS
+        }
         lines = [f"  {field}: {listing(values, 12)}" for field, values in known.items() if values]
-        return "\n".join([f"{start} Say a label, backend, commit or run id, or key=value,key=value, from:", *lines])
+        return "\n".join(
+            [f"{start} Say a label, backend, commit or run id, or key=value,key=value, from:", *lines]
+        )
 
 
 def _getter(key: str) -> Callable[[Manifest], str | None]:
@@ -100,7 +119,9 @@ def _getter(key: str) -> Callable[[Manifest], str | None]:
 def _one_value(key: str, text: str, found: list[Manifest]) -> list[Manifest]:
     values = dict.fromkeys(map(_getter(key), found))
     if len(values) > 1:
-        raise TracepipeError(f"{text!r} is ambiguous. Say one of: {_choices(f'{key}={value}' for value in values)}")
+        raise TracepipeError(
+            f"{text!r} is ambiguous. Say one of: {_choices(f'{key}={value}' for value in values)}"
+        )
     return found
 
 

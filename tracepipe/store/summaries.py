@@ -42,7 +42,9 @@ class Summarised:
         """The row of `queries/summary/sequences.sql`, or None if the capture has no timeline."""
         for _ in range(2):
             with suppress(OSError, ValueError):
-                sequence: dict[str, Any] | None = json.loads(Path(self._cache.local([_sequence_name(capture)])[0]).read_bytes())
+                sequence: dict[str, Any] | None = json.loads(
+                    Path(self._cache.local([_sequence_name(capture)])[0]).read_bytes()
+                )
                 return sequence
             self._cache.build([capture])
         raise StoreError(f"{self._cache.files.location}/cache: cannot be read back. Remove that folder.")
@@ -73,7 +75,9 @@ def prepare(store: Catalog, captures: Sequence[Capture], *, threads: int | None 
 class _Cache:
     """A store that cannot be written to gets its summaries in `fallback`, for the length of one command."""
 
-    def __init__(self, store: Catalog, scope: Scope, fallback: Path | None = None, threads: int | None = None) -> None:
+    def __init__(
+        self, store: Catalog, scope: Scope, fallback: Path | None = None, threads: int | None = None
+    ) -> None:
         self.files: Files = store.files
         self._store, self._scope, self._threads = store, scope, threads
         self._fallback = fallback and LocalFiles(str(fallback))
@@ -84,7 +88,9 @@ class _Cache:
         paths = [f"{self._folder}/{name}" for name in names]
         spare = self._fallback.fetch(paths) if self._fallback and self._in_fallback else paths
         stored = self.files.fetch(paths)
-        return [b if name in self._in_fallback else a for name, a, b in zip(names, stored, spare, strict=True)]
+        return [
+            b if name in self._in_fallback else a for name, a, b in zip(names, stored, spare, strict=True)
+        ]
 
     def missing(self, captures: Sequence[Capture]) -> list[Capture]:
         paths = self.local([_figures_name(capture) for capture in captures])
@@ -113,15 +119,28 @@ def _load(db: Database, cache: _Cache, captures: Sequence[Capture]) -> bool:
     columns_path, *paths = cache.local([_COLUMNS, *map(_figures_name, captures)])
     try:
         parts = json.loads(Path(columns_path).read_bytes())
-        wide = {"part": "VARCHAR", "capture_id": "VARCHAR"} | {n: t for part in parts.values() for n, t in part.items()}
+        wide = {"part": "VARCHAR", "capture_id": "VARCHAR"} | {
+            n: t for part in parts.values() for n, t in part.items()
+        }
         del wide["capture"]
-        lines = f"FROM read_ndjson({path_list(paths)}, columns = {column_types(wide)}, hive_partitioning = false)"
+        lines = (
+            f"FROM read_ndjson({path_list(paths)}, columns = {column_types(wide)}, hive_partitioning = false)"
+        )
         db.connection.execute(f"CREATE OR REPLACE TABLE summary_lines AS {lines if paths else no_rows(wide)}")
-    except (AttributeError, LookupError, OSError, ValueError, duckdb.InvalidInputException, duckdb.IOException):
+    except (
+        AttributeError,
+        LookupError,
+        OSError,
+        ValueError,
+        duckdb.InvalidInputException,
+        duckdb.IOException,
+    ):
         return False
     for part, columns in parts.items():
         names = ", ".join(identifier(name) for name in columns if name != "capture")
-        db.execute(f"CREATE OR REPLACE VIEW {part} AS SELECT capture_id, {names} FROM summary_lines WHERE part = {literal(part)}")
+        db.execute(
+            f"CREATE OR REPLACE VIEW {part} AS SELECT capture_id, {names} FROM summary_lines WHERE part = {literal(part)}"
+        )
     return bool(db.value("SELECT count(*) FROM summary_lines WHERE part = 'end'") == len(captures))
 
 
@@ -149,6 +168,9 @@ def _sequence_name(capture: Capture) -> str:
 @functools.cache
 def _rules() -> str:
     queries = resources.files("tracepipe.queries")
-    files = sorted((file for folder in ("views", "summary") for file in (queries / folder).iterdir()), key=lambda f: f.name)
+    files = sorted(
+        (file for folder in ("views", "summary") for file in (queries / folder).iterdir()),
+        key=lambda f: f.name,
+    )
     code = [resources.files("tracepipe.store") / name for name in ("iterations.py", "scope.py")]
     return short_hash([__version__, *(file.read_text("utf-8") for file in (*files, *code) if file.is_file())])

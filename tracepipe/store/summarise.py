@@ -31,14 +31,26 @@ class Summaries:
 def summarise(store: Catalog, captures: Sequence[Capture], scope: Scope, threads: int | None) -> Summaries:
     with database(threads) as db:
         define_stored(db, store, captures)
-        db.table("batch", {"capture": "INTEGER", "capture_id": TEXT}, enumerate(c.capture_id for c in captures))
-        db.table("scope", {"skip_steps": INTEGER, "ignore_steps": "BOOLEAN"}, [(scope.skip_steps, scope.ignore_steps)])
-        db.table("exclusions", dict.fromkeys(("rule", *(f"{key}_pattern" for key in ("any", *FIELDS))), TEXT), scope.rules())
+        db.table(
+            "batch", {"capture": "INTEGER", "capture_id": TEXT}, enumerate(c.capture_id for c in captures)
+        )
+        db.table(
+            "scope",
+            {"skip_steps": INTEGER, "ignore_steps": "BOOLEAN"},
+            [(scope.skip_steps, scope.ignore_steps)],
+        )
+        db.table(
+            "exclusions",
+            dict.fromkeys(("rule", *(f"{key}_pattern" for key in ("any", *FIELDS))), TEXT),
+            scope.rules(),
+        )
         db.script("summary/spellings")
         db.define("views/meanings")
         db.script("summary/work")
         if db.value("SELECT count(*) FROM work") != sum(capture.rows for capture in captures):
-            raise StoreError(f"{captures[0].path}: the stored rows are not as many as its manifest says. Ingest it again.")
+            raise StoreError(
+                f"{captures[0].path}: the stored rows are not as many as its manifest says. Ingest it again."
+            )
         if db.value("SELECT count(*) FROM kinds WHERE kind = 'communication'"):
             db.define("views/twins")
             db.script("summary/drop_twins")
@@ -51,7 +63,9 @@ def summarise(store: Catalog, captures: Sequence[Capture], scope: Scope, threads
         for part in PARTS:
             for capture_id, lines in _json_lines(db, part):
                 figures[capture_id].append(lines)
-        columns = {part: {row[0]: row[1] for row in db.execute(f"DESCRIBE {part}").fetchall()} for part in PARTS}
+        columns = {
+            part: {row[0]: row[1] for row in db.execute(f"DESCRIBE {part}").fetchall()} for part in PARTS
+        }
         return Summaries(figures, dict(_json_lines(db, "sequences")), columns)
 
 
@@ -62,10 +76,14 @@ def _define_loops(db: Database) -> None:
         for lane in db.query("summary/kernel_text"):
             if loop := find_loop(lane["text"]):
                 loops.append((lane["capture"], lane["device"], *loop))
-    columns = dict.fromkeys(("capture", "device", "first_position", "period", "iterations", "end_position"), INTEGER)
+    columns = dict.fromkeys(
+        ("capture", "device", "first_position", "period", "iterations", "end_position"), INTEGER
+    )
     db.table("found_loops", columns, loops)
 
 
 def _json_lines(db: Database, part: str) -> list[tuple[str, str]]:
     rows = f"SELECT {literal(part)} AS part, capture_id, t.* EXCLUDE (capture) FROM {part} AS t JOIN batch USING (capture)"
-    return db.execute(f"SELECT capture_id, string_agg(to_json(r), chr(10)) FROM ({rows}) AS r GROUP BY capture_id").fetchall()
+    return db.execute(
+        f"SELECT capture_id, string_agg(to_json(r), chr(10)) FROM ({rows}) AS r GROUP BY capture_id"
+    ).fetchall()

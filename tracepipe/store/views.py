@@ -17,10 +17,23 @@ from tracepipe.store.catalog import Catalog
 _MAP = "MAP(VARCHAR, VARCHAR)"
 _RUNS = dict.fromkeys(("run_id", "label", "git_commit", "backend", "case_name"), TEXT)
 _RUNS |= {"created": "TIMESTAMP", "tags": _MAP, "environment": _MAP}
-_CAPTURES = {"capture_id": TEXT, "run_id": TEXT, "rank": INTEGER, "source": TEXT, "path": TEXT, "peak_memory_bytes": INTEGER}
+_CAPTURES = {
+    "capture_id": TEXT,
+    "run_id": TEXT,
+    "rank": INTEGER,
+    "source": TEXT,
+    "path": TEXT,
+    "peak_memory_bytes": INTEGER,
+}
 _PROBLEMS = dict.fromkeys(("run_id", "code", "severity", "message"), TEXT)
 _MEASUREMENTS = {"run_id": TEXT} | {part.name: REAL for part in fields(Measurement)}
-_MEASUREMENTS |= {"status": TEXT, "message": TEXT, "recompiles": INTEGER, "correct": "BOOLEAN", "details": TEXT}
+_MEASUREMENTS |= {
+    "status": TEXT,
+    "message": TEXT,
+    "recompiles": INTEGER,
+    "correct": "BOOLEAN",
+    "details": TEXT,
+}
 
 _PUBLIC_TABLES = ("runtime_tasks", "host_calls", "vendor_operators", "vendor_steps")
 
@@ -50,8 +63,14 @@ def open_views(store: Catalog, runs: Sequence[Run]) -> Iterator[Database]:
 
 
 def define_runs(db: Database, runs: Collection[Run]) -> None:
-    db.table("runs", _RUNS, [(r.run_id, *r.filing.key, r.created[:26], r.filing.tags, r.environment) for r in runs])
-    rows = [(c.capture_id, r.run_id, c.rank, c.source, c.path, c.peak_memory_bytes) for r in runs for c in r.captures]
+    db.table(
+        "runs", _RUNS, [(r.run_id, *r.filing.key, r.created[:26], r.filing.tags, r.environment) for r in runs]
+    )
+    rows = [
+        (c.capture_id, r.run_id, c.rank, c.source, c.path, c.peak_memory_bytes)
+        for r in runs
+        for c in r.captures
+    ]
     db.table("captures", _CAPTURES, rows)
 
 
@@ -64,6 +83,8 @@ def define_stored(db: Database, store: Catalog, captures: Sequence[Capture]) -> 
         for file in (capture.tables[table] for capture in captures if table in capture.tables):
             layouts[file.layout].append(paths[file])
         known = schema.IDENTITY | columns | (schema.COUNTERS if table == "tasks" else {})
-        scans = [f"FROM read_parquet({path_list(files)}, hive_partitioning = false)" for files in layouts.values()]
+        scans = [
+            f"FROM read_parquet({path_list(files)}, hive_partitioning = false)" for files in layouts.values()
+        ]
         db.execute(f"CREATE VIEW stored_{table} AS {' UNION ALL BY NAME '.join([no_rows(known), *scans])}")
     db.define("views/described")

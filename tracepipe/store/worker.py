@@ -47,7 +47,9 @@ def store_capture(job: Job, store: Catalog | None = None) -> Capture | Refusal:
     facts = read_metadata(found.metadata_folder)
     try:
         capture_id = _identity(job, facts)
-        capture = _already_stored(store, capture_id, job.options) or _read_and_store(store, capture_id, job, facts)
+        capture = _already_stored(store, capture_id, job.options) or _read_and_store(
+            store, capture_id, job, facts
+        )
     except InputError as error:
         return Refusal(found.shown(found.path), found.shown(error), facts.rank)
     if job.always_summarise or capture.rows >= SUMMARISE_ALONE_ROWS:
@@ -70,7 +72,9 @@ def _identity(job: Job, facts: Facts) -> str:
         sizes = sorted({(path.name, path.stat().st_size) for paths in others for path in paths})
     except OSError as error:
         raise InputError(f"{error.filename}: cannot read: {error.strerror}. Check its permissions.") from None
-    return short_hash([job.filing.key, digest.hexdigest(), sizes, facts.rank, facts.environment, job.options.launches])
+    return short_hash(
+        [job.filing.key, digest.hexdigest(), sizes, facts.rank, facts.environment, job.options.launches]
+    )
 
 
 def _receipt(capture_id: str) -> str:
@@ -96,8 +100,13 @@ def _read_and_store(store: Catalog, capture_id: str, job: Job, facts: Facts) -> 
         try:
             source = read_capture(found, sink, facts, job.options)
         except OSError as error:
-            raise StoreError(f"{scratch}: cannot write: {error.strerror or error}. Free some space, or set TMPDIR.") from None
-        tables = {t: store.add_file(sink.path(t), capture_id, f"{t}.parquet", layout) for t, layout in sink.layouts.items()}
+            raise StoreError(
+                f"{scratch}: cannot write: {error.strerror or error}. Free some space, or set TMPDIR."
+            ) from None
+        tables = {
+            t: store.add_file(sink.path(t), capture_id, f"{t}.parquet", layout)
+            for t, layout in sink.layouts.items()
+        }
     extent = sink.extent
     capture = Capture(
         capture_id=capture_id,

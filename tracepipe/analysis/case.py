@@ -1,0 +1,280 @@
+"""One case of a comparison: runs the comparison's queries for all cases at once, and assembles each from their rows."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields
+from statistics import fmean, median
+from typing import Any
+
+from tracepipe.analysis.caveats import Side, data_caveats, doubtful_units
+from tracepipe.analysis.comparison import (
+    CaseComparison,
+    CoreChange,
+    Exclusion,
+    Fallback,
+    RankSpread,
+    SideFigures,
+)
+from tracepipe.analysis.environment import affects_timing, environment_caveats, settings_of
+from tracepipe.analysis.explanation import Yardstick, explain
+from tracepipe.analysis.findings import CANNOT_TELL, HOST_BOUND, HostWork, from_row, grouped
+from tracepipe.analysis.fusion import Fusion, load_patterns
+from tracepipe.analysis.fusion_rows import Alignable, define_fusions
+from tracepipe.analysis.pairing import SIDES, Pair
+from tracepipe.analysis.settings import METRICS, Settings
+from tracepipe.analysis.units import Basis, Measured, UnitFigures
+from tracepipe.analysis.verdict import Judgement, Samples, Thresholds
+from tracepipe.phrases import phrase
+from tracepipe.records import Problem
+from tracepipe.schema import REAL, TEXT
+from tracepipe.sql import Row
+from tracepipe.store.summaries import Summarised
+
+_SIDES_TABLE = {
+    "case_name": TEXT,
+    "side": TEXT,
+    "run_id": TEXT,
+    "per_unit": "BOOLEAN",
+    "divisor": REAL,
+    "units": REAL,
+    "run_weight": REAL,
+}
+_SEVERITIES = ("error", "warning", "info")
+
+
+@dataclass(frozen=True)
+class Sample:
+    """The runs of a case that have kernels to compare: the base's, then the head's."""
+
+    pair: Pair
+    runs: tuple[Sequence[Measured], Sequence[Measured]]
+    basis: Basis
+    settings: Settings
+
+    def values(self, *, other_reading: bool = False) -> Samples:
+        basis = Basis("", not self.basis.per_unit) if other_reading and self.basis.is_doubtful else self.basis
+        metric = METRICS[self.settings.metric]
+        base, head = (
+            [getattr(basis.figures(run, side), metric) for run in runs] for side, runs in enumerate(self.runs)
+        )
+        return base, head
+
+    def central(self, side: int) -> list[Measured]:
+        """The middle half of a side's repeats: one of three, two of four, three of five."""
+        order = sorted(
+            zip(self.values()[side], self.runs[side], strict=True),
+            key=lambda item: (item[0], item[1].run.run_id),
+        )
+        trim = (len(order) + 1) // 4
+        return [run for _, run in order[trim : len(order) - trim]]
+
+    def units_of(self, run: Measured, side: int) -> int:
+        return run.units if self.basis.per_unit else self.basis.divisors[side]
+
+    def side_rows(self) -> Iterator[tuple[object, ...]]:
+        for side, runs in enumerate(self.runs):
+            central = {run.run.run_id for run in self.central(side)}
+            for run in runs:
+                weight = (run.run.run_id in central) / len(central)
+                scale = (self.basis.per_unit, self.basis.divisors[side], self.units_of(run, side))
+                yield self.pair.case, SIDES[side], run.run.run_id, *scale, weight
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """`rows[query][case]` are a query's rows for a case."""
+
+    rows: Mapping[str, Mapping[str, list[Row]]]
+    dominant: Mapping[str, list[Row]]
+    fusions: Mapping[str, list[Fusion]]
+
+    def side_row(self, query: str, case: str, side: str) -> Row | None:
+        return next((row for row in self.rows[query].get(case, ()) if row["side"] == side), None)
+
+
+def gather_evidence(summaries: Summarised, samples: Sequence[Sample], settings: Settings) -> Evidence:
+    db = summaries.db
+    db.script("figures/macros")
+    db.table("sides", _SIDES_TABLE, [row for sample in samples for row in sample.side_rows()])
+    db.define("compare/portions", materialize=True)
+    names = ("side_facts", "cores", "fallbacks", "exclusions", "ranks", "shape_changes")
+    rows = {name: grouped(db.query(f"compare/{name}"), "case_name") for name in names}
+    changed = _changed_mixes(samples, rows["side_facts"])
+    patterns = load_patterns(settings.fusion_patterns) if changed or settings.fusion_patterns else None
+    fusions = define_fusions(summaries, changed, patterns)
+    db.define("compare/shares", materialize=True)
+    operators = db.query("compare/operators")
+    db.table(
+        "listed",
+        {"case_name": TEXT, "row_key": TEXT},
+        [(row["case_name"], row["row_key"]) for row in operators],
+    )
+    rows |= {
+        "operators": grouped(operators, "case_name"),
+        "details": grouped(db.query("compare/details"), "case_name"),
+    }
+    return Evidence(rows, grouped(db.query("figures/dominant_calls"), "run_id"), fusions)
+
+
+def _changed_mixes(samples: Sequence[Sample], side_facts: Mapping[str, list[Row]]) -> list[Alignable]:
+    changed = []
+    for sample in samples:
+        facts = side_facts[sample.pair.case]
+        if len({row["mix"] for row in facts}) > 1:
+            base, head = (sample.central(side)[0].run for side in (0, 1))
+            changed.append(
+                Alignable(sample.pair.case, base, head, not all(row["has_types"] for row in facts))
+            )
+    return changed
+
+
+def compare_case(
+    sample: Sample,
+    judgement: Judgement,
+    alternative: Judgement | None,
+    evidence: Evidence,
+    thresholds: Thresholds,
+) -> CaseComparison:
+    """`alternative` judges the other reading of the case, where its unit is in doubt."""
+    pair, basis = sample.pair, sample.basis
+    rows = {query: by_case.get(pair.case, []) for query, by_case in evidence.rows.items()}
+    base, head = (_side(sample, index, evidence) for index in (0, 1))
+    figures = [_figures(sample, index, side.facts, evidence) for index, side in enumerate((base, head))]
+    differences = tuple(filter(affects_timing, settings_of(pair.base, pair.head)))
+    exclusions = (*_skipped(sample), *(from_row(Exclusion, row) for row in rows["exclusions"]))
+    shape_share = rows["shape_changes"][0]["share"] if rows["shape_changes"] else None
+    caveats = environment_caveats(differences) + data_caveats(base, head, basis, judgement, shape_share)
+    caveats += [
+        *_idle_exclusions(sample.settings, exclusions),
+        *_clock_caveats(*figures, judgement, sample.settings),
+    ]
+    if basis.is_doubtful and alternative:
+        caveats.append(
+            doubtful_units(
+                base, head, *((judgement, alternative) if basis.per_unit else (alternative, judgement))
+            )
+        )
+    caveats.sort(key=lambda caveat: _SEVERITIES.index(caveat.severity))
+    blocker = next((caveat for caveat in caveats if caveat.severity == "error"), None)
+    yardstick = Yardstick(
+        judgement, thresholds, (len(base.runs), len(head.runs)), sample.settings.metric == "kernel"
+    )
+    operators, fusions = explain(
+        rows["operators"],
+        grouped(rows["details"], "row_key", "facet"),
+        evidence.fusions.get(pair.case, ()),
+        yardstick,
+    )
+    totals = [getattr(side.total, METRICS[sample.settings.metric]) for side in figures]
+    return CaseComparison(
+        case=pair.case,
+        verdict="inconclusive" if blocker else judgement.verdict,
+        reason=blocker.message if blocker else judgement.reason,
+        provisional=judgement.provisional,
+        unit=basis.unit,
+        base_us=judgement.base,
+        head_us=judgement.head,
+        change=judgement.change,
+        interval=judgement.interval,
+        noise=judgement.noise,
+        repeats_needed=None if blocker else judgement.repeats_needed,
+        total_change=None if basis.unit == "run" else totals[1] / totals[0] - 1,
+        operators=operators,
+        fallbacks=tuple(from_row(Fallback, row) for row in rows["fallbacks"]),
+        fallbacks_unknown=CANNOT_TELL
+        if base.facts["unknown_core_calls"] or head.facts["unknown_core_calls"]
+        else None,
+        fusions=fusions,
+        caveats=tuple(caveats),
+        cores=tuple(from_row(CoreChange, row) for row in rows["cores"]),
+        exclusions=exclusions,
+        differences=differences,
+        base=figures[0],
+        head=figures[1],
+        base_runs=pair.base,
+        head_runs=pair.head,
+    )
+
+
+def _side(sample: Sample, index: int, evidence: Evidence) -> Side:
+    runs = sample.runs[index]
+    profiled = sum(bool(run.captures) for run in (sample.pair.base, sample.pair.head)[index])
+    facts = evidence.side_row("side_facts", sample.pair.case, SIDES[index]) or {}
+    dominant = [row for run in runs for row in evidence.dominant.get(run.run.run_id, ())]
+    return Side(SIDES[index], runs, profiled - len(runs), facts, dominant)
+
+
+def _figures(sample: Sample, index: int, facts: Row, evidence: Evidence) -> SideFigures:
+    runs = sample.runs[index]
+    per_unit = _median_figures([sample.basis.figures(run, index) for run in runs])
+    host = {
+        part.name: _median(
+            None if run.host[part.name] is None else run.host[part.name] / sample.units_of(run, index)
+            for run in runs
+        )
+        for part in fields(HostWork)
+    }
+    ranks = evidence.side_row("ranks", sample.pair.case, SIDES[index])
+    return SideFigures(
+        values=tuple(sample.values()[index]),
+        run_ids=tuple(run.run.run_id for run in runs),
+        units=median(sample.units_of(run, index) for run in runs),
+        per_unit=per_unit,
+        total=_median_figures([run.total for run in runs]),
+        host_bound=per_unit.idle_us > HOST_BOUND * per_unit.span_us
+        if per_unit.span_us and per_unit.idle_us is not None
+        else None,
+        host=HostWork(**host),
+        layout_us=facts["layout_us"],
+        layout_count=facts["layout_count"],
+        peak_memory_bytes=_median(run.host["peak_memory_bytes"] for run in runs),
+        ranks=from_row(RankSpread, ranks) if ranks else None,
+    )
+
+
+def _median(values: Iterable[float | None]) -> Any:
+    """Over the repeats that recorded it."""
+    known = [value for value in values if value is not None]
+    return median(known) if known else None
+
+
+def _median_figures(runs: Sequence[UnitFigures]) -> UnitFigures:
+    return UnitFigures(*(_median(getattr(run, part.name) for run in runs) for part in fields(UnitFigures)))
+
+
+def _skipped(sample: Sample) -> list[Exclusion]:
+    base_us, head_us = (fmean(run.shape["skipped_ns"] for run in runs) / 1000 for runs in sample.runs)
+    return (
+        [Exclusion(f"--skip-steps {sample.settings.skip_steps}", base_us, head_us)]
+        if base_us or head_us
+        else []
+    )
+
+
+def _idle_exclusions(settings: Settings, exclusions: Sequence[Exclusion]) -> Iterator[Problem]:
+    asked = [*settings.exclude, *([f"--skip-steps {settings.skip_steps}"] if settings.skip_steps else [])]
+    for rule in asked:
+        if all(exclusion.rule != rule for exclusion in exclusions):
+            yield Problem(
+                "unused_exclusion", "warning", phrase("The exclusion {rule} removed nothing.", rule=rule)
+            )
+
+
+def _clock_caveats(
+    base: SideFigures, head: SideFigures, judgement: Judgement, settings: Settings
+) -> Iterator[Problem]:
+    """Less kernel time is no gain if the device now waits longer for the host."""
+    before, after = base.per_unit, head.per_unit
+    if settings.metric == "span" or judgement.verdict == "slower" or not (before.span_us and after.span_us):
+        return
+    if (
+        after.span_us > 1.25 * before.span_us
+        and (after.idle_us or 0) - (before.idle_us or 0) > 0.25 * before.span_us
+    ):
+        message = phrase(
+            "By the clock the head takes {times:.1f} times as long, because the device idles more: the host is the bottleneck. "
+            "--metric span compares that.",
+            times=after.span_us / before.span_us,
+        )
+        yield Problem("host_bound", "warning", message)

@@ -1,0 +1,191 @@
+"""What a reader should know before trusting a case's verdict. A caveat of severity `error` withholds it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from statistics import median
+
+from tracepipe.analysis.findings import dominant_call, overlapping_kernels, slow_first_unit
+from tracepipe.analysis.units import Basis, Measured
+from tracepipe.analysis.verdict import Judgement
+from tracepipe.phrases import listing, phrase
+from tracepipe.records import Problem
+from tracepipe.sql import Row
+
+# A share of the time that is large enough to mention.
+_MUCH = 0.05
+_DIFFERENT_SHAPES = 0.2
+
+
+@dataclass(frozen=True)
+class Side:
+    """One side of one case. `facts` is its row of `side_facts.sql`, `dominant` its rows of `dominant_calls.sql`."""
+
+    name: str
+    runs: Sequence[Measured]
+    unmeasured_runs: int
+    facts: Row
+    dominant: Sequence[Row]
+
+    def share(self, column: str) -> float:
+        return float(median(run.shape[column] / (run.shape["total_ns"] or 1) for run in self.runs))
+
+    @property
+    def is_host_time(self) -> bool:
+        return any(problem.code == "host_time" for run in self.runs for problem in run.run.all_problems)
+
+    def says(self, problem: Problem) -> Problem:
+        return replace(problem, message=phrase("{side}: {message}", side=self.name, message=problem.message))
+
+
+def data_caveats(
+    base: Side, head: Side, basis: Basis, judgement: Judgement, shape_share: float | None
+) -> list[Problem]:
+    caveats = [
+        *_unlike_work(base, head),
+        *_unit_caveats(base, head, basis, judgement),
+        *_detail_caveats(base, head, shape_share),
+    ]
+    own = [list(dict.fromkeys(_own_caveats(side, basis))) for side in (base, head)]
+    for side, problems, others in ((base, own[0], own[1]), (head, own[1], own[0])):
+        for problem in problems:
+            # Rows lost from the head can only hide a slowdown, so one that shows all the same stands.
+            if (
+                problem.severity == "error"
+                and side is head
+                and judgement.verdict == "slower"
+                and problem not in others
+            ):
+                problem = replace(problem, severity="warning")
+            caveats.append(problem if problem in others else side.says(problem))
+    return list(dict.fromkeys(caveats))
+
+
+def _own_caveats(side: Side, basis: Basis) -> Iterator[Problem]:
+    """One of each kind: the repeats would only say it again with other figures."""
+    found: dict[str, Problem] = {}
+    for run in side.runs:
+        problems = [
+            p for p in run.run.all_problems if p.severity != "info" or p.code in ("synthetic", "totals_only")
+        ]
+        problems += slow_first_unit(run.shape) + overlapping_kernels(
+            run.total.kernel_time_us, run.total.busy_time_us
+        )
+        if lost := run.host["lost_kernels"]:
+            message = phrase(
+                "The vendor's op_statistic counts {count} kernel(s) that the kernel table lacks.", count=lost
+            )
+            problems.append(Problem("lost_kernels", "error", message))
+        elif run.host["disagrees"]:
+            message = phrase("A total differs from the vendor's own; `tracepipe show` gives both.")
+            problems.append(Problem("vendor_disagrees", "warning", message))
+        if (
+            basis.per_unit
+            and run.shape["is_uneven"]
+            and abs(run.shape["mean_ns"] / 1000 / (run.typical.kernel_time_us or 1) - 1) > _MUCH
+        ):
+            message = phrase(
+                "The units run different numbers of kernels, and the median hides the rarer ones. Check --unit run too."
+            )
+            problems.append(Problem("uneven_units", "warning", message))
+        for problem in problems:
+            found.setdefault(problem.code, problem)
+    yield from found.values()
+    yield from map(dominant_call, {row["kind"]: row for row in side.dominant}.values())
+    if side.unmeasured_runs:
+        message = phrase(
+            "{count} repeat(s) have no kernels to compare and were left out.", count=side.unmeasured_runs
+        )
+        yield Problem("unmeasured_repeats", "warning", message)
+    if side.facts["unlike_repeats"]:
+        message = phrase(
+            "Its repeats run different kernels. If they are different workloads, ingest each with its own --case."
+        )
+        yield Problem("unlike_repeats", "warning", message)
+
+
+def _unlike_work(base: Side, head: Side) -> Iterator[Problem]:
+    runs = [*base.runs, *head.runs]
+    if (
+        len({run.shape["devices"] for run in runs}) > 1
+        or len({run.run.ranks for run in runs if run.run.ranks}) > 1
+    ):
+        message = phrase(
+            "The runs cover different ranks or devices ({base} against {head}), so their totals do not compare.",
+            base=_coverage(base),
+            head=_coverage(head),
+        )
+        yield Problem("different_ranks", "error", message)
+    if base.is_host_time != head.is_host_time:
+        yield Problem(
+            "host_against_device",
+            "error",
+            phrase("One side is host time and the other device time. They do not compare."),
+        )
+
+
+def _coverage(side: Side) -> str:
+    described = {f"[{listing(r.run.ranks)}]" if r.run.ranks else f"{r.shape['devices']}" for r in side.runs}
+    return " / ".join(sorted(described)[:4])
+
+
+def _unit_caveats(base: Side, head: Side, basis: Basis, judgement: Judgement) -> Iterator[Problem]:
+    counts = [listing(sorted({run.units for run in side.runs}), 4) for side in (base, head)]
+    if counts[0] != counts[1] and not basis.is_doubtful and basis.divisors == (1, 1):
+        message = phrase(
+            "The base has {base} steps or iterations and the head {head}.", base=counts[0], head=counts[1]
+        )
+        yield Problem("different_unit_counts", "info" if basis.per_unit else "warning", message)
+    if not basis.per_unit:
+        return
+    shares = base.share("outside_ns"), head.share("outside_ns")
+    if max(shares) > _MUCH:
+        message = phrase(
+            "{base:.0%} of the base's kernel time and {head:.0%} of the head's lie outside every step or iteration, "
+            "and are not compared. --unit run includes them.",
+            base=shares[0],
+            head=shares[1],
+        )
+        # Work that lost its step id, or left the loop, would read as a speed-up.
+        moved = shares[1] - shares[0] > _MUCH and judgement.verdict == "faster"
+        yield Problem("outside_units", "error" if moved else "warning", message)
+
+
+def _detail_caveats(base: Side, head: Side, shape_share: float | None) -> Iterator[Problem]:
+    if not (base.facts["has_types"] and head.facts["has_types"]):
+        message = phrase(
+            "A side has no operator types, as at Level0, so operators are matched by types read from their names."
+        )
+        yield Problem("types_from_names", "info", message)
+    if base.facts["has_shapes"] != head.facts["has_shapes"]:
+        yield Problem(
+            "no_shapes", "info", phrase("Only one side has shapes, so operators are matched by type alone.")
+        )
+    if shape_share and shape_share > _DIFFERENT_SHAPES:
+        message = phrase(
+            "{share:.0%} of the time is spent on input shapes that only one side has.", share=shape_share
+        )
+        yield Problem("different_shapes", "warning", message)
+
+
+def doubtful_units(base: Side, head: Side, per_unit: Judgement, total: Judgement) -> Problem:
+    """For sides with different numbers of inferred iterations, where either reading could be the true one."""
+    facts = {
+        "base": listing(sorted({run.units for run in base.runs}), 4),
+        "head": listing(sorted({run.units for run in head.runs}), 4),
+        "each": per_unit.change,
+        "total": total.change,
+    }
+    if per_unit.verdict == total.verdict:
+        template = phrase(
+            "The base seems to have {base} iterations and the head {head}: the change is {each:+.1%} per iteration and {total:+.1%} in total.",
+            **facts,
+        )
+        return Problem("different_iterations", "warning", template)
+    message = phrase(
+        "The base seems to have {base} iterations and the head {head}: the change is {each:+.1%} per iteration but {total:+.1%} in total. "
+        "Say which is meant with --unit iteration, --unit run or --iterations BASE,HEAD.",
+        **facts,
+    )
+    return Problem("different_iterations", "error", message)

@@ -1,0 +1,106 @@
+"""The options of commands that compare runs."""
+
+from __future__ import annotations
+
+import functools
+import re
+from pathlib import Path
+from typing import Any
+
+import click
+
+from tracepipe.cli.options import Command
+
+expect_option = click.option(
+    "--expect",
+    metavar="KERNELS",
+    help="Check the kernels of one iteration, as in 'Muls×2 + Add×1' (or x for ×).",
+)
+fusion_patterns_option = click.option(
+    "--fusion-patterns",
+    multiple=True,
+    metavar="FILE",
+    type=click.Path(path_type=Path),
+    help="TOML file of further fused-kernel patterns.",
+)
+
+
+class Fraction(click.ParamType):  # type: ignore[type-arg]
+    """`2%` or `0.02`. A bare 2 could be either, so it is refused."""
+
+    name = "PERCENT"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
+        text = str(value).strip()
+        try:
+            fraction = float(text[:-1]) / 100 if text.endswith("%") else float(text)
+        except ValueError:
+            self.fail(f"{text!r} is not a number. Write 2% or 0.02.", param, ctx)
+        if not 0 <= fraction < (100 if text.endswith("%") else 1):
+            self.fail(
+                f"{text!r} is not a fraction. For a percentage, write {text.lstrip('-').rstrip('%')}%.",
+                param,
+                ctx,
+            )
+        return fraction
+
+
+def _iterations(_ctx: click.Context, _param: click.Parameter, text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    if not (counts := re.fullmatch(r"([1-9]\d{0,9})(?:[,:] ?([1-9]\d{0,9}))?", text)):
+        raise click.BadParameter("write a count for both sides, or BASE,HEAD as in 10,8")
+    return int(counts[1]), int(counts[2] or counts[1])
+
+
+_OPTIONS = (
+    click.option(
+        "--metric", type=click.Choice(["kernel", "busy", "span"]), help="What is compared.  [default: kernel]"
+    ),
+    click.option(
+        "--unit",
+        type=click.Choice(["auto", "step", "iteration", "run"]),
+        help="What it is per.  [default: auto]",
+    ),
+    click.option(
+        "--iterations", metavar="BASE[,HEAD]", callback=_iterations, help="How many iterations the runs hold."
+    ),
+    click.option(
+        "--skip-steps",
+        type=click.IntRange(0, 10**9),
+        metavar="N",
+        help="Leave out the first N steps or iterations.",
+    ),
+    click.option(
+        "--exclude",
+        multiple=True,
+        metavar="PATTERN",
+        help="Leave out kernels: a name or type, with * as a wildcard, or name=, type=, shape=, range= joined by commas.",
+    ),
+    click.option("--keep-markers", is_flag=True, help="Count CANN-Bench's marker kernels too."),
+    click.option(
+        "--threshold", type=Fraction(), help="Least change that is called slower or faster.  [default: 2%]"
+    ),
+    click.option(
+        "--margin", type=Fraction(), help="Change that must be ruled out for unchanged.  [default: 5%]"
+    ),
+    click.option("--noise", type=Fraction(), help="Noise assumed where a side has one run.  [default: 3%]"),
+    fusion_patterns_option,
+)
+_THRESHOLDS = ("threshold", "margin", "noise")
+_OTHERS = ("metric", "unit", "iterations", "skip_steps", "exclude", "keep_markers", "fusion_patterns")
+
+
+def comparison_options(command: Command) -> Command:
+    """Passes `chosen`: the options that were given, as keywords for `Settings.with_options`."""
+
+    @functools.wraps(command)
+    def wrapper(**options: Any) -> Any:
+        given = {name: options.pop(name) for name in (*_THRESHOLDS, *_OTHERS)}
+        return command(
+            chosen={k: v for k, v in given.items() if v is not None and v is not False and v != ()}, **options
+        )
+
+    for option in reversed(_OPTIONS):
+        wrapper = option(wrapper)
+    return wrapper

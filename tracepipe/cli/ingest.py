@@ -1,0 +1,97 @@
+from __future__ import annotations
+
+import functools
+from collections import Counter
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from tracepipe.cli import BAD_INPUT
+from tracepipe.cli.options import filing_options, output_options, say, store_option
+
+if TYPE_CHECKING:
+    from tracepipe.records import Filing
+    from tracepipe.store.catalog import Catalog
+    from tracepipe.store.ingest import IngestResult
+
+MOST_WARNINGS = 20
+
+
+@click.command()
+@click.argument("paths", nargs=-1, required=True, metavar="PATH...", type=click.Path(path_type=Path))
+@filing_options()
+@click.option("--pattern", help="Read labels from folder names, as in '{backend}_{case}' or '{case}/*'.")
+@click.option(
+    "--lenient", is_flag=True, help="Keep the good rows of a damaged file. Every report will say so."
+)
+@click.option(
+    "--no-launches",
+    is_flag=True,
+    help="Skip a large timeline beside the kernel table, and so the launching lines.",
+)
+@click.option(
+    "--jobs", type=click.IntRange(1), metavar="N", help="Captures read at once.  [default: one for each core]"
+)
+@output_options("text", "json", lang=False)
+@store_option
+def command(
+    paths: tuple[Path, ...],
+    filing: Filing,
+    pattern: str | None,
+    lenient: bool,
+    no_launches: bool,
+    jobs: int | None,
+    format: str | None,
+    output: str | None,
+    store: Catalog,
+) -> None:
+    """Store the profiles found at any depth below each PATH: a folder, a file or an archive.
+
+    The label defaults to PATH's own name, and the case to the folders between PATH and each capture.
+
+    \b
+    Example:
+      tracepipe ingest base pr
+      tracepipe ingest results --pattern '{backend}_{case}'
+    """
+    from tracepipe.analysis.listing import list_runs
+    from tracepipe.cli.output import emit
+    from tracepipe.cli.selecting import progress_bar
+    from tracepipe.readers.capture import ReadOptions
+    from tracepipe.store.filing import own_name
+    from tracepipe.store.ingest import IngestOptions, ingest
+    from tracepipe.store.pool import run_locally
+
+    for name, times in Counter(own_name(path) for path in {path.resolve() for path in paths}).items():
+        if times > 1 and not filing.label:
+            say(
+                f"Warning: {times} paths are named {name!r}, so they share that label. To keep them apart, give each a --label."
+            )
+    with progress_bar() as progress:
+        runner = functools.partial(run_locally, workers=jobs)
+        result = ingest(
+            store,
+            paths,
+            IngestOptions(filing, pattern, ReadOptions(lenient, not no_launches), runner, progress),
+        )
+    if result.runs:
+        emit(list_runs(result.runs), format, output)
+    _account_for(result)
+    if result.refused:
+        click.get_current_context().exit(BAD_INPUT)
+
+
+def _account_for(result: IngestResult) -> None:
+    warnings = {p.message: run for run in result.runs for p in run.all_problems if p.severity != "info"}
+    for message, run in list(warnings.items())[:MOST_WARNINGS]:
+        say(f"Warning: {run.filing.label}: {message}")
+    for refusal in result.refused:
+        say(f"Error: {refusal.message}")
+    if result.runs:
+        counts = {
+            "run(s) stored": len(result.added),
+            "already there": len(result.runs) - len(result.added),
+            "capture(s) refused": len(result.refused),
+        }
+        say(", ".join(f"{count} {what}" for what, count in counts.items() if count) + ".")

@@ -1,0 +1,46 @@
+from __future__ import annotations
+
+import itertools
+from typing import TYPE_CHECKING
+
+import click
+
+from tracepipe.cli.options import output_options, store_option
+
+if TYPE_CHECKING:
+    from tracepipe.store.catalog import Catalog
+
+
+@click.command()
+@click.argument("sql", metavar="SQL|NAME")
+@click.argument("selector", required=False)
+@output_options("table", "csv", "json", lang=False)
+@store_option
+def command(sql: str, selector: str | None, format: str | None, output: str | None, store: Catalog) -> None:
+    """Run DuckDB SQL over the views `runs` and `kernels` and the rest, for every run or those of SELECTOR.
+
+    NAME is one of ai_cpu, cores, launches, operators, ranks, shapes, steps and totals, or your own .sql file.
+
+    \b
+    Example:
+      tracepipe query operators pr
+      tracepipe query "SELECT core, sum(duration_ns) FROM kernels GROUP BY core"
+    """
+    import os
+    from pathlib import Path
+
+    from tracepipe.cli.output import chosen_format, write
+    from tracepipe.cli.selecting import select
+    from tracepipe.readers.text import read_text
+    from tracepipe.render.rows import write_rows
+    from tracepipe.store.query import run_query
+
+    if sql.endswith(".sql") and os.path.isfile(sql):
+        sql = read_text(Path(sql))
+    (selection,) = select(store, selector)
+    with run_query(store, selection.runs, sql) as result:
+        rows = itertools.chain.from_iterable(iter(lambda: result.fetchmany(10_000), []))
+        write(
+            write_rows([column[0] for column in result.description], rows, chosen_format(format, output)),
+            output,
+        )

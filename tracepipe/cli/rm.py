@@ -1,0 +1,41 @@
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from tracepipe.cli.options import say, store_option
+
+if TYPE_CHECKING:
+    from tracepipe.store.catalog import Catalog
+
+
+@click.command()
+@click.argument("selector", required=False)
+@click.option("--leftovers", is_flag=True, help="Remove the files of interrupted ingests. No run is touched.")
+@click.option(
+    "--older-than",
+    type=click.FloatRange(0),
+    default=60,
+    show_default=True,
+    metavar="MINUTES",
+    help="Spare younger leftovers, which may belong to an ingest that is still running.",
+)
+@store_option
+def command(selector: str | None, leftovers: bool, older_than: float, store: Catalog) -> None:
+    """Remove the runs of SELECTOR from the store. The profiles that they were read from stay.
+
+    \b
+    Example:
+      tracepipe rm label=pr,case=mlp
+      tracepipe rm --leftovers
+    """
+    from tracepipe.store.removal import remove_leftovers, remove_selected
+
+    if selector is None and not leftovers:
+        raise click.UsageError("Give SELECTOR or --leftovers.")
+    if selector is not None:
+        say(f"Removed {remove_selected(store, selector)} run(s).")
+    if leftovers:
+        files, size = remove_leftovers(store, older_than * 60)
+        say(f"Removed {files} leftover file(s), {size / 2**20:,.1f} MiB.")

@@ -1,0 +1,42 @@
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from tracepipe.cli.comparing import expect_option, fusion_patterns_option
+from tracepipe.cli.options import output_options, store_option
+
+if TYPE_CHECKING:
+    from tracepipe.store.catalog import Catalog
+
+
+@click.command()
+@click.argument("selector")
+@expect_option
+@fusion_patterns_option
+@output_options("text", "json", "markdown")
+@store_option
+def command(
+    selector: str,
+    expect: str | None,
+    fusion_patterns: tuple[Path, ...],
+    format: str | None,
+    output: str | None,
+    lang: str,
+    store: Catalog,
+) -> None:
+    """Print where the time of each run went. SELECTOR may be the path of a profile.
+
+    \b
+    Example:
+      tracepipe show op_statistic.csv
+      tracepipe show pr --expect 'AutomaticBufferFusionOp×1'
+    """
+    from tracepipe.analysis.describe import describe
+    from tracepipe.cli.output import emit
+    from tracepipe.cli.selecting import select
+
+    (selection,) = select(store, selector)
+    emit(describe(store, selection, expect=expect, fusion_patterns=fusion_patterns), format, output, lang)

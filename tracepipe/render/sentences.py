@@ -1,0 +1,136 @@
+"""Findings in plain words, shared by the pages, Markdown and the terminal."""
+
+from __future__ import annotations
+
+from tracepipe.analysis.comparison import CaseComparison, Comparison, Fallback, OperatorChange
+from tracepipe.analysis.explanation import chain
+from tracepipe.analysis.findings import Bound
+from tracepipe.analysis.fusion import Expectation, Fusion
+from tracepipe.render.figures import MISSING, change, count, duration, share
+from tracepipe.render.language import Translator
+
+
+def verdict_word(verdict: str, _: Translator) -> str:
+    return {
+        "slower": _("slower"),
+        "faster": _("faster"),
+        "unchanged": _("unchanged"),
+        "inconclusive": _("inconclusive"),
+    }[verdict]
+
+
+def per_unit(unit: str | None, _: Translator) -> str:
+    return {"step": _("per step"), "iteration": _("per iteration")}.get(unit or "", _("per run"))
+
+
+def metric_name(metric: str, _: Translator) -> str:
+    return {"kernel": _("kernel time"), "busy": _("busy time"), "span": _("span")}[metric]
+
+
+def headline(result: Comparison, _: Translator) -> str:
+    """The verdict in a sentence."""
+    names = {"base": result.base, "head": result.head}
+    if len(result.cases) > 1:
+        tally = [
+            (verdict, sum(case.verdict == verdict for case in result.cases))
+            for verdict in ("slower", "inconclusive", "faster", "unchanged")
+        ]
+        counts = ", ".join(f"{number} {verdict_word(verdict, _)}" for verdict, number in tally if number)
+        return _(
+            "{head} against {base}, {cases} cases: {counts}.", cases=len(result.cases), counts=counts, **names
+        )
+    (case,) = result.cases
+    size = f"{abs(case.change or 0):,.1%}"
+    if case.verdict == "slower":
+        return _("{head} is {size} slower than {base}.", size=size, **names)
+    if case.verdict == "faster":
+        return _("{head} takes {size} less time than {base}.", size=size, **names)
+    if case.verdict == "unchanged":
+        return _("{head} is as fast as {base}.", **names)
+    return _("These runs cannot tell whether {head} differs from {base}.", **names)
+
+
+def figures_line(case: CaseComparison, metric: str, _: Translator) -> str:
+    if not (case.base and case.head and case.interval):
+        return ""
+    return _(
+        "{metric} {per_unit}: {base} → {head}, {change} (90% interval {low} to {high}; {base_runs} and {head_runs} runs).",
+        metric=metric_name(metric, _).capitalize(),
+        per_unit=per_unit(case.unit, _),
+        base=duration(case.base_us),
+        head=duration(case.head_us),
+        change=change(case.change),
+        low=change(case.interval[0]),
+        high=change(case.interval[1]),
+        base_runs=len(case.base.values),
+        head_runs=len(case.head.values),
+    )
+
+
+def fallback_line(fallback: Fallback, unit: str | None, _: Translator) -> str:
+    line = _(
+        "{op_type} fell back to AI_CPU: {calls} call(s) and {time} {per_unit}.",
+        op_type=fallback.op_type + (f" ({' / '.join(fallback.dtypes)})" if fallback.dtypes else ""),
+        calls=count(fallback.calls),
+        time=duration(fallback.time_us),
+        per_unit=per_unit(unit, _),
+    )
+    site = " ".join(filter(None, (fallback.launch_op, fallback.source_line)))
+    return f"{line} {_('Launched by {site}.', site=site)}" if site else line
+
+
+def fusion_line(fusion: Fusion, unit: str | None, _: Translator) -> str:
+    facts = {
+        "before": chain(fusion.before),
+        "after": chain(fusion.after),
+        "times": count(fusion.occurrences),
+        "per_unit": per_unit(unit, _),
+        "delta": duration(-fusion.saved_us, signed=True),
+        "launches": count(abs(fusion.launches_saved)),
+        "confidence": {"high": _("high"), "medium": _("medium"), "low": _("low")}[fusion.confidence],
+    }
+    if fusion.direction == "gained":
+        return _(
+            "Fusion gained: {before} became {after}, {times}× {per_unit}: {delta}, {launches} launch(es) fewer ({confidence} confidence).",
+            **facts,
+        )
+    return _(
+        "Fusion lost: {before} came apart into {after}, {times}× {per_unit}: {delta}, {launches} launch(es) more ({confidence} confidence).",
+        **facts,
+    )
+
+
+def operator_line(row: OperatorChange, _: Translator) -> str:
+    return f"{_(row.op_type)}: {duration(row.delta_us, signed=True)}, {_(row.cause)}"
+
+
+def bound_text(bound: Bound | None, _: Translator) -> str:
+    if bound is None:
+        return MISSING
+    pipes = {
+        "mac": _("matrix"),
+        "vec": _("vector"),
+        "scalar": _("scalar"),
+        "mte1": _("L1 to L0"),
+        "mte2": _("memory load"),
+        "mte3": _("memory store"),
+        "fixpipe": _("cube output"),
+    }
+    text = f"{pipes[bound.pipe]} {share(bound.share)}"
+    return text if bound.saturated else _("none ({busiest})", busiest=text)
+
+
+def expectation_line(expectation: Expectation, _: Translator) -> str:
+    expected, observed, missing, unexpected = (
+        " + ".join(f"{name}×{count(times)}" for name, times in list(part.items())[:30]) or MISSING
+        for part in (expectation.expected, expectation.observed, expectation.missing, expectation.unexpected)
+    )
+    if expectation.met:
+        return _("Expectation met: {expected}.", expected=expected)
+    return _(
+        "Expectation not met: expected {expected}, found {observed}. Missing: {missing}. Unexpected: {unexpected}.",
+        expected=expected,
+        observed=observed,
+        missing=missing,
+        unexpected=unexpected,
+    )

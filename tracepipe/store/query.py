@@ -1,0 +1,39 @@
+"""A user's own SQL, or a named query, over the documented views."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import duckdb
+
+from tracepipe.errors import TracepipeError
+from tracepipe.records import Run
+from tracepipe.sql import named_queries, query_text
+from tracepipe.store.catalog import Catalog
+from tracepipe.store.views import open_views
+
+VIEWS = "runs, kernels, collectives, tasks, captures, problems, measurements, runtime_tasks, host_calls, vendor_operators, vendor_steps"
+
+
+@contextmanager
+def run_query(store: Catalog, runs: Sequence[Run], text: str) -> Iterator[duckdb.DuckDBPyConnection]:
+    """Yields the result, to be fetched inside the `with` block."""
+    name = text.strip().removesuffix(".sql").removeprefix("queries/")
+    if name in named_queries():
+        text = query_text(name)
+    elif re.fullmatch(r"[\w./-]*", name):
+        raise TracepipeError(
+            f"There is no query named {name!r}. Give SQL, or one of: {', '.join(named_queries())}."
+        )
+    with open_views(store, runs) as db:
+        try:
+            result = db.execute(text)
+            if result is None or result.description is None:
+                raise TracepipeError("That SQL returns no rows. Give a SELECT.")
+            yield result
+        except (duckdb.Error, TypeError) as error:
+            raise TracepipeError(
+                f"The SQL failed: {error}\nThe views are {VIEWS}; DESCRIBE lists a view's columns."
+            ) from None
