@@ -27,12 +27,13 @@ def by_backend(output):
 
 
 def test_eager_aot_eager_and_inductor_run_and_can_be_compared(bench):
-    names = ["eager", "aot_eager", "inductor", *NPU_BACKENDS.split(), "cudagraphs"]
+    names = ["all", *NPU_BACKENDS.split()]
     file = ROOT / "examples/linear_gelu.py"
     rows = by_backend(bench.json("bench", file, "--backend", *names, "--repeat", 1, "--device", "cpu"))
 
-    assert [row["status"] for row in rows.values()] == ["ok"] * 3 + ["unavailable"] * 7
-    eager, aot_eager, inductor = (rows[name] for name in names[:3])
+    # `all` adds what this machine has, and so not cudagraphs.
+    assert [row["status"] for row in rows.values()] == ["unavailable"] * 6 + ["ok"] * 3
+    eager, aot_eager, inductor = rows["eager"], rows["aot_eager"], rows["inductor"]
     assert [row["correct"] for row in (eager, aot_eager, inductor)] == [True] * 3
     # linear, gelu, mul and add; then addmm and one fused kernel.
     assert (eager["kernel_count"], inductor["kernel_count"]) == (4, 2)
@@ -79,7 +80,7 @@ def off_by_one():
     assert "last words" in Path(crash["log"]).read_text(encoding="utf-8")
     assert (wrong["status"], wrong["correct"], wrong["speedup"], wrong["repeats"]) == ("ok", False, None, 2)
     assert wrong["max_abs_diff"] == pytest.approx(1)
-    assert "wrong-result" in codes(wrong["problems"])
+    assert "wrong_result" in codes(wrong["problems"])
     assert "cannot import gone" in rows["gone"]["message"]
     counts = "SELECT backend, count(*) FROM runs WHERE label = 'pr' GROUP BY ALL ORDER BY ALL"
     assert bench.sql(counts) == [("crash", 1), ("gone", 1), ("wrong", 2)]
@@ -153,7 +154,7 @@ def test_python_measures_a_function_and_clock_times_outlive_the_profiler(bench):
     assert (row.case, row.status, row.correct) == ("dies_under_the_profiler", "ok", True)
     assert row.steady_us > 0
     assert row.kernel_count is None
-    assert "profile-failed" in {problem.code for problem in row.problems}
+    assert "profile_failed" in {problem.code for problem in row.problems}
     assert bench.sql("SELECT label FROM runs") == [("mine",)]
 
 

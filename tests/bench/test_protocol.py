@@ -31,7 +31,7 @@ def results(program):
 def test_a_wrong_result_is_named_and_has_no_speedup(results, case, difference, words):
     result = results[f"planted.{case}"]
     assert (result["correct"], result["speedup"], result["max_abs_diff"]) == (False, None, difference)
-    assert words in result["problems"]["wrong-result"]
+    assert words in result["problems"]["wrong_result"]
     assert result["steady_us"] > 0
 
 
@@ -61,20 +61,20 @@ def test_the_tolerances_that_applied_are_recorded(results):
 def test_nothing_to_compare_is_not_called_correct(results):
     result = results["planted.nothing"]
     assert (result["correct"], result["max_abs_diff"]) == (None, None)
-    assert "nothing-to-check" in result["problems"]
+    assert "nothing_to_check" in result["problems"]
 
 
 def test_random_numbers_are_offered_as_the_cause_only_where_they_are_drawn(results):
-    assert "random-workload" in results["planted.random"]["problems"]
-    assert "random-workload" not in results["planted.wrong"]["problems"]
+    assert "random_workload" in results["planted.random"]["problems"]
+    assert "random_workload" not in results["planted.wrong"]["problems"]
 
 
 def test_only_a_recompile_inside_the_timed_loop_is_flagged(results):
     early, late = results["planted.recompile_in_warmup"], results["planted.recompile_while_timed"]
     assert (early["recompiles"], early["details"]["timed_recompiles"]) == (1, 0)
-    assert "timed-recompile" not in early["problems"]
+    assert "timed_recompile" not in early["problems"]
     assert (late["recompiles"], late["details"]["timed_recompiles"], late["correct"]) == (1, 1, True)
-    assert "self.late" in late["problems"]["timed-recompile"]
+    assert "self.late" in late["problems"]["timed_recompile"]
     assert late["details"]["graph_breaks"] == 1
 
 
@@ -87,7 +87,7 @@ def test_the_recompile_limit_is_flagged_and_is_no_recompile(results):
     result = results["planted.recompile_limit"]
     assert result["recompiles"] == 7
     assert [call["recompiled"] for call in result["details"]["calls"]] == [True] * 7 + [False] * 2
-    assert "recompile-limit" in result["problems"]
+    assert "recompile_limit" in result["problems"]
 
 
 def test_a_guard_filter_removes_a_recompile_and_a_careless_one_is_caught(results):

@@ -39,6 +39,19 @@ def test_one_wrong_repeat_takes_the_speedup_and_the_payback():
     assert "speedup" not in row.spread
 
 
+@pytest.mark.parametrize(
+    ("repeats", "doubted"),
+    [
+        ([repeat(steady=98), repeat(steady=101), repeat(steady=97)], True),
+        ([repeat(steady=98), repeat(steady=99), repeat(steady=97)], False),
+        ([repeat(steady=98, eager_quartiles_us=[97, 103], steady_quartiles_us=[96, 99])], True),
+        ([repeat(steady=90, eager_quartiles_us=[97, 103], steady_quartiles_us=[88, 92])], False),
+    ],
+)
+def test_a_speedup_within_the_spread_says_so(repeats, doubted):
+    assert [problem.code for problem in summarise(runs(*repeats)).problems] == ["within_noise"] * doubted
+
+
 def test_one_failed_repeat_fails_the_row():
     row = summarise(runs(repeat(), Measurement("failed", "crashed"), repeat()))
     assert (row.status, row.message, row.steady_us, row.speedup) == ("failed", "crashed", None, None)

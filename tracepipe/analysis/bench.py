@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
+from tracepipe.phrases import phrase
 from tracepipe.records import Measurement, Problem, Run
 
 if TYPE_CHECKING:
@@ -123,6 +124,11 @@ def summarise(runs: Sequence[Run], figures: Mapping[str, UnitFigures] | None = N
     if good and not failed:
         kernels = [figures[run_id] for run_id in measured if figures and run_id in figures]
         parts |= _correctness(good) | _counts(good) | _kernels(kernels) | _times(good)
+    if parts.get("payback_calls") and _within_noise(parts["spread"]):
+        message = phrase(
+            "The difference from eager is within the spread, so speedup and payback prove nothing."
+        )
+        problems["within_noise"] = Problem("within_noise", "warning", message)
     return BenchRow(
         case=runs[0].case,
         backend=runs[0].filing.backend,
@@ -154,6 +160,13 @@ def _times(repeats: Sequence[Measurement]) -> dict[str, Any]:
             )
     spreads = {name: _spread(repeats, name, times.get(name)) for name in (*_TIMES, "speedup")}
     return times | {"spread": {name: spread for name, spread in spreads.items() if spread}}
+
+
+def _within_noise(spread: Mapping[str, Spread]) -> bool:
+    if "speedup" in spread:
+        return spread["speedup"].low <= 1 <= spread["speedup"].high
+    eager, steady = spread.get("eager_us"), spread.get("steady_us")
+    return bool(eager and steady and eager.low <= steady.high and steady.low <= eager.high)
 
 
 def _slow_start(repeat: Measurement) -> float:

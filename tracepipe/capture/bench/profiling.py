@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import torch
 
+from tracepipe.capture.account import profiler_environment
 from tracepipe.capture.bench.compiles import graph_count
 from tracepipe.capture.bench.messages import MeasureJob
 from tracepipe.capture.bench.side import Side
@@ -55,9 +56,7 @@ def record(side: Side, device: str, folder: Path, steps: int) -> dict[str, str]:
         side.function(*side.instance.args)
         recorder.next_step()
     recorder.stop(keep=True)
-    return {"profiler": settings.profiler} | (
-        {"profiler_level": f"Level{NPU_LEVEL}"} if device == "npu" else {}
-    )
+    return profiler_environment(settings.profiler, settings)
 
 
 def _hook_settings(profiler: str, folder: Path, steps: int) -> journal.Settings:

@@ -147,7 +147,7 @@ class ClockPass:
         if hasattr(self._eager.function, "get_compiler_config"):
             raise TracepipeError(phrase("the callable is compiled already. Return it without torch.compile"))
         self._warn(
-            "eager-compiles", phrase("The workload calls torch.compile itself, so eager is not all eager.")
+            "eager_compiles", phrase("The workload calls torch.compile itself, so eager is not all eager.")
         )
 
     def _check_steady_state(self) -> None:
@@ -212,13 +212,13 @@ class ClockPass:
                 count=len(timed_recompiles),
                 reason=timed_recompiles[0],
             )
-            self._warn("timed-recompile", message)
+            self._warn("timed_recompile", message)
         self._warn_if_abandoned()
         if self._compiles and (skipped := self._compiles.inductor("cudagraph_skips")):
-            self._warn("replay-skipped", phrase("Graphs that run without replay: {count}.", count=skipped))
+            self._warn("replay_skipped", phrase("Graphs that run without replay: {count}.", count=skipped))
         if self._compiles and self.job.settings.cache == "cold" and self._compiles.starts_with_cache_hit():
             self._warn(
-                "cache-not-cold", phrase("The first call found its graph in a cache, so it was not cold.")
+                "cache_not_cold", phrase("The first call found its graph in a cache, so it was not cold.")
             )
 
     def _warn_if_noisy(self, *samples: list[float]) -> None:
@@ -226,7 +226,7 @@ class ClockPass:
             low, high = _quartiles(times) or (0, 0)
             if high - low > NOISY * statistics.median(times):
                 message = phrase("The timed calls vary widely. Is something else using this machine?")
-                self._warn("noisy-timing", message)
+                self._warn("noisy_timing", message)
 
     def _warn_if_abandoned(self) -> None:
         if self._compiles and (reason := self._compiles.gave_up()):
@@ -234,7 +234,7 @@ class ClockPass:
                 "Dynamo stopped recompiling, so part of the workload then ran eagerly. Cause: {reason}",
                 reason=reason,
             )
-            self._warn("recompile-limit", message)
+            self._warn("recompile_limit", message)
 
     def _warn(self, code: str, message: str) -> None:
         if all(problem.code != code for problem in self.problems):

@@ -51,13 +51,13 @@ class Referee:
                 "The workload draws random numbers, which a compiler may draw differently. "
                 "Turn dropout off, or set Inductor's fallback_random option."
             )
-            problems.append(Problem("random-workload", "warning", message))
+            problems.append(Problem("random_workload", "warning", message))
         if not self._has_compared():
             message = phrase("The workload returns and changes nothing, so its correctness was not checked.")
-            problems.append(Problem("nothing-to-check", "warning", message))
+            problems.append(Problem("nothing_to_check", "warning", message))
         if any(check.has_nan for check in self._checks):
             message = phrase("Eager's own result holds NaN, and a NaN in the same place counts as correct.")
-            problems.append(Problem("nan-result", "warning", message))
+            problems.append(Problem("nan_result", "warning", message))
         return problems
 
     def _has_compared(self) -> bool:
@@ -67,7 +67,7 @@ class Referee:
         self._checks.append(check)
         if check.fault:
             message = phrase("{call} is wrong: {fault}.", call=call, fault=check.fault)
-            self._faults.append(Problem("wrong-result", "warning", message))
+            self._faults.append(Problem("wrong_result", "warning", message))
         return check
 
 

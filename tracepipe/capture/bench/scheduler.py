@@ -4,13 +4,10 @@ from __future__ import annotations
 
 import dataclasses
 import hashlib
-import re
 import shlex
 import shutil
 import sys
 import tempfile
-import time
-import uuid
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,6 +18,7 @@ from tracepipe.capture.bench.backends import NPU_BACKEND_VARIABLE, Backend
 from tracepipe.capture.bench.messages import MeasureJob, Outcome, Settings
 from tracepipe.capture.bench.plan import Plan
 from tracepipe.capture.bench.process import CACHE_VARIABLES, cache_variables, run_job
+from tracepipe.capture.folders import RawFolder, default_parent
 from tracepipe.capture.provenance import head_commit, machine_environment, variable_environment
 from tracepipe.capture.runfile import write_run_file
 from tracepipe.capture.secrets import scrub
@@ -66,9 +64,13 @@ class Scheduler:
         progress: Callable[[str], None],
     ) -> None:
         self._store, self._plan, self._progress = store, plan, progress
-        commit = filing.commit or head_commit(repos[0] if repos else Path.cwd())
+        for repo in repos:
+            if head_commit(repo) is None:
+                raise TracepipeError(f"--repo {repo}: git finds no commit here. Name a repository.")
+        repos = repos or [Path.cwd()]
+        commit = filing.commit or head_commit(repos[0])
         self._filing = dataclasses.replace(filing, label=filing.label or plan.source.file.stem, commit=commit)
-        self._raw = (store.local_root or Path(".tracepipe")).resolve() / "raw"
+        self._raw = default_parent(store.local_root)
         self._machine = machine_environment(repos)
         self._workload_hash = hashlib.sha256(plan.source.file.read_bytes()).hexdigest()[:16]
 
@@ -82,36 +84,31 @@ class Scheduler:
                 for order, turn in enumerate(turns(case, plan.backends, plan.settings)):
                     if turn.backend.name in given_up:
                         continue
-                    folder = self._fresh_folder(turn)
-                    outcome = self._measure(
-                        turn, folder, Path(caches, str(plan.backends.index(turn.backend)))
-                    )
+                    name = f"{case[:20]}-{turn.backend.name}"
+                    raw = RawFolder.create(self._raw, name, ascend=plan.device == "npu")
+                    cache = Path(caches, str(plan.backends.index(turn.backend)))
+                    try:
+                        outcome = self._measure(turn, raw, cache)
+                    finally:
+                        raw.bring_home()
                     if outcome.measurement.status != "ok":
                         given_up.add(turn.backend.name)
                     elif turn.repeat == 0:
-                        shutil.rmtree(folder)
+                        shutil.rmtree(raw.home)
                         continue
-                    yield self._keep(turn, order, folder, outcome)
+                    yield self._keep(turn, order, raw.home, outcome)
 
-    def _fresh_folder(self, turn: Turn) -> Path:
-        self._raw.mkdir(parents=True, exist_ok=True)
-        # Older torch_npu refuses most punctuation in a path.
-        name = re.sub(r"[^A-Za-z0-9_.-]+", "_", f"{turn.case[:40]}-{turn.backend.name[:40]}")
-        folder = self._raw / f"{time.strftime('%Y%m%d-%H%M%S')}-{name}-{uuid.uuid4().hex[:8]}"
-        folder.mkdir()
-        return folder
-
-    def _measure(self, turn: Turn, folder: Path, cache: Path) -> Outcome:
-        plan, backend, log = self._plan, turn.backend, folder / LOG
+    def _measure(self, turn: Turn, raw: RawFolder, cache: Path) -> Outcome:
+        plan, backend, log = self._plan, turn.backend, raw.work / LOG
         if reason := plan.unavailable.get(backend.name):
             self._progress(f"{turn.case}, {backend.name}: unavailable: {reason}")
-            problem = Problem("backend-unavailable", "info", phrase("Unavailable: {reason}.", reason=reason))
+            problem = Problem("backend_unavailable", "info", phrase("Unavailable: {reason}.", reason=reason))
             return Outcome(Measurement("unavailable", reason), (problem,))
         round_ = f"repeat {turn.repeat} of {plan.settings.repeat}" if turn.repeat else "filling the caches"
         self._progress(f"{turn.case}, {backend.name} on {plan.device}: {round_}")
         settings = dataclasses.replace(plan.settings, profile=bool(turn.repeat))
         job = MeasureJob(
-            plan.source, plan.functions[turn.case], plan.device, backend, settings, folder / PROFILE
+            plan.source, plan.functions[turn.case], plan.device, backend, settings, raw.work / PROFILE
         )
         if settings.cache == "cold":
             cache = cache.with_name(f"{cache.name}-{turn.repeat}")
@@ -122,12 +119,14 @@ class Scheduler:
             shutil.rmtree(cache, ignore_errors=True)
         if isinstance(ending.message, Outcome):
             return (
-                self._with_profile(ending.message, ending.fault, job, log) if turn.repeat else ending.message
+                self._with_profile(ending.message, ending.fault, job, raw.home / LOG)
+                if turn.repeat
+                else ending.message
             )
         self._progress(f"{turn.case}, {backend.name}: failed: {ending.fault}")
-        message = phrase("Failed: {fault}. See {log}", fault=ending.fault, log=str(log))
+        message = phrase("Failed: {fault}. See {log}", fault=ending.fault, log=str(raw.home / LOG))
         measurement = Measurement("failed", ending.fault, details={"log_tail": _tail(log)})
-        return Outcome(measurement, (Problem("backend-failed", "error", message),))
+        return Outcome(measurement, (Problem("backend_failed", "error", message),))
 
     def _with_profile(self, outcome: Outcome, fault: str | None, job: MeasureJob, log: Path) -> Outcome:
         """The clock times stand whatever became of the profiler pass."""
@@ -137,11 +136,11 @@ class Scheduler:
             message = phrase(
                 "No kernel figures: the profiler pass failed: {fault}. See {log}", fault=fault, log=str(log)
             )
-            return _with_problem(outcome, Problem("profile-failed", "warning", message))
+            return _with_problem(outcome, Problem("profile_failed", "warning", message))
         try:
             analyse(job.profile_folder, sys.executable, job.settings.timeout_s)
         except TracepipeError as error:
-            return _with_problem(outcome, Problem("profile-failed", "warning", str(error)))
+            return _with_problem(outcome, Problem("profile_failed", "warning", str(error)))
         return outcome
 
     def _keep(self, turn: Turn, order: int, folder: Path, outcome: Outcome) -> Run:
