@@ -147,7 +147,7 @@ def compare_case(
     caveats = environment_caveats(differences) + data_caveats(base, head, basis, judgement, shape_share)
     caveats += [
         *_idle_exclusions(sample.settings, exclusions),
-        *_clock_caveats(*figures, judgement, sample.settings),
+        *_clock_caveats(figures[0], figures[1], judgement, sample.settings),
     ]
     if basis.is_doubtful and alternative:
         caveats.append(
@@ -273,7 +273,8 @@ def _clock_caveats(
         and (after.idle_us or 0) - (before.idle_us or 0) > 0.25 * before.span_us
     ):
         message = phrase(
-            "By the clock the head takes {times:.1f} times as long, because the device idles more: the host is the bottleneck. "
+            "By the clock the head takes {times:.1f} times as long, because the device idles more: "
+            "the host is the bottleneck. "
             "--metric span compares that.",
             times=after.span_us / before.span_us,
         )

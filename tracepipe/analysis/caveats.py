@@ -179,12 +179,14 @@ def doubtful_units(base: Side, head: Side, per_unit: Judgement, total: Judgement
     }
     if per_unit.verdict == total.verdict:
         template = phrase(
-            "The base seems to have {base} iterations and the head {head}: the change is {each:+.1%} per iteration and {total:+.1%} in total.",
+            "The base seems to have {base} iterations and the head {head}: "
+            "the change is {each:+.1%} per iteration and {total:+.1%} in total.",
             **facts,
         )
         return Problem("different_iterations", "warning", template)
     message = phrase(
-        "The base seems to have {base} iterations and the head {head}: the change is {each:+.1%} per iteration but {total:+.1%} in total. "
+        "The base seems to have {base} iterations and the head {head}: "
+        "the change is {each:+.1%} per iteration but {total:+.1%} in total. "
         "Say which is meant with --unit iteration, --unit run or --iterations BASE,HEAD.",
         **facts,
     )

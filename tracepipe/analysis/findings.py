@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from tracepipe.phrases import phrase
@@ -52,9 +52,8 @@ class HostWork:
 
 def from_row(kind: type[Result], row: Row, **others: Any) -> Result:
     """A result whose fields are named like a query's columns."""
-    return kind(
-        **{part.name: others[part.name] if part.name in others else row[part.name] for part in fields(kind)}
-    )  # type: ignore[arg-type]
+    names = kind.__dataclass_fields__  # type: ignore[attr-defined]
+    return kind(**{name: others[name] if name in others else row[name] for name in names})
 
 
 def grouped(rows: Iterable[Row], *keys: str) -> dict[Any, list[Row]]:
@@ -66,7 +65,8 @@ def grouped(rows: Iterable[Row], *keys: str) -> dict[Any, list[Row]]:
 
 def dominant_call(row: Row) -> Problem:
     message = phrase(
-        "One call of {op_type} takes {max_us:,.0f} us, {share:.0%} of the time of its kind; its median is {median_us:,.1f} us. "
+        "One call of {op_type} takes {max_us:,.0f} us, {share:.0%} of the time of its kind; "
+        "its median is {median_us:,.1f} us. "
         "If it is warm-up, leave it out with --skip-steps or --exclude.",
         **{key: row[key] for key in ("op_type", "max_us", "share", "median_us")},
     )
@@ -77,7 +77,8 @@ def slow_first_unit(shape: Row) -> list[Problem]:
     if not shape["later_ns"] or shape["first_ns"] < 1.5 * shape["later_ns"]:
         return []
     message = phrase(
-        "The first step or iteration takes {times:.1f} times as long as the rest. If it is warm-up, use --skip-steps 1.",
+        "The first step or iteration takes {times:.1f} times as long as the rest. "
+        "If it is warm-up, use --skip-steps 1.",
         times=shape["first_ns"] / shape["later_ns"],
     )
     return [Problem("slow_first_step", "warning", message)]

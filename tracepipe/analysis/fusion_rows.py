@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -17,6 +17,8 @@ from tracepipe.store.summaries import Summarised
 
 # Ranks that launch different kernels, such as pipeline stages, are each aligned, up to this many.
 MOST_KINDS_OF_RANK = 8
+# A side, a signature, and the number of a fusion or None for the whole.
+_Share = tuple[str, int, int | None]
 _FUSED = {
     "case_name": TEXT,
     "side": TEXT,
@@ -42,8 +44,8 @@ class _Tally:
     """Time and calls by side and signature: in all, and taken by each fusion."""
 
     fusions: dict[tuple[object, ...], Fusion] = field(default_factory=dict)
-    time: Counter[tuple[str, int, int | None]] = field(default_factory=Counter)
-    calls: Counter[tuple[str, int, int | None]] = field(default_factory=Counter)
+    time: dict[_Share, float] = field(default_factory=lambda: defaultdict(float))
+    calls: dict[_Share, float] = field(default_factory=lambda: defaultdict(float))
 
     def number(self, fusion: Fusion) -> int:
         key = (fusion.direction, fusion.before, fusion.after)

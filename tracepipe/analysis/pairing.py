@@ -55,7 +55,8 @@ def _repeats(side: Selection, by_backend: bool) -> dict[str, tuple[Run, ...]]:
             if len(values) > 1:
                 choices = listing(f"{field}={value}" for value in values if value)
                 raise TracepipeError(
-                    f"{side.name!r} is ambiguous: its runs of case {case!r} differ in {field}, so they are not repeats. "
+                    f"{side.name!r} is ambiguous: its runs of case {case!r} differ in {field}, so they are "
+                    "not repeats. "
                     f"Choose with key=value,key=value and one of: {choices}"
                 )
     return {case: tuple(runs) for case, runs in cases.items()}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass, replace
 
 from tracepipe.analysis.settings import Settings
 from tracepipe.errors import TracepipeError
@@ -27,7 +27,9 @@ class UnitFigures:
     exposed_us: float | None
 
     def divided(self, by: float) -> UnitFigures:
-        return self if by == 1 else UnitFigures(*(v if v is None else v / by for v in astuple(self)))
+        return (
+            self if by == 1 else replace(self, **{k: v / by for k, v in vars(self).items() if v is not None})
+        )
 
 
 @dataclass(frozen=True)

@@ -152,12 +152,14 @@ class _Test:
             )
         if provisional:
             return phrase(
-                "With one run on a side the noise is unknown. At {noise:.1%}, about {needed} repeats a side would settle it.",
+                "With one run on a side the noise is unknown. "
+                "At {noise:.1%}, about {needed} repeats a side would settle it.",
                 needed=needed,
                 **facts,
             )
         return phrase(
-            "The noise ({noise:.1%}) could hide a change of {margin:.1%}. About {needed} repeats a side would settle it.",
+            "The noise ({noise:.1%}) could hide a change of {margin:.1%}. "
+            "About {needed} repeats a side would settle it.",
             needed=needed,
             **facts,
         )

@@ -138,7 +138,8 @@ def _counter_columns(export: Export, wanted: bool) -> str:
 def _call_sites(export: Export) -> Iterator[tuple[object, ...]]:
     if {"PYTORCH_CALLCHAINS", "STRING_IDS"} <= export.tables:
         frames = export.connection.execute(
-            "SELECT c.id, s.value FROM PYTORCH_CALLCHAINS c JOIN STRING_IDS s ON s.id = c.stack ORDER BY c.id, c.stackDepth"
+            "SELECT c.id, s.value FROM PYTORCH_CALLCHAINS c JOIN STRING_IDS s ON s.id = c.stack ORDER BY "
+            "c.id, c.stackDepth"
         )
         for id, stack in itertools.groupby(frames, key=lambda row: row[0]):
             yield id, user_frame(str(frame) for _, frame in stack)

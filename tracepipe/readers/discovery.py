@@ -231,7 +231,7 @@ def _loose_files(at: Found, files: Files) -> Iterator[Found]:
         return
     tables = separate_tables(files[best])
     if len(tables) == 1:
-        layer = {f: _one_table(f, paths) for f, paths in files.items() if f is not Format.KINETO}
+        layer: Files = {f: _one_table(f, paths) for f, paths in files.items() if f is not Format.KINETO}
         yield _capture(replace(at, path=tables[0][0]), [layer])
         return
     for paths in tables:

@@ -34,7 +34,7 @@ class EventStream:
         self.header: dict[str, Any] | None = None
         self.count = 0
         self._blocks = text.blocks(path, _BLOCK_BYTES)
-        self._decoder = codecs.getincrementaldecoder("utf-8")()
+        self._decoder: codecs.IncrementalDecoder = codecs.getincrementaldecoder("utf-8")()
         self._text = ""
         self._at = 0
         self._lines_before = 0

@@ -29,7 +29,7 @@ class Part:
     def of(cls, path: Path) -> Part:
         name = _NAME.fullmatch(path.name)
         assert name
-        return cls(path, name["table"], name["slice"] and int(name["slice"]), name["stamp"] or "")
+        return cls(path, name["table"], int(name["slice"]) if name["slice"] else None, name["stamp"] or "")
 
     @property
     def device(self) -> int | None:

@@ -84,7 +84,9 @@ def _by_content(path: Path, start: bytes) -> Format | None:
     if opening in (b"[", b"{"):
         return _json_format(opening, start)
     table = find_table(path, lambda keys: any(layout.matches(keys) for layout in LAYOUTS.values()), start)
-    return table and next(f for f, layout in LAYOUTS.items() if layout.matches(frozenset(table.keys)))
+    return (
+        next(f for f, layout in LAYOUTS.items() if layout.matches(frozenset(table.keys))) if table else None
+    )
 
 
 def _json_format(opening: bytes, start: bytes) -> Format | None:

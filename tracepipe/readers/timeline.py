@@ -239,4 +239,4 @@ def _tensors(value: Any) -> str | None:
     """Kineto's `[[8, 64], []]` and torch_npu's text, both as the kernel table writes them: `8,64;`."""
     if isinstance(value, list):
         return ";".join(re.sub(r"[\[\]' ]", "", str(item)) for item in value)[:_LONGEST_NAME]
-    return value and value.replace("\r\n", "")[:_LONGEST_NAME]
+    return str(value).replace("\r\n", "")[:_LONGEST_NAME] if value else None

@@ -71,13 +71,13 @@ def total_rows(run: RunDescription, _: Translator) -> list[list[str]]:
             _("Steps") if run.unit != "iteration" else _("Iterations found"),
             count(run.units if run.unit == "iteration" else run.steps or None),
         ],
-        [_("Device copies"), count(host and host.copies)],
-        [_("Blocking copies"), count(host and host.blocking_copies)],
-        [_("Host synchronisations"), count(host and host.syncs)],
+        [_("Device copies"), count(host.copies if host else None)],
+        [_("Blocking copies"), count(host.blocking_copies if host else None)],
+        [_("Host synchronisations"), count(host.syncs if host else None)],
         [_("Peak memory"), memory(run.peak_memory_bytes)],
         [_("Status"), clock.status if clock else MISSING],
-        [_("Steady state by the clock"), duration(clock and clock.steady_us)],
-        [_("Speedup over eager"), ratio(clock and clock.speedup)],
+        [_("Steady state by the clock"), duration(clock.steady_us if clock else None)],
+        [_("Speedup over eager"), ratio(clock.speedup if clock else None)],
     ]
     return [row for row in rows if row[1] != MISSING]
 
@@ -92,7 +92,7 @@ def _overview(runs: Sequence[RunDescription], _: Translator) -> Table:
             "?"
             if run.ai_cpu_unknown and not run.ai_cpu
             else count(sum(k.count for k in run.ai_cpu) if run.cores else None),
-            share(run.fusion and run.fusion.fused_time_share),
+            share(run.fusion.fused_time_share if run.fusion else None),
         ]
         for run in runs
     ]

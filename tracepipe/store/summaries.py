@@ -139,7 +139,8 @@ def _load(db: Database, cache: _Cache, captures: Sequence[Capture]) -> bool:
     for part, columns in parts.items():
         names = ", ".join(identifier(name) for name in columns if name != "capture")
         db.execute(
-            f"CREATE OR REPLACE VIEW {part} AS SELECT capture_id, {names} FROM summary_lines WHERE part = {literal(part)}"
+            f"CREATE OR REPLACE VIEW {part} AS SELECT capture_id, {names} FROM summary_lines WHERE part = "
+            f"{literal(part)}"
         )
     return bool(db.value("SELECT count(*) FROM summary_lines WHERE part = 'end'") == len(captures))
 
