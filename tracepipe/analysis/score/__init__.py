@@ -1,0 +1,1 @@
+"""CANN-Bench scores (`scoring`), baseline files (`collect`) and GPU against NPU (`reference`)."""

@@ -1,0 +1,141 @@
+"""What `score` returns. Times are microseconds; None is "not measured", never 0."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import ClassVar, Literal
+
+from tracepipe.analysis.fusion.model import Expectation
+from tracepipe.records import Problem
+
+
+@dataclass(frozen=True)
+class KernelTime:
+    """One kernel's launches and time in a step, or in a call of the operator."""
+
+    name: str
+    op_type: str
+    core: str
+    launches: float
+    time_us: float
+
+
+@dataclass(frozen=True)
+class CaseScore:
+    """`baseline_case` is the entry that the case was matched to. `kernels` are those of the middle repeat.
+
+    `unfused`: a step launches more kernels than `baseline_kernels` lists or, where there is no such list,
+    several where another case of the operator needs one.
+    """
+
+    case: str
+    baseline_case: str | None = None
+    operator: str | None = None
+    elapsed_us: float | None = None
+    baseline_perf_us: float | None = None
+    t_hw_us: float | None = None
+    speedup: float | None = None
+    sol: float | None = None
+    perf_score: float | None = None
+    correct: bool | None = None
+    repeats: int = 0
+    steps: int | None = None
+    launches: float | None = None
+    kernels: tuple[KernelTime, ...] = ()
+    expectation: Expectation | None = None
+    unfused: bool | None = None
+    flags: tuple[Problem, ...] = ()
+
+
+@dataclass(frozen=True)
+class Points:
+    """An operator's points under one formula. `performance` is out of 50.
+
+    `total` needs evidence for all three parts. `total_if_correct` grants the cases of unknown correctness.
+    """
+
+    performance: float | None
+    total: float | None
+    total_if_correct: float | None
+
+
+@dataclass(frozen=True)
+class OperatorScore:
+    """`compilation` is out of 20 and `function` out of 30. `zeroed`: a CPU fallback cost it every point."""
+
+    operator: str
+    cases: int
+    scored: int
+    missing: tuple[str, ...]
+    mean_speedup: float | None
+    compilation: float | None
+    function: float | None
+    current: Points
+    sol: Points
+    zeroed: bool
+
+
+@dataclass(frozen=True)
+class Score:
+    VIEW: ClassVar[str] = "score"
+
+    selector: str
+    baseline: str
+    hardware: str | None
+    chip: str | None
+    cases: tuple[CaseScore, ...]
+    operators: tuple[OperatorScore, ...]
+    caveats: tuple[Problem, ...]
+
+    @property
+    def failed(self) -> bool:
+        return any(operator.zeroed for operator in self.operators)
+
+
+Rule = Literal["mean", "case"]
+Unit = Literal["step", "iteration", "call", "run", "given"]
+
+
+@dataclass(frozen=True)
+class CoreShare:
+    core: str
+    time_us: float
+    share: float
+    op_types: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class CaseRatio:
+    """`ratio` is GPU time over NPU time: higher favours the NPU. `failed` holds the rules that flag the case."""
+
+    case: str
+    reference_case: str | None = None
+    npu_us: float | None = None
+    gpu_us: float | None = None
+    ratio: float | None = None
+    npu_unit: Unit | None = None
+    gpu_unit: Unit | None = None
+    threshold: float | None = None
+    failed: tuple[Rule, ...] = ()
+    cores: tuple[CoreShare, ...] = ()
+    flags: tuple[Problem, ...] = ()
+
+
+@dataclass(frozen=True)
+class ReferenceScore:
+    """`result` is "not checked" where no threshold was given. It speaks only of the cases that have a ratio."""
+
+    VIEW: ClassVar[str] = "reference"
+
+    selector: str
+    reference: str
+    result: Literal["pass", "fail", "not checked"]
+    failed_rules: tuple[Rule, ...]
+    mean_ratio: float | None
+    mean_threshold: float | None
+    cases: tuple[CaseRatio, ...]
+    caveats: tuple[Problem, ...]
+
+    @property
+    def failed(self) -> bool:
+        return self.result == "fail"
