@@ -236,6 +236,15 @@ def test_signal_reaches_the_script_which_saves_its_profile(capture, number):
     assert len(list(capture.raw.glob("*.trace.json"))) == 1 and not capture.runs
 
 
+def test_wrapper_that_hides_a_failure_and_a_script_shorter_than_the_warm_up(cli, capture):
+    capture.script(MODEL, "model(x); raise KeyError")
+
+    capture("--", "sh", "-c", "python job.py; true")
+
+    assert [problem.code for problem in capture.runs[0].problems] == ["too_few_steps", "script_raised"]
+    assert per_step(cli, "aten::tanh") == [(None, 1)]
+
+
 def test_capture_with_no_kernels_is_refused(capture):
     done = capture("--", *capture.script("import torch"), status=2)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from tracepipe.capture.hook.journal import Journal, Recording, Settings
@@ -34,7 +35,7 @@ def run_environment(run: Sequence[Part], settings: Settings) -> dict[str, str]:
     if recording.kind == "own":
         found["profiler"] = recording.profiler
     else:
-        found |= profiler_environment(recording.profiler, settings)
+        found |= profiler_environment(recording.profiler, replace(settings, stacks=recording.stacks))
     if has_steps(recording):
         found |= {"warmup": str(recording.warmup), "steps": str(recording.steps)}
         found["step_source"] = step_source(recording)
@@ -101,6 +102,9 @@ def _part_problems(part: Part, settings: Settings) -> Iterator[Problem]:
             wanted=settings.steps,
         )
         yield Problem("short_window", "warning", message)
+    if settings.stacks and not recording.stacks and recording.kind == "whole":
+        message = phrase("Stacks were not recorded. For those of a whole run, add --step-on none.")
+        yield Problem("no_stacks", "warning", message)
     if recording.compiles > 0:
         message = phrase(
             "Graphs compiled while the profiler was recording: {count}. Raise --warmup, or fix the shapes.",
@@ -110,6 +114,12 @@ def _part_problems(part: Part, settings: Settings) -> Iterator[Problem]:
     if journal.backends and not recording.backends and recording.kind != "own":
         message = phrase("The command ran compiled code, but none of it while the profiler was recording.")
         yield Problem("compiled_outside_window", "warning", message)
+    if journal.raised:
+        message = phrase(
+            "The script ended with an uncaught {error}, though the command reported success.",
+            error=journal.raised,
+        )
+        yield Problem("script_raised", "error", message)
     if journal.own_left_out:
         message = phrase(
             "Later profiles of the script's own were left out: {count}.", count=journal.own_left_out

@@ -161,5 +161,6 @@ class Repeat:
 
 def _all_stopped(journals: Sequence[Journal]) -> bool:
     """Every process with steps or a rank has filled its window and been stopped."""
-    working = [j for j in journals if j.steps_seen or (j.recording and j.rank is not None)]
+    stopped = {None} | {journal.rank for journal in journals if journal.stopped_job}
+    working = [journal for journal in journals if journal.steps_seen or journal.rank not in stopped]
     return bool(working) and all(journal.stopped_job for journal in working)

@@ -149,6 +149,8 @@ class Calls:
             if result is model:
                 return result
             self._prepare_dynamo()
+            if options.get("mode"):
+                self.session.journal.facts["compile_mode"] = str(options["mode"])
             if inspect.isfunction(result):
                 owner = getattr(model, "__self__", None)
                 is_call = getattr(model, "__func__", None) is self._plain_call

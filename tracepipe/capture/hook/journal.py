@@ -57,6 +57,7 @@ class Recording:
     steps: int = 0
     compiles: int = 0
     backends: list[str] = field(default_factory=list)
+    stacks: bool = False
     late_start: bool = False
     early_end: bool = False
     empty: bool = False
@@ -81,6 +82,7 @@ class Journal:
     used_npu: bool = False
     own_left_out: int = 0
     error: str | None = None
+    raised: str | None = None
     recordings: list[Recording] = field(default_factory=list)
     backends: list[str] = field(default_factory=list)
     facts: dict[str, str] = field(default_factory=dict)

@@ -82,6 +82,8 @@ class TorchRecorder(Recorder):
     """Uses the layer below `torch.profiler`, which would import Inductor and so fix its settings early."""
 
     def prepare(self) -> None:
+        if not self._torch.autograd.kineto_available():
+            raise ProfilerError("this torch was built without Kineto, its profiler; install torch from PyPI")
         profile = self._torch.autograd.profiler.profile
         options: dict[str, Any] = {}
         if self.recording.device == "cuda":
@@ -92,7 +94,7 @@ class TorchRecorder(Recorder):
             self._profile = profile(
                 use_kineto=True,
                 record_shapes=True,
-                with_stack=self.settings.stacks,
+                with_stack=self.recording.stacks,
                 profile_memory=self.settings.memory,
                 **options,
             )
@@ -145,7 +147,7 @@ class NpuRecorder(Recorder):
                 schedule=api.schedule(wait=0, warmup=1, active=self._active_steps, repeat=1),
                 on_trace_ready=handler,
                 record_shapes=True,
-                with_stack=self.settings.stacks,
+                with_stack=self.recording.stacks,
                 profile_memory=self.settings.memory,
                 experimental_config=self._config(api),
             )

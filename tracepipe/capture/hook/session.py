@@ -298,6 +298,8 @@ class Session:
     def _finish(self) -> None:
         failure = getattr(sys, "last_value", None)
         if failure is not None:
+            # Not any traceback that was once printed: pytest leaves its last one here too.
+            self.journal.raised = None if "pytest" in sys.modules else type(failure).__name__
             lines = traceback.format_exception(type(failure), failure, failure.__traceback__)
             append_log(self.settings.log, "".join(lines))
         facts.gather(self.journal, self.settings)

@@ -114,6 +114,8 @@ class Window:
 
     def _prepare(self, kind: str) -> Recording:
         recording = Recording(kind, self.profiler, self.device, fresh_folder(self.settings))
+        # Stacks record every Python call, and a script's imports alone make millions.
+        recording.stacks = self.settings.stacks and (kind == "window" or self.settings.step_on == "none")
         if self._leader and kind == "window":
             recording.source, recording.leader = self._leader.source, self._leader.name
         recorder = NpuRecorder if self.profiler == "torch_npu" else TorchRecorder
