@@ -9,7 +9,7 @@ SELECT
   sum(total_ns) / 1000 AS time_us,
   coalesce(sum(calls) FILTER (core_source = 'task_time'), 0)::BIGINT AS from_runtime,
   coalesce(sum(calls) FILTER (type_source = 'name' AND core NOT IN ('CPU', 'GPU')), 0)::BIGINT AS untyped,
-  sum(distrusted_calls)::BIGINT AS distrusted
+  coalesce(sum(distrusted_calls), 0)::BIGINT AS distrusted
 FROM signatures JOIN captures USING (capture_id)
 WHERE kind = 'kernel'
 GROUP BY run_id, core

@@ -17,7 +17,7 @@ _TIMING = {
     "profiler_level": ("profiler_level",),
     "profiler": ("profiler", "counters", "stacks", "memory_profiling"),
     "devices": ("visible_devices",),
-    "protocol": ("cache",),
+    "protocol": ("cache", "threads", "warmup"),
 }
 _CODES = {key: code for code, keys in _TIMING.items() for key in keys}
 _UNSET = "(unset)"

@@ -66,7 +66,7 @@ def explain(
     fusions: Sequence[Fusion],
     yardstick: Yardstick,
 ) -> tuple[tuple[OperatorChange, ...], tuple[Fusion, ...]]:
-    """`rows` are a case's rows of `operators.sql`. Returns the explanation, and the fusions with their rows' figures."""
+    """`rows` are a case's, from `operators.sql`. Returns the explanation, and the fusions with their rows' figures."""
     changes = [_change(row, len(rows), details, fusions, yardstick) for row in rows]
     if rows and rows[0]["rest_rows"]:
         base_us, head_us = rows[0]["rest_base_us"], rows[0]["rest_head_us"]

@@ -75,7 +75,7 @@ _OPTIONS = (
         "--exclude",
         multiple=True,
         metavar="PATTERN",
-        help="Leave out kernels: a name or type, with * as a wildcard, or name=, type=, shape=, range= joined by commas.",
+        help="Leave out kernels by name or type (* is a wildcard), or by name=, type=, shape= and range=.",
     ),
     click.option("--keep-markers", is_flag=True, help="Count CANN-Bench's marker kernels too."),
     click.option(

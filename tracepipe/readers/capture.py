@@ -108,7 +108,7 @@ def _adds_something(path: Path, sink: Sink) -> bool:
 
 def _why_no_kernels(found: Found, reasons: list[str]) -> str:
     path = found.path
-    advice = "Nothing was measured; capture again, and check that the code runs on the device inside the profiled window."
+    advice = "Capture again, and check that the code runs on the device inside the profiled window."
     if not path.is_dir():
         return f"{path}: no kernels: {'; '.join(reasons)}. {advice}"
     outputs = [path / name for name in OUTPUT_FOLDERS if (path / name).is_dir()]
@@ -121,7 +121,8 @@ def _why_no_kernels(found: Found, reasons: list[str]) -> str:
                 "(torch_npu.profiler.profiler.analyse does not work in a daemon process.)"
             )
         if (path / "host").is_dir() or any(path.glob("device_*")):
-            return f"{path}: captured, not parsed. Run this and ingest again:\n  msprof --export=on {shlex.quote(f'--output={where}')}"
+            export = shlex.join(["msprof", "--export=on", f"--output={where}"])
+            return f"{path}: captured, not parsed. Run this and ingest again:\n  {export}"
     files = sorted(file.name for folder in outputs or [path] for file in folder.iterdir())
     because = f" ({'; '.join(reasons)})" if reasons else ""
     return f"{path}: parsed, but no kernels{because}. Files found: {listing(files, 12) or 'none'}. {advice}"

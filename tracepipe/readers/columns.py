@@ -36,6 +36,8 @@ _NULLS = (*MISSING, str(NO_ID))
 # Fewer than 16 digits cannot hold the microseconds of a Unix time.
 _ROUNDED = r"^\d(\.\d{0,14})?[eE]"
 _FEW_ROWS = 8
+# Arrow converts column by column, twice as fast on a block that fits the processor's cache.
+_PARSED_AT_ONCE = 2 * limits.LINE_BYTES
 
 
 def stored_type(kind: Kind) -> pa.DataType:
@@ -81,7 +83,7 @@ class BatchReader:
         types |= dict.fromkeys(unnamed, _TEXT)
         parsed = pyarrow.csv.read_csv(
             pa.BufferReader(chunk),
-            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(chunk) + 1),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=_PARSED_AT_ONCE),
             pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=lines is None),
             pyarrow.csv.ConvertOptions(
                 column_types=types, include_columns=list(types), null_values=_NULLS, strings_can_be_null=True

@@ -53,17 +53,21 @@ class Table:
         line, rest, skip = self.header_line + 1, b"", self.body_offset
         old_mac = b"\n" not in self.sample and b"\r" in self.sample.rstrip()
         for block in text.blocks(self.path, CHUNK_BYTES):
-            data = rest + block[skip:]
-            skip = 0
             if old_mac:
-                data = data.replace(b"\r", b"\n")
+                block = block.replace(b"\r", b"\n")
+            end = max(skip, block.rfind(b"\n") + 1)
+            if end > skip:
+                data, rest = b"".join((rest, memoryview(block)[skip:end])), block[end:]
+            else:
+                data, rest = b"", rest + block[skip:]
+            skip = 0
+            del block
             self._check_line_length(data, line)
-            end = data.rfind(b"\n") + 1
-            data, rest = data[:end], data[end:]
             if data:
                 count = data.count(b"\n")
                 yield line, count, data
                 line += count
+            self._check_line_length(rest, line)
         if rest.strip(b"\x1a"):
             yield line, 1, rest
 

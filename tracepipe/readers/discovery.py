@@ -255,7 +255,7 @@ def _why_not_a_profile(path: Path, format: Format | None) -> str:
     if format is Format.WORKBOOK:
         return f"{path}: a spreadsheet workbook. Save its sheet as CSV, or use the profiler's original file."
     if format is not None:
-        return f"{path}: a {format.value} file, which lists no kernels of its own. Ingest the profile folder that holds it."
+        return f"{path}: a {format.value} file, which lists no kernels. Ingest the folder that holds it."
     if not path.is_file():
         return f"{path}: not a regular file. Save the profile to a file first."
     if not os.access(path, os.R_OK):

@@ -90,6 +90,7 @@ class Sink:
                 arrays = [known[f.name] if f.name in known else pa.nulls(count, f.type) for f in layout]
                 writer.write_table(pa.Table.from_arrays(arrays, schema=layout))
                 rows += count
+        pa.default_memory_pool().release_unused()
         if rows:
             self.layouts[table] = short_hash(str(layout))
 

@@ -14,7 +14,10 @@ from tracepipe.sql import named_queries, query_text
 from tracepipe.store.catalog import Catalog
 from tracepipe.store.views import open_views
 
-VIEWS = "runs, kernels, collectives, tasks, captures, problems, measurements, runtime_tasks, host_calls, vendor_operators, vendor_steps"
+VIEWS = (
+    "runs, kernels, collectives, tasks, captures, problems, measurements, "
+    "runtime_tasks, host_calls, vendor_operators, vendor_steps"
+)
 
 
 @contextmanager

@@ -97,7 +97,7 @@ class _Index:
     def unknown(self, text: str, *, may_be_path: bool) -> str:
         start = f"No run matches {text!r}, and it is no path." if may_be_path else f"No run matches {text!r}."
         if not self._manifests:
-            return f"{start} The store {self._store.location} is empty: run `tracepipe ingest PATH`, or name another --store."
+            return f"{start} The store {self._store.location} is empty: ingest a profile, or name another --store."
         known = {
             field: dict.fromkeys(filter(None, (m.filing[field] for m in self._manifests)))
             for field in _FIELDS

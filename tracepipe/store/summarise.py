@@ -83,7 +83,7 @@ def _define_loops(db: Database) -> None:
 
 
 def _json_lines(db: Database, part: str) -> list[tuple[str, str]]:
-    rows = f"SELECT {literal(part)} AS part, capture_id, t.* EXCLUDE (capture) FROM {part} AS t JOIN batch USING (capture)"
+    rows = f"SELECT {literal(part)} AS part, * EXCLUDE (capture) FROM {part} JOIN batch USING (capture)"
     return db.execute(
         f"SELECT capture_id, string_agg(to_json(r), chr(10)) FROM ({rows}) AS r GROUP BY capture_id"
     ).fetchall()

@@ -1,0 +1,235 @@
+"""The rows behind a verdict, and the caveats above it."""
+
+import itertools
+import math
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.support import ROOT, codes, kernel, profile, repeats, steps, write
+
+STEADY = kernel("MatMul", 100, core="AI_CORE", shapes="8,8;8,8", dtypes="FLOAT;FLOAT", formats="ND;ND")
+ADD = kernel("Add", 10, shapes="8;8", dtypes="FLOAT;FLOAT", formats="ND;ND")
+
+
+def test_the_demo_tells_its_story(cli):
+    profiles = ROOT / "fixtures/profiles"
+    cli("ingest", profiles / "base", profiles / "pr", profiles / "base-again")
+    case = cli.compare("base", "pr")
+    assert (case["verdict"], case["provisional"], case["unit"]) == ("slower", False, "step")
+    assert case["interval"][0] < case["change"] < case["interval"][1]
+    (fallback,) = case["fallbacks"]
+    assert (fallback["op_type"], fallback["dtypes"], fallback["calls"]) == (
+        "Cast",
+        ["INT64"],
+        pytest.approx(1),
+    )
+    assert "model.py" in fallback["source_line"]
+    assert [row["cause"] for row in case["operators"] if row["notable"]] == [
+        "another core",
+        "fusion gained",
+        "fusion lost",
+    ]
+    again = cli.compare("base", "base-again")
+    assert again["verdict"] == "unchanged"
+    assert not any(row["notable"] for row in again["operators"])
+
+
+@pytest.mark.parametrize(
+    ("after", "cause"),
+    [
+        ([ADD | {"us": 20}], "slower per call"),
+        ([ADD | {"us": 5}], "faster per call"),
+        ([ADD, ADD], "more calls"),
+        ([], "removed"),
+        ([ADD | {"us": 20, "core": "MIX_AIV"}], "another core"),
+        ([ADD | {"us": 20, "shapes": "16;16"}], "another shape"),
+        ([ADD | {"us": 20, "dtypes": "INT64;INT64"}], "another data type"),
+        ([ADD | {"us": 20, "formats": "FRACTAL_NZ;ND"}], "another format"),
+    ],
+)
+def test_each_cause(cli, after, cause):
+    case = cli.compare(repeats("base", steps(2, STEADY, ADD)), repeats("head", steps(2, STEADY, *after)))
+    delta = sum(row["us"] for row in after) - 10
+    assert [(r["op_type"], r["cause"], r["delta_us"]) for r in case["operators"] if r["notable"]] == [
+        ("Add", cause, delta)
+    ]
+
+
+def test_a_row_opens_into_its_shapes(cli):
+    wide = ADD | {"shapes": "64;64"}
+    case = cli.compare(
+        profile("base", steps(1, ADD, wide)), profile("head", steps(1, ADD, wide | {"us": 30}))
+    )
+    shapes = [(s["label"].split()[0], s["base_us"], s["head_us"]) for s in case["operators"][0]["shapes"]]
+    assert shapes == [("64;64", 10, 30), ("8;8", 10, 10)]
+
+
+def test_a_new_operator_has_a_time_and_no_percentage(cli):
+    def run(name, index, *more):
+        return profile(
+            name, [ADD, *more, kernel(f"hcom_allReduce__7_{index}_1", 50, type="N/A", core="HCCL")]
+        )
+
+    case = cli.compare(run("base", 0), run("head", 4, kernel("Fused", 6)))
+    assert [(r["op_type"], r["cause"], r["delta_us"], r["change"]) for r in case["operators"]] == [
+        ("Fused", "new", 6, None),
+        ("Add", "same", 0, 0),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "key"),
+    [
+        ("triton_poi_fused_add_mul_3", "triton_poi_fused_add_mul_17", "triton_poi_fused_add_mul"),
+        ("ZerosLike46", "ZerosLike112", "ZerosLike"),
+        ("GatherV27", "GatherV2131", "GatherV2"),
+        ("Conv2D1", "Conv2D17", "Conv2D"),
+        ("trans_TransData_0", "trans_TransData_20", "TransData"),
+        (f"Cast_{'a1' * 16}_high_performance_2100", f"Cast_{'b2' * 16}_high_performance_2300", "Cast"),
+        (f"autofused_add_exp_{'0f' * 16}", f"autofused_add_exp_{'1e' * 16}", "autofused_add_exp"),
+        ("autofuse_pointwise_0_Add_Exp", "autofuse_pointwise_12_Add_Exp", "autofuse_pointwise_Add_Exp"),
+    ],
+)
+@pytest.mark.parametrize("typed", [False, True])
+def test_names_are_matched_without_counters_and_hashes(cli, before, after, key, typed):
+    def row(name):
+        return kernel(name, 5, type=(name if name.islower() else key) if typed else "N/A")
+
+    case = cli.compare(profile("base", [row(before)]), profile("head", [row(after)]))
+    (only,) = case["operators"]
+    assert only["cause"] == "same"
+    assert typed or only["op_type"] == key
+
+
+def test_a_fallback_is_a_finding_even_when_it_is_faster(cli):
+    case = cli.compare(
+        repeats("base", steps(2, STEADY, ADD)),
+        repeats("head", steps(2, STEADY, ADD | {"core": "AI_CPU", "us": 9.9})),
+    )
+    assert case["verdict"] == "unchanged"
+    assert [(f["op_type"], f["base_cores"], f["calls"]) for f in case["fallbacks"]] == [
+        ("Add", ["AI_VECTOR_CORE"], pytest.approx(1))
+    ]
+
+
+def test_an_old_fallback_is_no_finding(cli):
+    slow = ADD | {"core": "AI_CPU"}
+    assert cli.compare(profile("base", steps(2, slow)), profile("head", steps(5, slow)))["fallbacks"] == []
+
+
+def test_noisy_repeats_of_the_same_code_get_no_verdict(cli):
+    rows = [kernel("Add", 1)]
+    case = cli.compare(repeats("base", rows, (100, 101, 109)), repeats("head", rows, (104, 108, 110)))
+    assert case["verdict"] == "inconclusive"
+    assert case["repeats_needed"] > 3
+    assert not any(row["notable"] for row in case["operators"])
+
+
+def test_a_missing_rank_is_never_a_speed_up(cli):
+    for rank in (0, 1):
+        profile(f"base/r{rank}", [STEADY], rank=rank)
+    case = cli.compare("base", profile("head", [STEADY], rank=0))
+    assert (case["verdict"], case["caveats"][0]["code"]) == ("inconclusive", "different_ranks")
+
+
+def test_dropped_rows_are_never_a_speed_up_but_hide_no_slowdown(cli):
+    profile("base", [STEADY, ADD])
+    for label, rows in (("less", [ADD, STEADY]), ("more", [STEADY | {"us": 300}, ADD])):
+        table = profile(label, rows) / "ASCEND_PROFILER_OUTPUT/kernel_details.csv"
+        write(table, table.read_bytes()[:-40])
+        cli("ingest", label, "--lenient")
+    assert [cli.compare("base", label)["verdict"] for label in ("less", "more")] == ["inconclusive", "slower"]
+    assert "dropped_rows" in codes(cli.compare("base", "more")["caveats"])
+
+
+def test_kernels_that_only_the_vendor_counted_are_never_a_speed_up(cli):
+    totals = "OP Type,Core Type,Count,Total Time(us)\nAdd,AI_VECTOR_CORE,1,10\nMatMul,AI_CORE,1,100\n"
+    write(profile("head", [ADD]) / "ASCEND_PROFILER_OUTPUT/op_statistic.csv", totals)
+    case = cli.compare(profile("base", [ADD, STEADY]), "head")
+    assert (case["verdict"], case["caveats"][0]["code"]) == ("inconclusive", "lost_kernels")
+
+
+def test_a_case_on_one_side_is_listed(cli):
+    for folder in ("base/a", "base/b", "head/a"):
+        repeats(folder, [ADD])
+    result = cli.json("report", "--compare", "base", "head")
+    assert result["verdict"] == "inconclusive"
+    assert [(c["case"], c["verdict"], c["head_us"]) for c in result["cases"]] == [
+        ("b", "inconclusive", None),
+        ("a", "unchanged", 10),
+    ]
+
+
+def test_different_set_ups_become_caveats(cli):
+    level = {"config": {"experimental_config": {"_profiler_level": "Level1"}}}
+    profile("base", [STEADY], cann_version="8.2.RC1", **level)
+    profile("head", [STEADY | {"shapes": "16,8;8,8"}], cann_version="9.0.0", **level)
+    write("head/profiler_metadata.json", '{"ENV_VARIABLES": {"ASCEND_LAUNCH_BLOCKING": "1"}}')
+    assert codes(cli.compare("base", "head")["caveats"]) == {
+        "different_cann",
+        "different_variable",
+        "different_shapes",
+    }
+
+
+def test_less_kernel_time_with_a_waiting_device_is_pointed_out(cli):
+    base = profile("base", [kernel("A", 10, start=0), kernel("B", 10, start=10)])
+    head = profile("head", [kernel("A", 5, start=0), kernel("B", 5, start=55)])
+    case = cli.compare(base, head)
+    assert (case["verdict"], case["head"]["host_bound"], case["head"]["per_unit"]["idle_us"]) == (
+        "faster",
+        True,
+        50,
+    )
+    assert "host_bound" in codes(case["caveats"])
+    assert cli.compare(base, head, "--metric", "span")["change"] == pytest.approx(2)
+
+
+def test_communication_is_split_into_overlapped_and_exposed(cli):
+    profile("a", [kernel("A", 10, start=0), kernel("hcom_allReduce__1", 30, start=6, core="COMMUNICATION")])
+    figures = cli.compare("a", "a")["base"]["per_unit"]
+    assert [figures[key] for key in ("communication_time_us", "overlapped_us", "exposed_us", "idle_us")] == [
+        30,
+        4,
+        26,
+        0,
+    ]
+
+
+def test_markdown_keeps_names_as_text(cli):
+    name = "<b>*x*|[y](z)"
+    profile("base", [kernel(name, 10)]), profile("head", [kernel(name, 20)])
+    text = cli("report", "--compare", "base", "head", "--format", "markdown").stdout
+    assert text.startswith("## SLOWER")
+    assert r"| &lt;b&gt;\*x\*\|\[y\](z) |" in text
+
+
+_STEP = st.lists(
+    st.builds(kernel, st.sampled_from(["Add", "Mul", "Cast", "RmsNorm"]), st.integers(1, 99)),
+    min_size=1,
+    max_size=5,
+)
+_SIDE = st.lists(st.lists(_STEP, min_size=1, max_size=4), min_size=1, max_size=4)
+_FOLDERS = itertools.count()
+
+
+@given(base=_SIDE, head=_SIDE, metric=st.sampled_from(["kernel", "span"]))
+def test_rows_add_up_and_swapping_the_sides_mirrors_them(cli, base, head, metric):
+    folders = [f"side{next(_FOLDERS)}" for _ in range(2)]
+    for folder, runs in zip(folders, (base, head), strict=True):
+        for index, run in enumerate(runs):
+            profile(
+                f"{folder}/{index}",
+                [row | {"step": n} for n, step in enumerate(run) for row in step],
+                at_s=index,
+            )
+    forward, back = (cli.compare(*order, "--metric", metric) for order in (folders, folders[::-1]))
+    deltas = [row["delta_us"] for row in forward["operators"]]
+    assert math.fsum(deltas) == pytest.approx(forward["head_us"] - forward["base_us"], abs=1e-9)
+    assert sorted(deltas) == pytest.approx(sorted(-row["delta_us"] for row in back["operators"]), abs=1e-9)
+    assert back["verdict"] == {"slower": "faster", "faster": "slower"}.get(
+        forward["verdict"], forward["verdict"]
+    )
+    assert (1 + forward["interval"][0]) * (1 + back["interval"][1]) == pytest.approx(1)
