@@ -37,3 +37,11 @@ def ratio(times: float | None) -> str:
 
 def memory(size_bytes: float | None) -> str:
     return MISSING if size_bytes is None else f"{size_bytes / 2**20:,.1f} MiB"
+
+
+def shorten(text: str, most: int) -> str:
+    """Cuts the middle out, since mangled names differ at either end."""
+    if len(text) <= most:
+        return text
+    tail = most // 4
+    return f"{text[: most - tail - 1]}…{text[len(text) - tail :]}"

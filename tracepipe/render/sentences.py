@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from tracepipe.analysis.comparison import CaseComparison, Comparison, Fallback, OperatorChange
-from tracepipe.analysis.explanation import chain
+from tracepipe.analysis.explanation import FUSION, chain
 from tracepipe.analysis.findings import Bound
 from tracepipe.analysis.fusion import Expectation, Fusion
+from tracepipe.phrases import Phrase
 from tracepipe.render.figures import MISSING, change, count, duration, share
 from tracepipe.render.language import Translator
 
@@ -23,8 +24,18 @@ def per_unit(unit: str | None, _: Translator) -> str:
     return {"step": _("per step"), "iteration": _("per iteration")}.get(unit or "", _("per run"))
 
 
-def metric_name(metric: str, _: Translator) -> str:
-    return {"kernel": _("kernel time"), "busy": _("busy time"), "span": _("span")}[metric]
+def metric_name(metric: str, _: Translator, *, on_host: bool = False) -> str:
+    summed = _("host time") if on_host else _("kernel time")
+    return {"kernel": summed, "busy": _("busy time"), "span": _("span")}[metric]
+
+
+def is_host_time(case: CaseComparison) -> bool:
+    return any(core.core == "CPU" for core in case.cores)
+
+
+def operator_name(row: OperatorChange, _: Translator) -> str:
+    """Only our own rows are translated: `Maximum` and `Median` are also the names of operators."""
+    return _(row.op_type) if isinstance(row.op_type, Phrase) else row.op_type
 
 
 def headline(result: Comparison, _: Translator) -> str:
@@ -55,7 +66,7 @@ def figures_line(case: CaseComparison, metric: str, _: Translator) -> str:
         return ""
     return _(
         "{metric} {per_unit}: {base} → {head}, {change} (90% interval {low} to {high}; {base_runs} and {head_runs} runs).",
-        metric=metric_name(metric, _).capitalize(),
+        metric=metric_name(metric, _, on_host=is_host_time(case)).capitalize(),
         per_unit=per_unit(case.unit, _),
         base=duration(case.base_us),
         head=duration(case.head_us),
@@ -101,7 +112,26 @@ def fusion_line(fusion: Fusion, unit: str | None, _: Translator) -> str:
 
 
 def operator_line(row: OperatorChange, _: Translator) -> str:
-    return f"{_(row.op_type)}: {duration(row.delta_us, signed=True)}, {_(row.cause)}"
+    return f"{operator_name(row, _)}: {duration(row.delta_us, signed=True)}, {_(row.cause)}"
+
+
+def causes(case: CaseComparison) -> list[OperatorChange]:
+    """The rows that stand out, less those that a fallback's or a fusion's sentence tells of."""
+    told = {fallback.op_type for fallback in case.fallbacks}
+    return [
+        r for r in case.operators if r.notable and r.op_type not in told and r.cause not in FUSION.values()
+    ]
+
+
+def cause_line(row: OperatorChange, unit: str | None, _: Translator) -> str:
+    line = (
+        f"{operator_name(row, _)}: {duration(row.delta_us, signed=True)} {per_unit(unit, _)}, {_(row.cause)}"
+    )
+    if row.base_calls != row.head_calls:
+        line += f" ({count(row.base_calls)} → {count(row.head_calls)})"
+    elif row.change is not None:
+        line += f" ({change(row.change)})"
+    return line
 
 
 def bound_text(bound: Bound | None, _: Translator) -> str:

@@ -1,0 +1,48 @@
+// What every page does: the theme, links into folded parts, "How this was computed", and printing.
+"use strict";
+(() => {
+  const root = document.documentElement;
+  root.classList.add("js");
+
+  document.getElementById("theme").addEventListener("click", () => {
+    const dark = getComputedStyle(root).colorScheme === "dark";
+    root.dataset.theme = dark ? "light" : "dark";
+  });
+
+  function reveal(hash) {
+    const target = document.getElementById(hash.slice(1));
+    for (let part = target; part; part = part.parentElement) {
+      if (part.tagName === "DETAILS") part.open = true;
+    }
+    target?.scrollIntoView();
+  }
+  addEventListener("click", (event) => {
+    const link = event.target.closest('a[href^="#"]');
+    if (link) reveal(link.hash);
+  });
+  addEventListener("hashchange", () => reveal(location.hash));
+  reveal(location.hash);
+
+  // Each query is in the file once. A section gets its copy when it is asked for.
+  function quoteSources(how) {
+    for (const link of how.querySelectorAll("a")) {
+      const source = document.getElementById(link.hash.slice(1));
+      const copy = document.createElement("pre");
+      copy.textContent = (source.querySelector("pre") ?? source).textContent;
+      copy.tabIndex = 0;
+      link.after(copy);
+    }
+  }
+  for (const how of document.querySelectorAll(".how")) {
+    how.addEventListener("toggle", () => quoteSources(how), { once: true });
+  }
+
+  let folded = [];
+  addEventListener("beforeprint", () => {
+    folded = [...document.querySelectorAll("details.entry:not([open])")];
+    for (const entry of folded) entry.open = true;
+  });
+  addEventListener("afterprint", () => {
+    for (const entry of folded) entry.open = false;
+  });
+})();

@@ -1,0 +1,67 @@
+// Tables sort, filter and open. An item is a row, or a <tbody> where each row has a hidden second one.
+(() => {
+  const collator = new Intl.Collator(undefined, { numeric: true });
+  const itemsOf = (table) => [...(table.tBodies.length > 1 || table.querySelector(".more") ? table.tBodies : table.tBodies[0].rows)];
+
+  // The figure that a cell starts with, or the head's in "base → head". Null where nothing was measured.
+  function figure(cell) {
+    const text = (cell.dataset.value ?? cell.textContent).split("→").pop().replaceAll(",", "");
+    const match = /^\s*([-+]?\d+\.?\d*(?:e[-+]?\d+)?)( s\b)?/.exec(text);
+    return match && match[1] * (match[2] ? 1e6 : 1);
+  }
+
+  function sort(table, header) {
+    const numeric = header.classList.contains("r");
+    const before = header.getAttribute("aria-sort");
+    const descending = before ? before === "ascending" : numeric;
+    for (const cell of header.parentElement.cells) cell.removeAttribute("aria-sort");
+    header.setAttribute("aria-sort", descending ? "descending" : "ascending");
+    const keyed = itemsOf(table).map((item) => {
+      const cell = (item.rows?.[0] ?? item).cells[header.cellIndex];
+      return [numeric ? figure(cell) : cell.textContent.trim(), item];
+    });
+    keyed.sort(([a], [b]) => {
+      if (a === null || b === null) return (a === null) - (b === null);
+      return (numeric ? a - b : collator.compare(a, b)) * (descending ? -1 : 1);
+    });
+    for (const [, item] of keyed) item.parentElement.append(item);
+  }
+
+  for (const header of document.querySelectorAll("table[data-sort] > thead th:not(.c)")) {
+    const button = document.createElement("button");
+    button.type = "button";
+    button.append(...header.childNodes);
+    button.addEventListener("click", () => sort(header.closest("table"), header));
+    header.append(button);
+  }
+
+  for (const input of document.querySelectorAll(".table input")) {
+    const table = input.closest(".table").querySelector("table");
+    const output = input.nextElementSibling;
+    input.addEventListener("input", () => {
+      const words = input.value.toLowerCase().split(/\s+/);
+      const items = itemsOf(table);
+      for (const item of items) {
+        const fullNames = [...item.querySelectorAll(".name[title]")].map((name) => name.title);
+        const text = [item.textContent, ...fullNames].join(" ").toLowerCase();
+        item.hidden = !words.every((word) => text.includes(word));
+      }
+      const shown = items.filter((item) => !item.hidden).length;
+      output.value = input.value && output.dataset.text.replace("{shown}", shown).replace("{total}", items.length);
+    });
+  }
+
+  addEventListener("click", (event) => {
+    const opener = event.target.closest(".opener");
+    opener?.setAttribute("aria-expanded", opener.closest("tbody").classList.toggle("opened"));
+  });
+
+  // The keyboard must reach a table that scrolls, and need not stop at one that does not.
+  const overflow = new ResizeObserver((entries) => {
+    for (const { target } of entries) {
+      if (target.scrollWidth > target.clientWidth || target.scrollHeight > target.clientHeight) target.tabIndex = 0;
+      else target.removeAttribute("tabindex");
+    }
+  });
+  for (const box of document.querySelectorAll(".scroll")) overflow.observe(box);
+})();

@@ -1,0 +1,109 @@
+"""The geometry of the pages' charts. Positions are percentages, so a chart fits any width and its text keeps its size."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from tracepipe.analysis.comparison import Timeline
+from tracepipe.render.escape import printable
+from tracepipe.render.figures import shorten
+
+# The cores that charts.css gives a colour.
+_COLOURED = (
+    "AI_CORE",
+    "AI_VECTOR_CORE",
+    "MIX_AIC",
+    "MIX_AIV",
+    "AI_CPU",
+    "COMMUNICATION",
+    "GPU",
+    "CPU",
+    "UNKNOWN",
+)
+
+
+@dataclass(frozen=True)
+class Axis:
+    """From tick number `first` to tick number `last`, `step` apart."""
+
+    first: int
+    last: int
+    step: float
+
+    @property
+    def parts(self) -> int:
+        return self.last - self.first
+
+    @property
+    def ticks(self) -> list[float]:
+        return [number * self.step for number in range(self.first, self.last + 1)]
+
+    def at(self, value: float) -> float:
+        """What lies off the axis is put at its edge."""
+        return round(min(max((value / self.step - self.first) / self.parts, 0), 1) * 100, 2)
+
+    def holds(self, value: float) -> bool:
+        return self.first - 1e-9 <= value / self.step <= self.last + 1e-9
+
+    def span(self, one: float, other: float) -> str:
+        """The style of a bar between two values."""
+        left, right = sorted((self.at(one), self.at(other)))
+        return f"left:{left:g}%;width:{right - left:.4g}%"
+
+    def label(self, tick: float, scale: float = 1, *, signed: bool = False) -> str:
+        digits = max(0, -math.floor(math.log10(self.step * scale) + 1e-9))
+        return f"{tick * scale:{'+' if signed else ''},.{digits}f}" if tick else "0"
+
+    @property
+    def time_unit(self) -> tuple[str, float]:
+        """The unit that keeps the labels of microseconds short, and the factor that converts to it."""
+        return ("s", 1e-6) if self.step >= 1e6 else ("ms", 1e-3) if self.step >= 1e3 else ("us", 1)
+
+
+def axis(values: Iterable[float | None], parts: int = 5) -> Axis:
+    """Round ticks around the values, in at most `parts` parts."""
+    known = [value for value in values if value is not None and math.isfinite(value)] or [0]
+    low, high = min(known), max(known)
+    extent = max(high - low, 1e-6 * abs(high)) or 1
+    powers = itertools.count(math.floor(math.log10(extent / parts)))
+    steps = (digit * 10.0**power for power in powers for digit in (1, 2, 5))
+    axes = (Axis(math.floor(low / step + 1e-9), math.ceil(high / step - 1e-9), step) for step in steps)
+    found = next(candidate for candidate in axes if candidate.parts <= parts)
+    return found if found.parts else Axis(found.first, found.first + 1, found.step)
+
+
+def running(deltas: Sequence[float]) -> list[float]:
+    """Where each bar of a waterfall starts, and where the last one ends."""
+    return list(itertools.accumulate(deltas, initial=0.0))
+
+
+def relative(values: Iterable[float], to: float) -> list[float]:
+    return [value / to - 1 for value in values]
+
+
+def core_class(core: str) -> str:
+    return f"core-{core.lower()}" if core in _COLOURED else "core-other"
+
+
+def timeline_data(timeline: Timeline, most: int, letters: int) -> dict[str, Any]:
+    """For timeline.js. A bar is its kind, its stream, its start and its duration in microseconds."""
+    kinds: dict[tuple[str, str, str], int] = {}
+    bars = [
+        (kinds.setdefault(bar[:3], len(kinds)), bar.stream, round(bar.start_us, 3), round(bar.duration_us, 3))
+        for bar in timeline.bars[:most]
+    ]
+    return {
+        "kinds": [
+            [*(shorten(printable(text or ""), min(letters, 200)) for text in kind), core_class(kind[2])]
+            for kind in kinds
+        ],
+        "bars": bars,
+    }
+
+
+def pairs(items: Iterable[object], label: str, value: str) -> list[tuple[Any, Any]]:
+    return [(getattr(item, label), getattr(item, value)) for item in items]

@@ -1,0 +1,130 @@
+"""A result as one HTML file that works offline. The templates, styles and scripts are in `reports/`."""
+
+from __future__ import annotations
+
+import base64
+import functools
+import hashlib
+import importlib
+from dataclasses import dataclass
+from importlib import resources
+from typing import Any
+
+import jinja2
+from markupsafe import Markup, escape
+
+from tracepipe import __version__
+from tracepipe.render import charts, figures, sentences
+from tracepipe.render.escape import printable
+from tracepipe.render.language import Translator
+from tracepipe.sql import query_text
+
+MOST_BYTES = 2_000_000
+_STYLES = ("page.css", "charts.css")
+_SCRIPTS = ("page.js", "tables.js", "timeline.js")
+
+
+@dataclass(frozen=True)
+class Limits:
+    """How much a page shows. An entry is a case or a run; the first `in_full` of them get every section."""
+
+    entries: int
+    in_full: int
+    rows: int
+    opened_rows: int
+    notes: int
+    bars: int
+    letters: int
+
+
+# A page takes the first of these under which it fits.
+LIMITS = (
+    Limits(entries=2000, in_full=12, rows=300, opened_rows=60, notes=20, bars=3000, letters=2000),
+    Limits(entries=2000, in_full=6, rows=100, opened_rows=20, notes=8, bars=3000, letters=600),
+    Limits(entries=500, in_full=4, rows=40, opened_rows=10, notes=3, bars=1000, letters=300),
+    Limits(entries=300, in_full=2, rows=20, opened_rows=5, notes=1, bars=500, letters=200),
+    Limits(entries=30, in_full=1, rows=10, opened_rows=3, notes=1, bars=200, letters=160),
+)
+
+
+def page(result: Any, translate: Translator, command: str | None) -> str:
+    """A result with no template of its own is shown as its text form's blocks."""
+    template = _environment().select_template([f"{result.VIEW}.html", "blocks.html"])
+    context = {
+        "result": result,
+        "view": importlib.import_module(f"tracepipe.render.{result.VIEW}"),
+        "_": translate,
+        "command": command,
+    }
+    for limits in LIMITS:
+        text = _render(template, {**context, "limits": limits, "cited": {}}, whole=limits is LIMITS[-1])
+        if text:
+            break
+    return text
+
+
+def _render(template: jinja2.Template, context: dict[str, Any], *, whole: bool) -> str:
+    """Unless `whole`, gives up with an empty text as soon as the page is too large."""
+    pieces, size = [], 0
+    for piece in template.generate(context):
+        pieces.append(piece)
+        size += len(piece.encode())
+        if size >= MOST_BYTES and not whole:
+            return ""
+    return "".join(pieces)
+
+
+@functools.cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.FunctionLoader(_template),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=_as_text,
+        trim_blocks=True,
+        auto_reload=False,
+    )
+    script = "\n".join(map(_asset, _SCRIPTS))
+    environment.globals.update(
+        version=__version__,
+        say=sentences,
+        charts=charts,
+        MISSING=figures.MISSING,
+        style=Markup("\n".join(map(_asset, _STYLES))),
+        script=Markup(script),
+        script_hash=Markup(base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()),
+    )
+    environment.filters.update(
+        duration=figures.duration,
+        delta=functools.partial(figures.duration, signed=True),
+        change=figures.change,
+        share=figures.share,
+        figure=figures.count,
+        ratio=figures.ratio,
+        memory=figures.memory,
+        shorten=figures.shorten,
+        sql=lambda name: escape(query_text(name)),
+        kind=lambda block: type(block).__name__,
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
+    return environment
+
+
+@jinja2.pass_context
+def _as_text(context: jinja2.runtime.Context, value: Any) -> Any:
+    """Every text on a page is bounded, and free of control characters that could reorder its neighbours."""
+    if not isinstance(value, str) or isinstance(value, Markup):
+        return value
+    return figures.shorten(printable(value, keep="\n"), context["limits"].letters)
+
+
+def _asset(name: str) -> str:
+    return resources.files("tracepipe.reports").joinpath(name).read_text("utf-8")
+
+
+def _template(name: str) -> str | None:
+    """Indentation is for the template's reader; on a large page it would be a third of the size."""
+    try:
+        return "\n".join(line.lstrip() for line in _asset(name).splitlines())
+    except FileNotFoundError:
+        return None
