@@ -161,6 +161,6 @@ class Matrix:
     environment: tuple[Fact, ...] = ()
     # The files of `queries/` that the figures come from, without `.sql`.
     queries: tuple[str, ...] = field(
-        default=("figures/run_figures", "figures/run_units", "compare/cores", "matrix/names"),
+        default=("figures/run_figures", "figures/run_units", "matrix/names", "matrix/cores"),
         metadata={"json": False},
     )

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -16,6 +17,14 @@ TIMELINES_ON_A_PAGE = 4
 @click.command()
 @click.argument("selector", required=False)
 @click.option("--compare", nargs=2, metavar="BASE HEAD", help="Did HEAD get slower than BASE, and why?")
+@click.option("--matrix", is_flag=True, help="Cases by backends, over SELECTOR or every run.")
+@click.option("--baseline", metavar="BACKEND", help="With --matrix.  [default: eager, else the first stored]")
+@click.option("--history", is_flag=True, help="Each case across commits, over SELECTOR or every run.")
+@click.option(
+    "--repo",
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="With --history: the repository that orders the commits.  [default: the current or a recorded one]",
+)
 @comparison_options
 @expect_option
 @output_options("html", "markdown", "json", "text")
@@ -23,6 +32,10 @@ TIMELINES_ON_A_PAGE = 4
 def command(
     selector: str | None,
     compare: tuple[str, str] | None,
+    matrix: bool,
+    baseline: str | None,
+    history: bool,
+    repo: Path | None,
     chosen: dict[str, Any],
     expect: str | None,
     format: str | None,
@@ -30,33 +43,50 @@ def command(
     lang: str,
     store: Catalog,
 ) -> None:
-    """Compare two selections of runs, or describe one. A page goes to a file, and its verdict to the terminal.
+    """Compare two selections of runs, or backends, or commits; or describe one selection.
 
+    A page goes to a file, and its verdict to the terminal.
     A selector is a label, backend, commit, run id, key=value,key=value, or the path of a profile.
 
     \b
     Example:
       tracepipe report --compare base pr
       tracepipe report pr -o pr.html
+      tracepipe report --matrix --baseline eager
+      tracepipe report --history case=attention --repo .
     """
     from tracepipe.analysis.settings import Settings
     from tracepipe.cli.output import chosen_format, emit
     from tracepipe.cli.selecting import select
 
-    if bool(compare) == (selector is not None):
-        raise click.UsageError("Give either SELECTOR or --compare BASE HEAD.")
+    if bool(compare) + matrix + history + (selector is not None and not (matrix or history)) != 1:
+        raise click.UsageError(
+            "Give either SELECTOR or --compare BASE HEAD, or one of --matrix [SELECTOR] and --history [SELECTOR]."
+        )
+    if (baseline is not None and not matrix) or (repo and not history):
+        raise click.UsageError("--baseline goes with --matrix, and --repo with --history.")
+    if expect and (compare or matrix or history):
+        raise click.UsageError("--expect checks one selection: use `tracepipe show SELECTOR --expect ...`.")
     settings = Settings().with_options(**chosen)
     timelines = TIMELINES_ON_A_PAGE if chosen_format(format, output) == "html" else 0
     result: object
     if compare:
         from tracepipe.analysis.compare import compare as compare_runs
 
-        if expect:
-            raise click.UsageError(
-                "--expect checks one selection: use `tracepipe show SELECTOR --expect ...`."
-            )
         base, head = select(store, *compare)
         result = compare_runs(store, base, head, settings, timelines=timelines)
+    elif matrix:
+        from tracepipe.analysis.matrix_report import matrix as build_matrix
+
+        result = build_matrix(store, select(store, selector)[0], settings, baseline=baseline)
+    elif history:
+        from tracepipe.analysis.history_report import history as build_history
+
+        if unused := chosen.keys() & {"margin", "noise"}:
+            raise click.UsageError(
+                f"--{min(unused)} does not apply to a history, which measures its own noise."
+            )
+        result = build_history(store, select(store, selector)[0], settings, repo=repo)
     else:
         from tracepipe.analysis.describe import describe
 
