@@ -1,0 +1,143 @@
+"""The device time of one call of an operator, from a profile that may hold any number of calls."""
+
+from __future__ import annotations
+
+import math
+import statistics
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from tracepipe.analysis.findings import grouped
+from tracepipe.analysis.score.elapsed import NOT_PROFILED, run_flags, unlike_repeats
+from tracepipe.analysis.score.naming import Subject
+from tracepipe.analysis.score.results import CoreShare, Unit
+from tracepipe.analysis.units import Measured, measure_runs
+from tracepipe.phrases import phrase
+from tracepipe.records import Problem, Run
+from tracepipe.sql import Row
+from tracepipe.store.catalog import Catalog
+from tracepipe.store.summaries import open_summaries
+
+# Operators with less of the time than this may be set-up, which runs once however many calls follow.
+_MAIN_SHARE = 0.05
+
+
+@dataclass(frozen=True)
+class CallTime:
+    """`calls_in_step` is above 1 where each of a step's kernels repeats, so that a step may be several calls."""
+
+    us: float | None = None
+    unit: Unit | None = None
+    calls_in_step: int = 1
+    cores: tuple[CoreShare, ...] = ()
+    flags: tuple[Problem, ...] = ()
+
+
+def call_times(
+    store: Catalog, subjects: Sequence[Subject], *, side: str, calls: int | None = None
+) -> list[CallTime]:
+    """`side` is "NPU" or "GPU". `calls` is how many each run holds, if the user has said."""
+    runs = [run for subject in subjects for run in subject.runs]
+    with open_summaries(store, runs) as summaries:
+        measured = measure_runs(summaries.db, runs)
+        operators = grouped(summaries.db.query("score/operators"), "run_id")
+    times = []
+    for subject in subjects:
+        repeats = [
+            _of_run(run, measured.get(run.run_id), operators.get(run.run_id, []), side, calls)
+            for run in subject.runs
+            if run.captures
+        ]
+        if subject.is_batch:
+            message = phrase("A batched profile holds many cases. Score it with --baseline.")
+            repeats = [CallTime(flags=(Problem("batch_unknown", "error", message),))]
+        times.append(_of_repeats(repeats))
+    return times
+
+
+def _of_run(
+    run: Run, measured: Measured | None, rows: Sequence[Row], side: str, calls: int | None
+) -> CallTime:
+    flags = run_flags(run)
+    cores = {row["core"] for row in rows}
+    if measured is None or "CPU" in cores or not measured.total.kernel_time_us:
+        message = phrase("No {side} kernel in the profile. Time on the host is never scored.", side=side)
+        flags.append(Problem("no_device_kernel", "error", message))
+    elif side == "NPU" and "GPU" in cores:
+        message = phrase("This is a GPU's trace. The NPU's profile comes first, the GPU's after --reference.")
+        flags.append(Problem("no_device_kernel", "error", message))
+    elif side == "GPU" and "GPU" not in cores:
+        flags.append(
+            Problem("reference_not_gpu", "warning", phrase("The reference ran on an NPU, not a GPU."))
+        )
+    if measured is None or any(flag.severity == "error" for flag in flags):
+        return CallTime(flags=tuple(flags))
+    if (devices := measured.shape["devices"]) > 1:
+        message = phrase("The {side} time is the sum over {count} devices.", side=side, count=devices)
+        flags.append(Problem("several_devices", "warning", message))
+
+    flushes = (rows[0]["flushes"] or 0) // devices
+    unit: Unit = "step" if measured.unit == "step" or flushes else "iteration"
+    us, in_step = measured.typical.kernel_time_us, 1
+    if calls:
+        us, unit = measured.total.kernel_time_us / calls, "call"
+    elif flushes and measured.units != flushes:
+        us = measured.total.kernel_time_us / flushes
+    elif measured.unit == "run":
+        calls = _common_count(rows, "calls", "time_us", devices)
+        us, unit = us / calls, "call" if calls > 1 else "run"
+        flags += _assumed_calls(rows, side, calls, devices)
+    elif unit == "iteration":
+        flags += _assumed_calls(rows, side, measured.units, devices)
+    elif not flushes:
+        in_step = _common_count(rows, "unit_calls", "unit_us", devices)
+    return CallTime(us or None, unit, in_step, _cores(rows, us), tuple(flags))
+
+
+def _common_count(rows: Sequence[Row], count: str, time: str, devices: int) -> int:
+    """The largest number of equal calls that the main operators' launches divide into."""
+    least = _MAIN_SHARE * sum(row[time] for row in rows)
+    main = [row for row in rows if row[time] >= least] or rows
+    return max(1, math.gcd(*(round(row[count] / devices) for row in main)))
+
+
+def _assumed_calls(rows: Sequence[Row], side: str, calls: int, devices: int) -> Iterator[Problem]:
+    if calls > 1:
+        message = phrase(
+            "The {side} profile has no steps; its launches suggest {calls} calls. If not, use --iterations.",
+            side=side,
+            calls=calls,
+        )
+        yield Problem("calls_assumed", "info", message)
+    elif any(row["calls"] > devices for row in rows):
+        message = phrase(
+            "The {side} profile shows no steps or iterations, so all of it is taken for one call. "
+            "If not, use --iterations.",
+            side=side,
+        )
+        yield Problem("unit_in_doubt", "warning", message)
+
+
+def _cores(rows: Sequence[Row], us: float) -> tuple[CoreShare, ...]:
+    by_core: dict[str, list[Row]] = defaultdict(list)
+    for row in rows:
+        by_core[row["core"]].append(row)
+    whole = sum(row["time_us"] for row in rows)
+    shares = {core: sum(row["time_us"] for row in own) / whole for core, own in by_core.items()}
+    return tuple(
+        CoreShare(core, share * us, share, tuple(row["op_type"] for row in by_core[core]))
+        for core, share in sorted(shares.items(), key=lambda item: -item[1])
+    )
+
+
+def _of_repeats(runs: Sequence[CallTime]) -> CallTime:
+    flags = [flag for run in runs for flag in run.flags] if runs else [NOT_PROFILED]
+    timed = sorted((run for run in runs if run.us), key=lambda run: run.us or 0)
+    if not timed:
+        return CallTime(flags=tuple(dict.fromkeys(flags)))
+    times, middle = [run.us or 0 for run in timed], timed[len(timed) // 2]
+    flags += unlike_repeats(times, ({op for core in run.cores for op in core.op_types} for run in timed))
+    return CallTime(
+        statistics.median(times), middle.unit, middle.calls_in_step, middle.cores, tuple(dict.fromkeys(flags))
+    )

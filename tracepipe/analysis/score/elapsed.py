@@ -1,0 +1,176 @@
+"""CANN-Bench's `elapsed_us` of each case, with all that casts doubt on it."""
+
+from __future__ import annotations
+
+import functools
+import operator
+import statistics
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+
+from tracepipe.analysis.findings import from_row
+from tracepipe.analysis.score.naming import Subject
+from tracepipe.analysis.score.results import KernelTime
+from tracepipe.phrases import listing, phrase
+from tracepipe.records import Problem, Run
+from tracepipe.schema import INTEGER, TEXT
+from tracepipe.sql import Row
+from tracepipe.store.catalog import Catalog
+from tracepipe.store.views import open_views
+
+CPU_FALLBACK = "cpu_fallback"
+_MOST_COPIES = 5
+# Repeats further apart than this are more likely two versions of the code, or two cases.
+_REPEATS_DIFFER = 1.2
+# Time that is not all there would read as a speed-up.
+_INCOMPLETE = ("dropped_rows", "timeline_cut_short", "missing_ranks")
+NOT_PROFILED = Problem("not_profiled", "error", phrase("No profile. Clock times are never scored."))
+_NO_NPU = Problem(
+    "no_npu_kernel", "error", phrase("No NPU kernel in the profile. Time on a host or a GPU is never scored.")
+)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """The cases that share one profile, in order, and the steps that each of them ran."""
+
+    cases: tuple[str, ...]
+    warmup: int
+    repeat: int
+
+
+@dataclass(frozen=True)
+class Elapsed:
+    us: float | None = None
+    kernels: tuple[KernelTime, ...] = ()
+    steps: int | None = None
+    flags: tuple[Problem, ...] = ()
+    repeats: int = 0
+
+
+def measure(store: Catalog, cases: Sequence[tuple[Subject, Batch | None]]) -> list[list[Elapsed]]:
+    """For each subject, one time; for a batch, one for each of its cases."""
+    with open_views(store, [run for subject, _ in cases for run in subject.runs]) as db:
+        batches = [(run.run_id, b.warmup, b.repeat) for subject, b in cases if b for run in subject.runs]
+        db.table("batches", {"run_id": TEXT, "warmup": INTEGER, "repeat": INTEGER}, batches)
+        db.define("score/marked", materialize=True)
+        profiles = {(row["run_id"], row["capture_id"]): row for row in db.query("score/profiles")}
+        medians: dict[tuple[str, str, int], list[Row]] = defaultdict(list)
+        for row in db.query("score/medians"):
+            medians[row["run_id"], row["capture_id"], row["part"]].append(row)
+
+    def of_run(run: Run, batch: Batch | None, part: int) -> Elapsed:
+        keys = [(run.run_id, capture.capture_id) for capture in run.captures]
+        return _of_run(run, [_of_capture(profiles.get(key), medians[(*key, part)], batch) for key in keys])
+
+    return [
+        [
+            _of_repeats([of_run(run, batch, part) for run in subject.runs if run.captures])
+            for part in range(len(batch.cases) if batch else 1)
+        ]
+        for subject, batch in cases
+    ]
+
+
+def _of_capture(profile: Row | None, rows: Sequence[Row], batch: Batch | None) -> Elapsed:
+    if profile is None:
+        return Elapsed(flags=(_NO_NPU,))
+    if profile["is_totals"]:
+        message = phrase("op_statistic has no steps to take medians over. Ingest kernel_details.csv.")
+        return Elapsed(flags=(Problem("totals_only", "error", message),))
+    if batch and profile["flushes"] != len(batch.cases) * (batch.warmup + batch.repeat):
+        message = phrase(
+            "The batched profile has {found} steps, not {cases} cases x ({warmup} + {repeat}). "
+            "Say what ran with --batch and --batch-steps.",
+            found=profile["flushes"],
+            cases=len(batch.cases),
+            warmup=batch.warmup,
+            repeat=batch.repeat,
+        )
+        return Elapsed(flags=(Problem("batch_mismatch", "error", message),))
+    if not rows:
+        message = phrase("No NPU kernel besides the markers. CANN-Bench takes that for a CPU fallback.")
+        fallback = Problem(CPU_FALLBACK, "error", message)
+        return Elapsed(flags=(_NO_NPU, fallback) if profile["markers"] else (_NO_NPU,))
+    terms = [round(row["time_us"], 2) if batch else row["time_us"] for row in rows]
+    # Not `sum`, which rounds differently from one Python to the next.
+    us = round(functools.reduce(operator.add, terms), 2)
+    kernels = tuple(from_row(KernelTime, row) for row in rows)
+    flags = tuple(_doubts(profile, rows, batch)) if us else (_NO_NPU,)
+    return Elapsed(us or None, kernels, rows[0]["all_steps"], flags)
+
+
+def _doubts(profile: Row, rows: Sequence[Row], batch: Batch | None) -> Iterator[Problem]:
+    if (profile["copies"] or 0) > _MOST_COPIES:
+        message = phrase(
+            "{count} calls of aclrtMemcpy. In one case's profile, CANN-Bench takes more than 5 for a CPU fallback.",
+            count=profile["copies"],
+        )
+        # The limit means nothing for a profile that the harness did not take, or took of many cases.
+        is_fallback = profile["markers"] and not batch
+        yield (
+            Problem(CPU_FALLBACK, "error", message) if is_fallback else Problem("copies", "warning", message)
+        )
+    if not profile["markers"] and not profile["has_steps"]:
+        message = phrase(
+            "No markers and no Step Id, so each task is taken for a step: "
+            "a kernel that one call launches several times counts once."
+        )
+        yield Problem("no_steps", "warning", message)
+    elif uneven := [row["name"] for row in rows if row["steps"] < row["all_steps"]]:
+        message = phrase(
+            "Not in every step, yet counted in full: {names}. If several cases share this profile, use --batch.",
+            names=listing(uneven, 3),
+        )
+        yield Problem("uneven_steps", "warning", message)
+    if on_cpu := [row["op_type"] for row in rows if row["core"] == "AI_CPU"]:
+        yield Problem("ai_cpu", "warning", phrase("Runs on AI_CPU: {names}.", names=listing(on_cpu)))
+
+
+def run_flags(run: Run) -> list[Problem]:
+    """What ingest found that bears on a time. An error among them means that the time is too low."""
+    return [
+        replace(problem, severity="error") if problem.code in _INCOMPLETE else problem
+        for problem in run.all_problems
+        if problem.code in (*_INCOMPLETE, "replayed_kernels", "synthetic")
+    ]
+
+
+def _of_run(run: Run, captures: Sequence[Elapsed]) -> Elapsed:
+    flags = [flag for capture in captures for flag in capture.flags] + run_flags(run)
+    if any(capture.us is None for capture in captures) or any(f.code in _INCOMPLETE for f in flags):
+        return Elapsed(flags=tuple(flags))
+    if len(captures) > 1:
+        message = phrase("{count} ranks ran; the slowest is scored.", count=len(captures))
+        flags.append(Problem("several_ranks", "warning", message))
+    return replace(max(captures, key=lambda capture: capture.us or 0), flags=tuple(flags))
+
+
+def _of_repeats(runs: Sequence[Elapsed]) -> Elapsed:
+    flags = [flag for run in runs for flag in run.flags] if runs else [NOT_PROFILED]
+    timed = sorted((run for run in runs if run.us), key=lambda run: run.us or 0)
+    if not timed:
+        return Elapsed(flags=tuple(dict.fromkeys(flags)))
+    times = [run.us or 0 for run in timed]
+    flags += unlike_repeats(times, ({k.op_type for k in run.kernels} for run in timed))
+    us = round(statistics.median(times), 2)
+    return replace(timed[len(timed) // 2], us=us, flags=tuple(dict.fromkeys(flags)), repeats=len(timed))
+
+
+def unlike_repeats(times: Sequence[float], op_types: Iterable[set[str]]) -> list[Problem]:
+    if max(times) <= _REPEATS_DIFFER * min(times) and len(set(map(frozenset, op_types))) <= 1:
+        return []
+    message = phrase(
+        "The median of {count} repeats that differ in kernels or in time ({low:.4g} to {high:.4g} us). "
+        "If they are not the same code and case, select one.",
+        count=len(times),
+        low=min(times),
+        high=max(times),
+    )
+    return [Problem("unlike_repeats", "warning", message)]
+
+
+def shared(flags: Sequence[Sequence[Problem]]) -> tuple[Problem, ...]:
+    """The flags that are said once, as caveats, and not beside each case."""
+    return tuple(dict.fromkeys(flag for own in flags for flag in own if flag.code == "synthetic"))

@@ -1,0 +1,231 @@
+"""Which case each profile is of, and which entry of a baseline or a reference goes with it."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import PurePath
+
+from tracepipe.errors import TracepipeError
+from tracepipe.phrases import listing, phrase
+from tracepipe.readers.cann_bench import FIELDS, METADATA
+from tracepipe.records import DEFAULT_CASE, Capture, Filing, Problem, Run
+from tracepipe.store.selectors import Selection
+
+Parts = tuple[str, ...]
+
+BATCHED = "_batched"
+LEVEL = re.compile(r"(?i)l(?:evel)?[_-]?(\d)")
+_ENDING = re.compile(r"(?i)(\.(csv|tsv|txt|json|gz|db|pt|trace|zip|tar|tgz))+$")
+# What profilers call their files and folders, and what people call repeats and ranks.
+_NAMES_NO_CASE = re.compile(
+    r"(?is).*_ascend_(pt|ms)|PROF_\d.*|OPPROF_.*|ASCEND_PROFILER_OUTPUT|mindstudio_profiler_output|.*\.\d{10,}"
+    r"|(kernel_details|op_summary|op_statistic|trace_view|msprof|ascend_\w+_profiler)[\W\d_]*(slice[\d_]*)?"
+    r"|(r|run|rep|repeat|round|try|retry|rank|device|card|worker)[_-]?\d+|(prof|profile|profiling|trace)[_-]?\d*"
+)
+_NUMBERED = re.compile(r"(?is)(?:(?P<operator>.*?)[\W_]+)??(?:case[\W_]*)?(?P<id>[0-9]{1,9})")
+
+
+@dataclass(frozen=True)
+class Subject:
+    """A case and its repeats. `places` are fuller names for it, the most trusted first.
+
+    Without `is_named`, nobody gave it a case, and its name is only its label.
+    """
+
+    name: str
+    filing: Filing
+    places: tuple[Parts, ...]
+    is_named: bool
+    runs: tuple[Run, ...]
+
+    @property
+    def is_batch(self) -> bool:
+        return any(BATCHED in place for place in self.places)
+
+
+def subjects(selection: Selection, operator: str | None = None) -> list[Subject]:
+    filed: dict[tuple[str | None, ...], list[Run]] = defaultdict(list)
+    for run in selection.runs:
+        filed[run.filing.key].append(run)
+    several_labels = len({run.filing.label for run in selection.runs}) > 1
+    found = [s for runs in filed.values() for s in _split(runs, operator, several_labels)]
+    return sorted(found, key=lambda subject: natural(subject.name))
+
+
+def natural(name: str) -> list[tuple[int, str]]:
+    """A sort key under which case 2 comes before case 10."""
+    return [(len(p), p) if i % 2 else (0, p) for i, p in enumerate(re.split(r"([0-9]+)", name))]
+
+
+def numbered(parts: Parts) -> tuple[str, str] | None:
+    """The operator and the id in `exp/1`, `exp_1` or `exp/case_01`."""
+    if not parts or not (match := _NUMBERED.fullmatch(parts[-1])):
+        return None
+    return match["operator"] or (parts[-2] if len(parts) > 1 else ""), str(int(match["id"]))
+
+
+def task_path(place: Parts) -> str | None:
+    """`level1/exp/1`, where a place ends in a level, an operator and an id."""
+    if not (found := numbered(place)):
+        return None
+    above = place[:-2] if place[-2:-1] == found[:1] else place[:-1]
+    level = LEVEL.fullmatch(above[-1]) if above else None
+    return f"level{level[1]}/{found[0]}/{found[1]}" if level else None
+
+
+def literal_key(name: str) -> Parts:
+    """A name as a path in a baseline, whose own keys it must not take."""
+    return tuple(f"case:{part}" if part in (METADATA, *FIELDS) else part for part in name.split("/"))
+
+
+def folded(parts: Iterable[str]) -> tuple[str, str | None]:
+    """The letters and the final number of a name: `L1_RmsNorm_case_07` and `level1/rms_norm/7` are equal."""
+    text = unicodedata.normalize("NFKC", "/".join(parts)).casefold()
+    text = re.sub(r"^l(\d)(?=[\W_])", r"level\1", text)
+    match = _NUMBERED.fullmatch(text)
+    stem = re.sub(r"(?<=\d)[\W_]+(?=\d)", " ", (match["operator"] or "") if match else text)
+    return re.sub(r"[^\w ]|_|(?<!\d) | (?!\d)", "", stem), str(int(match["id"])) if match else None
+
+
+def _folders(capture: Capture) -> Parts:
+    return tuple(_ENDING.sub("", part) for part in PurePath(capture.path).parts)
+
+
+def _without_vendor_names(parts: Parts) -> Parts:
+    while parts and _NAMES_NO_CASE.fullmatch(parts[-1]):
+        parts = parts[:-1]
+    return parts
+
+
+def _is_filed_by_place(run: Run, capture: Capture) -> bool:
+    """Otherwise someone named the case, and the folders must not overrule them."""
+    return run.case == DEFAULT_CASE or f"/{'/'.join(_folders(capture)[:-1])}".endswith(f"/{run.case}")
+
+
+def _own_name(run: Run, capture: Capture) -> str | None:
+    """The store files a capture under the folders above it, but its own folder or file may be the case."""
+    own = _folders(capture)[-1]
+    is_case = _is_filed_by_place(run, capture) and len(run.ranks) < 2 and not _NAMES_NO_CASE.fullmatch(own)
+    return own if is_case else None
+
+
+def _split(runs: Sequence[Run], operator: str | None, with_label: bool) -> Iterable[Subject]:
+    owns = {_own_name(run, capture) for run in runs for capture in run.captures} - {None}
+    has_number = runs[0].case != DEFAULT_CASE and numbered(tuple(runs[0].case.split("/")))
+    if has_number or not (len(owns) > 1 or any(numbered((own or "",)) for own in owns)):
+        yield _subject(runs, None, operator, with_label)
+        return
+    by_own: dict[str | None, list[Run]] = defaultdict(list)
+    for run in runs:
+        # Cases that ran at once on different cards were stored as one run.
+        for own in dict.fromkeys(_own_name(run, capture) for capture in run.captures) or [None]:
+            captures = tuple(capture for capture in run.captures if _own_name(run, capture) == own)
+            by_own[own].append(replace(run, run_id=f"{run.run_id}/{own}", captures=captures))
+    for own, repeats in by_own.items():
+        yield _subject(repeats, own, operator, with_label)
+
+
+def _subject(runs: Sequence[Run], own: str | None, operator: str | None, with_label: bool) -> Subject:
+    run = next((run for run in runs if run.captures), runs[0])
+    label = tuple(_ENDING.sub("", run.filing.label or DEFAULT_CASE).split("/"))
+    parts = (*(() if run.case == DEFAULT_CASE else run.case.split("/")), *([own] if own else ()))
+    labelled = parts if parts == label[-1:] and own else (*label, *parts)
+    places = [(*operator.split("/"), *_without_vendor_names(parts or label)[-1:])] if operator else []
+    places += [tuple(operator.split("/"))] if operator and not parts else []
+    places.append(labelled)
+    if run.captures and _is_filed_by_place(run, run.captures[0]):
+        folders = _folders(run.captures[0])
+        places += [folders] if own else [folders[:-1]] if parts else [folders, folders[:-1]]
+    places = [*dict.fromkeys(p for place in places for p in (place, _without_vendor_names(place)) if p)]
+    name = "/".join(labelled if with_label or not parts else parts)
+    return Subject(name, run.filing, tuple(places), bool(parts), tuple(runs))
+
+
+@dataclass(frozen=True)
+class Match:
+    """`key` is None where nothing, or more than one thing, fits. A guess has a key and a problem."""
+
+    key: str | None
+    problem: Problem | None = None
+
+
+class Matcher:
+    """Finds a subject among keys such as `level1/exp/1`. Only whole folder names match: `rms_norm` is not `norm`."""
+
+    def __init__(self, keys: Iterable[str]) -> None:
+        self.keys = dict.fromkeys(keys)
+        self._whole: dict[object, list[str]] = defaultdict(list)
+        self._endings: dict[object, list[str]] = defaultdict(list)
+        for key in self.keys:
+            parts = key.split("/")
+            self._whole[folded(parts)].append(key)
+            if len(parts) > 1 and LEVEL.fullmatch(parts[0]):
+                self._whole[folded(parts[1:])].append(key)
+            for start in range(1, len(parts)):
+                self._endings[folded(parts[start:])].append(key)
+        self._has_one_operator = len({key.rpartition("/")[0] for key in self.keys}) == 1
+
+    def certain(self, subject: Subject) -> list[str]:
+        """The keys that the subject's name, or the end of one of its places, spells."""
+        if (exact := "/".join(literal_key(subject.name))) in self.keys:
+            return [exact]
+        return next(filter(None, map(self.ending, subject.places)), [])
+
+    def ending(self, place: Parts) -> list[str]:
+        for start in range(len(place)):
+            if (exact := "/".join(literal_key("/".join(place[start:])))) in self.keys:
+                found = [exact]
+            else:
+                found = self._whole.get(folded(place[start:]), [])
+            if start and (level := LEVEL.fullmatch(place[start - 1])):
+                levels = [LEVEL.fullmatch(key.partition("/")[0]) for key in found]
+                found = [key for key, own in zip(found, levels, strict=True) if not own or own[1] == level[1]]
+            if found:
+                return found
+        return []
+
+    def match(self, subject: Subject, *, may_guess: bool = False) -> Match:
+        """With `may_guess`, a lone key is taken whatever it is called."""
+        found = self.certain(subject)
+        if len(found) == 1:
+            return Match(found[0])
+        name = folded(_without_vendor_names(tuple(subject.name.split("/"))))
+        found = found or self._endings.get(name, [])
+        if not found and may_guess and len(self.keys) == 1:
+            found = [key for key in self.keys if None in (name[1], folded([key])[1])]
+        if len(found) == 1 and not name[0] and any(map(task_path, subject.places)):
+            # Its folders name its operator, and that is another.
+            found = []
+        if len(found) == 1 and (name[0] or self._has_one_operator):
+            message = phrase("Taken for {key}, though the names do not say so in full.", key=found[0])
+            return Match(found[0], Problem("guessed_case", "warning", message))
+        if found:
+            message = phrase(
+                "Could be any of {keys}. Say which with --operator, or ingest it with --case.",
+                keys=listing(found, 4),
+            )
+            return Match(None, Problem("ambiguous_case", "error", message))
+        message = phrase(
+            "Matches none of {keys}. Name its operator with --operator, or ingest it with --case.",
+            keys=listing(self.keys, 3),
+        )
+        return Match(None, Problem("unmatched_case", "error", message))
+
+
+def refuse_mixed_filings(selector: str, keyed: Iterable[tuple[str | None, Subject]]) -> None:
+    """One case under two commits, backends or labels is two answers, and the user must choose."""
+    seen: dict[str, Filing] = {}
+    for key, subject in keyed:
+        first = seen.setdefault(key or subject.name, subject.filing)
+        for field in ("commit", "backend", "label"):
+            values = [getattr(filing, field) for filing in (first, subject.filing)]
+            if values[0] != values[1]:
+                raise TracepipeError(
+                    f"{selector!r} is ambiguous: its runs of case {key or subject.name!r} differ in {field}, "
+                    "so they are not repeats. Choose with key=value,key=value and one of: "
+                    + listing(f"{field}={value}" for value in values if value)
+                )

@@ -1,0 +1,103 @@
+"""Chips, the platforms that CANN-Bench files them under, and a baseline's values for a platform."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+
+from tracepipe.phrases import phrase
+from tracepipe.readers.cann_bench import Baseline, read_baseline
+from tracepipe.records import Problem, Run
+
+DEFAULT_PLATFORM = "910b2"
+OTHER_CHIP = "other_chip"
+_PLATFORMS = {
+    "ascend910_9362": "910b2",
+    "ascend910b2": "910b2",
+    "atlas-a2": "910b2",
+    "ascend910_9361": "910b1",
+    "ascend910b1": "910b1",
+    "ascend310p": "310p",
+    "ascend950pr": "950pr",
+}
+# A profile often names only the family.
+_FAMILIES = ("ascend910", "ascend910b", "ascend910_93", "ascend950")
+
+
+def chips_of(runs: Sequence[Run]) -> list[str]:
+    known = (run.environment.get("chip") or run.environment.get("chip_family") for run in runs)
+    return [chip for chip in dict.fromkeys(known) if chip and chip != "CPU"]
+
+
+def platform(chip: str) -> str:
+    """The name of the metadata file that CANN-Bench looks for."""
+    return next((name for start, name in _PLATFORMS.items() if chip.lower().startswith(start)), chip)
+
+
+def is_family(chip: str) -> bool:
+    return chip.lower() in _FAMILIES
+
+
+def _bare(name: str) -> str:
+    return platform(name).lower().removeprefix("ascend").strip()
+
+
+def chip_caveats(chips: Sequence[str], hardware: str | None) -> Iterator[Problem]:
+    if hardware is None or not chips:
+        message = phrase(
+            "Cannot tell whether the baseline is from the chip that ran: one of them is not named."
+        )
+        yield Problem("chip_unknown", "info", message)
+        return
+    for chip in chips:
+        aliases = [
+            start.removeprefix("ascend") for start, name in _PLATFORMS.items() if name == _bare(hardware)
+        ]
+        if _bare(chip) == _bare(hardware):
+            continue
+        if is_family(chip) and any(name.startswith(_bare(chip)) for name in (_bare(hardware), *aliases)):
+            message = phrase(
+                "The profile names only the family {chip}; the baseline is for {hardware}. Name the chip with --chip.",
+                chip=chip,
+                hardware=hardware,
+            )
+            yield Problem("chip_unknown", "info", message)
+            continue
+        message = phrase(
+            "The baseline is for {hardware}, but these ran on {chip}: the scores compare two chips.",
+            hardware=hardware,
+            chip=chip,
+        )
+        yield Problem(OTHER_CHIP, "warning", message)
+        if _bare(hardware) == DEFAULT_PLATFORM:
+            message = phrase(
+                "Without a file for {platform}, CANN-Bench falls back to this default platform.",
+                platform=platform(chip),
+            )
+            yield Problem("default_platform", "warning", message)
+
+
+class Values:
+    """A baseline's times. As in CANN-Bench, what is missing comes from 910b2, field by field."""
+
+    def __init__(self, baseline: Baseline, chips: Sequence[str]) -> None:
+        self._baseline = baseline
+        self.hardware = baseline.hardware or next((platform(c) for c in chips if not is_family(c)), None)
+        self._platforms = [*map(platform, chips[:1]), *filter(None, [self.hardware])]
+        beside = baseline.path.with_name(f"{DEFAULT_PLATFORM}.json")
+        has_default = self.hardware and _bare(self.hardware) != DEFAULT_PLATFORM and beside.is_file()
+        self._default = read_baseline(beside).entries if has_default and beside != baseline.path else {}
+        self.keys = list({**baseline.entries, **self._default})
+
+    def get(self, key: str, field: str) -> tuple[float | None, bool]:
+        """The time, and whether it is the default platform's in place of another's."""
+        own, default = (
+            e[key].values[field] if key in e else None for e in (self._baseline.entries, self._default)
+        )
+        if isinstance(own, Mapping):
+            by_name = {_bare(name): time for name, time in own.items()}
+            own = next(filter(None, (by_name.get(_bare(name)) for name in self._platforms)), None)
+            default = by_name.get(DEFAULT_PLATFORM) or default
+        if own:
+            return own, False
+        fallback = default.get(DEFAULT_PLATFORM) if isinstance(default, Mapping) else default
+        return fallback, fallback is not None

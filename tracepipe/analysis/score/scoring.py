@@ -1,0 +1,168 @@
+"""Scores the cases of a selection against a CANN-Bench baseline."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from tracepipe.analysis.score import formulas
+from tracepipe.analysis.score.batches import Naming, timed_cases
+from tracepipe.analysis.score.elapsed import Elapsed, shared
+from tracepipe.analysis.score.expectations import case_lists_beside, read_expected, with_expectations
+from tracepipe.analysis.score.naming import Match, Matcher, Subject, natural, refuse_mixed_filings
+from tracepipe.analysis.score.platforms import Values, chip_caveats, chips_of
+from tracepipe.analysis.score.results import CaseScore, OperatorScore, Score
+from tracepipe.errors import InputError
+from tracepipe.phrases import listing, phrase
+from tracepipe.readers.cann_bench import (
+    BASELINE,
+    BOUND,
+    Baseline,
+    Evaluation,
+    read_evaluation,
+)
+from tracepipe.records import Problem
+from tracepipe.store.catalog import Catalog
+from tracepipe.store.selectors import Selection
+
+_DUPLICATE = "duplicate_case"
+
+
+def score(
+    store: Catalog,
+    selection: Selection,
+    baseline: Baseline,
+    *,
+    naming: Naming | None = None,
+    chip: str | None = None,
+    case_lists: Sequence[Path] = (),
+    evaluation: Path | None = None,
+) -> Score:
+    if not baseline.entries:
+        raise InputError(f"{baseline.path}: no case has {BASELINE} or {BOUND}. Name a file that has.")
+    evaluations = read_evaluation(evaluation) if evaluation else {}
+    chips = [chip] if chip else chips_of(selection.runs)
+    values = Values(baseline, chips)
+    timed = timed_cases(store, selection, values.keys, naming or Naming())
+    own, every = Matcher(baseline.entries), Matcher(values.keys)
+    matches = [_match(subject, own, every, is_alone=len(timed) == 1) for subject, _ in timed]
+    refuse_mixed_filings(selection.name, [(m.key, s) for m, (s, _) in zip(matches, timed, strict=True)])
+    cases = [_case(*case, match, values, evaluations) for case, match in zip(timed, matches, strict=True)]
+    cases = sorted(_mark_duplicates(cases), key=lambda case: natural(case.baseline_case or case.case))
+    operators = list(dict.fromkeys(case.operator for case in cases if case.operator))
+    expected = read_expected(case_lists or case_lists_beside(baseline.path, operators))
+    cases = with_expectations(cases, expected)
+
+    said_once = shared([case.flags for case in cases])
+    caveats = [*said_once, *chip_caveats(chips, baseline.hardware)]
+    if case_lists and not any(case.expectation for case in cases):
+        message = phrase("{file} has baseline_kernels for none of these cases.", file=listing(case_lists))
+        caveats.append(Problem("no_expectations", "warning", message))
+    if evaluation and (absent := [operator for operator in operators if operator not in evaluations]):
+        message = phrase("{file} says nothing of {names}.", file=str(evaluation), names=listing(absent))
+        caveats.append(Problem("not_evaluated", "warning", message))
+    return Score(
+        selector=selection.name,
+        baseline=str(baseline.path),
+        hardware=baseline.hardware,
+        chip=listing(chips) or None,
+        cases=tuple(replace(c, flags=tuple(f for f in c.flags if f not in said_once)) for c in cases),
+        operators=tuple(_operator(name, values.keys, cases, evaluations.get(name)) for name in operators),
+        caveats=tuple(caveats),
+    )
+
+
+def _match(subject: Subject, own: Matcher, every: Matcher, *, is_alone: bool) -> Match:
+    """The file's own cases come before those of the default platform."""
+    if subject.is_batch:
+        return Match(None)
+    matcher = every if not own.certain(subject) and every.certain(subject) else own
+    return matcher.match(subject, may_guess=is_alone and not subject.is_named)
+
+
+def _case(
+    subject: Subject, time: Elapsed, match: Match, values: Values, evaluations: Mapping[str, Evaluation]
+) -> CaseScore:
+    case = CaseScore(
+        case=subject.name,
+        elapsed_us=time.us,
+        repeats=time.repeats,
+        steps=time.steps,
+        launches=sum(kernel.launches for kernel in time.kernels) or None,
+        kernels=time.kernels,
+        flags=(*filter(None, [match.problem]), *time.flags),
+    )
+    if match.key is None:
+        return case
+    operator, _, case_id = match.key.rpartition("/")
+    (baseline, baseline_is_default), (bound, bound_is_default) = (
+        values.get(match.key, field) for field in (BASELINE, BOUND)
+    )
+    borrowed = [BASELINE] * baseline_is_default + [BOUND] * bound_is_default
+    return replace(
+        case,
+        case=subject.name if subject.is_named or match.problem else match.key,
+        baseline_case=match.key,
+        operator=operator or None,
+        baseline_perf_us=baseline,
+        t_hw_us=bound,
+        speedup=baseline / time.us if baseline and time.us else None,
+        sol=bound / time.us if bound and time.us else None,
+        perf_score=formulas.perf_score(baseline, time.us, bound),
+        correct=_correct(
+            subject, evaluations[operator].passed.get(case_id) if operator in evaluations else None
+        ),
+        flags=(*case.flags, *_flags(baseline, time.us, bound, borrowed)),
+    )
+
+
+def _correct(subject: Subject, evaluated: bool | None) -> bool | None:
+    measured = [run.measurement for run in subject.runs if run.measurement]
+    said = [evaluated, *(False if m.status == "failed" else m.correct for m in measured)]
+    return False if False in said else True if True in said else None
+
+
+def _flags(
+    baseline: float | None, elapsed: float | None, bound: float | None, borrowed: Sequence[str]
+) -> Iterator[Problem]:
+    if borrowed:
+        message = phrase("{fields} fell back to the default platform, 910b2.", fields=listing(borrowed))
+        yield Problem("default_platform", "warning", message)
+    if baseline is None:
+        message = phrase(
+            "No baseline_perf_us, so no speedup. perf_score uses max(10 x t_hw_us, 10 us) instead."
+        )
+        yield Problem("no_baseline", "warning", message)
+    if bound is None:
+        yield Problem("no_bound", "info", phrase("No t_hw_us, so no SOL and no perf_score."))
+        return
+    if baseline and formulas.is_capped(baseline, bound):
+        message = phrase("The baseline sits at its cap, max(10 x t_hw_us, 10 us): it is no measurement.")
+        yield Problem("baseline_capped", "warning", message)
+    if baseline and baseline <= bound:
+        message = phrase("The baseline is not above the hardware bound, so perf_score means little.")
+        yield Problem("baseline_at_bound", "warning", message)
+    if elapsed and elapsed < bound:
+        message = phrase("Faster than the hardware bound. Check that all the work ran, on the right inputs.")
+        yield Problem("below_hardware_bound", "warning", message)
+
+
+def _mark_duplicates(cases: Sequence[CaseScore]) -> Iterator[CaseScore]:
+    uses = Counter(case.baseline_case for case in cases)
+    for case in cases:
+        if case.baseline_case and uses[case.baseline_case] > 1:
+            message = phrase(
+                "One of several profiles of {key}. None of them counts for the operator: select one.",
+                key=case.baseline_case,
+            )
+            case = replace(case, flags=(Problem(_DUPLICATE, "error", message), *case.flags))
+        yield case
+
+
+def _operator(
+    name: str, keys: Sequence[str], cases: Sequence[CaseScore], evaluation: Evaluation | None
+) -> OperatorScore:
+    own = [c for c in cases if c.operator == name and all(flag.code != _DUPLICATE for flag in c.flags)]
+    return formulas.operator_score(name, [k for k in keys if k.rpartition("/")[0] == name], own, evaluation)
