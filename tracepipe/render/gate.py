@@ -29,7 +29,7 @@ def blocks(result: Gate, _: Translator) -> Iterator[Block]:
     yield checklist(result, _)
     yield from (Paragraph(note) for note in notes(result, _))
     for check in result.checks:
-        if any(finding.message != check.message or finding.waiver for finding in check.findings):
+        if _needs_a_list(check):
             yield Heading(f"{_(check.title)}: {outcome_word(check.result, _)}", 3)
             yield Bullets(finding_lines(check, _, MOST_FINDINGS))
     if result.waivers:
@@ -144,6 +144,14 @@ def case_table(cases: Sequence[CaseRow], _: Translator) -> Table:
         _("Kernel time"),
     ]
     return Table(header, "lrrrrll", rows, longest_cell=None)
+
+
+def _needs_a_list(check: Check) -> bool:
+    """The checklist has room for one message and three subjects, and for no waiver's reason."""
+    findings = check.findings
+    if len({finding.message for finding in findings}) > 1 or any(finding.waiver for finding in findings):
+        return True
+    return len(findings) > 3 and check.result != "not checked"
 
 
 def _shown(row: Setting) -> bool:

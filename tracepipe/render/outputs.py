@@ -16,6 +16,10 @@ def render(result: Any, format: str, *, lang: str = "en", command: str | None = 
     if format == "json":
         return json.dumps(plain(result), indent=2, ensure_ascii=False) + "\n"
     translate = Translator(lang)
+    if format == "junit":
+        from tracepipe.render.junit import junit
+
+        return junit(result, translate)
     if format == "html":
         from tracepipe.render.html import page
 

@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import os
 import re
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from tracepipe.errors import InputError, TracepipeError
+from tracepipe.phrases import listing, phrase
 from tracepipe.readers.discovery import Found
-from tracepipe.records import DEFAULT_CASE, Filing
+from tracepipe.readers.evidence import PROFILES, REPEAT_FOLDER, Archive
+from tracepipe.records import DEFAULT_CASE, Filing, Problem
 
 _FIELDS = ("label", "commit", "backend", "case")
 
@@ -58,3 +62,44 @@ def filing_of(found: Found, path: Path, flags: Filing, pattern: Pattern | None, 
     folders = () if pattern or recorded.label else found.folders
     by_place = Filing(label=own_name(path), case="/".join(folders) or DEFAULT_CASE)
     return flags.over(matched).over(recorded).over(by_place)
+
+
+def filing_in_archive(
+    found: Found,
+    path: Path,
+    archive: Archive,
+    place: Filing,
+    flags: Filing,
+    pattern: Pattern | None,
+    recorded: Filing,
+) -> Filing:
+    """`place` has the archive's label and commit. Its own folders, profile/ and run1/ name no case."""
+    folders = found.folders[len(archive.at.folders) :]
+    folders = folders[folders[:1] == (PROFILES,) :]
+    if pattern is None:
+        folders = tuple(name for name in folders if not REPEAT_FOLDER.fullmatch(name))
+    # A pattern that names the archive's own levels describes the whole path.
+    if not (pattern and re.search(rf"{{label}}|{{commit}}|(^|/){PROFILES}(/|$)", pattern.text)):
+        found = replace(found, folders=folders)
+    filing = filing_of(found, path, flags, pattern, replace(recorded, commit=place.commit or recorded.commit))
+    is_named = flags.label or recorded.label or (pattern and "{label}" in pattern.text)
+    return filing if is_named else replace(filing, label=place.label)
+
+
+def archive_label(archive: Archive, path: Path) -> str:
+    """Archives below one path must not become repeats of each other: their commits or their names part them."""
+    return archive.name if archive.at.folders and not archive.commit else own_name(path)
+
+
+def archive_commit(said: Sequence[str | None]) -> tuple[str, tuple[Problem, ...]]:
+    """The first that is said, at its fullest, and a problem if others contradict it."""
+    first, *rest = dict.fromkeys(filter(None, said))
+    commit = max((other for other in (first, *rest) if other.startswith(first)), key=len)
+    if others := [other for other in rest if not commit.startswith(other)]:
+        message = phrase(
+            "The archive of commit {commit} holds files that name {others}. If it is right, say so with --commit.",
+            commit=commit,
+            others=listing(others, 3),
+        )
+        return commit, (Problem("commit_conflict", "warning", message),)
+    return commit, ()

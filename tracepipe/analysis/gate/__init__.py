@@ -1,1 +1,1 @@
-"""The gate: whether a change may merge, check by check."""
+"""The gate: whether a change may merge. `checks.py` lists the checks, and `decide.gate` makes them."""

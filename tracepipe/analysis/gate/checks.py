@@ -1,0 +1,43 @@
+"""Every check of the gate. To add one, write a function from `Inputs` to findings and list it here.
+
+A check yields a finding for each thing that is wrong or unknown, then `passed(...)` if anything was in order.
+The policy's `require`, `fail_on` and waivers, and every output, follow from this list.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+from tracepipe.analysis.gate import correctness, coverage, kernels, provenance, timing
+from tracepipe.analysis.gate.inputs import Inputs
+from tracepipe.analysis.gate.result import Finding
+from tracepipe.phrases import phrase
+
+
+class Rule(NamedTuple):
+    """With `blames_kernels`, a case that it objects to has its kernels shown."""
+
+    name: str
+    title: str
+    find: Callable[[Inputs], Iterable[Finding]]
+    blames_kernels: bool = False
+
+
+CHECKS = (
+    Rule("comparable", phrase("The runs are comparable"), provenance.comparable),
+    Rule("traceable", phrase("The runs are traceable to commits"), provenance.traceable),
+    Rule("cases", phrase("No case went missing"), coverage.cases),
+    Rule("repeats", phrase("There are enough repeats"), coverage.repeats),
+    Rule("kernel_time", phrase("Kernel time is not slower"), timing.kernel_time, True),
+    Rule("latency", phrase("Compiled latency is not higher"), timing.latency, True),
+    Rule("speedup", phrase("Speedup is not lower"), timing.speedup, True),
+    Rule("correctness", phrase("Every case is correct"), correctness.results),
+    Rule("tolerances", phrase("No tolerance was loosened"), correctness.tolerances),
+    Rule("ai_cpu", phrase("No new AI_CPU kernel"), kernels.ai_cpu, True),
+    Rule("unit_tests", phrase("No unit test got worse"), correctness.unit_tests),
+    Rule("fusions", phrase("No fusion was lost"), kernels.fusions, True),
+    Rule("kernel_count", phrase("No more kernels"), kernels.kernel_count, True),
+    Rule("copies", phrase("No more copies"), kernels.copies),
+    Rule("synchronisations", phrase("No more synchronisations"), kernels.synchronisations),
+)

@@ -1,0 +1,173 @@
+"""Makes every check, applies the policy to its findings, and decides."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from statistics import median
+
+from tracepipe.analysis.compare import compare
+from tracepipe.analysis.comparison import CaseComparison, Comparison
+from tracepipe.analysis.environment import settings_of
+from tracepipe.analysis.gate.checks import CHECKS, Rule
+from tracepipe.analysis.gate.correctness import is_correct
+from tracepipe.analysis.gate.coverage import repeats_of
+from tracepipe.analysis.gate.inputs import Clocked, Inputs, absent
+from tracepipe.analysis.gate.policy import Policy, matches
+from tracepipe.analysis.gate.provenance import commits_of
+from tracepipe.analysis.gate.result import (
+    WORST_FIRST,
+    CaseRow,
+    Check,
+    Decision,
+    Figure,
+    Finding,
+    Gate,
+    GateSide,
+    Waiver,
+)
+from tracepipe.analysis.gate.timing import clocked
+from tracepipe.analysis.pairing import pair_cases
+from tracepipe.phrases import listing, phrase
+from tracepipe.store.catalog import Catalog
+from tracepipe.store.evidence import not_read, unit_results
+from tracepipe.store.selectors import Selection
+
+_OBJECTIONS = ("fail", "inconclusive", "warning")
+
+
+def gate(
+    store: Catalog, base: Selection, head: Selection, policy: Policy | None = None, *, timelines: int = 0
+) -> Gate:
+    """`timelines` is the number of cases, worst first, whose typical unit is to be drawn."""
+    policy = policy or Policy()
+    comparison = _compare(store, base, head, policy, timelines)
+    cases = comparison.cases if comparison else ()
+    inputs = Inputs(
+        policy,
+        base,
+        head,
+        cases,
+        clocked(cases, lambda m: m.steady_us, policy),
+        clocked(cases, lambda m: m.speedup and 1 / m.speedup, policy),
+        unit_results(store, base.runs),
+        unit_results(store, head.runs),
+    )
+    used: Counter[Waiver] = Counter()
+    checks = tuple(_check(rule, inputs, used) for rule in CHECKS)
+    return Gate(
+        _decision(checks),
+        _side(base),
+        _side(head),
+        strict=policy.strict,
+        policy_file=policy.file,
+        checks=checks,
+        waivers=tuple(replace(waiver, used=used[waiver]) for waiver in policy.waivers),
+        environment=comparison.environment if comparison else settings_of(base.runs, head.runs),
+        cases=tuple(_row(case, inputs) for case in _objections_first(cases, checks)),
+        regressions=_regressions(inputs, checks),
+        comparison=comparison,
+    )
+
+
+def _side(side: Selection) -> GateSide:
+    return GateSide(side.name, commits_of(side.runs), not_read(side.runs))
+
+
+def _compare(
+    store: Catalog, base: Selection, head: Selection, policy: Policy, timelines: int
+) -> Comparison | None:
+    per_case = {pair.case: policy.thresholds(pair.case) for pair in pair_cases(base, head)}
+    if not per_case:
+        return None
+    return compare(store, base, head, policy.settings, per_case=per_case, timelines=timelines)
+
+
+def _check(rule: Rule, inputs: Inputs, used: Counter[Waiver]) -> Check:
+    found = list(rule.find(inputs)) or [absent(phrase("There was nothing to check."))]
+    summary = next((finding.message for finding in found if finding.result == "pass"), "")
+    findings = [_under_policy(f, rule.name, inputs.policy, used) for f in found if f.result != "pass"]
+    if not findings:
+        return Check(rule.name, "pass", summary, rule.title)
+    findings.sort(key=lambda finding: WORST_FIRST.index(finding.result))
+    message = _message([finding for finding in findings if finding.result == findings[0].result])
+    if summary:
+        message = phrase("{findings} {summary}", findings=message, summary=summary)
+    return Check(rule.name, findings[0].result, message, rule.title, tuple(findings))
+
+
+def _under_policy(finding: Finding, check: str, policy: Policy, used: Counter[Waiver]) -> Finding:
+    if finding.result == "not checked" and check in policy.require:
+        message = phrase("{message} The policy requires it.", message=finding.message)
+        finding = replace(finding, result="inconclusive", message=message)
+    elif finding.result == "warning" and check in policy.fail_on:
+        finding = replace(finding, result="fail")
+    for waiver in policy.waivers if finding.result in _OBJECTIONS else ():
+        if waiver.check == check and matches(waiver.subject or "*", finding.subject or ""):
+            used[waiver] += 1
+            return replace(finding, result="waived", waiver=waiver.reason)
+    return finding
+
+
+def _message(findings: Sequence[Finding]) -> str:
+    """One line for the checklist: the first finding, and what else is as bad."""
+    first = findings[0]
+    alike = [f.subject for f in findings if f.message == first.message and f.subject]
+    message = first.message
+    if alike:
+        message = phrase("{subjects}: {message}", subjects=listing(alike, 3), message=message)
+    if others := [f.subject for f in findings if f.message != first.message and f.subject]:
+        message = phrase("{message} Also: {subjects}.", message=message, subjects=listing(others, 3))
+    return message
+
+
+def _decision(checks: Iterable[Check]) -> Decision:
+    results = {check.result for check in checks}
+    return "fail" if "fail" in results else "inconclusive" if "inconclusive" in results else "pass"
+
+
+def _worst_by_subject(checks: Iterable[Check]) -> dict[str | None, int]:
+    """The place in `WORST_FIRST` of each subject's worst finding."""
+    worst: dict[str | None, int] = {}
+    for finding in (f for check in checks for f in check.findings if f.result != "not checked"):
+        worst[finding.subject] = min(WORST_FIRST.index(finding.result), worst.get(finding.subject, 99))
+    return worst
+
+
+def _objections_first(cases: Iterable[CaseComparison], checks: Sequence[Check]) -> list[CaseComparison]:
+    worst = _worst_by_subject(checks)
+    return sorted(cases, key=lambda case: (worst.get(case.case, 99), case.case))
+
+
+def _regressions(inputs: Inputs, checks: Sequence[Check]) -> tuple[CaseComparison, ...]:
+    blaming = [check for rule, check in zip(CHECKS, checks, strict=True) if rule.blames_kernels]
+    blamed = {
+        f.subject for check in blaming for f in check.findings if f.result in ("fail", "warning", "waived")
+    }
+    worst = _worst_by_subject(blaming)
+    cases = [case for case in inputs.profiled if case.case in blamed or case.verdict == "slower"]
+    return tuple(sorted(cases, key=lambda case: worst.get(case.case, 99)))
+
+
+def _row(case: CaseComparison, inputs: Inputs) -> CaseRow:
+    kernel_time = Figure(case.base_us, case.head_us, case.change, case.verdict if case.base else None)
+    return CaseRow(
+        case.case,
+        _figure(inputs.latency, case.case),
+        _figure(inputs.slowdown, case.case, inverse=True),
+        is_correct(case.head_runs),
+        kernel_time,
+        case.unit,
+        *(repeats_of(case, inputs) or (len(case.base_runs), len(case.head_runs))),
+    )
+
+
+def _figure(figure: Clocked, case: str, *, inverse: bool = False) -> Figure:
+    base, head = (
+        (1 / median(values) if inverse else median(values)) if values else None
+        for values in figure.values[case]
+    )
+    if base is None or head is None:
+        return Figure(base, head)
+    return Figure(base, head, head / base - 1, figure.judgements[case].verdict)

@@ -1,0 +1,77 @@
+"""What every check is given, and the findings that they share."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from tracepipe.analysis.comparison import CaseComparison
+from tracepipe.analysis.gate.policy import Policy
+from tracepipe.analysis.gate.result import Finding
+from tracepipe.analysis.verdict import Judgement, Samples
+from tracepipe.phrases import phrase
+from tracepipe.readers.unit_results import Status
+from tracepipe.records import Measurement, Run
+from tracepipe.store.selectors import Selection
+
+
+@dataclass(frozen=True)
+class Clocked:
+    """A figure taken by the clock: each case's values, and a judgement where both sides have some."""
+
+    values: Mapping[str, Samples]
+    judgements: Mapping[str, Judgement]
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """`cases` are worst first, and include those that only one side has. `slowdown` is 1 / speedup."""
+
+    policy: Policy
+    base: Selection
+    head: Selection
+    cases: Sequence[CaseComparison]
+    latency: Clocked
+    slowdown: Clocked
+    base_tests: Mapping[str, set[Status]]
+    head_tests: Mapping[str, set[Status]]
+
+    @property
+    def shared(self) -> list[CaseComparison]:
+        return [case for case in self.cases if case.base_runs and case.head_runs]
+
+    @property
+    def profiled(self) -> list[CaseComparison]:
+        """The cases whose kernels were compared."""
+        return [case for case in self.cases if case.base and case.head]
+
+
+def measurements(runs: Sequence[Run]) -> list[Measurement]:
+    return [run.measurement for run in runs if run.measurement]
+
+
+def passed(summary: str) -> Finding:
+    """The last word of a check that found something in order."""
+    return Finding("pass", None, summary)
+
+
+def absent(message: str) -> Finding:
+    """The only word of a check whose evidence was never supplied."""
+    return Finding("not checked", None, message)
+
+
+def one_sided(case: str, *, in_base: bool, in_head: bool) -> Finding:
+    """What the parent measured and the PR did not has gone missing, which is worse than never supplied."""
+    if in_base:
+        return Finding("inconclusive", case, phrase("The parent recorded this and the PR did not."))
+    if in_head:
+        return Finding("not checked", case, phrase("The PR recorded this and the parent did not."))
+    return Finding("not checked", case, phrase("Neither side recorded this."))
+
+
+def by_case(findings: Iterable[Finding | None], summary: str) -> Iterator[Finding]:
+    """From one entry a case, None where it is in order: the findings, then `summary` with the count of the rest."""
+    entries = list(findings)
+    yield from filter(None, entries)
+    if count := entries.count(None):
+        yield passed(phrase("{summary} in {count} case(s).", count=count, summary=summary))

@@ -1,0 +1,50 @@
+"""What a project asks of a change."""
+
+from __future__ import annotations
+
+import fnmatch
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from tracepipe.analysis.gate.result import Waiver
+from tracepipe.analysis.settings import Settings
+from tracepipe.analysis.verdict import Thresholds
+
+
+@dataclass(frozen=True)
+class Policy:
+    """`require` and `fail_on` name checks; `may_differ` names the settings that are the code under test."""
+
+    settings: Settings = field(default_factory=Settings)
+    min_repeats: int = 3
+    strict: bool = False
+    require: tuple[str, ...] = ()
+    fail_on: tuple[str, ...] = ()
+    may_differ: tuple[str, ...] = ("torch_npu",)
+    # Fields of `Thresholds`, by the pattern of the cases that they apply to. A later pattern wins.
+    cases: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    waivers: tuple[Waiver, ...] = ()
+    file: str | None = None
+
+    def with_options(self, **options: Any) -> Policy:
+        """Keywords are the command line's flags, which outrank the file, its per-case thresholds included."""
+        own = {name: options.pop(name) for name in ("min_repeats", "strict") if name in options}
+        cases = {
+            pattern: {key: value for key, value in limits.items() if key not in options}
+            for pattern, limits in self.cases.items()
+        }
+        return replace(self, settings=self.settings.with_options(**options), cases=cases, **own)
+
+    def thresholds(self, case: str) -> Thresholds:
+        thresholds = self.settings.thresholds
+        for pattern, limits in self.cases.items():
+            if matches(pattern, case):
+                thresholds = replace(thresholds, **limits)
+        return thresholds
+
+
+def matches(pattern: str, name: str) -> bool:
+    """Only `*` is special, since tests' names hold brackets. A case's ` [backend]` may be left off."""
+    literal = pattern.replace("[", "[[]").replace("?", "[?]")
+    return any(fnmatch.fnmatchcase(name, form) for form in (literal, f"{literal} [[]*]"))

@@ -1,0 +1,121 @@
+"""Checks that nothing got slower: on the device, by the clock, or against eager."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+
+from tracepipe.analysis.comparison import CaseComparison
+from tracepipe.analysis.gate.inputs import Clocked, Inputs, absent, by_case, measurements, one_sided
+from tracepipe.analysis.gate.policy import Policy
+from tracepipe.analysis.gate.result import Finding
+from tracepipe.analysis.verdict import Judgement, judge
+from tracepipe.phrases import phrase
+from tracepipe.records import Measurement
+
+_NOT_WORSE = phrase("No worse than the parent")
+
+
+def clocked(
+    cases: Sequence[CaseComparison], figure: Callable[[Measurement], float | None], policy: Policy
+) -> Clocked:
+    """Larger values of `figure` are slower."""
+    values = {}
+    for case in cases:
+        base, head = (
+            [value for m in measurements(runs) if m.status == "ok" and (value := figure(m) or 0) > 0]
+            for runs in (case.base_runs, case.head_runs)
+        )
+        values[case.case] = base, head
+    both = {name: sides for name, sides in values.items() if all(sides)}
+    per_case = {name: policy.thresholds(name) for name in both}
+    return Clocked(values, judge(both, policy.settings.thresholds, per_case))
+
+
+def kernel_time(inputs: Inputs) -> Iterator[Finding]:
+    if not any(_has_profile(case) != (False, False) for case in inputs.shared):
+        if inputs.latency.judgements or inputs.slowdown.judgements:
+            yield absent(phrase("Neither side has a profile."))
+        else:
+            yield Finding("inconclusive", None, phrase("No case was timed on both sides."))
+        return
+    yield from by_case((_kernel_finding(case, inputs) for case in inputs.shared), _NOT_WORSE)
+    for case in inputs.profiled:
+        yield from (Finding("warning", case.case, c.message) for c in case.caveats if c.code == "host_bound")
+
+
+def latency(inputs: Inputs) -> Iterator[Finding]:
+    return _by_clock(inputs, inputs.latency, lambda j: _times(j.base, j.head, j.change))
+
+
+def speedup(inputs: Inputs) -> Iterator[Finding]:
+    def figures(judged: Judgement) -> str:
+        return phrase(
+            "{base:,.3f}x → {head:,.3f}x ({change:+.2%}).",
+            base=1 / judged.base,
+            head=1 / judged.head,
+            change=judged.base / judged.head - 1,
+        )
+
+    return _by_clock(inputs, inputs.slowdown, figures)
+
+
+def _by_clock(inputs: Inputs, figure: Clocked, figures: Callable[[Judgement], str]) -> Iterator[Finding]:
+    def finding(case: str) -> Finding | None:
+        base, head = figure.values[case]
+        if judged := figure.judgements.get(case):
+            return _slowdown(case, judged, figures(judged), inputs.policy)
+        return one_sided(case, in_base=bool(base), in_head=bool(head))
+
+    if any(any(figure.values[case.case]) for case in inputs.shared):
+        yield from by_case((finding(case.case) for case in inputs.shared), _NOT_WORSE)
+    else:
+        yield absent(phrase("Not measured. Use tracepipe bench, or add latency.csv."))
+
+
+def _kernel_finding(case: CaseComparison, inputs: Inputs) -> Finding | None:
+    in_base, in_head = _has_profile(case)
+    if not (in_base and in_head):
+        is_timed = case.case in inputs.latency.judgements or case.case in inputs.slowdown.judgements
+        if in_head and not is_timed:
+            return Finding("inconclusive", case.case, case.reason)
+        return one_sided(case.case, in_base=in_base, in_head=in_head)
+    if case.base_us is None or case.head_us is None or any(c.severity == "error" for c in case.caveats):
+        return Finding("inconclusive", case.case, case.reason)
+    finding = _slowdown(case.case, case, _times(case.base_us, case.head_us, case.change), inputs.policy)
+    # Whole runs of different lengths: the shorter would read as faster.
+    uneven = [c for c in case.caveats if c.code == "different_unit_counts" and c.severity == "warning"]
+    return finding or (Finding("inconclusive", case.case, uneven[0].message) if uneven else None)
+
+
+def _slowdown(case: str, judged: Judgement | CaseComparison, figures: str, policy: Policy) -> Finding | None:
+    def because(reason: str) -> str:
+        return phrase("{figures} {reason}", figures=figures, reason=reason)
+
+    if judged.provisional and policy.min_repeats > 1:
+        return Finding(
+            "inconclusive", case, because(phrase("One run on a side cannot tell a change from noise."))
+        )
+    if policy.strict:
+        # Equal medians can differ in their last bits, after a division.
+        is_worse = (judged.change or 0) > 1e-12
+        return (
+            Finding("fail", case, because(phrase("The median is worse than the parent's.")))
+            if is_worse
+            else None
+        )
+    if judged.verdict == "slower":
+        return Finding("fail", case, because(judged.reason))
+    limits = policy.thresholds(case)
+    # The gate asks one side of the question: it need not know whether the change is a gain.
+    is_ruled_out = judged.interval and judged.interval[1] < max(limits.margin, limits.threshold)
+    if judged.verdict == "inconclusive" and not is_ruled_out:
+        return Finding("inconclusive", case, because(judged.reason))
+    return None
+
+
+def _times(base: float, head: float, change: float | None) -> str:
+    return phrase("{base:,.2f} us → {head:,.2f} us ({change:+.2%}).", base=base, head=head, change=change)
+
+
+def _has_profile(case: CaseComparison) -> tuple[bool, bool]:
+    return any(run.captures for run in case.base_runs), any(run.captures for run in case.head_runs)
