@@ -42,7 +42,7 @@ class Target:
 def _false_alarms(cases: int, low: float, high: float) -> Target:
     noise = f"{low:.1%}" if low == high else f"{low:.1%} to {high:.1%} by case"
     return Target(
-        f"Same code called slower: {cases} case(s), noise {noise}",
+        f"Same code called slower: {cases} case{'s' * (cases > 1)}, noise {noise}",
         Scenario("slower", cases, (low, high)),
         at_most=0.015,
     )
@@ -87,9 +87,8 @@ def main() -> int:
         "--trials", type=int, default=4000, help="for a target; a quarter of it for the other columns"
     )
     trials = parser.parse_args().trials
-    print(
-        "| Scenario | Target | 3 repeats | 3, one wild run in 20 | 1 repeat | 2 | 5 | 10 |\n|---|---|--:|--:|--:|--:|--:|--:|"
-    )
+    print("| Scenario | Target | 3 repeats | 3, one wild run in 20 | 1 repeat | 2 | 5 | 10 |")
+    print("|---|---|--:|--:|--:|--:|--:|--:|")
     missed = 0
     for target in TARGETS:
         found = rate(target.scenario, trials)

@@ -107,8 +107,7 @@ class Store:
 
     def query_arrow(self, sql: str, selector: PathLike | None = None) -> pyarrow.Table:
         with run_query(self._catalog, self._select(selector)[0].runs, sql) as result:
-            # DuckDB renamed this method in 1.5.
-            return (getattr(result, "to_arrow_table", None) or result.fetch_arrow_table)()  # type: ignore[attr-defined]
+            return result.to_arrow_table()
 
     def _select(self, *selectors: PathLike | None) -> list[Selection]:
         return select_all(

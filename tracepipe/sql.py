@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import json
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from importlib import resources
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import duckdb
 
@@ -17,7 +19,12 @@ from tracepipe.errors import StoreError
 from tracepipe.scratch import scratch_folder
 
 Row = dict[str, Any]
+Result = TypeVar("Result")
+
 MEMORY_LIMIT = "1GB"
+# Below this many rows, handing work to other threads takes longer than doing it.
+FEW_ROWS = 50_000
+_PLANNING_THREADS = 2
 
 
 @functools.cache
@@ -101,6 +108,23 @@ class Database:
 
     def query(self, name: str) -> list[Row]:
         return self.rows(query_text(name))
+
+    def queries(self, *names: str) -> list[list[Row]]:
+        """Several at once. On summaries the time goes into planning, which DuckDB does on the calling thread."""
+        return self._side_by_side(Database.query, names)
+
+    def define_tables(self, *names: str) -> None:
+        """Several that do not depend on each other, at once."""
+        self._side_by_side(functools.partial(Database.define, materialize=True), names)
+
+    def _side_by_side(self, work: Callable[[Database, str], Result], names: Sequence[str]) -> list[Result]:
+        def on_own_cursor(name: str) -> Result:
+            db = copy.copy(self)
+            with self.connection.cursor() as db.connection:
+                return work(db, name)
+
+        with ThreadPoolExecutor(_PLANNING_THREADS) as pool:
+            return list(pool.map(on_own_cursor, names))
 
     def script(self, name: str) -> None:
         self.execute(query_text(name))

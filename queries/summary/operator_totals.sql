@@ -4,7 +4,7 @@
 WITH medians AS (
   SELECT capture, operator, count(*) AS calls, median(duration_ns)::DOUBLE AS median_ns
   FROM work JOIN (SELECT DISTINCT signature, operator FROM kinds) USING (signature)
-  WHERE calls IS NULL
+  WHERE calls IS NULL AND NOT is_twin
   GROUP BY capture, operator
 )
 SELECT capture, kind, op_type, calls, median_ns

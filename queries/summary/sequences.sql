@@ -13,7 +13,7 @@ rows AS (
     row_number() OVER (PARTITION BY capture ORDER BY start_ns, stream, signature, duration_ns) AS place
   FROM placed JOIN typical USING (capture, device)
   -- Of a block of iterations, the first.
-  WHERE unit = typical_unit AND (is_kept OR is_communication) AND coalesce((iteration - skip_steps) % block, 0) = 0
+  WHERE unit = typical_unit AND (is_kept OR is_communication) AND NOT is_twin AND coalesce((iteration - skip_steps) % block, 0) = 0
 )
 SELECT
   capture,

@@ -9,13 +9,14 @@ WITH times AS (
     sum(coalesce(calls, 1))::BIGINT AS calls,
     sum(duration_ns)::BIGINT AS total_ns,
     median(CASE WHEN calls IS NULL THEN duration_ns END)::DOUBLE AS median_ns,
-    max(CASE WHEN calls IS NULL THEN duration_ns ELSE max_ns END) AS max_ns,
+    max(CASE WHEN calls IS NULL THEN duration_ns END) AS longest_ns,
     sum(CASE WHEN p.is_skipped THEN 0 ELSE coalesce(calls, 1) END)::BIGINT AS run_calls,
     sum(CASE WHEN p.is_skipped THEN 0 ELSE duration_ns END)::BIGINT AS run_ns,
     coalesce(sum(coalesce(calls, 1) * u.weight), 0) AS unit_calls,
     coalesce(sum(duration_ns * u.weight), 0) AS unit_ns
   FROM placed AS p
   LEFT JOIN (FROM units WHERE weight > 0) AS u ON u.capture = p.capture AND u.device = p.device AND u.unit = p.unit
+  WHERE NOT is_twin
   GROUP BY p.capture, p.signature
 ),
 descriptions AS (
@@ -23,9 +24,10 @@ descriptions AS (
     capture, signature, kind, name_key, best_type AS op_type, best_core AS core, input_shapes, input_dtypes, input_formats,
     output_shapes, launch_op, user_range, source_line, excluded_by,
     min(name) AS name, min(name_type) AS name_type, min(type_source) AS type_source, min(core_source) AS core_source,
-    min(members) AS members, sum(distrusted_calls)::BIGINT AS distrusted_calls,
+    min(members) AS members, max(stated_max_ns) AS stated_max_ns, sum(distrusted_calls)::BIGINT AS distrusted_calls,
     round(sum(COLUMNS('^(counted|mac|vec|scalar|mte\d|fixpipe)_ns$')))
   FROM kinds
   GROUP BY ALL
 )
+SELECT * EXCLUDE (longest_ns, stated_max_ns), greatest(longest_ns, stated_max_ns) AS max_ns
 FROM descriptions JOIN times USING (capture, signature)

@@ -29,21 +29,9 @@ WITH pipes AS (
 ),
 weighted AS (SELECT *, CASE WHEN busiest > 0 AND NOT is_impossible THEN duration_ns::DOUBLE END AS weight FROM pipes)
 SELECT
-  spelling,
-  any_value(capture_id) AS capture_id,
-  any_value(name) AS name,
-  any_value(op_type) AS op_type,
-  any_value(core) AS core,
-  any_value(runtime_type) AS runtime_type,
-  any_value(context_id) IS NOT NULL AS is_subtask,
-  any_value(input_shapes) AS input_shapes,
-  any_value(input_dtypes) AS input_dtypes,
-  any_value(input_formats) AS input_formats,
-  any_value(output_shapes) AS output_shapes,
-  any_value(launch_op) AS launch_op,
-  any_value(user_range) AS user_range,
-  any_value(source_line) AS source_line,
-  any_value(members) AS members,
+  spelling, capture_id, name, op_type, core, runtime_type, context_id IS NOT NULL AS is_subtask, input_shapes, input_dtypes,
+  input_formats, output_shapes, launch_op, user_range, source_line, members,
+  max(max_ns) AS stated_max_ns,
   sum(is_impossible::INTEGER) AS distrusted_calls,
   sum(weight) AS counted_ns,
   sum(weight * mac) AS mac_ns,
@@ -54,4 +42,4 @@ SELECT
   sum(weight * mte3) AS mte3_ns,
   sum(weight * fixpipe) AS fixpipe_ns
 FROM weighted
-GROUP BY spelling;
+GROUP BY ALL;

@@ -4,37 +4,34 @@
 --   collectives, communicating_ns that of collectives. `repetitions` is 1 unless the unit is a block of iterations.
 --   `weight` averages the middle half of the units, which ignores warm-up like a median and still adds up across
 --   operators. Times in nanoseconds; those that need a timeline are NULL without one.
--- A union of intervals is the sum of how far each reaches beyond all that started before it.
-WITH reaches AS (
+WITH by_role AS (
   SELECT
-    capture, device, unit, is_skipped, is_kernel, is_kept, is_communication, calls, start_ns, duration_ns,
-    start_ns + duration_ns AS end_ns,
-    max(CASE WHEN is_kept THEN start_ns + duration_ns END) OVER earlier AS kept_until_ns,
-    max(CASE WHEN is_kernel AND NOT is_kept THEN start_ns + duration_ns END) OVER earlier AS excluded_until_ns,
-    max(CASE WHEN is_communication THEN start_ns + duration_ns END) OVER earlier AS communicating_until_ns
+    capture, device, unit, is_skipped, is_kernel, is_kept, is_twin,
+    sum(coalesce(calls, 1)) AS calls, sum(duration_ns) AS duration_ns, sum(busy_ns) AS busy_ns, sum(own_ns) AS own_ns,
+    sum(covered_ns) AS covered_ns, min(start_ns) AS first_ns, max(start_ns + duration_ns) AS last_ns
   FROM placed
   WHERE is_kernel OR is_communication
-  WINDOW earlier AS (PARTITION BY capture, device ORDER BY start_ns ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
+  GROUP BY ALL
 ),
 sums AS (
   SELECT
     capture, device, unit, is_skipped,
-    sum(CASE WHEN is_kernel THEN coalesce(calls, 1) ELSE 0 END)::BIGINT AS kernel_count,
-    sum(CASE WHEN is_kernel THEN duration_ns ELSE 0 END)::BIGINT AS kernel_ns,
-    sum(CASE WHEN is_kept THEN coalesce(calls, 1) ELSE 0 END)::BIGINT AS kept_count,
-    sum(CASE WHEN is_kept THEN duration_ns ELSE 0 END)::BIGINT AS kept_ns,
-    sum(CASE WHEN is_communication THEN coalesce(calls, 1) ELSE 0 END)::BIGINT AS communication_count,
-    sum(CASE WHEN is_communication THEN duration_ns ELSE 0 END)::BIGINT AS communication_ns,
-    sum(CASE WHEN is_kernel THEN greatest(0, end_ns - greatest(start_ns, kept_until_ns, excluded_until_ns)) ELSE 0 END) AS busy,
-    sum(CASE WHEN is_kept THEN greatest(0, end_ns - greatest(start_ns, kept_until_ns)) ELSE 0 END) AS kept_busy,
-    sum(CASE WHEN is_communication THEN greatest(0, end_ns - greatest(start_ns, communicating_until_ns)) ELSE 0 END) AS communicating,
-    sum(greatest(0, end_ns - greatest(start_ns, kept_until_ns, excluded_until_ns, communicating_until_ns))) AS covered,
-    min(start_ns) AS first_ns,
-    max(end_ns) AS last_ns,
-    min(CASE WHEN is_kept OR is_communication THEN start_ns END) AS kept_first_ns,
-    max(CASE WHEN is_kept OR is_communication THEN end_ns END) AS kept_last_ns
-  FROM reaches
-  GROUP BY ALL
+    coalesce(sum(calls) FILTER (is_kernel), 0)::BIGINT AS kernel_count,
+    coalesce(sum(duration_ns) FILTER (is_kernel), 0)::BIGINT AS kernel_ns,
+    coalesce(sum(calls) FILTER (is_kept), 0)::BIGINT AS kept_count,
+    coalesce(sum(duration_ns) FILTER (is_kept), 0)::BIGINT AS kept_ns,
+    coalesce(sum(calls) FILTER (NOT is_kernel AND NOT is_twin), 0)::BIGINT AS communication_count,
+    coalesce(sum(duration_ns) FILTER (NOT is_kernel AND NOT is_twin), 0)::BIGINT AS communication_ns,
+    coalesce(sum(busy_ns), 0) AS busy,
+    coalesce(sum(own_ns) FILTER (is_kept), 0) AS kept_busy,
+    coalesce(sum(own_ns) FILTER (NOT is_kernel), 0) AS communicating,
+    sum(covered_ns) AS covered,
+    min(r.first_ns) AS first_ns,
+    max(r.last_ns) AS last_ns,
+    min(r.first_ns) FILTER (is_kept OR NOT is_kernel) AS kept_first_ns,
+    max(r.last_ns) FILTER (is_kept OR NOT is_kernel) AS kept_last_ns
+  FROM by_role AS r
+  GROUP BY capture, device, unit, is_skipped
 ),
 described_units AS (
   SELECT

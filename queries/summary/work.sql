@@ -1,7 +1,11 @@
 -- Purpose: the second pass. It reduces each stored row to a few numbers, on which the rest of the summary works.
 -- Rows: `kinds`, a distinct description, interpreted; `work`, a stored row.
 -- Columns: `signature` is equal, across captures too, for the same kernel on the same inputs from the same place.
---   is_kept marks kernels that no exclusion matches. A missing device is -1. Times in nanoseconds.
+--   is_kept marks kernels that no exclusion matches, and `position` numbers them in start order; any other row takes
+--   that of the kernel before it. busy_ns, own_ns and covered_ns are what a row adds to the union of all kernels, of the
+--   rows of its own role, and of all work. A missing device is -1. Times in nanoseconds.
+CREATE TYPE role AS ENUM ('kept', 'excluded', 'communication', 'other');
+
 CREATE TABLE kinds AS
 WITH tidied AS (
   SELECT
@@ -27,26 +31,53 @@ SELECT
     name_key, best_type, best_core, input_shapes, input_dtypes, input_formats, output_shapes, launch_op, user_range,
     source_line, excluded_by, kind
   ) AS signature,
-  hash(kind, best_type) AS operator
+  hash(kind, best_type) AS operator,
+  CASE WHEN excluded_by IS NOT NULL THEN 'excluded' WHEN kind = 'kernel' THEN 'kept' WHEN kind = 'communication' THEN kind
+    ELSE 'other' END::role AS role
 FROM tidied LEFT JOIN excluded USING (spelling);
 
+-- A union of intervals is the sum of how far each reaches beyond all that started before it.
 CREATE TABLE work AS
+WITH narrow AS (
+  SELECT
+    k.capture,
+    coalesce(s.device, -1)::INTEGER AS device,
+    s.source_row::INTEGER AS source_row,
+    s.step,
+    s.stream,
+    k.signature,
+    k.role,
+    s.start_ns,
+    s.duration_ns,
+    s.calls
+  FROM spelled AS s JOIN kinds AS k USING (spelling)
+),
+reaches AS (
+  SELECT
+    *,
+    start_ns + duration_ns AS end_ns,
+    count(CASE WHEN role = 'kept'::role THEN 1 END) OVER earlier AS kept_before,
+    max(CASE WHEN role = 'kept'::role THEN start_ns + duration_ns END) OVER earlier AS kept_until_ns,
+    max(CASE WHEN role = 'excluded'::role THEN start_ns + duration_ns END) OVER earlier AS excluded_until_ns,
+    max(CASE WHEN role = 'communication'::role THEN start_ns + duration_ns END) OVER earlier AS communicating_until_ns
+  FROM narrow
+  WINDOW earlier AS (
+    PARTITION BY capture, device ORDER BY start_ns, stream ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
+  )
+)
 SELECT
-  k.capture,
-  s.source_row::INTEGER AS source_row,
-  coalesce(s.device, -1)::INTEGER AS device,
-  s.step,
-  s.stream,
-  k.signature,
-  k.kind = 'kernel' AS is_kernel,
-  k.kind = 'kernel' AND k.excluded_by IS NULL AS is_kept,
-  k.kind = 'communication' AS is_communication,
-  s.start_ns,
-  s.duration_ns,
-  s.calls,
-  s.max_ns,
-  NULL::INTEGER AS position
-FROM spelled AS s JOIN kinds AS k USING (spelling);
+  capture, device, source_row, step, stream, signature, start_ns, duration_ns, calls,
+  role <= 'excluded'::role AS is_kernel,
+  role = 'kept'::role AS is_kept,
+  role = 'communication'::role AS is_communication,
+  false AS is_twin,
+  (kept_before - 1 + is_kept::INTEGER)::INTEGER AS position,
+  CASE WHEN is_kernel THEN greatest(0, end_ns - greatest(start_ns, kept_until_ns, excluded_until_ns)) END AS busy_ns,
+  CASE WHEN role <> 'other'::role THEN greatest(0, end_ns - greatest(start_ns, CASE WHEN is_kept THEN kept_until_ns END,
+    CASE WHEN is_communication THEN communicating_until_ns END)) END AS own_ns,
+  CASE WHEN role <> 'other'::role THEN
+    greatest(0, end_ns - greatest(start_ns, kept_until_ns, excluded_until_ns, communicating_until_ns)) END AS covered_ns
+FROM reaches;
 
 CREATE VIEW communication_rows AS
 SELECT capture, source_row, device, start_ns, duration_ns,

@@ -99,7 +99,8 @@ def gather_evidence(summaries: Summarised, samples: Sequence[Sample], settings: 
     db.table("sides", _SIDES_TABLE, [row for sample in samples for row in sample.side_rows()])
     db.define("compare/portions", materialize=True)
     names = ("side_facts", "cores", "fallbacks", "exclusions", "ranks", "shape_changes")
-    rows = {name: grouped(db.query(f"compare/{name}"), "case_name") for name in names}
+    *found, dominant = db.queries(*(f"compare/{name}" for name in names), "figures/dominant_calls")
+    rows = {name: grouped(part, "case_name") for name, part in zip(names, found, strict=True)}
     changed = _changed_mixes(samples, rows["side_facts"])
     patterns = load_patterns(settings.fusion_patterns) if changed or settings.fusion_patterns else None
     fusions = define_fusions(summaries, changed, patterns)
@@ -114,7 +115,7 @@ def gather_evidence(summaries: Summarised, samples: Sequence[Sample], settings: 
         "operators": grouped(operators, "case_name"),
         "details": grouped(db.query("compare/details"), "case_name"),
     }
-    return Evidence(rows, grouped(db.query("figures/dominant_calls"), "run_id"), fusions)
+    return Evidence(rows, grouped(dominant, "run_id"), fusions)
 
 
 def _changed_mixes(samples: Sequence[Sample], side_facts: Mapping[str, list[Row]]) -> list[Alignable]:

@@ -59,7 +59,8 @@ def describe(
     patterns = load_patterns(fusion_patterns)
     with open_summaries(store, selection.runs) as summaries:
         summaries.db.script("figures/macros")
-        found = {query.partition("/")[2]: grouped(summaries.db.query(query), "run_id") for query in _QUERIES}
+        results = zip(_QUERIES, summaries.db.queries(*_QUERIES), strict=True)
+        found = {query.partition("/")[2]: grouped(rows, "run_id") for query, rows in results}
         sequences = load_sequences(summaries, (run.captures[0] for run in selection.runs if run.captures))
     fused = classifier(patterns)
     runs = []

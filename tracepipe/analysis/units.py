@@ -66,12 +66,9 @@ class Basis:
 
 def measure_runs(db: Database, runs: Sequence[Run]) -> dict[str, Measured]:
     """By run id. A run with no kernels left to compare is absent."""
-    shapes = {row["run_id"]: row for row in db.query("figures/run_units")}
-    hosts = {row["run_id"]: row for row in db.query("figures/run_host_work")}
-    figures = {
-        (row.pop("run_id"), row.pop("per_unit")): UnitFigures(*row.values())
-        for row in db.query("figures/run_figures")
-    }
+    found = db.queries("figures/run_figures", "figures/run_units", "figures/run_host_work")
+    figures = {(row.pop("run_id"), row.pop("per_unit")): UnitFigures(*row.values()) for row in found[0]}
+    shapes, hosts = ({row["run_id"]: row for row in rows} for rows in found[1:])
     measured = {}
     for run in runs:
         typical, total = figures.get((run.run_id, True)), figures.get((run.run_id, False))

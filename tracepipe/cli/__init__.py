@@ -11,7 +11,7 @@ import click
 
 from tracepipe import __version__
 from tracepipe.errors import TracepipeError
-from tracepipe.lean import keep_out_heavy_imports
+from tracepipe.lean import collect_less_garbage, keep_out_heavy_imports
 
 BAD_INPUT = 2
 INTERRUPTED = 130
@@ -82,6 +82,7 @@ def main(store: str | None) -> None:
 def run() -> None:
     """The console script."""
     keep_out_heavy_imports()
+    collect_less_garbage()
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")

@@ -36,8 +36,6 @@ _NULLS = (*MISSING, str(NO_ID))
 # Fewer than 16 digits cannot hold the microseconds of a Unix time.
 _ROUNDED = r"^\d(\.\d{0,14})?[eE]"
 _FEW_ROWS = 8
-# Arrow converts column by column, twice as fast on a block that fits the processor's cache.
-_PARSED_AT_ONCE = 2 * limits.LINE_BYTES
 
 
 def stored_type(kind: Kind) -> pa.DataType:
@@ -83,7 +81,7 @@ class BatchReader:
         types |= dict.fromkeys(unnamed, _TEXT)
         parsed = pyarrow.csv.read_csv(
             pa.BufferReader(chunk),
-            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=_PARSED_AT_ONCE),
+            pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(chunk) + 1),
             pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=lines is None),
             pyarrow.csv.ConvertOptions(
                 column_types=types, include_columns=list(types), null_values=_NULLS, strings_can_be_null=True
@@ -116,7 +114,7 @@ class BatchReader:
             rounded = pc.match_substring_regex(values, _ROUNDED)
             self.rounded_timestamps |= pc.any(rounded).as_py()
             values = pc.if_else(rounded, None, values)
-        elif b"." not in characters and _cut_to_15_digits(values):
+        elif _cut_to_15_digits(values):
             self.rounded_timestamps = True
             return pa.nulls(len(values), pa.int64())
         # Three decimals of a microsecond, read without the point, are nanoseconds.
@@ -183,7 +181,9 @@ def _check_range(values: pa.Array, most: float) -> None:
 
 def _cut_to_15_digits(values: pa.Array) -> bool:
     """A spreadsheet keeps 15 digits, so that every 16-digit start ends in a zero."""
-    return len(values) >= _FEW_ROWS and bool(pc.all(pc.match_substring_regex(values, r"^\d{15}0$")).as_py())
+    return len(values) >= _FEW_ROWS and all(
+        pc.all(pc.match_substring_regex(some, r"^\d{15}0(\.0*)?$")).as_py() for some in (values[:1], values)
+    )
 
 
 def _words(kind: Kind, values: pa.DictionaryArray) -> pa.Array:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+import itertools
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 
 # Rising numbers, which store best as differences.
 _RISING = ("source_row", "start_ns", "task_id")
+_GROUP_ROWS = 100_000
 
 
 @dataclass
@@ -80,11 +82,11 @@ class Sink:
                 write_statistics=["capture_id", "step", "start_ns"],
             ) as writer,
         ):
-            for batch in batches:
-                count = len(next(iter(batch.values())))
+            for group in _row_groups(batches):
+                count = group.num_rows
                 known = {
-                    **batch,
-                    "capture_id": constant(self.capture_id, count),
+                    **dict(zip(group.column_names, group.columns, strict=True)),
+                    "capture_id": _constant(self.capture_id, count),
                     "source_row": pc.cumulative_sum(pa.repeat(1, count), start=rows),
                 }
                 arrays = [known[f.name] if f.name in known else pa.nulls(count, f.type) for f in layout]
@@ -106,7 +108,19 @@ class Sink:
             self.layouts[table] = short_hash([row[:2] for row in db.execute(f"DESCRIBE {rows}").fetchall()])
 
 
-def constant(text: str, count: int) -> pa.Array:
+def _row_groups(batches: Iterable[Mapping[str, pa.Array]]) -> Iterator[pa.Table]:
+    import pyarrow as pa
+
+    waiting: list[pa.Table] = []
+    for batch in itertools.chain(batches, [None]):
+        waiting += [] if batch is None else [pa.Table.from_arrays(list(batch.values()), list(batch))]
+        if waiting and (batch is None or sum(table.num_rows for table in waiting) >= _GROUP_ROWS):
+            # The writer keeps dictionary encoding only while a column's chunks share one dictionary.
+            yield pa.concat_tables(waiting, promote_options="default").unify_dictionaries()
+            waiting = []
+
+
+def _constant(text: str, count: int) -> pa.Array:
     import pyarrow as pa
 
     return pa.DictionaryArray.from_arrays(

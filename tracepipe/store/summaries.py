@@ -28,6 +28,7 @@ from tracepipe.store.views import define_runs
 
 # Captures are summarised in batches of about this many rows, which bounds the memory.
 _BATCH_ROWS = 300_000
+_FEW_CAPTURES = 32
 _COLUMNS = "columns.json"
 
 
@@ -55,7 +56,7 @@ def open_summaries(store: Catalog, runs: Sequence[Run], scope: Scope | None = No
     runs = list({run.run_id: run for run in runs}.values())
     captures = [capture for run in runs for capture in run.captures]
     store.check([file for capture in captures for file in capture.tables.values()])
-    with database() as db:
+    with database(threads=1 if len(captures) < _FEW_CAPTURES else None) as db:
         cache = _Cache(store, scope or Scope(), fallback=db.scratch)
         cache.build(cache.missing(captures))
         if not _load(db, cache, captures):

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from tracepipe.errors import StoreError
 from tracepipe.records import Capture
 from tracepipe.schema import INTEGER, TEXT
-from tracepipe.sql import Database, database, literal
+from tracepipe.sql import FEW_ROWS, Database, database, literal
 from tracepipe.store.catalog import Catalog
 from tracepipe.store.iterations import find_loop
 from tracepipe.store.scope import FIELDS, Scope
@@ -29,7 +29,8 @@ class Summaries:
 
 
 def summarise(store: Catalog, captures: Sequence[Capture], scope: Scope, threads: int | None) -> Summaries:
-    with database(threads) as db:
+    rows = sum(capture.rows for capture in captures)
+    with database(1 if rows < FEW_ROWS else threads) as db:
         define_stored(db, store, captures)
         db.table(
             "batch", {"capture": "INTEGER", "capture_id": TEXT}, enumerate(c.capture_id for c in captures)
@@ -47,18 +48,19 @@ def summarise(store: Catalog, captures: Sequence[Capture], scope: Scope, threads
         db.script("summary/spellings")
         db.define("views/meanings")
         db.script("summary/work")
-        if db.value("SELECT count(*) FROM work") != sum(capture.rows for capture in captures):
+        if db.value("SELECT count(*) FROM work") != rows:
             raise StoreError(
                 f"{captures[0].path}: the stored rows are not as many as its manifest says. Ingest it again."
             )
         if db.value("SELECT count(*) FROM kinds WHERE kind = 'communication'"):
             db.define("views/twins")
-            db.script("summary/drop_twins")
+            db.script("summary/mark_twins")
         db.define("summary/lanes", materialize=True)
         _define_loops(db)
         db.script("summary/placed")
-        for part in (*PARTS, "sequences"):
-            db.define(f"summary/{part}", materialize=True)
+        db.define_tables("summary/units", "summary/operator_totals", "summary/host_work")
+        db.define_tables("summary/signatures", "summary/sequences")
+        db.define_tables("summary/reconciliation")
         figures = defaultdict(list)
         for part in PARTS:
             for capture_id, lines in _json_lines(db, part):
@@ -72,7 +74,6 @@ def summarise(store: Catalog, captures: Sequence[Capture], scope: Scope, threads
 def _define_loops(db: Database) -> None:
     loops = []
     if db.value("SELECT count(*) FROM lanes WHERE needs_loop"):
-        db.script("summary/number_kernels")
         for lane in db.query("summary/kernel_text"):
             if loop := find_loop(lane["text"]):
                 loops.append((lane["capture"], lane["device"], *loop))

@@ -1,0 +1,4 @@
+-- Purpose: count each collective once.
+-- Rows: those of `work`.
+-- Columns: sets is_twin.
+UPDATE work SET is_twin = true FROM twins WHERE work.capture = twins.capture AND work.source_row = twins.source_row;
