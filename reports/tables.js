@@ -38,7 +38,7 @@
   for (const input of document.querySelectorAll(".table input")) {
     const table = input.closest(".table").querySelector("table");
     const output = input.nextElementSibling;
-    input.addEventListener("input", () => {
+    const filter = () => {
       const words = input.value.toLowerCase().split(/\s+/);
       const items = itemsOf(table);
       for (const item of items) {
@@ -47,8 +47,10 @@
         item.hidden = !words.every((word) => text.includes(word));
       }
       const shown = items.filter((item) => !item.hidden).length;
-      output.value = input.value && output.dataset.text.replace("{shown}", shown).replace("{total}", items.length);
-    });
+      output.value = output.dataset.text.replace("{shown}", shown).replace("{total}", items.length);
+    };
+    input.addEventListener("input", filter);
+    filter();
   }
 
   addEventListener("click", (event) => {

@@ -96,19 +96,26 @@
 
     drawLane(lane, pixels) {
       const drawn = document.createDocumentFragment();
-      // Tasks narrower than a pixel share one. Gaps that narrow are left out, or a busy device would look idle.
-      let previous = "";
+      // Bars narrower than a pixel share one, in the colour that fills most of it and as pale as it is empty.
+      const shared = new Map();
       for (const bar of lane.bars) {
         if (bar.end < this.start || bar.start > this.start + this.length) continue;
-        const left = this.fraction(bar.start);
-        const width = this.fraction(bar.end) - left;
-        const place = `${bar.colour} ${Math.floor(left * pixels)}`;
+        const left = this.fraction(bar.start) * pixels;
+        const width = this.fraction(bar.end) * pixels - left;
         const current = bar === this.tasks[this.position]?.[1];
-        if (!current && width * pixels < 1 && (place === previous || (!bar.core && width * pixels < 0.5))) continue;
-        previous = place;
-        const classes = `${bar.colour}${width * pixels > 4 ? " wide" : ""}${current ? " current" : ""}`;
-        const element = add(drawn, "i", classes, bar.core && width * pixels > 40 ? bar.type : "");
-        element.style.cssText = `left:${100 * left}%;width:${100 * width}%`;
+        if (width < 1 && !current) {
+          const filled = shared.get(Math.floor(left)) ?? {};
+          shared.set(Math.floor(left), { ...filled, [bar.colour]: (filled[bar.colour] ?? 0) + width });
+          continue;
+        }
+        const classes = `${bar.colour}${width > 4 ? " wide" : ""}${current ? " current" : ""}`;
+        const element = add(drawn, "i", classes, bar.core && width > 40 ? bar.type : "");
+        element.style.cssText = `left:${(100 * left) / pixels}%;width:${(100 * width) / pixels}%`;
+      }
+      for (const [pixel, filled] of shared) {
+        const parts = Object.entries(filled).sort((a, b) => b[1] - a[1]);
+        const opacity = parts.reduce((sum, [, width]) => sum + width, parts[0][0] === "idle" ? 0 : 0.3);
+        add(drawn, "i", parts[0][0]).style.cssText = `left:${(100 * pixel) / pixels}%;opacity:${opacity}`;
       }
       lane.element.replaceChildren(drawn);
     }

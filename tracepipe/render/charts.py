@@ -1,4 +1,4 @@
-"""The geometry of the pages' charts. Positions are percentages, so a chart fits any width and its text keeps its size."""
+"""The geometry of the pages' charts, in percent, so that they fit any width and their text keeps its size."""
 
 from __future__ import annotations
 

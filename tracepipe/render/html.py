@@ -14,7 +14,9 @@ import jinja2
 from markupsafe import Markup, escape
 
 from tracepipe import __version__
+from tracepipe.phrases import listing
 from tracepipe.render import charts, figures, sentences
+from tracepipe.render.compare import side_rows
 from tracepipe.render.escape import printable
 from tracepipe.render.language import Translator
 from tracepipe.sql import query_text
@@ -33,17 +35,20 @@ class Limits:
     rows: int
     opened_rows: int
     notes: int
+    backends: int
     bars: int
     letters: int
 
 
 # A page takes the first of these under which it fits.
 LIMITS = (
-    Limits(entries=2000, in_full=12, rows=300, opened_rows=60, notes=20, bars=3000, letters=2000),
-    Limits(entries=2000, in_full=6, rows=100, opened_rows=20, notes=8, bars=3000, letters=600),
-    Limits(entries=500, in_full=4, rows=40, opened_rows=10, notes=3, bars=1000, letters=300),
-    Limits(entries=300, in_full=2, rows=20, opened_rows=5, notes=1, bars=500, letters=200),
-    Limits(entries=30, in_full=1, rows=10, opened_rows=3, notes=1, bars=200, letters=160),
+    Limits(
+        entries=2000, in_full=12, rows=300, opened_rows=60, notes=20, backends=24, bars=3000, letters=2000
+    ),
+    Limits(entries=2000, in_full=6, rows=100, opened_rows=20, notes=8, backends=24, bars=3000, letters=600),
+    Limits(entries=500, in_full=4, rows=40, opened_rows=10, notes=3, backends=12, bars=1000, letters=300),
+    Limits(entries=300, in_full=2, rows=20, opened_rows=5, notes=1, backends=8, bars=500, letters=200),
+    Limits(entries=30, in_full=1, rows=10, opened_rows=3, notes=1, backends=6, bars=200, letters=160),
 )
 
 
@@ -53,7 +58,7 @@ def page(result: Any, translate: Translator, command: str | None) -> str:
     context = {
         "result": result,
         "view": importlib.import_module(f"tracepipe.render.{result.VIEW}"),
-        "_": translate,
+        "_": Translator(translate.lang, plurals=True),
         "command": command,
     }
     for limits in LIMITS:
@@ -89,6 +94,9 @@ def _environment() -> jinja2.Environment:
         version=__version__,
         say=sentences,
         charts=charts,
+        history_plot=_history_plot,
+        side_rows=side_rows,
+        queries_in=_queries_in,
         MISSING=figures.MISSING,
         style=Markup("\n".join(map(_asset, _STYLES))),
         script=Markup(script),
@@ -103,6 +111,8 @@ def _environment() -> jinja2.Environment:
         ratio=figures.ratio,
         memory=figures.memory,
         shorten=figures.shorten,
+        listing=listing,
+        flat=lambda items, field: [part for item in items for part in getattr(item, field)],
         sql=lambda name: escape(query_text(name)),
         kind=lambda block: type(block).__name__,
     )
@@ -116,6 +126,19 @@ def _as_text(context: jinja2.runtime.Context, value: Any) -> Any:
     if not isinstance(value, str) or isinstance(value, Markup):
         return value
     return figures.shorten(printable(value, keep="\n"), context["limits"].letters)
+
+
+def _history_plot(series: Any, revisions: int) -> object:
+    from tracepipe.render.chart_history import Plot
+
+    return Plot(series, revisions)
+
+
+def _queries_in(folder: str) -> list[str]:
+    files = resources.files("tracepipe.queries").joinpath(folder).iterdir()
+    return sorted(
+        f"{folder}/{file.name.removesuffix('.sql')}" for file in files if file.name.endswith(".sql")
+    )
 
 
 def _asset(name: str) -> str:

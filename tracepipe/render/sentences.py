@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from tracepipe.analysis.comparison import CaseComparison, Comparison, Fallback, OperatorChange
 from tracepipe.analysis.explanation import FUSION, chain
 from tracepipe.analysis.findings import Bound
@@ -9,6 +11,10 @@ from tracepipe.analysis.fusion import Expectation, Fusion
 from tracepipe.phrases import Phrase
 from tracepipe.render.figures import MISSING, change, count, duration, share
 from tracepipe.render.language import Translator
+
+if TYPE_CHECKING:
+    from tracepipe.analysis.history import Shift
+    from tracepipe.analysis.matrix import Cell
 
 
 def verdict_word(verdict: str, _: Translator) -> str:
@@ -115,7 +121,7 @@ def operator_line(row: OperatorChange, _: Translator) -> str:
     return f"{operator_name(row, _)}: {duration(row.delta_us, signed=True)}, {_(row.cause)}"
 
 
-def causes(case: CaseComparison) -> list[OperatorChange]:
+def causes(case: CaseComparison | Cell | Shift) -> list[OperatorChange]:
     """The rows that stand out, less those that a fallback's or a fusion's sentence tells of."""
     told = {fallback.op_type for fallback in case.fallbacks}
     return [
