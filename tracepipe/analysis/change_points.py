@@ -22,6 +22,8 @@ _OUTLIER_DEVIATIONS = 4
 # Both in variances: what a cut must gain to be tried, and how much worse than the best place is still a candidate.
 _CUT_PENALTY = 8
 _CANDIDATE_SLACK = 6
+# Small real steps look like correlation too, and must not hide a large one.
+_MOST_CORRELATION = 0.6
 # The median of |a - b| for two normal values, in deviations.
 _MEDIAN_DIFFERENCE = 0.954
 
@@ -124,6 +126,7 @@ class _Fit:
         tail = false_alarms / 2 / (len(self._values) - SHORTEST + 1)
         while len(edges) > 2:
             noise, df = self.noise(edges)
+            noise *= self._wander(edges)
             strengths = [(self._strength(*triple, least, noise), triple[1]) for triple in _triples(edges)]
             (holds, t), weakest = min(strengths)
             if holds and t > critical_value(tail, df):
@@ -159,6 +162,16 @@ class _Fit:
             candidates,
             gradual=sloped < error,
         )
+
+    def _wander(self, edges: Sequence[int]) -> float:
+        """How much less a level's mean can be trusted because neighbouring revisions err alike."""
+        errors = []
+        for start, end in itertools.pairwise(edges):
+            mean = fmean(self._values[start:end])
+            errors += [value - mean for value in self._values[start:end]]
+        alike = sum(a * b for a, b in itertools.pairwise(errors)) / (sum(e * e for e in errors) or 1)
+        alike = min(max(0.0, alike), _MOST_CORRELATION)
+        return math.sqrt((1 + alike) / (1 - alike))
 
     def _strength(self, start: int, at: int, end: int, least: float, noise: float) -> tuple[bool, float]:
         """Whether the cut is large enough and most of each level is on its own side of it, and its t value."""

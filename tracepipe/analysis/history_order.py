@@ -18,7 +18,9 @@ from tracepipe.phrases import listing, phrase
 from tracepipe.records import Problem, Run
 
 # One ingest stores its runs in a tight loop, while starting another takes longer than this.
-SAME_INGEST_S = 0.25
+_SAME_INGEST_S = 0.25
+# A busy machine or a remote store can stall that loop.
+_LONGEST_STALL_S = 10
 _SHORT_HASH = 12
 _MOST_REPOSITORIES = 8
 # A commit, and a label where the commit alone does not tell revisions apart.
@@ -100,8 +102,7 @@ def _by_revision(runs: Sequence[Run], hashes: Mapping[str, str]) -> dict[_Key, l
 
 def _ingest_order(runs: Sequence[Run], members: Mapping[_Key, Sequence[Run]]) -> list[_Key]:
     """Within one ingest the order is only that of the folders' names, so the captures' clocks decide."""
-    times = [datetime.fromisoformat(run.created).timestamp() for run in runs]
-    pauses = (later - earlier > SAME_INGEST_S for earlier, later in itertools.pairwise(times))
+    pauses = (not _stored_together(earlier, later) for earlier, later in itertools.pairwise(runs))
     ingests = dict(zip((r.run_id for r in runs), itertools.accumulate(pauses, initial=0), strict=True))
     ordered: list[_Key] = []
     for _, group in itertools.groupby(members, key=lambda key: ingests[members[key][0].run_id]):
@@ -109,6 +110,17 @@ def _ingest_order(runs: Sequence[Run], members: Mapping[_Key, Sequence[Run]]) ->
         timed = iter(sorted((key for key in starts if starts[key]), key=starts.__getitem__))
         ordered += [next(timed) if start else key for key, start in starts.items()]
     return ordered
+
+
+def _stored_together(earlier: Run, later: Run) -> bool:
+    """A run does not record its ingest. Across a pause, the same label and the folders' order show that it went on."""
+    pause = (datetime.fromisoformat(later.created) - datetime.fromisoformat(earlier.created)).total_seconds()
+    if pause <= _SAME_INGEST_S:
+        return True
+    if pause > _LONGEST_STALL_S or earlier.filing.label != later.filing.label:
+        return False
+    paths = [Path(run.captures[0].path) for run in (earlier, later) if run.captures]
+    return paths == sorted(paths)
 
 
 def _start(runs: Sequence[Run]) -> int:

@@ -1,0 +1,168 @@
+import json
+import math
+from pathlib import Path
+
+import pytest
+
+from tests.support import codes, kernel, profile, repeats, steps, write
+from tracepipe.records import RUN_FILE
+
+
+def cell_of(backend, case, *rows, **options):
+    repeats(f"runs/{backend}_{case}", steps(3, *rows), **options)
+
+
+def benched(backend, case, steady=(), **measurement):
+    for index, us in enumerate(steady or [None]):
+        timed = {"steady_us": us, "eager_us": 100, "first_call_us": 9000, "recompiles": 0, "correct": True}
+        run = {"measurement": (timed if us else {}) | measurement}
+        write(f"runs/{backend}_{case}/{index}/{RUN_FILE}", json.dumps(run))
+
+
+def matrix(cli, *options):
+    if not Path(".tracepipe").exists():
+        cli("ingest", "runs", "--pattern", "{backend}_{case}")
+    result = cli.json("report", "--matrix", *options)
+    cells = {(row["case"], cell["backend"]): cell for row in result["rows"] for cell in row["cells"]}
+    return result, cells, {row["case"]: row for row in result["rows"]}
+
+
+def notes(result, cell):
+    return codes(result["notes"][number - 1] for number in cell["notes"])
+
+
+def test_speedups_winners_and_a_mean_over_the_cases_that_all_have(cli):
+    for case in ("mlp", "norm", "decode"):
+        cell_of("eager", case, kernel("MatMul", 60, core="AI_CORE"), kernel("Add", 20), kernel("Mul", 20))
+    cell_of("aot", "mlp", kernel("MatMul", 30, core="AI_CORE"), kernel("triton_poi_fused_add_mul_0", 10))
+    cell_of("ge", "mlp", kernel("MatMul", 50, core="AI_CORE"))
+    cell_of("aot", "norm", kernel("Norm", 25))
+    cell_of("ge", "norm", kernel("Norm", 25.1))
+    cell_of("aot", "decode", kernel("Decode", 400))
+
+    result, cells, rows = matrix(cli)
+
+    assert result["backends"] == ["eager", "aot", "ge"]
+    fused = cells["mlp", "aot"]
+    assert (fused["unit"], fused["kernel_time_us"], fused["kernel_count"]) == ("step", 40, 2)
+    assert (fused["fused_time_share"], fused["fused_count_share"]) == pytest.approx((0.25, 0.5))
+    assert [(c["core"], c["time_us"], c["share"]) for c in fused["cores"]] == [
+        ("AI_CORE", 30, 0.75),
+        ("AI_VECTOR_CORE", 10, 0.25),
+    ]
+    low, high = fused["device"]["interval"]
+    assert low < fused["device"]["speedup"] == pytest.approx(2.5) and high > 2.5
+    assert [rows[case]["device"]["winner"] for case in ("mlp", "norm", "decode")] == ["aot", None, "eager"]
+    assert rows["norm"]["device"]["tied"] == ["aot", "ge"]
+    assert cells["decode", "ge"]["status"] == "missing"
+    assert result["device"]["left_out"] == ["decode"]
+    means = [mean["speedup"] for mean in result["device"]["means"]]
+    assert means == pytest.approx([1, math.sqrt(2.5 * 4), math.sqrt(2 * 100 / 25.1)])
+    assert result["headline"] == "aot is fastest over 2 of 3 case(s), at 3.16x the speed of eager."
+    assert (
+        "| norm | baseline | 4.00x | 3.98x | aot \\~ ge |"
+        in cli("report", "--matrix", "--format", "markdown").stdout
+    )
+
+    result, cells, _ = matrix(cli, "case=mlp", "--baseline", "ge")
+    assert cells["mlp", "eager"]["device"]["speedup"] == pytest.approx(0.5)
+    refused = cli("report", "--matrix", "--baseline", "tvm", status=2)
+    assert "Name one of: aot, eager, ge" in refused.stderr
+
+
+def test_no_winner_within_the_noise(cli):
+    for case in ("a", "b"):
+        cell_of("eager", case, kernel("Add", 100), scales=(0.9, 1, 1.1))
+        cell_of("aot", case, kernel("Add", 92), scales=(0.9, 1, 1.1))
+    result, _, rows = matrix(cli)
+    assert [row["device"]["winner"] for row in rows.values()] == [None, None]
+    assert result["headline"] == "No winner: aot, eager are too close to call."
+    assert "~1.09x" in cli("report", "--matrix", "--format", "text").stdout
+
+
+def test_failed_and_wrong_cells_are_shown_and_never_win(cli):
+    benched("eager", "a", (100, 101, 99))
+    benched("inductor", "a", (50, 51, 49), recompiles=2)
+    benched("sloppy", "a", (1, 1, 1), correct=False)
+    benched("ge", "a", status="failed", message="no compiler")
+    benched("npu", "a", status="unavailable")
+    cli("ingest", "runs", "--pattern", "{backend}_{case}/*")
+
+    result, cells, _ = matrix(cli)
+
+    statuses = {backend: cell["status"] for (_, backend), cell in cells.items()}
+    assert statuses == {
+        "eager": "ok",
+        "ge": "failed",
+        "inductor": "ok",
+        "npu": "unavailable",
+        "sloppy": "wrong",
+    }
+    compiled = cells["a", "inductor"]
+    assert (compiled["clock"]["speedup"], compiled["kernel_time_us"]) == (2, None)
+    assert (compiled["bench"]["first_call_us"], compiled["bench"]["recompiles"]) == (9000, 2)
+    assert cells["a", "sloppy"]["clock"] is None
+    assert (result["clock"]["lead"]["winner"], result["device"]) == ("inductor", None)
+    assert "2 cell(s) failed or gave wrong output" in result["headline"]
+    text = cli("report", "--matrix", "--format", "text").stdout
+    assert "FAILED" in text and "WRONG" in text and "no compiler" in text
+
+
+def test_lost_rows_do_not_read_as_a_speedup(cli):
+    cell_of("eager", "a", kernel("Add", 50), kernel("Mul", 50))
+    cell_of("aot", "a", kernel("Add", 10))
+    for table in Path("runs/aot_a").rglob("*.csv"):
+        write(table, table.read_text() + "3,Mul")
+    cli("ingest", "runs", "--pattern", "{backend}_{case}", "--lenient")
+    result, cells, rows = matrix(cli)
+    assert cells["a", "aot"]["device"]["speedup"] is None
+    assert notes(result, cells["a", "aot"]) >= {"dropped_rows"}
+    assert not cells["a", "eager"]["notes"]
+    assert (rows["a"]["device"]["winner"], result["device"]["means"]) == (None, [])
+
+
+def test_backends_are_ranked_where_the_baseline_lacks_the_case(cli):
+    cell_of("eager", "a", kernel("Add", 100))
+    cell_of("aot", "b", kernel("Add", 50))
+    cell_of("ge", "b", kernel("Add", 20))
+    result, cells, rows = matrix(cli)
+    assert cells["b", "ge"]["device"] is None
+    assert (rows["a"]["device"]["winner"], rows["b"]["device"]["winner"]) == (None, "ge")
+    assert result["device"]["lead"]["winner"] is None
+
+
+def test_runs_that_are_not_repeats_are_refused(cli):
+    for label in ("monday", "tuesday"):
+        cli("ingest", profile(label, [kernel("Add", len(label))]), "--backend", "eager")
+    assert "label=monday, label=tuesday" in cli("report", "--matrix", status=2).stderr
+    assert matrix(cli, "monday")[0]["headline"] == "Only eager has a result."
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["--matrix"], "no backend"),
+        (["--matrix", "--history"], "Give either"),
+        (["--history", "--baseline", "eager"], "--baseline goes with --matrix"),
+        (["--matrix", "--expect", "Add"], "--expect checks one selection"),
+    ],
+)
+def test_bad_usage(cli, words, message):
+    assert message in cli("report", *words, status=2).stderr
+
+
+def test_real_backends_with_different_numbers_of_iterations(cli, corpus):
+    cli("ingest", corpus / "msprof-add", "--pattern", "{backend}_{case}")
+
+    result, cells, _ = matrix(cli, "--baseline", "torch")
+
+    units = [(cells["b8", b]["unit"], cells["b8", b]["units"]) for b in ("torch", "ascendc", "pypto")]
+    assert units == [("iteration", 2100), ("iteration", 700), ("iteration", 300)]
+    # In total it looks twice as fast, and per launch it is slower.
+    assert cells["b8", "ascendc"]["device"]["speedup"] is None
+    assert notes(result, cells["b8", "pypto"]) >= {"different_iterations", "overlapping_kernels"}
+    assert result["device"]["lead"]["winner"] is None
+
+    _, cells, rows = matrix(cli, "--baseline", "torch", "--unit", "iteration")
+    assert cells["b8", "ascendc"]["device"]["verdict"] == "slower"
+    assert [rows[case]["device"]["winner"] for case in ("b1", "b8", "b64")] == [None, "torch", "torch"]
