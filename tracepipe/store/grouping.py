@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 
 from tracepipe.phrases import listing, phrase
@@ -12,6 +13,43 @@ from tracepipe.records import Capture, Filing, Problem, Run
 
 # Sources round each duration to the nanosecond in their own ways.
 _ROUNDING_NS_A_ROW = 1
+
+
+class _Index:
+    """Positions by key. A run may have thousands of ranks, too many to try every pair."""
+
+    def __init__(self) -> None:
+        self._positions: dict[Hashable, set[int]] = defaultdict(set)
+
+    def add(self, keys: Iterable[Hashable], position: int) -> None:
+        for key in keys:
+            self._positions[key].add(position)
+
+    def find(self, keys: Iterable[Hashable]) -> list[int]:
+        return sorted({position for key in keys for position in self._positions.get(key, ())})
+
+
+class _Outline:
+    """What the rules ask of a draft's captures, kept up as they are added."""
+
+    def __init__(self, captures: Iterable[Capture]) -> None:
+        self.folders: set[str] = set()
+        self.ranks: set[int] = set()
+        self.unranked: list[Capture] = []
+        self.span: tuple[int, int] | None = None
+        for capture in captures:
+            self.add(capture)
+
+    def add(self, capture: Capture) -> None:
+        self.folders.add(os.path.dirname(capture.path))
+        if capture.rank is None:
+            self.unranked.append(capture)
+        else:
+            self.ranks.add(capture.rank)
+        if capture.start_ns is not None:
+            own = capture.start_ns, capture.end_ns or 0
+            start, end = self.span or own
+            self.span = min(start, own[0]), max(end, own[1])
 
 
 @dataclass
@@ -25,6 +63,8 @@ class Draft:
     stored: list[Run] = field(default_factory=list)
     # It holds a capture of this ingest.
     is_fresh: bool = True
+    _twins: _Index | None = field(default=None, init=False, repr=False, compare=False)
+    _outline: _Outline | None = field(default=None, init=False, repr=False, compare=False)
 
     @classmethod
     def of(cls, run: Run) -> Draft:
@@ -33,16 +73,33 @@ class Draft:
         return cls(list(run.captures), recorded, None, set(run.missing_ranks), [run], is_fresh=False)
 
     @property
-    def folders(self) -> set[str]:
-        return {os.path.dirname(capture.path) for capture in self.captures}
+    def outline(self) -> _Outline:
+        self._outline = self._outline or _Outline(self.captures)
+        return self._outline
+
+    def twin_of(self, capture: Capture) -> int | None:
+        """The position of the first capture that holds the same work."""
+        near = self._indexed().find(_twin_keys_sought(capture))
+        return next((position for position in near if _same_work(self.captures[position], capture)), None)
+
+    def _indexed(self) -> _Index:
+        if self._twins is None:
+            self._twins = _Index()
+            for position, capture in enumerate(self.captures):
+                self._twins.add(_twin_keys(capture), position)
+        return self._twins
 
     def absorb(self, other: Draft) -> None:
         for capture in other.captures:
-            twin = next((c for c in self.captures if _same_work(c, capture)), None)
+            twin = self.twin_of(capture)
             if twin is None:
+                self._indexed().add(_twin_keys(capture), len(self.captures))
+                self.outline.add(capture)
                 self.captures.append(capture)
-            elif _richness(capture) > _richness(twin):
-                self.captures[self.captures.index(twin)] = capture
+            elif _richness(capture) > _richness(self.captures[twin]):
+                self._indexed().add(_twin_keys(capture), twin)
+                self._outline = None
+                self.captures[twin] = capture
         self.together = self.together or other.together
         self.missing_ranks |= other.missing_ranks
         self.stored += other.stored
@@ -67,24 +124,62 @@ class Draft:
         )
 
 
+_Keys = Callable[[Draft], Iterable[Hashable]]
+
+
 def group(drafts: Iterable[Draft]) -> list[Draft]:
     """Copies are matched first, then neighbours, so that repeats with equal clocks keep their own ranks."""
-    groups = list(drafts)
-    for belongs in (_holds_copy, _are_neighbours, _overlap):
-        merged: list[Draft] = []
-        for draft in groups:
-            if home := next((other for other in merged if belongs(other, draft)), None):
-                home.absorb(draft)
-            else:
-                merged.append(draft)
-        groups = merged
-    return groups
+    groups = _join(
+        drafts,
+        _holds_copy,
+        keys=lambda draft: [key for capture in draft.captures for key in _twin_keys(capture)],
+        sought=lambda draft: [key for capture in draft.captures for key in _twin_keys_sought(capture)],
+    )
+    groups = _join(groups, _are_neighbours, _places, _places)
+    return _join(groups, _overlap, _is_timed, _is_timed)
+
+
+def _join(
+    drafts: Iterable[Draft], belongs: Callable[[Draft, Draft], bool], keys: _Keys, sought: _Keys
+) -> list[Draft]:
+    """Each draft joins the first group that it belongs to, among those that have a key which it seeks."""
+    merged: list[Draft] = []
+    index = _Index()
+    for draft in drafts:
+        home = next((at for at in index.find(sought(draft)) if belongs(merged[at], draft)), len(merged))
+        index.add(keys(draft), home)
+        if home < len(merged):
+            merged[home].absorb(draft)
+        else:
+            merged.append(draft)
+    return merged
+
+
+def _twin_keys(capture: Capture) -> list[Hashable]:
+    extent = capture.start_ns, capture.rows
+    return [capture.capture_id, extent, (extent, capture.rank)]
+
+
+def _twin_keys_sought(capture: Capture) -> list[Hashable]:
+    """Whatever `_same_work` accepts has one of these."""
+    extent = capture.start_ns, capture.rows
+    if capture.rank is None:
+        return [capture.capture_id, extent]
+    return [capture.capture_id, (extent, capture.rank), (extent, None)]
+
+
+def _places(draft: Draft) -> list[Hashable]:
+    return [*draft.outline.folders, *([("together", draft.together)] if draft.together else [])]
+
+
+def _is_timed(draft: Draft) -> list[Hashable]:
+    return ["timed"] if draft.outline.span else []
 
 
 def note_missing_rank(groups: Sequence[Draft], rank: int, path: str) -> bool:
     """Marks the runs that a refused rank could have been part of, and returns whether there are any."""
-    lacking = [g for g in groups if all(c.rank not in (None, rank) for c in g.captures)]
-    beside = [g for g in lacking if os.path.dirname(os.path.abspath(path)) in g.folders]
+    lacking = [g for g in groups if not g.outline.unranked and rank not in g.outline.ranks]
+    beside = [g for g in lacking if os.path.dirname(os.path.abspath(path)) in g.outline.folders]
     for draft in beside or lacking:
         draft.missing_ranks.add(rank)
     return bool(lacking)
@@ -109,25 +204,24 @@ def _richness(capture: Capture) -> tuple[object, ...]:
 
 def _holds_copy(a: Draft, b: Draft) -> bool:
     """Everything in one is in the other. Two runs that merely share one rank's bytes are still two."""
-    fewer, more = sorted((a.captures, b.captures), key=len)
-    return all(any(_same_work(x, y) for y in more) for x in fewer)
+    fewer, more = sorted((a, b), key=lambda draft: len(draft.captures))
+    return all(more.twin_of(capture) is not None for capture in fewer.captures)
 
 
 def _distinct(a: Draft, b: Draft) -> bool:
     """Each capture is known to be another rank's or another device's."""
-    return all(
-        x.rank != y.rank
-        if None not in (x.rank, y.rank)
-        else bool(x.devices and y.devices and set(x.devices).isdisjoint(y.devices))
-        for x in a.captures
-        for y in b.captures
+    return a.outline.ranks.isdisjoint(b.outline.ranks) and all(
+        x.devices and y.devices and set(x.devices).isdisjoint(y.devices)
+        for one, other in ((a, b), (b, a))
+        for x in one.outline.unranked
+        for y in other.captures
     )
 
 
 def _are_neighbours(a: Draft, b: Draft) -> bool:
     if a.together and a.together == b.together:
         return _distinct(a, b)
-    if a.folders.isdisjoint(b.folders):
+    if a.outline.folders.isdisjoint(b.outline.folders):
         return False
     timeless = any(
         capture.start_ns is None and capture.rank is not None for capture in (a.captures[0], b.captures[0])
@@ -136,14 +230,8 @@ def _are_neighbours(a: Draft, b: Draft) -> bool:
 
 
 def _overlap(a: Draft, b: Draft) -> bool:
-    spans = [
-        [(c.start_ns, c.end_ns or 0) for c in draft.captures if c.start_ns is not None] for draft in (a, b)
-    ]
-    if not all(spans):
-        return False
-    return max(min(span)[0] for span in spans) <= min(
-        max(end for _, end in span) for span in spans
-    ) and _distinct(a, b)
+    x, y = a.outline.span, b.outline.span
+    return bool(x and y and max(x[0], y[0]) <= min(x[1], y[1])) and _distinct(a, b)
 
 
 def _missing_ranks(present: int, missing: Sequence[int]) -> list[Problem]:
