@@ -13,7 +13,7 @@ from tracepipe.cli.options import filing_options, output_options, say, store_opt
 if TYPE_CHECKING:
     from tracepipe.records import Filing
     from tracepipe.store.catalog import Catalog
-    from tracepipe.store.ingest import IngestResult
+    from tracepipe.store.ingest import IngestResult, Runner
 
 MOST_WARNINGS = 20
 
@@ -33,6 +33,9 @@ MOST_WARNINGS = 20
 @click.option(
     "--jobs", type=click.IntRange(1), metavar="N", help="Captures read at once.  [default: one for each core]"
 )
+@click.option(
+    "--ray", metavar="ADDRESS", help="Read the captures on a running Ray cluster: HOST:PORT or auto."
+)
 @output_options("text", "json", lang=False)
 @store_option
 def command(
@@ -42,6 +45,7 @@ def command(
     lenient: bool,
     no_launches: bool,
     jobs: int | None,
+    ray: str | None,
     format: str | None,
     output: str | None,
     store: Catalog,
@@ -54,6 +58,7 @@ def command(
     Example:
       tracepipe ingest base pr
       tracepipe ingest results --pattern '{backend}_{case}'
+      tracepipe ingest /mnt/job42 --ray auto --store s3://perf/runs
     """
     from tracepipe.analysis.listing import list_runs
     from tracepipe.cli.output import emit
@@ -61,15 +66,15 @@ def command(
     from tracepipe.readers.capture import ReadOptions
     from tracepipe.store.filing import own_name
     from tracepipe.store.ingest import IngestOptions, ingest
-    from tracepipe.store.pool import run_locally
 
     for name, times in Counter(own_name(path) for path in {path.resolve() for path in paths}).items():
         if times > 1 and not filing.label:
             say(
-                f"Warning: {times} paths are named {name!r}, so they share that label. To keep them apart, give each a --label."
+                f"Warning: {times} paths are named {name!r}, so they share that label. "
+                "To keep them apart, give each a --label."
             )
     with progress_bar() as progress:
-        runner = functools.partial(run_locally, workers=jobs)
+        runner = _runner(jobs, ray)
         result = ingest(
             store,
             paths,
@@ -80,6 +85,16 @@ def command(
     _account_for(result)
     if result.refused:
         click.get_current_context().exit(BAD_INPUT)
+
+
+def _runner(jobs: int | None, address: str | None) -> Runner:
+    if address is None:
+        from tracepipe.store.pool import run_locally
+
+        return functools.partial(run_locally, workers=jobs)
+    from tracepipe.store.cluster import run_on_ray
+
+    return functools.partial(run_on_ray, address=address, warn=say, at_once=jobs)
 
 
 def _account_for(result: IngestResult) -> None:

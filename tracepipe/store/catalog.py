@@ -11,7 +11,6 @@ from __future__ import annotations
 import json
 import os
 import re
-import zlib
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,10 +18,11 @@ from typing import Any
 
 from tracepipe.errors import StoreError
 from tracepipe.records import STORE_FILE, Run, StoredFile, plain
-from tracepipe.store.files import Files, LocalFiles
+from tracepipe.store.files import Files, LocalFiles, crc32
 
 FORMAT = 1
 DEFAULT_LOCATION = ".tracepipe"
+_LISTINGS = 3
 _DATA_PATH = re.compile(r"data/[0-9a-f]{16}/[^/]+")
 
 
@@ -58,7 +58,7 @@ class Catalog:
         self.files = files
         self.location = files.location
         self.local_root = Path(files.location) if isinstance(files, LocalFiles) else None
-        self._marked = False
+        self.is_marked = False
         if (marker := files.read(STORE_FILE)) is not None:
             self._check_format(marker)
 
@@ -73,10 +73,17 @@ class Catalog:
 
     def manifests(self) -> list[Manifest]:
         """In the order they were stored. A run that gained ranks hides its earlier self."""
-        paths = [
-            f"runs/{name}" for name in self.files.names("runs") if name.endswith(".json") and name[0] != "."
-        ]
-        found = [manifest for path in self.files.fetch(paths) if (manifest := _read_manifest(path))]
+        for _ in range(_LISTINGS):
+            names = [name for name in self.files.names("runs") if name.endswith(".json") and name[0] != "."]
+            paths = self.files.fetch([f"runs/{name}" for name in names])
+            found = [
+                manifest
+                for name, path in zip(names, paths, strict=True)
+                if (manifest := _read_manifest(path, f"{self.location}/runs/{name}"))
+            ]
+            # One that has gone since the listing may have a successor that the listing lacks.
+            if len(found) == len(names):
+                break
         replaced = {run_id for manifest in found for run_id in manifest.replaces}
         return sorted(
             (m for m in found if m.run_id not in replaced), key=lambda m: (m.data["created"], m.run_id)
@@ -90,13 +97,12 @@ class Catalog:
         self.mark()
         manifest = {"format": FORMAT, "replaces": sorted(replaces), "run": plain(run, templates=True)}
         self.files.write(f"runs/{run.run_id}.json", json.dumps(manifest).encode())
-        for run_id in replaces:
-            self.files.delete(f"runs/{run_id}.json")
+        self.files.delete(*(f"runs/{run_id}.json" for run_id in replaces))
 
     def add_file(self, source: Path, owner_id: str, name: str, layout: str = "") -> StoredFile:
         """The checksum is in the name, so two writers never give one path different bytes."""
         self.mark()
-        checksum = _crc32(source)
+        checksum = crc32(source)
         file = StoredFile(f"data/{owner_id}/{checksum:08x}-{name}", source.stat().st_size, checksum, layout)
         self.files.upload(source, file.path)
         return file
@@ -110,14 +116,14 @@ class Catalog:
         files = list(files)
         paths = dict(zip(files, self.files.fetch([file.path for file in files]), strict=True))
         for file, path in paths.items():
-            if not os.path.isfile(path) or _crc32(path) != file.crc32:
+            if not os.path.isfile(path) or crc32(path) != file.crc32:
                 raise self._damaged(file)
         return paths
 
     def mark(self) -> None:
-        if not self._marked:
+        if not self.is_marked:
             self.files.write(STORE_FILE, json.dumps({"format": FORMAT}).encode())
-            self._marked = True
+            self.is_marked = True
 
     def _check_format(self, marker: bytes) -> None:
         path = f"{self.location}/{STORE_FILE}"
@@ -125,7 +131,7 @@ class Catalog:
             _refuse_newer(json.loads(marker)["format"], path)
         except (LookupError, TypeError, ValueError):
             raise StoreError(f"{path}: damaged. Remove that file; the next ingest writes it again.") from None
-        self._marked = True
+        self.is_marked = True
 
     def _damaged(self, file: StoredFile) -> StoreError:
         owners = [run.run_id for run in self.runs() if file in run.files] or ["RUN"]
@@ -135,9 +141,9 @@ class Catalog:
         )
 
 
-def _read_manifest(path: str) -> Manifest | None:
+def _read_manifest(local_path: str, path: str) -> Manifest | None:
     try:
-        with open(path, "rb", buffering=0) as file:
+        with open(local_path, "rb", buffering=0) as file:
             manifest = json.loads(file.read())
         _refuse_newer(manifest["format"], path)
         run = manifest["run"]
@@ -158,11 +164,3 @@ def _refuse_newer(format: int, path: str) -> None:
         raise StoreError(
             f"{path}: store format {format} is newer than this tracepipe reads ({FORMAT}). Upgrade tracepipe."
         )
-
-
-def _crc32(path: Path | str) -> int:
-    checksum = 0
-    with open(path, "rb", buffering=0) as file:
-        while block := file.read(2**20):
-            checksum = zlib.crc32(block, checksum)
-    return checksum

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import shutil
+import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -43,8 +44,16 @@ class Files(Protocol):
 
     def upload(self, source: Path, path: str) -> None: ...
 
-    def delete(self, path: str) -> None:
-        """A file that is already gone is no error."""
+    def delete(self, *paths: str) -> None:
+        """In any order. A file that is already gone is no error."""
+
+
+def crc32(path: Path | str) -> int:
+    checksum = 0
+    with open(path, "rb", buffering=0) as file:
+        while block := file.read(2**20):
+            checksum = zlib.crc32(block, checksum)
+    return checksum
 
 
 class LocalFiles:
@@ -88,12 +97,13 @@ class LocalFiles:
     def upload(self, source: Path, path: str) -> None:
         self._place(path, lambda partial: shutil.copyfile(source, partial))
 
-    def delete(self, path: str) -> None:
-        with self._errors("remove", path):
-            Path(self._path(path)).unlink(missing_ok=True)
-        if path.count("/") > 1:
-            with suppress(OSError):
-                os.rmdir(os.path.dirname(self._path(path)))
+    def delete(self, *paths: str) -> None:
+        for path in paths:
+            with self._errors("remove", path):
+                Path(self._path(path)).unlink(missing_ok=True)
+            if path.count("/") > 1:
+                with suppress(OSError):
+                    os.rmdir(os.path.dirname(self._path(path)))
 
     def _place(self, path: str, fill: Callable[[Path], object]) -> None:
         target = Path(self._path(path))

@@ -12,6 +12,8 @@ from tracepipe.store.catalog import Catalog, DamagedManifest
 from tracepipe.store.selectors import select_all
 
 _OWNED = re.compile(r"(data|cache/[0-9a-f]{16})/([0-9a-f]{16})[/.].*")
+# Beyond these, one listing of everything takes fewer requests than one for each.
+_FEW_OWNERS = 32
 
 
 def remove_selected(store: Catalog, selector: str) -> int:
@@ -29,15 +31,11 @@ def remove_selected(store: Catalog, selector: str) -> int:
 
 def _remove_runs(store: Catalog, runs: Sequence[Run]) -> None:
     """Manifests go first, so that an interruption leaves leftovers and never half a run."""
-    for run in runs:
-        store.files.delete(f"runs/{run.run_id}.json")
+    store.files.delete(*(f"runs/{run.run_id}.json" for run in runs))
     owners = _owners(runs) - _owners(store.runs())
-    for owner in owners:
-        for entry in list(store.files.walk(f"data/{owner}")):
-            store.files.delete(entry.path)
-    for entry in list(store.files.walk("cache")):
-        if _owner(entry.path) in owners:
-            store.files.delete(entry.path)
+    folders = [f"data/{owner}" for owner in owners] if len(owners) <= _FEW_OWNERS else ["data"]
+    entries = [entry for folder in (*folders, "cache") for entry in store.files.walk(folder)]
+    store.files.delete(*(entry.path for entry in entries if _owner(entry.path) in owners))
 
 
 def remove_leftovers(store: Catalog, older_than_s: float) -> tuple[int, int]:
@@ -52,8 +50,7 @@ def remove_leftovers(store: Catalog, older_than_s: float) -> tuple[int, int]:
         if entry.modified <= deadline
         and (entry.path.endswith(".partial") or _owner(entry.path) not in owners)
     ]
-    for entry in unused:
-        store.files.delete(entry.path)
+    store.files.delete(*(entry.path for entry in unused))
     remove_abandoned()
     return len(unused), sum(entry.size for entry in unused)
 
