@@ -107,7 +107,11 @@ class Store:
 
     def query_arrow(self, sql: str, selector: PathLike | None = None) -> pyarrow.Table:
         with run_query(self._catalog, self._select(selector)[0].runs, sql) as result:
-            return result.to_arrow_table()
+            # DuckDB renamed this method in 1.5, and from 2.0 warns that it copies the rows.
+            fetch = getattr(result, "to_arrow_table", None) or result.fetch_arrow_table  # type: ignore[attr-defined]
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", "Arrow output on a DB-API result")
+                return fetch()
 
     def _select(self, *selectors: PathLike | None) -> list[Selection]:
         return select_all(

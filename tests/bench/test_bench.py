@@ -150,11 +150,11 @@ def dies_under_the_profiler(device):
 
 
 def test_python_measures_a_function_and_clock_times_outlive_the_profiler(bench):
-    (row,) = tracepipe.measure(dies_under_the_profiler, "eager", repeat=1, label="mine").results
-    assert (row.case, row.status, row.correct) == ("dies_under_the_profiler", "ok", True)
-    assert row.steady_us > 0
-    assert row.kernel_count is None
-    assert "profile_failed" in {problem.code for problem in row.problems}
+    (row,) = tracepipe.measure(dies_under_the_profiler, "eager", repeat=1, label="mine")["results"]
+    assert (row["case"], row["status"], row["correct"]) == ("dies_under_the_profiler", "ok", True)
+    assert row["steady_us"] > 0
+    assert row["kernel_count"] is None
+    assert "profile_failed" in {problem["code"] for problem in row["problems"]}
     assert bench.sql("SELECT label FROM runs") == [("mine",)]
 
 

@@ -21,7 +21,7 @@ VIEWS = (
 
 
 @contextmanager
-def run_query(store: Catalog, runs: Sequence[Run], text: str) -> Iterator[duckdb.DuckDBPyRelation]:
+def run_query(store: Catalog, runs: Sequence[Run], text: str) -> Iterator[duckdb.DuckDBPyConnection]:
     """Yields the result, to be fetched inside the `with` block."""
     name = text.strip().removesuffix(".sql").removeprefix("queries/")
     if name in named_queries():
@@ -32,8 +32,8 @@ def run_query(store: Catalog, runs: Sequence[Run], text: str) -> Iterator[duckdb
         )
     with open_views(store, runs) as db:
         try:
-            result = db.connection.sql(text)
-            if result is None:
+            result = db.execute(text)
+            if result is None or result.description is None:
                 raise TracepipeError("That SQL returns no rows. Give a SELECT.")
             yield result
         except (duckdb.Error, TypeError) as error:

@@ -7,13 +7,10 @@ import os
 import sys
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from tracepipe.capture.bench.messages import Settings, Source
 from tracepipe.errors import TracepipeError
-
-if TYPE_CHECKING:
-    from tracepipe.analysis.bench import BenchResult
 
 __all__ = ["measure"]
 
@@ -36,15 +33,15 @@ def measure(
     commit: str | None = None,
     tags: Mapping[str, str] | None = None,
     store: str | os.PathLike[str] | None = None,
-) -> BenchResult:
-    """Does what `tracepipe bench` does, stores the runs, and returns the result that it would print.
+) -> dict[str, Any]:
+    """Does what `tracepipe bench` does, stores the runs, and returns the JSON that it would print.
 
     `workload` is a workload file, or a function `f(device)` at the top level of a module.
     """
     from tracepipe.analysis.bench import bench_result
     from tracepipe.capture.bench.plan import make_plan
     from tracepipe.capture.bench.scheduler import Scheduler
-    from tracepipe.records import Filing
+    from tracepipe.records import Filing, plain
     from tracepipe.store.catalog import Catalog
 
     catalog = Catalog.open(None if store is None else os.fspath(store))
@@ -53,7 +50,8 @@ def measure(
     files = [Path(backend_file)] if backend_file else []
     plan = make_plan(source, _names(backends), _names(cases), files, settings)
     filing = Filing(label, commit, tags=dict(tags or {}))
-    return bench_result(catalog, list(Scheduler(catalog, plan, filing, (), lambda _: None).runs()))
+    runs = list(Scheduler(catalog, plan, filing, (), lambda _: None).runs())
+    return dict(plain(bench_result(catalog, runs)))
 
 
 def _names(names: str | Iterable[str]) -> list[str]:
