@@ -72,7 +72,6 @@ def find_archives(path: Path, captures: Sequence[Found], scratch: Path) -> list[
 
 def read_archive(archive: Archive) -> Contents:
     contents = Contents()
-    root = archive.at.path if archive.at.path.is_dir() else archive.at.path.parent.parent
     tables: set[bytes] = set()
     for path in archive.files:
         if path.name == _ENV:
@@ -83,7 +82,7 @@ def read_archive(archive: Archive) -> Contents:
         elif path.name in _LOGS:
             contents.not_read.append(path)
         elif _is_report(path):
-            results = read_unit_results(path, _suite(path, root))
+            results = read_unit_results(path, _suite(path, archive.at.path))
             for test, status in results:
                 contents.tests[test] = sorted({*contents.tests.get(test, ()), status})
             if not results:
@@ -156,9 +155,16 @@ def _is_report(path: Path) -> bool:
     return path.suffix.lower() == ".xml" or bool(_REPORT.fullmatch(path.name))
 
 
-def _suite(report: Path, root: Path) -> str:
-    folders = report.parent.relative_to(root).parts
-    return "/".join(name for name in folders if name not in _UNIT_FOLDERS and not _OCCASION.fullmatch(name))
+def _suite(report: Path, archive: Path) -> str:
+    """The folders below ut/. Those above it differ between the sides."""
+    whole = Path(os.path.abspath(report))
+    folders = (
+        whole.parts[:-1] if report == archive else (archive.name, *report.relative_to(archive).parts[:-1])
+    )
+    start = max(
+        (index + 1 for index, name in enumerate(folders) if name in _UNIT_FOLDERS), default=len(folders)
+    )
+    return "/".join(name for name in folders[start:] if not _OCCASION.fullmatch(name))
 
 
 def _is_commit(name: str, parent: str) -> bool:

@@ -12,6 +12,7 @@ from tracepipe.errors import InputError, TracepipeError
 from tracepipe.phrases import listing, phrase
 from tracepipe.readers.discovery import Found
 from tracepipe.readers.evidence import PROFILES, REPEAT_FOLDER, Archive
+from tracepipe.readers.text import readable
 from tracepipe.records import DEFAULT_CASE, Filing, Problem
 
 _FIELDS = ("label", "commit", "backend", "case")
@@ -36,7 +37,7 @@ class Pattern:
     def filing(self, found: Found, path_name: str) -> Filing:
         between, own = found.folders, found.path.name
         for folders in (between, (*between, own), (path_name, *between), (path_name, *between, own)):
-            if match := self._regex.fullmatch("/".join(folders)):
+            if match := self._regex.fullmatch(readable("/".join(folders))):
                 values = match.groupdict()
                 fields = {name: values.pop(name, None) for name in _FIELDS}
                 return Filing(tags=values, **fields)
@@ -53,14 +54,15 @@ def _wildcard(piece: str) -> str:
 
 
 def own_name(path: Path) -> str:
-    return os.path.basename(os.path.abspath(path))
+    return readable(os.path.basename(os.path.abspath(path)))
 
 
 def filing_of(found: Found, path: Path, flags: Filing, pattern: Pattern | None, recorded: Filing) -> Filing:
     matched = pattern.filing(found, own_name(path)) if pattern else Filing()
     # Folders that a pattern has explained, or that `capture` made for its repeats, name no case.
     folders = () if pattern or recorded.label else found.folders
-    by_place = Filing(label=own_name(path), case="/".join(folders) or DEFAULT_CASE)
+    by_place = Filing(label=own_name(path), case=readable("/".join(folders)) or DEFAULT_CASE)
+    flags = replace(flags, label=flags.label and readable(flags.label), case=flags.case and readable(flags.case))
     return flags.over(matched).over(recorded).over(by_place)
 
 

@@ -128,6 +128,14 @@ def _commit(store: Catalog, plan: Plan, outcomes: Sequence[Capture | Refusal]) -
     )
 
 
+def _is_namesake(run: Run, filing: Filing, drafts: Sequence[Draft]) -> bool:
+    """Two paths named as selectors may share a label by chance. Joined, base and head would be one run."""
+    if PATH_TAG not in filing.tags and PATH_TAG not in run.filing.tags:
+        return False
+    fresh = {mark for draft in drafts for c in draft.captures for mark in (c.path, c.capture_id)}
+    return not any(c.path in fresh or c.capture_id in fresh for c in run.captures)
+
+
 def _merge(
     store: Catalog, filings: dict[_Key, Filing], fresh: dict[_Key, list[Draft]], manifests: Sequence[Manifest]
 ) -> list[Run]:
@@ -136,7 +144,9 @@ def _merge(
     for manifest in manifests:
         key = Filing(**manifest.filing).key
         if key in fresh and manifest.data.get("captures"):
-            stored[key].append(Draft.of(manifest.run()))
+            run = manifest.run()
+            if not _is_namesake(run, filings[key], fresh[key]):
+                stored[key].append(Draft.of(run))
     runs = []
     for key, drafts in fresh.items():
         candidates = [*stored[key], *drafts]

@@ -81,10 +81,14 @@ def _more(case: CaseComparison, *counts: Count) -> Finding | None:
         if head > base + 1e-9 and (
             head * case.head.units > base * case.base.units + 1e-6 or head >= base + 1
         ):
-            message = phrase("{base:,.6g} → {head:,.6g} per {unit}.", base=base, head=head, unit=_unit(case))
+            message = phrase(
+                "{base:,.6g} → {head:,.6g} {per_unit}.", base=base, head=head, per_unit=_per_unit(case)
+            )
             return Finding("warning", case.case, message)
     return None
 
 
-def _unit(case: CaseComparison) -> str:
-    return {"step": phrase("step"), "iteration": phrase("iteration")}.get(case.unit or "", phrase("run"))
+def _per_unit(case: CaseComparison) -> str:
+    return {"step": phrase("per step"), "iteration": phrase("per iteration")}.get(
+        case.unit or "", phrase("per run")
+    )
