@@ -74,7 +74,7 @@ def _of_run(
     if measured is None or any(flag.severity == "error" for flag in flags):
         return CallTime(flags=tuple(flags))
     if (devices := measured.shape["devices"]) > 1:
-        message = phrase("The {side} time is the sum over {count} devices.", side=side, count=devices)
+        message = phrase("The {side} time is the mean of {count} devices.", side=side, count=devices)
         flags.append(Problem("several_devices", "warning", message))
 
     flushes = (rows[0]["flushes"] or 0) // devices
@@ -92,6 +92,8 @@ def _of_run(
         flags += _assumed_calls(rows, side, measured.units, devices)
     elif not flushes:
         in_step = _common_count(rows, "unit_calls", "unit_us", devices)
+    # Per device, so that a missing rank does not read as speed.
+    us /= devices
     return CallTime(us or None, unit, in_step, _cores(rows, us), tuple(flags))
 
 

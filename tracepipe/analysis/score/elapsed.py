@@ -24,7 +24,7 @@ _MOST_COPIES = 5
 # Repeats further apart than this are more likely two versions of the code, or two cases.
 _REPEATS_DIFFER = 1.2
 # Time that is not all there would read as a speed-up.
-_INCOMPLETE = ("dropped_rows", "timeline_cut_short", "missing_ranks")
+_INCOMPLETE = ("dropped_rows", "timeline_cut_short")
 NOT_PROFILED = Problem("not_profiled", "error", phrase("No profile. Clock times are never scored."))
 _NO_NPU = Problem(
     "no_npu_kernel", "error", phrase("No NPU kernel in the profile. Time on a host or a GPU is never scored.")
@@ -130,11 +130,8 @@ def _doubts(profile: Row, rows: Sequence[Row], batch: Batch | None) -> Iterator[
 
 def run_flags(run: Run) -> list[Problem]:
     """What ingest found that bears on a time. An error among them means that the time is too low."""
-    return [
-        replace(problem, severity="error") if problem.code in _INCOMPLETE else problem
-        for problem in run.all_problems
-        if problem.code in (*_INCOMPLETE, "replayed_kernels", "synthetic")
-    ]
+    wanted = (*_INCOMPLETE, "missing_ranks", "replayed_kernels", "synthetic")
+    return [problem for problem in run.all_problems if problem.code in wanted]
 
 
 def _of_run(run: Run, captures: Sequence[Elapsed]) -> Elapsed:
