@@ -15,9 +15,9 @@ _TIMING = {
     "driver": ("driver", "driver_build", "cuda"),
     "torch": ("torch", "torch_npu", "triton", "python"),
     "profiler_level": ("profiler_level",),
-    "profiler": ("profiler", "counters", "stacks", "memory_profiling"),
+    "profiler": ("profiler", "counters", "stacks", "memory_profiling", "profiler_options", "msprof_flags"),
     "devices": ("visible_devices",),
-    "protocol": ("cache", "threads", "warmup"),
+    "protocol": ("cache", "threads", "warmup", "step_source"),
 }
 _CODES = {key: code for code, keys in _TIMING.items() for key in keys}
 _UNSET = "(unset)"

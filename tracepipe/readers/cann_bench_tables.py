@@ -176,8 +176,6 @@ def _rows(table: Table) -> Iterator[tuple[int, list[str]]]:
 
 
 def _number(table: Table, line: int, column: int, cell: str, mark: str | None) -> float | None:
-    # No number has a thousands separator after a lone zero.
-    cell = re.sub(r"^0,(?=[0-9]+$)", "0.", cell)
     try:
         number = None if cell in _NO_VALUE else table.number(cell, mark)
         if number is not None and not 0 <= number < math.inf:

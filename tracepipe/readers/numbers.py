@@ -10,8 +10,8 @@ _PLAIN = re.compile(r"-?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?", re.ASCII)
 # 1,234 and 1.234 are a thousand and more in one locale, and one and a bit in another.
 _EITHER = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 _GROUPED = {
-    ".": re.compile(r"-?\d{1,3}([, '’]\d{3})+(\.\d*)?|-?\d{1,2}(,\d\d)+,\d{3}(\.\d*)?"),
-    ",": re.compile(r"-?\d{1,3}([. '’]\d{3})+(,\d*)?"),
+    ".": re.compile(r"-?[1-9]\d{0,2}([, '’])\d{3}(\1\d{3})*(\.\d*)?|-?[1-9]\d?(,\d\d)+,\d{3}(\.\d*)?"),
+    ",": re.compile(r"-?[1-9]\d{0,2}([. '’])\d{3}(\1\d{3})*(,\d*)?"),
 }
 
 
