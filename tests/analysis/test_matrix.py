@@ -108,6 +108,18 @@ def test_failed_and_wrong_cells_are_shown_and_never_win(cli):
     assert "FAILED" in text and "WRONG" in text and "no compiler" in text
 
 
+def test_a_change_in_the_machine_is_not_credited_to_a_backend(cli):
+    benched("eager", "a", (100, 101, 99))
+    benched("lucky", "a", (90, 91, 89), eager_us=90)
+    benched("luckier", "a", (20, 21, 19), eager_us=10)
+    cli("ingest", "runs", "--pattern", "{backend}_{case}/*")
+    result, cells, _ = matrix(cli)
+    assert cells["a", "lucky"]["clock"]["verdict"] == "inconclusive"
+    assert cells["a", "luckier"]["clock"]["speedup"] is None
+    assert notes(result, cells["a", "luckier"]) == {"not_comparable"}
+    assert result["clock"]["lead"]["winner"] is None
+
+
 def test_lost_rows_do_not_read_as_a_speedup(cli):
     cell_of("eager", "a", kernel("Add", 50), kernel("Mul", 50))
     cell_of("aot", "a", kernel("Add", 10))

@@ -114,7 +114,8 @@ def _summary(
     winners = [lead.winner for lead in leads.values()]
     means = [Mean(baseline, 1.0, None, winners.count(baseline))]
     means += [_mean(b, [known[case, b] for case in cases], winners.count(b)) for b in present]
-    lead, first = _overall(means, threshold), leads[cases[0]]
+    proven = {b for b in present if any(known[case, b].verdict in ("slower", "faster") for case in cases)}
+    lead, first = _overall(means, threshold, proven), leads[cases[0]]
     if unknown := [b for b in absent if any((case, b) in times for case in cases)]:
         reason = phrase(
             "No winner: {others} cannot be compared with {backend}.",
@@ -137,9 +138,15 @@ def _mean(backend: str, standings: Sequence[Standing], wins: int) -> Mean:
     return Mean(backend, speedup, (geometric_mean(lows), geometric_mean(highs)), wins)
 
 
-def _overall(means: Sequence[Mean], threshold: float) -> Lead:
+def _overall(means: Sequence[Mean], threshold: float, proven: set[str]) -> Lead:
+    """`proven` differ from the baseline in some case. Two backends of which neither does are not told apart."""
     leader = max(means, key=lambda mean: mean.speedup)
-    unbeaten = [mean.backend for mean in means if mean is not leader and not _beats(leader, mean, threshold)]
+    unbeaten = [
+        mean.backend
+        for mean in means
+        if mean is not leader
+        and not (proven & {leader.backend, mean.backend} and _beats(leader, mean, threshold))
+    ]
     return _named(leader.backend, unbeaten, provisional=False)
 
 

@@ -6,20 +6,17 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from tracepipe.analysis.compare import compare_pairs
 from tracepipe.analysis.comparison import CaseComparison
 from tracepipe.analysis.environment import affects_timing, environment_caveats, settings_of
-from tracepipe.analysis.matrix import Cell, Fact, Matrix, MatrixRow, Note, Standing, Summary
+from tracepipe.analysis.matrix import Cell, Fact, Matrix, MatrixRow, Note, Summary
 from tracepipe.analysis.matrix_cells import Grid, Place, arrange, measure_cells
-from tracepipe.analysis.matrix_leads import Duel, Ranking, rank
-from tracepipe.analysis.pairing import Pair
+from tracepipe.analysis.matrix_standings import by_clock, by_device
 from tracepipe.analysis.settings import Settings
-from tracepipe.analysis.verdict import Judgement, judge
 from tracepipe.phrases import Phrase, phrase
 from tracepipe.records import Problem
 from tracepipe.store.catalog import Catalog
 from tracepipe.store.selectors import Selection
-from tracepipe.store.summaries import Summarised, open_summaries
+from tracepipe.store.summaries import open_summaries
 
 MOST_FINDINGS = 5
 # With this many units in a run, a slow first one cannot move their median.
@@ -35,9 +32,16 @@ def matrix(
     grid = arrange(selection, baseline)
     with open_summaries(store, grid.all_runs, settings.scope) as summaries:
         cells = measure_cells(summaries.db, grid, settings)
-        device, comparisons = _by_device(summaries, grid, cells, settings)
-    clock = _by_clock(grid, cells, settings)
-    shared, notes = _notes(_problems(grid, cells, comparisons))
+        device, comparisons = by_device(summaries, grid, cells, settings)
+    clock = by_clock(grid, cells, settings)
+    problems = _problems(grid, cells, comparisons)
+    for place, standing in (*device.standings.items(), *clock.standings.items()):
+        if standing.speedup is None and not any(
+            problem.severity == "error"
+            for problem in (*problems[place], *problems[place[0], grid.backends[0]])
+        ):
+            problems[place].append(Problem("not_comparable", "error", standing.reason))
+    shared, notes = _notes(problems)
     numbers: dict[Place, list[int]] = defaultdict(list)
     for note in notes:
         for place in note.cells:
@@ -68,76 +72,6 @@ def matrix(
         notes=notes,
         environment=_environment(grid),
     )
-
-
-def _against_baseline(grid: Grid, times: Mapping[Place, float]) -> list[Duel]:
-    baseline = grid.backends[0]
-    return [(case, baseline, b) for case, b in times if b != baseline and (case, baseline) in times]
-
-
-def _by_device(
-    summaries: Summarised, grid: Grid, cells: Mapping[Place, Cell], settings: Settings
-) -> tuple[Ranking, dict[Place, CaseComparison]]:
-    def compare(duels: Sequence[Duel], settings: Settings) -> dict[Duel, CaseComparison]:
-        pairs = [
-            Pair(str(number), grid.runs[case, base], grid.runs[case, head])
-            for number, (case, base, head) in enumerate(duels)
-        ]
-        return dict(zip(duels, compare_pairs(summaries, pairs, settings) if pairs else (), strict=True))
-
-    def referee(duels: Sequence[Duel]) -> dict[Duel, Standing]:
-        # `--iterations BASE,HEAD` gives the baseline's count, then that of all the others.
-        alike = replace(settings, iterations=settings.iterations and (settings.iterations[1],) * 2)
-        return {duel: _device_standing(found) for duel, found in compare(duels, alike).items()}
-
-    times = {place: cell.time_us for place, cell in cells.items() if cell.status == "ok" and cell.time_us}
-    comparisons = {(d[0], d[2]): c for d, c in compare(_against_baseline(grid, times), settings).items()}
-    standings = {place: _device_standing(found) for place, found in comparisons.items()}
-    doubtful = frozenset(
-        place for place, c in comparisons.items() if any(p.code == "different_iterations" for p in c.caveats)
-    )
-    return rank(grid, times, standings, referee, settings.thresholds.threshold, doubtful), comparisons
-
-
-def _device_standing(found: CaseComparison) -> Standing:
-    if any(caveat.severity == "error" for caveat in found.caveats):
-        return Standing("inconclusive", found.reason, provisional=found.provisional)
-    return _standing(found, found.base_us)
-
-
-def _standing(found: CaseComparison | Judgement, baseline_us: float | None) -> Standing:
-    assert found.change is not None and found.interval
-    low, high = (1 / max(1 + end, 1e-12) for end in reversed(found.interval))
-    speedup = 1 / (1 + found.change)
-    return Standing(found.verdict, found.reason, speedup, (low, high), baseline_us, found.provisional)
-
-
-def _by_clock(grid: Grid, cells: Mapping[Place, Cell], settings: Settings) -> Ranking:
-    benches = {p: c.bench for p, c in cells.items() if c.status == "ok" and c.bench and c.bench.steady_us}
-
-    def steady(place: Place) -> list[float]:
-        return [
-            r.measurement.steady_us for r in grid.runs[place] if r.measurement and r.measurement.steady_us
-        ]
-
-    def referee(duels: Sequence[Duel]) -> dict[Duel, Standing]:
-        samples = {str(n): (steady((c, base)), steady((c, head))) for n, (c, base, head) in enumerate(duels)}
-        standings = {}
-        for (case, base, head), found in zip(
-            duels, judge(samples, settings.thresholds).values(), strict=True
-        ):
-            standings[case, base, head] = _standing(found, found.base)
-            devices = benches[case, base].device, benches[case, head].device
-            if all(devices) and devices[0] != devices[1]:
-                reason = phrase(
-                    "They ran on different devices: {base} against {head}.", base=devices[0], head=devices[1]
-                )
-                standings[case, base, head] = Standing("inconclusive", reason)
-        return standings
-
-    times = {place: bench.steady_us or 0.0 for place, bench in benches.items()}
-    standings = {(d[0], d[2]): found for d, found in referee(_against_baseline(grid, times)).items()}
-    return rank(grid, times, standings, referee, settings.thresholds.threshold)
 
 
 def _with_findings(cell: Cell, found: CaseComparison | None) -> Cell:
@@ -224,6 +158,8 @@ def _headline(grid: Grid, device: Summary | None, clock: Summary | None, cells: 
         )
     elif summary := device or clock:
         line = _in_a_sentence(summary, grid)
+    if any(summary and summary.lead.winner and summary.lead.provisional for summary in (device, clock)):
+        line = phrase("{line} This is provisional: some cells have one run.", line=line)
     if broken := sum(cell.status in ("failed", "wrong") for cell in cells.values()):
         return phrase("{line} {count} cell(s) failed or gave wrong output.", line=line, count=broken)
     return line
@@ -242,6 +178,4 @@ def _in_a_sentence(summary: Summary, grid: Grid) -> str:
             baseline=baseline,
             **facts,
         )
-    if lead.winner and lead.provisional:
-        return phrase("{line} This is provisional: some cells have one run.", line=line)
     return line

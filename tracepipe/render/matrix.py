@@ -140,6 +140,4 @@ def _findings(result: Matrix, _: Translator) -> Iterator[str]:
             lines = [sentences.fallback_line(fallback, cell.unit, _) for fallback in cell.fallbacks]
             if cell.message and cell.status != "missing":
                 lines.append(_(cell.message))
-            if cell.clock and cell.clock.speedup is None:
-                lines.append(_(cell.clock.reason))
             yield from (f"{row.case}, {cell.backend}: {line}" for line in lines)
