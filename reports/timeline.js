@@ -32,11 +32,18 @@
       return { type, name, core, colour, stream, start, end: start + duration };
     });
     bars.sort((a, b) => a.start - b.start);
-    const streams = [...new Set(bars.map((bar) => bar.stream))].sort((a, b) => a - b);
-    const lanes = streams.slice(0, MOST_STREAMS).map((stream) =>
-      addLane(side, `${words.stream} ${stream ?? "-"}`, bars.filter((bar) => bar.stream === stream)));
-    const rest = new Set(streams.slice(MOST_STREAMS));
-    if (rest.size) lanes.push(addLane(side, `${words.other} (${rest.size})`, bars.filter((bar) => rest.has(bar.stream))));
+    const streams = new Map();
+    for (const bar of bars) {
+      // Some profiles record no stream, for collectives or at all.
+      const unnumbered = bar.core === "COMMUNICATION" ? words.collectives : words.kernels;
+      const label = bar.stream === null ? unnumbered : `${words.stream} ${bar.stream}`;
+      if (!streams.has(label)) streams.set(label, []);
+      streams.get(label).push(bar);
+    }
+    const labels = [...streams.keys()].sort((a, b) => a.localeCompare(b, "en", { numeric: true }));
+    const lanes = labels.slice(0, MOST_STREAMS).map((label) => addLane(side, label, streams.get(label)));
+    const rest = labels.slice(MOST_STREAMS).map((label) => streams.get(label));
+    if (rest.length) lanes.push(addLane(side, `${words.other} (${rest.length})`, rest.flat()));
     return [...lanes, addLane(side, words.idle, idleGaps(bars, words.idle), "lane thin")];
   }
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from tracepipe.analysis.comparison import Timeline
 from tracepipe.render.escape import printable
-from tracepipe.render.figures import shorten
+from tracepipe.render.figures import MISSING, shorten
 
 # The cores that charts.css gives a colour.
 _COLOURED = (
@@ -107,3 +107,15 @@ def timeline_data(timeline: Timeline, most: int, letters: int) -> dict[str, Any]
 
 def pairs(items: Iterable[object], label: str, value: str) -> list[tuple[Any, Any]]:
     return [(getattr(item, label), getattr(item, value)) for item in items]
+
+
+def measured_columns(
+    header: Sequence[str], align: str, rows: Sequence[Sequence[str]]
+) -> tuple[list[str], str, list[list[str]]]:
+    """A table without those columns of figures that hold only dashes."""
+    kept = [i for i, side in enumerate(align) if side != "r" or any(row[i] != MISSING for row in rows)]
+    return (
+        [header[i] for i in kept],
+        "".join(align[i] for i in kept),
+        [[row[i] for i in kept] for row in rows],
+    )

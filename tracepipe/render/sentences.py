@@ -71,7 +71,8 @@ def figures_line(case: CaseComparison, metric: str, _: Translator) -> str:
     if not (case.base and case.head and case.interval):
         return ""
     return _(
-        "{metric} {per_unit}: {base} → {head}, {change} (90% interval {low} to {high}; {base_runs} and {head_runs} runs).",
+        "{metric} {per_unit}: {base} → {head}, {change} "
+        "(90% interval {low} to {high}; {base_runs} and {head_runs} runs).",
         metric=metric_name(metric, _, on_host=is_host_time(case)).capitalize(),
         per_unit=per_unit(case.unit, _),
         base=duration(case.base_us),
@@ -108,11 +109,13 @@ def fusion_line(fusion: Fusion, unit: str | None, _: Translator) -> str:
     }
     if fusion.direction == "gained":
         return _(
-            "Fusion gained: {before} became {after}, {times}× {per_unit}: {delta}, {launches} launch(es) fewer ({confidence} confidence).",
+            "Fusion gained: {before} became {after}, {times}× {per_unit}: "
+            "{delta}, {launches} launch(es) fewer ({confidence} confidence).",
             **facts,
         )
     return _(
-        "Fusion lost: {before} came apart into {after}, {times}× {per_unit}: {delta}, {launches} launch(es) more ({confidence} confidence).",
+        "Fusion lost: {before} came apart into {after}, {times}× {per_unit}: "
+        "{delta}, {launches} launch(es) more ({confidence} confidence).",
         **facts,
     )
 
