@@ -52,6 +52,7 @@ def test_a_packed_archive_is_a_selector(cli, format, has_profiles):
 def test_archives_below_one_path_never_become_repeats(cli):
     archive("artifacts/parent"), archive("artifacts/20260102"), archive("in/cccc333", rows=ROWS)
     shutil.make_archive("artifacts/cccc333", "zip", "in/cccc333")
+    Path("artifacts/latest").symlink_to("parent")
     cli("ingest", "artifacts")
     assert filings(cli) == {
         ("parent", None, "mlp", 0): 3,

@@ -71,6 +71,7 @@ def test_lost_rows_are_no_speedup(cli):
 def test_fewer_steps_are_no_speedup(cli):
     repeats("base", ROWS), repeats("pr", ROWS[:4])
     assert having(gate(cli, "--unit", "run", status=3), "inconclusive") == {"kernel_time"}
+    assert "faster" not in cli("gate", "base", "pr", "--unit", "run", status=3).stdout
 
 
 def test_a_lost_rank_is_no_speedup(cli):

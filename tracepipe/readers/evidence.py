@@ -100,8 +100,12 @@ def read_archive(archive: Archive) -> Contents:
 class _Search:
     unpacked: dict[Path, Path]
     captures: set[Path]
+    visited: set[str] = field(default_factory=set)
 
     def visit(self, at: Found) -> Iterator[Archive]:
+        if (real := os.path.realpath(at.path)) in self.visited:
+            return
+        self.visited.add(real)
         names = [os.path.basename(os.path.abspath(at.path))]
         parent = os.path.basename(os.path.dirname(os.path.abspath(at.path)))
         if into := self.unpacked.get(at.path):
@@ -142,13 +146,15 @@ def _evidence_files(folder: Path, entries: Sequence[Path]) -> Iterator[Path]:
             yield entry
 
 
-def _reports_below(folder: Path) -> list[Path]:
-    def stop(error: OSError) -> None:
-        # A folder that was passed over could hold the failure.
-        raise error
-
-    found = [Path(parent, name) for parent, _, names in os.walk(folder, onerror=stop) for name in names]
-    return sorted(path for path in found if _is_report(path) and not path.name.startswith("."))
+def _reports_below(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
+    """Follows links, and raises where it cannot list: a folder that was passed over could hold the failure."""
+    if (real := folder.resolve()) in above:
+        return
+    for path in sorted(path for path in folder.iterdir() if not path.name.startswith(".")):
+        if path.is_dir():
+            yield from _reports_below(path, above | {real})
+        elif _is_report(path) and path.is_file():
+            yield path
 
 
 def _is_report(path: Path) -> bool:
@@ -179,8 +185,9 @@ def _stem(packed: Path) -> str:
 
 
 def _entries(folder: Path) -> list[Path]:
-    """Discovery reports a folder that cannot be listed."""
+    """Links come last, as in discovery, which also reports a folder that cannot be listed."""
     try:
-        return sorted(path for path in folder.iterdir() if not path.name.startswith("."))
+        paths = [path for path in folder.iterdir() if not path.name.startswith(".")]
+        return sorted(paths, key=lambda path: (path.is_symlink(), path))
     except OSError:
         return []

@@ -12,6 +12,7 @@ from tracepipe.errors import InputError
 from tracepipe.phrases import phrase
 from tracepipe.readers.damage import Damage
 from tracepipe.readers.delimited import MISSING, Table, find_table, fold
+from tracepipe.readers.recognize import recognize
 from tracepipe.records import Measurement
 
 LATENCY_FILE = "latency.csv"
@@ -44,7 +45,7 @@ class LatencyRow:
 def is_latency_table(path: Path) -> bool:
     """A file of the documented name counts even if it is damaged, so that it is reported and not passed over."""
     if path.name.lower() == LATENCY_FILE:
-        return True
+        return recognize(path) is None
     try:
         return path.suffix.lower() in (".csv", ".tsv") and find_table(path, _is_header) is not None
     except InputError:
@@ -56,7 +57,7 @@ def read_latencies(path: Path) -> list[LatencyRow]:
     if table is None:
         raise InputError(
             f"{path}, line 1: no header with the column case and one of compiled_ms, compiled_us or correct. "
-            "Start the file with: case,compiled_ms,eager_ms,correct"
+            "Start it with case,compiled_ms,eager_ms,correct, or rename it if it is something else."
         )
     _check_header(table)
     rows = list(_rows(table))

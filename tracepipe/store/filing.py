@@ -62,7 +62,9 @@ def filing_of(found: Found, path: Path, flags: Filing, pattern: Pattern | None, 
     # Folders that a pattern has explained, or that `capture` made for its repeats, name no case.
     folders = () if pattern or recorded.label else found.folders
     by_place = Filing(label=own_name(path), case=readable("/".join(folders)) or DEFAULT_CASE)
-    flags = replace(flags, label=flags.label and readable(flags.label), case=flags.case and readable(flags.case))
+    flags = replace(
+        flags, label=flags.label and readable(flags.label), case=flags.case and readable(flags.case)
+    )
     return flags.over(matched).over(recorded).over(by_place)
 
 
@@ -90,7 +92,7 @@ def filing_in_archive(
 
 def archive_label(archive: Archive, path: Path) -> str:
     """Archives below one path must not become repeats of each other: their commits or their names part them."""
-    return archive.name if archive.at.folders and not archive.commit else own_name(path)
+    return readable(archive.name) if archive.at.folders and not archive.commit else own_name(path)
 
 
 def archive_commit(said: Sequence[str | None]) -> tuple[str, tuple[Problem, ...]]:

@@ -56,6 +56,7 @@ def gate(
     )
     used: Counter[Waiver] = Counter()
     checks = tuple(_check(rule, inputs, used) for rule in CHECKS)
+    undecided = _undecided(checks)
     return Gate(
         _decision(checks),
         _side(base),
@@ -65,7 +66,7 @@ def gate(
         checks=checks,
         waivers=tuple(replace(waiver, used=used[waiver]) for waiver in policy.waivers),
         environment=comparison.environment if comparison else settings_of(base.runs, head.runs),
-        cases=tuple(_row(case, inputs) for case in _objections_first(cases, checks)),
+        cases=tuple(_row(case, inputs, undecided) for case in _objections_first(cases, checks)),
         regressions=_regressions(inputs, checks),
         comparison=comparison,
     )
@@ -150,14 +151,24 @@ def _regressions(inputs: Inputs, checks: Sequence[Check]) -> tuple[CaseCompariso
     return tuple(sorted(cases, key=lambda case: worst.get(case.case, 99)))
 
 
-def _row(case: CaseComparison, inputs: Inputs) -> CaseRow:
+def _undecided(checks: Sequence[Check]) -> set[tuple[str, str | None]]:
+    """The checks and cases whose verdict the gate does not believe, and so must not show as a gain."""
+    pairs = {(c.name, f.subject) for c in checks for f in c.findings if f.result == "inconclusive"}
+    return pairs | {("kernel_time", subject) for name, subject in pairs if name == "comparable"}
+
+
+def _row(case: CaseComparison, inputs: Inputs, undecided: set[tuple[str, str | None]]) -> CaseRow:
+    def believed(check: str, figure: Figure) -> Figure:
+        is_doubted = figure.verdict and (check, case.case) in undecided
+        return replace(figure, verdict="inconclusive") if is_doubted else figure
+
     kernel_time = Figure(case.base_us, case.head_us, case.change, case.verdict if case.base else None)
     return CaseRow(
         case.case,
-        _figure(inputs.latency, case.case),
-        _figure(inputs.slowdown, case.case, inverse=True),
+        believed("latency", _figure(inputs.latency, case.case)),
+        believed("speedup", _figure(inputs.slowdown, case.case, inverse=True)),
         is_correct(case.head_runs),
-        kernel_time,
+        believed("kernel_time", kernel_time),
         case.unit,
         *(repeats_of(case, inputs) or (len(case.base_runs), len(case.head_runs))),
     )
