@@ -39,6 +39,9 @@ _REST_S = 30
 _ONE_REQUEST_BYTES = 4 * 2**20
 _PIECE_BYTES = 16 * 2**20
 
+# Kept for the process, since a worker opens the store anew for each capture.
+_answered: set[str | None] = set()
+
 _DENIED = re.compile(
     r"ACCESS_DENIED|INVALID_ACCESS_KEY|SIGNATURE|AUTHENTICATION|ExpiredToken|InvalidToken|status 40[13]"
 )
@@ -72,7 +75,6 @@ class Bucket:
         self.location = f"s3://{self._root}"
         self.endpoint = _endpoint()
         self._attempts = _attempts()
-        self._has_answered = False
         self._given_up: tuple[float, str] | None = None
         self._client, self._small_writer = _clients(self.endpoint)
 
@@ -148,11 +150,11 @@ class Bucket:
             except (OSError, ValueError) as error:
                 cause = _cause(error)
             else:
-                self._has_answered = True
+                _answered.add(self.endpoint)
                 return result
             if lasting := self._lasting_fault(verb, path, cause):
                 raise StoreError(lasting)
-            is_unheard = not self._has_answered and time.monotonic() - started > _FIRST_CONTACT_S
+            is_unheard = self.endpoint not in _answered and time.monotonic() - started > _FIRST_CONTACT_S
             if attempt >= self._attempts or is_unheard:
                 break
             time.sleep(min(2**attempt / 8, 8) * random.uniform(0.75, 1))

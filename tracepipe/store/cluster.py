@@ -52,6 +52,8 @@ def run_on_ray(
     at_once: int | None = None,
 ) -> Outcomes:
     """Yields each job's index and outcome as it ends. `at_once=None` takes every free CPU of the cluster."""
+    if address == "auto":
+        address = os.environ.get("RAY_ADDRESS") or address
     _check_address(address)
     unpacked = [index for index, job in enumerate(jobs) if job.found.aliases]
     if unpacked:
@@ -182,6 +184,7 @@ def _absolute(found: Found) -> Found:
         path=found.path.absolute(),
         sources=tuple(replace(source, paths=each(source.paths)) for source in found.sources),
         side_files={format: each(paths) for format, paths in found.side_files.items()},
+        unread=each(found.unread),
         metadata_folder=found.metadata_folder and found.metadata_folder.absolute(),
         run_file=found.run_file and found.run_file.absolute(),
     )
