@@ -119,7 +119,7 @@ def _overview(cases: Sequence[CaseComparison], _: Translator) -> Table:
             duration(case.base_us),
             duration(case.head_us),
             sentences.per_unit(case.unit, _) if case.unit else MISSING,
-            f"{len(case.base_runs)} / {len(case.head_runs)}",
+            f"{len(case.base.values)} / {len(case.head.values)}" if case.base and case.head else MISSING,
         ]
         for case in cases
     ]

@@ -124,9 +124,12 @@ def _load(db: Database, cache: _Cache, captures: Sequence[Capture]) -> bool:
             n: t for part in parts.values() for n, t in part.items()
         }
         del wide["capture"]
-        lines = (
-            f"FROM read_ndjson({path_list(paths)}, columns = {column_types(wide)}, hive_partitioning = false)"
-        )
+        # DuckDB takes some milliseconds to open each JSON file, so they are joined first.
+        joined = db.scratch / "summaries.jsonl"
+        with joined.open("wb") as file:
+            file.writelines(Path(path).read_bytes() + b"\n" for path in paths)
+        options = f"columns = {column_types(wide)}, hive_partitioning = false"
+        lines = f"FROM read_ndjson({path_list([joined])}, {options})"
         db.connection.execute(f"CREATE OR REPLACE TABLE summary_lines AS {lines if paths else no_rows(wide)}")
     except (
         AttributeError,
