@@ -99,14 +99,14 @@ def speeds(folder: Path, commits: int = 100, cases: int = 5) -> Iterator[str]:
     if not (folder / "store").exists():
         step = layers.block(Tensor((512, 1024)))
         for number in range(commits * cases * 3):
-            commit, case, repeat = number // (cases * 3), number // 3 % cases, number % 3
-            kernels = slowed(step, "FlashAttentionScore", 0.5) if commit >= 20 + 15 * case else step
-            place = f"{commit:03}/{made_up_hash(str(commit), 12)}/case{case}/{repeat}_ascend_pt"
+            commit, case = number // (cases * 3), number // 3 % cases
+            kernels = slowed(step, "FlashAttentionScore", STEP) if commit >= 20 + 15 * case else step
+            place = f"{commit:03}/{made_up_hash(str(commit), 12)}/case{case}"
             tasks = execute(kernels, seed=number, start_ns=(1_760_000_000 + 60 * number) * 10**9)
             writers.torch_npu_capture(folder / "profiles" / place, tasks)
         tracepipe("ingest", str(folder / "profiles"), "--pattern", "*/{commit}/{case}", "--label", "nightly")
         backends = map(str, sorted((folder / "profiles").iterdir())[::10])
-        tracepipe("ingest", *backends, "--pattern", "{backend}/{commit}/{case}", "--label", "backends")
+        tracepipe("ingest", *backends, "--pattern", "{backend}/{case}", "--label", "backends")
     for title, words in (
         (f"History of {commits} commits", ("--history", "nightly")),
         (f"Matrix of {commits // 10} backends", ("--matrix", "backends")),
