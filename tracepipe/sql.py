@@ -16,7 +16,7 @@ from typing import Any, TypeVar
 import duckdb
 
 from tracepipe.errors import StoreError
-from tracepipe.scratch import scratch_folder
+from tracepipe.scratch import plain_path, scratch_folder
 
 Row = dict[str, Any]
 Result = TypeVar("Result")
@@ -56,7 +56,7 @@ def identifier(name: str) -> str:
 
 def path_list(paths: Iterable[Path | str]) -> str:
     """File names for DuckDB's readers, which would otherwise take `*`, `?` and `[` as patterns."""
-    return literal([re.sub(r"[*?\[]", r"[\g<0>]", str(path)) for path in paths])
+    return literal([re.sub(r"[*?\[]", r"[\g<0>]", plain_path(str(path))) for path in paths])
 
 
 def column_types(columns: Mapping[str, str]) -> str:

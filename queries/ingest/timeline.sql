@@ -45,7 +45,8 @@ on_device AS (
   SELECT
     * EXCLUDE (is_collective),
     -- A task named after its type has no description, and the vendor's tables leave it out.
-    is_collective OR (name NOT IN (runtime_type, 'N/A') AND regexp_full_match(
+    is_collective OR (name NOT IN (runtime_type, 'N/A')
+      AND NOT regexp_full_match(name, 'KERNEL_(AI|MIX|SIMT)[A-Z_]*') AND regexp_full_match(
       runtime_type, 'GPU|Other|KERNEL_.*|AI_CORE|AI_VECTOR_CORE|MIX_AI[CV]|AI_CPU|DSA(_SQE)?|STARS_COMMON|AIV_SQE|DVPP|FUSION'
     )) AS is_task,
     CASE

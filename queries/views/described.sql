@@ -11,13 +11,14 @@ SELECT
 FROM stored_tasks AS t
 LEFT JOIN stored_launches AS l ON l.capture_id = t.capture_id AND l.start_ns = t.start_ns AND l.name = t.name
 LEFT JOIN (
-  -- Task ids wrap, so a task is known by its stream and start.
+  -- Task ids wrap, so a task is known by its stream and start. Level0 has no streams, and goes by the start alone.
   SELECT capture_id, device, stream, start_ns, min(runtime_type) AS runtime_type
   FROM stored_runtime_tasks
-  WHERE regexp_matches(runtime_type, '^(KERNEL_|AI_|MIX_|AIV_|DSA|STARS_COMMON)')
-  GROUP BY ALL
-) AS r ON r.capture_id = t.capture_id AND r.start_ns = t.start_ns AND r.stream = t.stream
-  AND r.device IS NOT DISTINCT FROM t.device
+  WHERE stream IS NOT NULL AND regexp_matches(runtime_type, '^(KERNEL_|AI_|MIX_|AIV_|DSA|STARS_COMMON)')
+  GROUP BY GROUPING SETS ((capture_id, start_ns, device, stream), (capture_id, start_ns))
+  HAVING stream IS NOT NULL OR min(runtime_type) = max(runtime_type)
+) AS r ON r.capture_id = t.capture_id AND r.start_ns = t.start_ns AND r.stream IS NOT DISTINCT FROM t.stream
+  AND r.device IS NOT DISTINCT FROM CASE WHEN t.stream IS NOT NULL THEN t.device END
 LEFT JOIN (
   SELECT capture_id, name, min(members) AS members FROM stored_fusion_ops GROUP BY ALL
 ) AS f ON f.capture_id = t.capture_id AND f.name = t.name

@@ -98,9 +98,13 @@ def _runner(jobs: int | None, address: str | None) -> Runner:
 
 
 def _account_for(result: IngestResult) -> None:
+    from tracepipe.store.grouping import doubtful_repeats
+
     warnings = {p.message: run for run in result.runs for p in run.all_problems if p.severity != "info"}
     for message, run in list(warnings.items())[:MOST_WARNINGS]:
         say(f"Warning: {run.filing.label}: {message}")
+    for message in doubtful_repeats(result.runs)[:MOST_WARNINGS]:
+        say(f"Warning: {message}")
     for refusal in result.refused:
         say(f"Error: {refusal.message}")
     if result.runs:

@@ -79,11 +79,20 @@ def _zip_members(archive: Path) -> Iterator[_Member]:
 
 
 def _tar_members(archive: Path) -> Iterator[_Member]:
+    files: dict[str, tarfile.TarInfo] = {}
     with tarfile.open(archive) as tar:
         for info in tar:
             name = text.decode(info.name.encode(errors="surrogateescape"))
-            yield name, info.size, tar.extractfile(info) if info.isfile() else None
-        # A tar that is cut between two members just ends; only the compressed stream's checksum tells.
+            # tar stores a file's second hard link as a reference to its first.
+            held = files.get(info.linkname) if info.islnk() else info if info.isfile() else None
+            if held:
+                files[info.name] = held
+            yield name, (held or info).size, held and tar.extractfile(held)
+        # tarfile takes a cut or a damaged header for the end. A whole archive ends in zeros, and in a checksum.
+        assert tar.fileobj
+        tar.fileobj.seek(tar.offset)
+        if tar.fileobj.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
+            raise tarfile.ReadError("it is cut short or damaged")
         room = limits.expanded_bytes(0)
-        while room > 0 and tar.fileobj and tar.fileobj.read(limits.MIB):
+        while room > 0 and tar.fileobj.read(limits.MIB):
             room -= limits.MIB

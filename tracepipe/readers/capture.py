@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import shlex
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from tracepipe.errors import InputError
-from tracepipe.phrases import listing
+from tracepipe.phrases import listing, phrase
 from tracepipe.readers.damage import Damage, NoKernels
 from tracepipe.readers.discovery import OUTPUT_FOLDERS, Found, Source
 from tracepipe.readers.metadata import Facts, fusion_passes
 from tracepipe.readers.recognize import Format
 from tracepipe.readers.sink import Extent, Sink
+from tracepipe.records import Problem
 
 _EMPTY_TRACE_BYTES = 4
 
@@ -27,7 +29,7 @@ class ReadOptions:
 
 def read_capture(found: Found, sink: Sink, facts: Facts, options: ReadOptions) -> Source:
     """Fills `sink` and `facts`, and returns the source that was read."""
-    reasons = []
+    reasons: list[str] = []
     for source in found.sources:
         damage = Damage(options.lenient)
         problems_before = len(facts.problems)
@@ -38,10 +40,24 @@ def read_capture(found: Found, sink: Sink, facts: Facts, options: ReadOptions) -
             sink.layouts, sink.extent = {}, Extent()
             del facts.problems[problems_before:]
             continue
-        facts.problems += damage.problems()
+        facts.problems += [*damage.problems(), *_choice_problems(found, source, reasons)]
         _read_side_files(found, source, sink, facts, options, lacks_cores)
         return source
     raise InputError(_why_no_kernels(found, reasons))
+
+
+def _choice_problems(found: Found, source: Source, reasons: list[str]) -> Iterator[Problem]:
+    file = source.paths[0].name
+    if reasons:
+        message = phrase("{file} was read instead, because {reasons}.", file=file, reasons="; ".join(reasons))
+        yield Problem("other_source", "warning", message)
+    if found.unread:
+        message = phrase(
+            "Beside {file}, these were not read: {others}. If they are other runs or ranks, ingest each by its path.",
+            file=file,
+            others=listing(path.name for path in found.unread),
+        )
+        yield Problem("unread_profiles", "warning", message)
 
 
 def _read_source(source: Source, sink: Sink, facts: Facts, damage: Damage, options: ReadOptions) -> bool:

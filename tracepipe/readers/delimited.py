@@ -20,6 +20,10 @@ from tracepipe.readers.numbers import decimal_mark, plain_number
 CHUNK_BYTES = 2 * limits.MIB
 MISSING = ("", "N/A", "n/a", "#N/A", "NA", "NULL", "null", "None")
 _DELIMITERS = ",;\t|"
+TOTAL_WORDS = r"(grand )?totals?|合计|总计|汇总"
+_TOTAL = re.compile(rf"({TOTAL_WORDS})\W*$", re.I)
+# A letter, but for an exponent's.
+_WORD = re.compile(r"[^\W\deE]")
 _SAMPLE_ROWS = 200
 _LINE = re.compile(rb"[^\r\n]*(\r*\n|\r|$)")
 
@@ -73,7 +77,7 @@ class Table:
             yield line, 1, rest
 
     def rows_of(self, chunk: bytes, first_line: int, damage: Damage) -> Iterator[tuple[int, list[str]]]:
-        """Each row that has the header's width, trimmed, with its line. Blank rows and headers are passed over."""
+        """Each row that has the header's width, trimmed, with its line. Blanks, headers and sums are passed over."""
         lines = io.StringIO(text.decode(chunk).replace("\0", "\ufffd"), newline="\n")
         reader = csv.reader(lines, delimiter=self.delimiter, skipinitialspace=self.delimiter != "\t")
         width = len(self.header)
@@ -90,7 +94,9 @@ class Table:
                 )
                 continue
             spanned = first_line + reader.line_num - line
-            if not any(cells) or (fold(cells[0]) == self.keys[0] and tuple(map(fold, cells)) == self.keys):
+            if _is_no_data(cells) or (
+                fold(cells[0]) == self.keys[0] and tuple(map(fold, cells)) == self.keys
+            ):
                 continue
             if spanned > 1 and any(cell.count(self.delimiter) >= named - 1 for cell in cells):
                 damage.bad_row(self.path, f"line {line}", "a quote is not closed", spanned)
@@ -120,6 +126,14 @@ class Table:
                     f"{self.path}, line {line}: longer than 1 MiB, which no profiler writes. Check the file."
                 )
             at = end + 1
+
+
+def _is_no_data(cells: Sequence[str]) -> bool:
+    """A blank row, the end of a Markdown block, or sums that someone added, which would count everything twice."""
+    first = next(filter(None, cells), "")
+    if first in ("", "```"):
+        return not any(cell.strip("`") for cell in cells)
+    return bool(_TOTAL.match(first)) and sum(bool(_WORD.search(c)) and c not in MISSING for c in cells) == 1
 
 
 def find_table(

@@ -10,14 +10,14 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from tracepipe.errors import InputError
-from tracepipe.readers import limits
+from tracepipe.readers import limits, text
 from tracepipe.readers.archives import unpack
-from tracepipe.readers.exports import Part, newest_export, separate_tables
+from tracepipe.readers.exports import Part, one_table, separate_tables
 from tracepipe.readers.recognize import Format, named_format, recognize
 from tracepipe.records import RUN_FILE, STORE_FILE
 
 OUTPUT_FOLDERS = ("ASCEND_PROFILER_OUTPUT", "mindstudio_profiler_output")
-_CAPTURE_NAME = re.compile(r".*_ascend_(pt|ms)|PROF_\d+.*", re.S)
+_CAPTURE_NAME = re.compile(r".*_ascend_(pt|ms)|PROF_\d+(_\d{14,}.*)?", re.S)
 _DEVICE_FOLDER = re.compile(r"device_\d+|host")
 _DEVICE_CONTENT = ("summary", "timeline", "data", "sample.json")
 _RAW_FOLDERS = ("FRAMEWORK", "logs", "mindstudio_profiler_log", "analyze")
@@ -46,9 +46,11 @@ class Found:
     # An unpacked archive's scratch folder and the archive, innermost first, so that messages name the latter.
     aliases: tuple[tuple[str, str], ...] = ()
     failure: str | None = None
+    # Files that list kernels, lie beside the sources, and may be other runs or ranks.
+    unread: tuple[Path, ...] = ()
 
-    def shown(self, text: object) -> str:
-        shown = str(text)
+    def shown(self, message: object) -> str:
+        shown = str(message)
         for scratch, archive in self.aliases:
             shown = shown.replace(scratch, archive)
         return shown
@@ -119,9 +121,10 @@ class _Search:
             tables = sorted(at.path.rglob("OpBasicInfo*.csv"))
             yield replace(here, sources=(Source(Format.OP_BASIC_INFO, tuple(tables)),) if tables else ())
             return
+        yield from _broken_links(at)
         own = _by_format(files)
         if _is_capture(at.path, files, folders):
-            nested = [f for f in folders if f.name.startswith("PROF_")]
+            nested = _nested_copies(folders)
             layers = [_layer(own, folders), *(_layer(_by_format(a), b) for a, b in map(_entries, nested))]
             around = (
                 _capture_around(at.path.absolute()) if at.path.absolute().name in OUTPUT_FOLDERS else None
@@ -174,15 +177,30 @@ def _is_vendor_folder(folder: Path) -> bool:
 
 def _is_capture(path: Path, files: list[Path], folders: list[Path]) -> bool:
     named = path.absolute().name
-    return (
-        any(f.name in (*OUTPUT_FOLDERS, "FRAMEWORK") or _is_device_folder(f) for f in folders)
-        or any(f.name.startswith("profiler_info") and f.suffix == ".json" for f in files)
-        or named in OUTPUT_FOLDERS
-        or (
-            bool(_CAPTURE_NAME.fullmatch(named))
-            and not any(f.name.endswith(("_ascend_pt", "_ascend_ms")) for f in folders)
-        )
-    )
+    if named in OUTPUT_FOLDERS or any(
+        f.name in (*OUTPUT_FOLDERS, "FRAMEWORK") or _is_device_folder(f) for f in folders
+    ):
+        return True
+    # A name, or a stray profiler_info.json, does not make one capture of a folder that holds several.
+    inner = [f for f in folders if _CAPTURE_NAME.fullmatch(f.name)]
+    if len(inner) > 1 or any(not f.name.startswith("PROF_") or named.startswith("PROF_") for f in inner):
+        return False
+    infos = [f for f in files if f.name.startswith("profiler_info") and f.suffix == ".json"]
+    return len(infos) == 1 or bool(_CAPTURE_NAME.fullmatch(named))
+
+
+def _nested_copies(folders: list[Path]) -> list[Path]:
+    """torch_npu keeps msprof's folder for the same run inside its own. Inside msprof's, one is another run."""
+    is_msprof = any(f.name == "mindstudio_profiler_output" or _is_device_folder(f) for f in folders)
+    return [] if is_msprof else [f for f in folders if f.name.startswith("PROF_")]
+
+
+def _broken_links(at: Found) -> Iterator[Found]:
+    with os.scandir(at.path) as scan:
+        links = sorted(at.path / entry.name for entry in scan if entry.is_symlink())
+    for link in links:
+        if not os.path.exists(link) and (_CAPTURE_NAME.fullmatch(link.name) or named_format(link)):
+            yield replace(at, path=link, failure=f"{link}: a link that leads nowhere. Mend it or remove it.")
 
 
 def _by_format(files: Iterable[Path]) -> Files:
@@ -194,32 +212,33 @@ def _by_format(files: Iterable[Path]) -> Files:
 
 
 def _layer(own: Files, folders: list[Path]) -> Files:
-    """The files that one profiler wrote, each table once."""
+    """The files that one profiler wrote."""
     outputs = [f for f in folders if f.name in OUTPUT_FOLDERS]
     outputs += [
         f / n for f in folders if _is_device_folder(f) for n in ("summary", "timeline") if (f / n).is_dir()
     ]
     inner = _by_format(path for folder in outputs for path in _entries(folder)[0])
-    return {format: _one_table(format, paths) for format, paths in {**own, **inner}.items()}
+    return {**own, **inner}
 
 
-def _one_table(format: Format, paths: Sequence[Path]) -> tuple[Path, ...]:
-    """Among the vendor's own files, a second name is a user's copy or another spelling of the same table."""
-    named = [path for path in paths if named_format(path) is format]
-    if not named:
-        return separate_tables(paths)[-1]
-    newest = newest_export(named)
-    if any(Part.of(path).device is not None or Part.of(path).is_one_iteration for path in newest):
-        return newest
-    return tuple(path for path in newest if Part.of(path).table == Part.of(newest[0]).table)
-
-
-def _capture(at: Found, layers: Sequence[Files]) -> Found:
+def _capture(at: Found, files: Sequence[Files]) -> Found:
     """The outer layer is torch_npu's, which knows the steps; the inner ones are msprof's view of the same run."""
+    layers = [
+        {f: one_table(paths, [p for p in paths if named_format(p) is f]) for f, paths in layer.items()}
+        for layer in files
+    ]
     tiers = (_SOURCES[:2], _SOURCES[2:3], (Format.KINETO,), _SOURCES[3:])
     sources = [Source(f, layer[f]) for tier in tiers for layer in layers for f in tier if f in layer]
     side_files = {format: paths for layer in reversed(layers) for format, paths in layer.items()}
-    return replace(at, sources=tuple(sources), side_files=side_files)
+    unread = []
+    if sources:
+        best = sources[0]
+        holders = [layer[best.format] for layer in files if best.format in layer]
+        # The vendor's other names are its earlier exports. Among several nested folders, they are other processes.
+        unread = [p for p in holders[0] if p not in best.paths and not Part.of(p).is_vendors]
+        if best.format not in files[0]:
+            unread += [paths[0] for paths in holders[1:]]
+    return replace(at, sources=tuple(sources), side_files=side_files, unread=(*at.unread, *unread))
 
 
 def _loose_files(at: Found, files: Files) -> Iterator[Found]:
@@ -230,12 +249,21 @@ def _loose_files(at: Found, files: Files) -> Iterator[Found]:
     if best is None:
         return
     tables = separate_tables(files[best])
+    # Other formats are taken for the same runs again, unless there are more of them, or names say otherwise.
+    stems = {Part.of(paths[0]).table for paths in tables}
+    others = [(f, separate_tables(files[f])) for f in _SOURCES if f in files and f is not best]
+    unread = tuple(
+        path
+        for format, found in others
+        for path, *_ in found
+        if len(found) > len(tables) or (named_format(path) is not format and Part.of(path).table not in stems)
+    )
     if len(tables) == 1:
-        layer: Files = {f: _one_table(f, paths) for f, paths in files.items() if f is not Format.KINETO}
-        yield _capture(replace(at, path=tables[0][0]), [layer])
+        layer = {f: paths for f, paths in files.items() if f is not Format.KINETO and paths[0] not in unread}
+        yield _capture(replace(at, path=tables[0][0], unread=unread), [layer])
         return
     for paths in tables:
-        yield replace(at, path=paths[0], sources=(Source(best, paths),))
+        yield replace(at, path=paths[0], sources=(Source(best, paths),), unread=unread)
 
 
 def _capture_around(folder: Path) -> Path | None:
@@ -260,7 +288,7 @@ def _why_not_a_profile(path: Path, format: Format | None) -> str:
         return f"{path}: not a regular file. Save the profile to a file first."
     if not os.access(path, os.R_OK):
         return f"{path}: cannot read: permission denied. Check its permissions."
-    if path.stat().st_size == 0:
+    if not text.head(path):
         return f"{path}: the file is empty, so nothing was measured. Capture again."
     return (
         f"{path}: not a profile. A table needs the columns Name, Start Time(us) and Duration(us), as in "

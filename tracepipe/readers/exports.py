@@ -14,8 +14,11 @@ from tracepipe.phrases import listing
 _NAME = re.compile(
     r"(?P<table>.*?)(_slice_(?P<slice>\d{1,6}))?(_(?P<stamp>\d{14,17}))?(?P<ending>(\.[a-z]+)*)", re.S
 )
-# The old layout: op_summary_<device>[_<model>][_<iteration>], in device_<id>/summary.
-_ONE_ITERATION = re.compile(r"\D+_\d+_\d+_\d+")
+# The numbers are the old layout's: op_summary_<device>[_<model>][_<iteration>], in device_<id>/summary.
+_VENDOR_TABLE = re.compile(
+    r"(kernel_details|trace_view|op_summary|op_statistic|task_time|api_statistic|fusion_op|msprof)((?:_\d{1,10}){0,3})"
+)
+SLICE_ROWS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -34,18 +37,39 @@ class Part:
     @property
     def device(self) -> int | None:
         folder = re.fullmatch(r"device_(\d{1,6})", self.path.parent.parent.name)
-        return int(folder[1]) if folder else None
+        if folder and self.is_old_layout:
+            return int(folder[1])
+        return self.numbers[0] if self.numbers else None
+
+    @property
+    def is_vendors(self) -> bool:
+        """Named as the profiler names it, and not as a user names a copy."""
+        return bool(_VENDOR_TABLE.fullmatch(self.table))
+
+    @property
+    def is_old_layout(self) -> bool:
+        return self.path.parent.name in ("summary", "timeline")
+
+    @property
+    def numbers(self) -> tuple[int, ...]:
+        """With neither a stamp nor the vendor's folder, a number in a name is the user's own."""
+        name = _VENDOR_TABLE.fullmatch(self.table)
+        return tuple(map(int, name[2].split("_")[1:])) if name and (self.stamp or self.is_old_layout) else ()
 
     @property
     def is_one_iteration(self) -> bool:
-        return bool(_ONE_ITERATION.fullmatch(self.table))
+        return len(self.numbers) > 1
 
 
 def newest_export(paths: Iterable[Path]) -> tuple[Path, ...]:
     """Every slice and device of the last export. Earlier exports hold the same data."""
     parts = [Part.of(path) for path in paths]
-    parts = [part for part in parts if part.device is None] or parts
-    parts = [part for part in parts if not part.is_one_iteration] or parts
+    parts = [part for part in parts if not part.is_old_layout] or parts
+    # An export of everything holds the exports of single iterations again.
+    widest: dict[Path, int] = {}
+    for part in sorted(parts, key=lambda part: len(part.numbers)):
+        widest.setdefault(part.path.parent, len(part.numbers))
+    parts = [part for part in parts if len(part.numbers) == widest[part.path.parent]]
     tables: dict[tuple[Path, str], dict[int | None, Part]] = defaultdict(dict)
     for part in sorted(parts, key=lambda part: (part.stamp, part.path)):
         tables[part.path.parent, part.table][part.slice] = part
@@ -56,6 +80,16 @@ def newest_export(paths: Iterable[Path]) -> tuple[Path, ...]:
             slices = {None: whole} if whole.stamp > slices[0].stamp else slices
         chosen += sorted(slices.values(), key=lambda part: part.slice or 0)
     return tuple(part.path for part in chosen)
+
+
+def one_table(paths: Sequence[Path], named: Sequence[Path]) -> tuple[Path, ...]:
+    """The files of a capture's table. `named` are those of `paths` whose name and ending say their format."""
+    exact = [[path for path in group if Part.of(path).is_vendors] for group in (named, paths)]
+    if not (candidates := exact[0] or exact[1] or named):
+        return separate_tables(paths)[-1]
+    newest = newest_export(candidates)
+    by_device = tuple(path for path in newest if Part.of(path).device is not None)
+    return by_device or tuple(path for path in newest if Part.of(path).table == Part.of(newest[0]).table)
 
 
 def separate_tables(paths: Iterable[Path]) -> list[tuple[Path, ...]]:

@@ -6,6 +6,7 @@ LINE_BYTES = MIB
 TITLE_LINES = 50
 COLUMNS = 2000
 EVENT_BYTES = 16 * MIB
+TRACE_HEADER_BYTES = 4 * MIB
 METADATA_BYTES = 64 * MIB
 # A kernel of more than eleven days is a shifted cell.
 DURATION_US = 1e12

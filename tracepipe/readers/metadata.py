@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
@@ -24,6 +25,10 @@ _CHIPS = {
     "15": "Ascend950",
 }
 _LARGEST_WORLD = 1_000_000
+# A LoRA adapter's rank is no process's.
+_RANK_NAME = re.compile(
+    r"(?:(?<![a-z])(?<!lora[_-])(?<!low[_-])rank[_-]?|^ascend_[a-z]+_profiler_)([0-9]{1,5})(?![0-9])", re.I
+)
 
 
 @dataclass
@@ -81,6 +86,14 @@ def read_metadata(folder: Path | None) -> Facts:
     if folder.name.endswith("_ascend_ms"):
         facts.environment["profiler"] = "mindspore"
     return facts
+
+
+def rank_in_name(path: Path) -> int | None:
+    """For a capture whose files record no rank. Without it, ranks would be taken for repeats."""
+    path = Path(os.path.abspath(path))
+    own = _RANK_NAME.search(re.sub(r"_\d+_[\d.]{14,}_ascend_(pt|ms)$", "", path.name))
+    found = own or _RANK_NAME.fullmatch(path.parent.name)
+    return int(found[1]) if found else None
 
 
 def note_profiler_metadata(data: Any, facts: Facts) -> None:

@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 
 from tracepipe.errors import InputError
-from tracepipe.readers import text, vocabulary
+from tracepipe.readers import limits, text, vocabulary
 from tracepipe.readers.delimited import find_table
 
 
@@ -44,7 +44,7 @@ LAYOUTS = {
 
 # A file too damaged to recognise still counts as what its name says, so that it is reported and not passed over.
 _VENDOR_NAMES = {
-    Format.KERNELS: r"(kernel_details|op_summary[_\w]*)\.csv",
+    Format.KERNELS: r"(kernel_details(_rank)?[_\d]*|op_summary[_\w]*)\.csv",
     Format.DATABASE: r"(ascend_\w+_profiler[_\d]*|msprof_\d+)\.db",
     Format.TIMELINE: r"(trace_view|msprof(_slice)?[_\d]*)\.json",
     Format.OP_STATISTIC: r"op_statistic\w*\.csv",
@@ -54,7 +54,8 @@ _VENDOR_NAMES = {
     Format.API_STATISTIC: r"api_statistic[_\w]*\.csv",
     Format.STEP_TRACE: r"step_trace_time\.csv",
     Format.MEMORY_RECORD: r"memory_record\.csv",
-    Format.ARCHIVE: r".*\.(zip|tar|tgz|tar\.gz)",
+    Format.ANALYSIS_DATABASE: r"analysis\.db",
+    Format.ARCHIVE: r".*\.(zip|tgz|tar(\.(gz|xz|bz2))?)",
 }
 _NAMES = {format: re.compile(pattern) for format, pattern in _VENDOR_NAMES.items()}
 
@@ -81,27 +82,33 @@ def _by_content(path: Path, start: bytes) -> Format | None:
     if start[257:262] == b"ustar":
         return Format.ARCHIVE
     opening = start.lstrip()[:1]
-    if opening in (b"[", b"{"):
-        return _json_format(opening, start)
+    if opening in (b"[", b"{") and (format := _json_format(path, opening, start)):
+        return format
     table = find_table(path, lambda keys: any(layout.matches(keys) for layout in LAYOUTS.values()), start)
     return (
         next(f for f, layout in LAYOUTS.items() if layout.matches(frozenset(table.keys))) if table else None
     )
 
 
-def _json_format(opening: bytes, start: bytes) -> Format | None:
+def _json_format(path: Path, opening: bytes, start: bytes) -> Format | None:
     if b'"effect_times"' in start:
         return Format.FUSION_RESULT
     if opening == b"[":
         return Format.TIMELINE if b'"ph"' in start else None
     kineto = b'"traceEvents"' in start or (b'"schemaVersion"' in start and b'"deviceProperties"' in start)
+    if not kineto and len(start) > text.HEAD_BYTES // 2:
+        kineto = b'"traceEvents"' in next(text.blocks(path, limits.TRACE_HEADER_BYTES))
     return Format.KINETO if kineto else None
 
 
 def _database_format(path: Path) -> Format | None:
     from tracepipe.readers.sqlite import read_only
 
-    with read_only(path) as export:
-        if "STRING_IDS" in export.tables:
-            return Format.DATABASE
-        return Format.ANALYSIS_DATABASE if "StepTraceTime" in export.tables else None
+    try:
+        with read_only(path) as export:
+            tables = export.tables
+    except InputError:
+        return named_format(path) or Format.DATABASE
+    if "STRING_IDS" in tables:
+        return Format.DATABASE
+    return Format.ANALYSIS_DATABASE if "StepTraceTime" in tables else None

@@ -63,6 +63,7 @@ def write_tables(db: Database, script: str, path: Path, sink: Sink, *, as_source
     """Runs a format's script over its spools, and writes the tables that the capture does not have yet."""
     try:
         db.script("ingest/macros")
+        db.execute(f"CREATE MACRO is_side_file() AS {not as_source}")
         db.script(script)
         db.define("ingest/launch_sites", materialize=True)
         for table in ("tasks", "launches", "runtime_tasks", "host_calls"):

@@ -14,8 +14,8 @@ from tracepipe.phrases import listing, phrase
 from tracepipe.readers import text
 from tracepipe.readers.columns import BatchReader, stored_type
 from tracepipe.readers.damage import Damage, NoKernels
-from tracepipe.readers.delimited import find_table
-from tracepipe.readers.exports import Part, check_slices
+from tracepipe.readers.delimited import TOTAL_WORDS, find_table
+from tracepipe.readers.exports import SLICE_ROWS, Part, check_slices
 from tracepipe.readers.metadata import Facts
 from tracepipe.readers.recognize import LAYOUTS, Format
 from tracepipe.readers.sink import Sink
@@ -32,7 +32,7 @@ SIDE_TABLES = {
     Format.FUSION_OP: "fusion_ops",
 }
 _MSPROF_OP_CORES = {"VECTOR": "AI_VECTOR_CORE", "CUBE": "AI_CORE"}
-_TOTAL_ROW = r"(?i)^(grand )?(total|totals|sum|合计|总计|汇总)\W*$"
+_TOTAL_ROW = rf"(?i)^({TOTAL_WORDS}|sum)\W*$"
 
 
 class KernelTables:
@@ -43,6 +43,7 @@ class KernelTables:
         self.format = format
         self.lacks_cores = False
         self._has_named_rows = False
+        self._unnamed_rows = 0
         self._readers = [_reader(format, path, damage, keep_others=True) for path in paths]
         self._columns = {c.name: c for reader in self._readers for c in reader.columns}
 
@@ -60,18 +61,26 @@ class KernelTables:
         if any(reader.rounded_timestamps for reader in self._readers):
             sink.extent.start_ns = sink.extent.end_ns = None
         facts.problems += self._problems(path.name)
+        # The vendor numbers slices only when there are several, and fills each but the last.
+        last = Part.of(self._readers[-1].table.path)
+        if last.slice == 0 or (last.slice and sink.extent.rows % SLICE_ROWS == 0):
+            message = phrase(
+                "{file} is the last slice here, but more seem to have followed.", file=last.path.name
+            )
+            facts.problems.append(Problem("last_slice_missing", "warning", message))
 
     def _batches(self, sink: Sink) -> Iterator[Batch]:
         for reader in self._readers:
-            device = Part.of(reader.table.path).device
-            for batch in map(self._adapt, reader):
+            for batch in map(self._adapt, _with_device(reader)):
                 durations = batch["duration_ns"]
                 if not len(durations):
                     continue
-                if device is not None and "device" not in batch:
-                    batch["device"] = pa.repeat(device, len(durations))
                 self.lacks_cores |= "core" not in batch or batch["core"].null_count > 0
                 self._has_named_rows |= batch["name"].null_count < len(durations)
+                if batch["name"].null_count:
+                    self._unnamed_rows += (
+                        batch.get("core", batch["name"]).filter(batch["name"].is_null()).null_count
+                    )
                 starts = batch.get("start_ns", pa.nulls(len(durations), pa.int64()))
                 devices = pc.unique(batch["device"]).to_pylist() if "device" in batch else []
                 ends = pc.max(pc.add(starts, durations)).as_py()
@@ -86,11 +95,12 @@ class KernelTables:
             return {**batch, "name": batch["op_type"]}
         if self.format is Format.OP_BASIC_INFO and "core" in batch:
             cores = [_MSPROF_OP_CORES.get(core, core) for core in batch["core"].dictionary.to_pylist()]
-            return {
+            batch = {
                 **batch,
                 "core": pa.DictionaryArray.from_arrays(batch["core"].indices, pa.array(cores, pa.string())),
             }
-        return batch
+        # With start times, a row of sums has no valid one, and never comes this far.
+        return batch if "start_ns" in batch else _without_total_row(batch, "name")
 
     def _problems(self, file: str) -> Iterator[Problem]:
         if self.format is Format.OP_STATISTIC:
@@ -115,6 +125,13 @@ class KernelTables:
                 "warning",
                 phrase("{file} has no start times, so there is no timeline.", file=file),
             )
+        if self._unnamed_rows:
+            message = phrase(
+                "{count} row(s) of {file} have neither a name nor a core, and were not counted as kernels.",
+                count=self._unnamed_rows,
+                file=file,
+            )
+            yield Problem("unnamed_rows", "warning", message)
         if cells := sum(reader.unreadable_cells for reader in self._readers):
             message = phrase(
                 "{count} id or counter cell(s) of {file} are not numbers and were left empty.",
@@ -154,7 +171,16 @@ def peak_memory_bytes(paths: Sequence[Path]) -> int | None:
 def _side_batches(format: Format, paths: Sequence[Path]) -> Iterator[Batch]:
     check_slices(paths)
     for path in paths:
-        yield from _reader(format, path, Damage(), keep_others=False)
+        yield from _with_device(_reader(format, path, Damage(), keep_others=False))
+
+
+def _with_device(reader: BatchReader) -> Iterator[Batch]:
+    """The old layout gives the device in the path."""
+    device = Part.of(reader.table.path).device
+    for batch in reader:
+        if device is not None and "device" not in batch:
+            batch["device"] = pa.repeat(device, len(next(iter(batch.values()))))
+        yield batch
 
 
 def _reader(format: Format, path: Path, damage: Damage, *, keep_others: bool) -> BatchReader:
@@ -173,12 +199,13 @@ def _reader(format: Format, path: Path, damage: Damage, *, keep_others: bool) ->
     return BatchReader(table, layout.columns_of(table, keep_others=keep_others), damage)
 
 
-def _without_total_row(batch: Batch) -> Batch:
+def _without_total_row(batch: Batch, column: str = "op_type") -> Batch:
     """A sum that someone added below the table would count everything twice."""
-    types = batch["op_type"].cast(pa.string())
-    return _drop(
-        batch, pc.and_(pc.is_null(batch["core"]), pc.match_substring_regex(types, _TOTAL_ROW).fill_null(True))
-    )
+    is_sum = pc.match_substring_regex(batch[column].cast(pa.string()), _TOTAL_ROW).fill_null(True)
+    # Sum is an operator's name too.
+    for other in {"core", "op_type"} & batch.keys() - {column}:
+        is_sum = pc.and_(is_sum, pc.is_null(batch[other]))
+    return _drop(batch, is_sum)
 
 
 def _drop(batch: Batch, unwanted: pa.Array) -> Batch:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import codecs
 import gzip
 import json
+import os
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import closing
@@ -49,6 +51,13 @@ def decode(data: bytes) -> str:
         except UnicodeDecodeError:
             continue
     return data.decode("cp1252", errors="replace")
+
+
+def readable(name: str) -> str:
+    """A file name or an argument whose bytes are not the locale's, as on a disk that Chinese Windows wrote to."""
+    if not re.search("[\udc80-\udcff]", name):
+        return name
+    return "".join(decode(os.fsencode(piece)) for piece in re.split("([/,=])", name))
 
 
 def read_text(path: Path) -> str:

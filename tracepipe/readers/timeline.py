@@ -18,7 +18,7 @@ from tracepipe.phrases import listing, phrase
 from tracepipe.readers import limits
 from tracepipe.readers.damage import Damage, NoKernels
 from tracepipe.readers.events import CutShort, EventStream, Malformed
-from tracepipe.readers.exports import check_slices
+from tracepipe.readers.exports import Part, check_slices
 from tracepipe.readers.metadata import Facts
 from tracepipe.readers.sink import Sink
 from tracepipe.readers.spool import Spool, user_frame, write_tables
@@ -44,7 +44,7 @@ _GPU_TYPES = {
     "memset": "MEMSET",
 }
 _HOST = {"cpu_op", "operator", "user_annotation"}
-_GPU_API = {"cuda_runtime", "cuda_driver", "runtime"}
+_GPU_API = {"cuda_runtime", "cuda_driver", "runtime", "xpu_runtime", "privateuse1_runtime"}
 _ASCEND_ONLY = {"enqueue", "dequeue"}
 _LONGEST_NAME = 65536
 
@@ -93,6 +93,7 @@ class _Trace:
         self.has_device_tasks = False
         self.base_ns = 0
         self.peak_memory_bytes = 0
+        self._device_in_path: int | None = None
         self._is_kineto = False
         self._uses_accelerator = False
         self._device, self._host, self._api, self._flow, self._lane = (spools[name].add for name in _SPOOLS)
@@ -104,6 +105,8 @@ class _Trace:
 
     def read(self, path: Path, facts: Facts, damage: Damage, as_source: bool) -> None:
         stream = EventStream(path)
+        self._device_in_path = Part.of(path).device
+        bad_operators, first_place = 0, ""
         try:
             for event in stream:
                 try:
@@ -113,6 +116,8 @@ class _Trace:
                         damage.bad_row(
                             path, stream.place, "a device task has no valid name, start or duration"
                         )
+                    elif isinstance(event, dict) and str(event.get("cat")).lower() in _HOST:
+                        bad_operators, first_place = bad_operators + 1, first_place or stream.place
         except Malformed as error:
             damage.bad_row(
                 path, stream.place, f"the JSON is broken ({error}), and nothing after it can be read"
@@ -131,9 +136,13 @@ class _Trace:
             self._is_kineto = True
             with facts.side_file(path):
                 self._read_header(stream.header, facts)
+        if bad_operators and self.is_cpu_only:
+            damage.bad_row(
+                path, first_place, "an operator has no valid name, start or duration", bad_operators
+            )
 
     def _read_header(self, header: Event, facts: Facts) -> None:
-        self.base_ns = int(header.get("baseTimeNanoseconds") or 0) % 2**62
+        self.base_ns = (_id(header.get("baseTimeNanoseconds")) or 0) % 2**62
         ranks = header.get("distributedInfo") or {}
         facts.note_rank(ranks.get("rank"), ranks.get("world_size"))
         facts.note(
@@ -155,6 +164,8 @@ class _Trace:
                 (event["pid"], event.get("tid"), event["name"], args.get("name") or args.get("labels"))
             )
             self._uses_accelerator |= args.get("name") in ("Ascend Hardware", "CANN")
+        elif category in _GPU_TYPES or "Task Type" in args:
+            raise ValueError(phase)
         elif "Total Allocated" in args:
             self.peak_memory_bytes = max(self.peak_memory_bytes, int(args["Total Allocated"]))
 
@@ -190,19 +201,23 @@ class _Trace:
             self.has_device_tasks = True
             stream = args.get("Physic Stream Id", args.get("Stream Id", event.get("tid")))
             ids = map(_id, (stream, args.get("Task Id"), args.get("Model Id"), args.get("Subtask Id")))
-            self._device((*span, args["Task Type"], None, *ids, None))
+            self._device((*span, args["Task Type"] + "", self._device_in_path, *ids, None))
         elif "level" in args:
             self._api((*span[:4], name.partition("@")[2] or name, args["level"], None))
         elif not category and "task type" not in args:
             # A collective, if its lane turns out to be the communication one.
-            self._device((*span, *[None] * 7))
+            self._device((*span, None, self._device_in_path, *[None] * 5))
 
 
 def _is_device_task(event: Any) -> bool:
     if not isinstance(event, dict):
         return False
     args = event.get("args")
-    return str(event.get("cat")).lower() in _GPU_TYPES or (isinstance(args, dict) and "Task Type" in args)
+    return (
+        str(event.get("cat")).lower() in _GPU_TYPES
+        or (isinstance(args, dict) and "Task Type" in args)
+        or (event.get("ph") == "X" and str(event.get("name")).startswith("hcom_"))
+    )
 
 
 def _timestamp_ns(us: str | int) -> int:
@@ -225,8 +240,8 @@ def _duration_ns(us: str | int) -> int:
 
 
 def _id(value: object) -> int | None:
-    if isinstance(value, str) and re.fullmatch("[0-9]{1,18}", value):
-        value = int(value)
+    if isinstance(value, str) and (whole := re.fullmatch(r"([0-9]{1,19})(\.0*)?", value)):
+        value = int(whole[1])
     return value if type(value) is int and 0 <= value < 2**63 and value != NO_ID else None
 
 

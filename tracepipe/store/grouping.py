@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -96,7 +97,7 @@ class Draft:
                 self._indexed().add(_twin_keys(capture), len(self.captures))
                 self.outline.add(capture)
                 self.captures.append(capture)
-            elif _richness(capture) > _richness(self.captures[twin]):
+            elif _supersedes(capture, self.captures[twin], other.is_fresh):
                 self._indexed().add(_twin_keys(capture), twin)
                 self._outline = None
                 self.captures[twin] = capture
@@ -176,6 +177,23 @@ def _is_timed(draft: Draft) -> list[Hashable]:
     return ["timed"] if draft.outline.span else []
 
 
+def doubtful_repeats(runs: Iterable[Run]) -> list[str]:
+    """Warnings of repeats that ran at the same time, as ranks do. Equal starts are copies, not neighbours."""
+    spans: dict[Hashable, list[tuple[int, int, str]]] = defaultdict(list)
+    for run in runs:
+        if span := _Outline(run.captures).span:
+            spans[run.filing.key].append((*span, run.captures[0].path))
+    pairs = (
+        next(((a[2], b[2]) for a, b in itertools.pairwise(sorted(found)) if a[0] < b[0] < a[1]), None)
+        for found in spans.values()
+    )
+    return [
+        f"{first} and {second} overlap in time, but nothing shows them to be different ranks or devices, so they "
+        "are repeats. If they are ranks, put rank0, rank1, ... in their names; if cases, give each its --case."
+        for first, second in filter(None, pairs)
+    ]
+
+
 def note_missing_rank(groups: Sequence[Draft], rank: int, path: str) -> bool:
     """Marks the runs that a refused rank could have been part of, and returns whether there are any."""
     lacking = [g for g in groups if not g.outline.unranked and rank not in g.outline.ranks]
@@ -195,6 +213,13 @@ def _same_work(a: Capture, b: Capture) -> bool:
     return abs(a.total_ns - b.total_ns) <= allowance and (
         a.devices == b.devices or not (a.devices and b.devices)
     )
+
+
+def _supersedes(capture: Capture, twin: Capture, is_fresh: bool) -> bool:
+    if is_fresh and capture.path == twin.path:
+        # The file may have been edited in place.
+        return _richness(capture) >= _richness(twin)
+    return _richness(capture) > _richness(twin)
 
 
 def _richness(capture: Capture) -> tuple[object, ...]:

@@ -10,11 +10,12 @@ from pathlib import Path
 
 from tracepipe.errors import InputError
 from tracepipe.readers.capture import ReadOptions
+from tracepipe.readers.text import readable
 from tracepipe.records import Capture, Filing, Run
 from tracepipe.scratch import scratch_folder
 from tracepipe.store.catalog import Catalog, Manifest
 from tracepipe.store.evidence import ENV_TEXT, commit_evidence, named_by_environment, with_stated
-from tracepipe.store.grouping import Draft, group, note_missing_rank
+from tracepipe.store.grouping import Draft, doubtful_repeats, group, note_missing_rank
 from tracepipe.store.planning import Plan, Planner, unprofiled
 from tracepipe.store.pool import run_locally
 from tracepipe.store.selectors import PATH_TAG
@@ -55,13 +56,16 @@ def ingest_named(
 ) -> list[Sequence[Run]]:
     """The runs of each path that a selector named. Going on without a refused capture could hide a slowdown."""
     tagged = [
-        ([path], replace(options, filing=Filing(tags={PATH_TAG: os.path.abspath(path)}))) for path in paths
+        ([path], replace(options, filing=Filing(tags={PATH_TAG: readable(os.path.abspath(path))})))
+        for path in paths
     ]
     results = _ingest_each(store, tagged, options)
     for refusal in (refusal for result in results for refusal in result.refused):
         if not refusal.recorded:
             raise InputError(refusal.message)
         warn(f"Warning: {refusal.message}")
+    for message in (message for result in results for message in doubtful_repeats(result.runs)):
+        warn(f"Warning: {message}")
     return [result.runs for result in results]
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from tracepipe.errors import TracepipeError
 from tracepipe.phrases import listing
+from tracepipe.readers.text import readable
 from tracepipe.records import Run
 from tracepipe.store.catalog import Catalog, Manifest
 
@@ -36,7 +37,7 @@ def select_all(
     `ingest_paths` stores the profiles at some paths and returns the runs of each. Without it, a path is no selector.
     """
     index = _Index(store)
-    found = {text: index.match(text) for text in selectors}
+    found = {text: index.match(text and readable(text)) for text in selectors}
     # The files at a path may have changed since it was last named, so it is read again.
     paths = [
         text
@@ -49,10 +50,14 @@ def select_all(
     for text, manifests in found.items():
         if text is not None and not manifests and text not in paths:
             raise TracepipeError(index.unknown(text, may_be_path=bool(ingest_paths)))
+        if text is not None and text not in paths:
+            _check_one_origin(text, manifests)
     runs = {text: [m.run() for m in manifests] for text, manifests in found.items() if text not in paths}
     if ingest_paths and paths:
         runs |= zip(paths, map(list, ingest_paths([Path(text) for text in paths])), strict=True)
-    return [Selection("all runs" if text is None else text, tuple(runs[text])) for text in selectors]
+    return [
+        Selection("all runs" if text is None else readable(text), tuple(runs[text])) for text in selectors
+    ]
 
 
 class _Index:
@@ -77,7 +82,11 @@ class _Index:
             return _one_value(key, text, found)
         if "=" in text:
             return self._match_pairs(text)
-        return [m for m in self._manifests if re.sub(r"(\.[a-z]+)+$", "", m.filing["label"] or "") == text]
+        # A lone file's label is its name, which may be said without the ending.
+        found = [
+            m for m in self._manifests if re.sub(r"(?<=.)(\.[a-z]+)+$", "", m.filing["label"] or "") == text
+        ]
+        return _one_value("label", text, found)
 
     def _match_pairs(self, text: str) -> list[Manifest]:
         found = self._manifests
@@ -105,6 +114,25 @@ class _Index:
         lines = [f"  {field}: {listing(values, 12)}" for field, values in known.items() if values]
         return "\n".join(
             [f"{start} Say a label, backend, commit or run id, or key=value,key=value, from:", *lines]
+        )
+
+
+def _check_one_origin(text: str, found: list[Manifest]) -> None:
+    """Naming old/prof and new/prof as selectors files both under "prof", which makes them no repeats."""
+    if any(m.filing["label"] != readable(text) for m in found):
+        return
+    origins = {m.filing["tags"].get(PATH_TAG) for m in found}
+    ingested = [
+        capture["path"] + os.sep
+        for m in (found if len(origins) > 1 else ())
+        if PATH_TAG not in m.filing["tags"]
+        for capture in m.data["captures"]
+    ]
+    apart = sorted(o for o in origins - {None} if not any(p.startswith(o + os.sep) for p in ingested))
+    if len(apart) + (None in origins) > 1:
+        raise TracepipeError(
+            f"{text!r} is ambiguous: paths of that name were used as selectors. "
+            f"Say one of: {_choices([*(f'{PATH_TAG}={path}' for path in apart), f'label={text}'])}"
         )
 
 

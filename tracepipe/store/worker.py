@@ -14,6 +14,7 @@ from tracepipe.readers.capture import ReadOptions, read_capture
 from tracepipe.readers.discovery import Found, Source
 from tracepipe.readers.metadata import Facts, rank_in_name, read_metadata
 from tracepipe.readers.sink import Sink
+from tracepipe.readers.text import readable
 from tracepipe.records import Capture, Filing, plain, short_hash
 from tracepipe.scratch import scratch_folder
 from tracepipe.store.catalog import Catalog
@@ -75,7 +76,14 @@ def _identity(job: Job, facts: Facts) -> str:
     except OSError as error:
         raise InputError(f"{error.filename}: cannot read: {error.strerror}. Check its permissions.") from None
     return short_hash(
-        [job.filing.key, digest.hexdigest(), sizes, _rank(found, facts), facts.environment, job.options.launches]
+        [
+            job.filing.key,
+            digest.hexdigest(),
+            sizes,
+            _rank(found, facts),
+            facts.environment,
+            job.options.launches,
+        ]
     )
 
 
@@ -96,7 +104,15 @@ def _already_stored(store: Catalog, capture_id: str, options: ReadOptions) -> Ca
         return None
     if not options.lenient and any(problem.code == "dropped_rows" for problem in capture.problems):
         return None
-    return None if store.files.wrong_size(list(capture.tables.values())) else capture
+    files = list(capture.tables.values())
+    if store.files.wrong_size(files):
+        return None
+    try:
+        # Ingesting again is how a damaged file is replaced. In a bucket, checking would mean downloading.
+        store.verified(files if store.local_root else ())
+    except StoreError:
+        return None
+    return capture
 
 
 def _read_and_store(store: Catalog, capture_id: str, job: Job, facts: Facts) -> Capture:
@@ -116,9 +132,9 @@ def _read_and_store(store: Catalog, capture_id: str, job: Job, facts: Facts) -> 
     extent = sink.extent
     capture = Capture(
         capture_id=capture_id,
-        path=os.path.abspath(found.shown(found.path)),
+        path=readable(os.path.abspath(found.shown(found.path))),
         source=source.format.value,
-        source_file=_source_file(found.path, source),
+        source_file=readable(_source_file(found.path, source)),
         rows=extent.rows,
         total_ns=extent.total_ns,
         tables=tables,

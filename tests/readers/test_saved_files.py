@@ -1,0 +1,232 @@
+"""A table as people save it gives the figures of the clean one; a damaged one is refused by file and line."""
+
+import csv
+import gzip
+import io
+import itertools
+import re
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tests.readers.synthetic import EXPORT, OUTPUT, STAMP, STATISTIC, THREE, totals
+from tests.support import codes, kernel, kernel_csv, profile, repeats, steps, write
+from tracepipe.readers import delimited
+
+CLEAN = kernel_csv(
+    [
+        kernel("加法", 1.5, step=1, shapes="8,64;64"),
+        kernel("MatMul", 1234.567, step=1, core="AI_CORE", shapes="8,64;64,64"),
+        kernel("Cast", 0.125, step=2, core="AI_CPU", shapes="8"),
+    ]
+)
+HEADER, BODY = CLEAN.split("\n", 1)
+ROWS = "SELECT step, name, op_type, core, start_ns, duration_ns, input_shapes"
+
+
+def resaved(text, cell=str, **dialect):
+    out = io.StringIO()
+    csv.writer(out, **dialect).writerows([map(cell, row) for row in csv.reader(io.StringIO(text))])
+    return out.getvalue()
+
+
+def with_comma(cell):
+    return cell.replace(".", ",") if re.fullmatch(r"[\d.]+\t?", cell) else cell
+
+
+SAVED = {
+    "bom": CLEAN.encode("utf-8-sig"),
+    "gbk": CLEAN.encode("gbk"),
+    "utf-16": CLEAN.encode("utf-16"),
+    "utf-16-be with no mark": CLEAN.encode("utf-16-be"),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "crlf": CLEAN.replace("\n", "\r\n"),
+    "cr": CLEAN.replace("\n", "\r"),
+    "no final newline": CLEAN.rstrip(),
+    "semicolons": resaved(CLEAN, delimiter=";"),
+    "decimal commas": resaved(CLEAN, with_comma, delimiter=";"),
+    "tabs": resaved(CLEAN, delimiter="\t"),
+    "unicode text": resaved(CLEAN, delimiter="\t").encode("utf-16"),
+    "all quoted": resaved(CLEAN, quoting=csv.QUOTE_ALL),
+    "thousands": CLEAN.replace("1234.567", '"1,234.567"'),
+    "padded": resaved(CLEAN, lambda cell: f" {cell} "),
+    "header case": HEADER.upper().replace("(", " (") + "\n" + BODY,
+    "title and blank rows": f"Profile of Monday,,\n\n{HEADER}\n\n{BODY},,,,,,\n\n",
+    "a title in brackets": f"[Monday] kernels\n{CLEAN}",
+    "sep line": "sep=;\n" + resaved(CLEAN, delimiter=";"),
+    "cat": "".join(f"\ufeff{HEADER}\n{line}\n" for line in BODY.splitlines()),
+    "pandas index": "".join(f"{i - 1 if i else ''},{line}\n" for i, line in enumerate(CLEAN.splitlines())),
+    "trailing commas": CLEAN.replace("\n", ",\n"),
+    "a row of sums": CLEAN + "Total,,,,5.28E+15,1236.192,\n",
+    "pasted from a chat": f"```csv\n{CLEAN}```\n",
+    "steps as floats": re.sub(r"(?m)^(\d),", r"\1.0,", CLEAN),
+}
+
+
+def rows_by_label(cli):
+    rows = cli.sql(
+        f"{ROWS.replace('SELECT', 'SELECT label,')} FROM kernels JOIN runs USING (run_id) ORDER BY ALL"
+    )
+    return {label: [row[1:] for row in found] for label, found in itertools.groupby(rows, lambda row: row[0])}
+
+
+def test_saved_files_give_the_clean_files_rows(cli):
+    cli("ingest", write("clean", CLEAN), *(write(name, content) for name, content in SAVED.items()))
+    found = rows_by_label(cli)
+    clean = found.pop("clean")
+    assert clean[1] == (1, "加法", "加法", "AI_VECTOR_CORE", 1760000000000000000, 1500, "8,64;64")
+    assert found == dict.fromkeys(SAVED, clean)
+
+
+_ROW = st.builds(
+    kernel,
+    st.sampled_from(["Add", "矩阵乘", 'a,"b"', "hcom_allReduce__1"]),
+    st.integers(1, 5_000_000).map(lambda ns: ns / 1000),
+    start=st.integers(0, 9_000_000).map(lambda ns: ns / 1000),
+    core=st.sampled_from(["AI_CORE", "AI_CPU", "N/A"]),
+    step=st.sampled_from([1, 2, ""]),
+    device=st.integers(0, 1),
+)
+_EXAMPLE = itertools.count()
+
+
+def union_ns(rows):
+    covered = until = 0
+    for start, length in sorted((round(row["start"] * 1000), round(row["us"] * 1000)) for row in rows):
+        covered += max(0, start + length - max(start, until))
+        until = max(until, start + length)
+    return covered
+
+
+@settings(max_examples=10)
+@given(
+    st.lists(_ROW, min_size=2, max_size=12),
+    st.randoms(use_true_random=True),
+    st.sampled_from(["utf-8", "utf-8-sig", "gbk", "utf-16"]),
+    st.sampled_from(",;\t"),
+)
+def test_order_slicing_and_encoding_change_no_figure(cli, rows, random, encoding, delimiter):
+    rows = [kernel("Add", 1.5, start=0, step=1, device=0), *rows]
+    folder = f"example{next(_EXAMPLE)}"
+    write(f"{folder}/clean/kernel_details.csv", kernel_csv(rows))
+    header, *body = csv.reader(io.StringIO(kernel_csv(random.sample(rows, len(rows)))))
+    slices = random.randint(2, 3)
+    for number in range(slices):
+        order = random.sample(range(len(header)), len(header))
+        out = io.StringIO()
+        csv.writer(out, delimiter=delimiter).writerows(
+            [row[i] for i in order] for row in [header, *body[number::slices]]
+        )
+        write(
+            f"{folder}/mixed/x/{EXPORT}/op_summary_slice_{number}_{STAMP}.csv",
+            out.getvalue().encode(encoding),
+        )
+    clean, mixed = sorted(cli.json("show", folder)["runs"], key=lambda run: run["case"])
+    for key in ("span_us", "idle_us", "communication_time_us", "cores", "operators", "by_step", "by_rank"):
+        assert mixed[key] == clean[key], key
+    kernels = [row for row in rows if not row["name"].startswith("hcom")]
+    total = pytest.approx(sum(row["us"] for row in kernels))
+    assert totals(mixed) == (len(kernels), total)
+    assert (
+        mixed["busy_time_us"]
+        == sum(union_ns([r for r in kernels if r["device"] == d]) for d in (0, 1)) / 1000
+    )
+    assert sum(row["time_us"] for row in mixed["operators"]) == total
+    assert sum(row["time_us"] for row in mixed["cores"].values()) == total
+    assert sum(row["kernel_time_us"] for row in mixed["by_step"]) == total
+    assert sum(row["kernel_time_us"] for row in mixed["by_rank"]) == total
+
+
+TABLE = "Name,Start Time(us),Duration(us),Block Dim\nA,100.0,1.5,8\n{}\nC,300.0,4.0,8\n"
+
+
+@pytest.mark.parametrize(
+    ("row", "cause"),
+    [
+        ("B,200.0", "cut short"),
+        ("B,extra,200.0,2.0,8", "shifted"),
+        ("B,200.0,abc,8", "is not a number"),
+        ("B,200.0,N/A,8", "is not a number"),
+        ("B,200.0,,8", "the cell is empty"),
+        ("B,200.0,nan,8", "is not a number"),
+        ("B,200.0,inf,8", "is not a number"),
+        ("B,200.0,-2.0,8", "is negative"),
+        ("B,200.0,1760000000000000.0,8", "too large"),
+        ("B,soon,2.0,8", "is not a number"),
+        ("B,,5.5,", "the cell is empty"),
+        ("\0\0\0\0", "cut short"),
+    ],
+)
+def test_a_damaged_row_refuses_the_capture_by_file_and_line(cli, tmp_path, row, cause):
+    message = cli("ingest", write("bad.csv", TABLE.format(row)), status=2).stderr
+    assert "bad.csv, line 3" in message and cause in message and "--lenient" in message
+    assert not (tmp_path / ".tracepipe").exists()
+
+
+def test_lines_are_counted_across_chunks(cli, monkeypatch):
+    monkeypatch.setattr(delimited, "CHUNK_BYTES", 100)
+    lines = kernel_csv([kernel("Add", 1)] * 40).splitlines(keepends=True)
+    assert totals(cli.show(write("good.csv", "".join(lines)))) == (40, 40)
+    lines[30] = lines[30].replace(",1.000", ",x")
+    assert "line 31" in cli("ingest", write("bad.csv", "".join(lines)), status=2).stderr
+
+
+def test_lenient_keeps_the_good_rows_and_every_comparison_says_so(cli):
+    write("base.csv", TABLE.format("B,200.0,2.0,8"))
+    write("pr.csv", TABLE.format("B,200.0"))
+    assert "1 damaged row(s)" in cli("ingest", "base.csv", "pr.csv", "--lenient").stderr
+    assert totals(cli.show("pr.csv")) == (2, 5.5)
+    case = cli.compare("base.csv", "pr.csv")
+    assert case["verdict"] == "inconclusive" and "dropped_rows" in codes(case["caveats"])
+    cli("ingest", "pr.csv", status=2)
+
+
+def test_one_bad_capture_does_not_stop_the_others(cli):
+    repeats("out", steps(2, *THREE))
+    write(f"out/repeat1_ascend_pt/{OUTPUT}/kernel_details.csv", TABLE.format("B"))
+    assert "2 run(s) stored, 1 capture(s) refused" in cli("ingest", "out", status=2).stderr
+
+
+@pytest.mark.parametrize(("delimiter", "ending"), [(",", ""), (",", ".00"), (";", ",00")])
+def test_starts_cut_to_fifteen_digits_lose_the_timeline(cli, delimiter, ending):
+    rows = [["Name", "Start Time(us)", "Duration(us)"]]
+    rows += [["A", f"17600000000000{i // 2}0{ending}", "4"] for i in range(10)]
+    run = cli.show(write("x.csv", "".join(delimiter.join(row) + "\n" for row in rows)))
+    assert (run["kernel_time_us"], run["busy_time_us"]) == (40, None)
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        STATISTIC + "Add,AI_CORE,1,2\nSum,AI_CORE,1,3\n合计,,2,5\n",
+        "Name,Type,Duration(us)\nAdd,Add,2\nSum,Sum,3\nTotal,,5\n",
+        "Name,Type,Duration(us)\nAdd,Add,2\nSum,Sum,3\n,,5\n",
+        "Name,Start Time(us),Duration(us)\nAdd,1,2\nSum,5,3\nTotal,,5\n",
+        "Op Name,Op Type,Task Duration(us),Pid\nAdd,vector,2,1\nSum,vector,3,1\nTotal,,5,\n",
+    ],
+)
+def test_a_row_of_sums_is_not_counted_again(cli, table):
+    assert totals(cli.show(write("sums.csv", table))) == (2, 5)
+
+
+def test_a_number_that_could_be_read_two_ways_is_refused(cli):
+    table = "Name\tStart Time(us)\tDuration(us)\nA\t100\t1,234\n"
+    assert "thousands or a decimal" in cli("ingest", write("x.csv", table), status=2).stderr
+
+
+def test_a_bad_counter_loses_only_its_cell(cli):
+    run = cli.show(
+        profile("run", [kernel("Add", 5, aiv_vec_ratio="#DIV/0!"), kernel("Add", 5, aiv_vec_ratio=0.5)])
+    )
+    assert totals(run) == (2, 10) and "unreadable_cells" in codes(run["problems"])
+
+
+def test_a_row_with_no_name_is_accounted_for(cli):
+    run = cli.show(write("x.csv", TABLE.format(",200.0,2.0,8")))
+    assert totals(run) == (2, 5.5) and "unnamed_rows" in codes(run["problems"])
+
+
+def test_a_line_past_the_limit(cli):
+    message = cli("ingest", write("x.csv", TABLE.format("B" * 2**21)), status=2).stderr
+    assert "line 3: longer than 1 MiB" in message

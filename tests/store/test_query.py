@@ -1,0 +1,72 @@
+import csv
+import io
+
+import pytest
+
+from tests.readers.synthetic import THREE
+from tests.support import kernel, profile, steps, write
+from tracepipe.sql import named_queries
+
+
+@pytest.fixture
+def stored(cli):
+    collective = kernel("hcom_allReduce__1", 100, core="COMMUNICATION")
+    cli("ingest", profile("a", steps(2, *THREE, collective)), profile("b", THREE[:1]))
+
+
+def test_the_documented_views(cli, stored):
+    assert cli.json(
+        "query",
+        """SELECT label, git_commit, backend, case_name, rank, device, step, name, op_type, core, start_ns, duration_ns
+           FROM kernels JOIN runs USING (run_id)""",
+        "b",
+    ) == [
+        dict.fromkeys(("git_commit", "backend", "rank", "device", "step"))
+        | {"label": "b", "case_name": "default", "name": "Add", "op_type": "Add", "core": "AI_VECTOR_CORE"}
+        | {"start_ns": 1760000000000000000, "duration_ns": 10000}
+    ]
+    assert cli.sql("SELECT count(*), sum(duration_ns) FROM kernels") == [(7, 130000)]
+
+
+def test_named_queries_add_up_to_the_kernel_time(cli, stored):
+    for name in named_queries():
+        rows = cli.json("query", name, "a")
+        if name in ("cores", "operators", "ranks", "shapes", "steps"):
+            assert sum(row["time_us"] for row in rows) == 120, name
+
+
+def test_a_file_of_sql_and_the_table_format(cli, stored):
+    write("查询.sql", "-- 总数\nSELECT count(*) AS n FROM kernels;".encode("gbk"))
+    assert cli("query", "查询.sql").stdout.split() == ["n", "-", "7"]
+
+
+def test_csv_is_safe_for_spreadsheets(cli):
+    names = ["=1+1", "+x", "-x", "@x", 'a,"b"']
+    cli("ingest", profile("p", [kernel(name, 1) for name in names]))
+    out = cli(
+        "query", 'SELECT name AS "=h", -1 AS n FROM kernels ORDER BY start_ns', "--format", "csv"
+    ).stdout
+    assert list(csv.reader(io.StringIO(out))) == [
+        ["'=h", "n"],
+        *([f"'{name}", "-1"] for name in names[:4]),
+        ['a,"b"', "-1"],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("sql", "message"),
+    [
+        ("SELECT * FROM kernel", "The views are"),
+        ("SELEC 1", "The SQL failed"),
+        ("operator", "operators"),
+        ("SELECT 'x'::INTEGER", "The SQL failed"),
+        ("/* nothing */", "returns no rows"),
+    ],
+)
+def test_bad_sql(cli, sql, message):
+    assert message in cli("query", sql, status=2).stderr
+
+
+def test_an_empty_store_has_the_views(cli, tmp_path):
+    assert cli.json("query", "SELECT * FROM kernels") == []
+    assert not (tmp_path / ".tracepipe").exists()
