@@ -6,8 +6,21 @@ from pathlib import Path
 
 from fixtures import cann_bench
 from tests.support import ROOT, kernel, profile, repeats, steps, write
+from tracepipe.records import Filing, Measurement, Run
+from tracepipe.store.catalog import Catalog
 
-ORDINARY = ("compare", "cases", "run", "runs-zh", "matrix", "history", "gate", "score", "reference")
+ORDINARY = (
+    "compare",
+    "cases",
+    "run",
+    "runs-zh",
+    "matrix",
+    "benched",
+    "history",
+    "gate",
+    "score",
+    "reference",
+)
 MARKED_UP = tuple(
     f"markup-{view}" for view in ("compare", "cases", "run", "matrix", "history", "gate", "score")
 )
@@ -29,6 +42,7 @@ def write_pages(cli, patch):
     page("run", "report", cli.sql("SELECT min(run_id) FROM runs WHERE label = 'pr'")[0][0])
     page("runs-zh", "report", "backend=eager", "--lang", "zh")
     page("gate", "gate", "eager", "ge")
+    _benched(page)
     _history(cli, page)
     _scores(page)
     _marked_up(cli, page)
@@ -42,6 +56,21 @@ def _cases(cli, page):
     cli("ingest", "backends", "--pattern", "{backend}_{case}")
     page("cases", "report", "--compare", "eager", "ge")
     page("matrix", "report", "--matrix", "backends")
+
+
+def _benched(page):
+    store = Catalog.open("bench")
+    store.mark()
+    for repeat, noise in enumerate((1, 1.004, 0.997)):
+        results = {
+            "eager": Measurement("ok", None, 100, 120, 100 * noise, 1 / noise, 0, True),
+            "inductor": Measurement("ok", None, 100, 9000, 50 * noise, 2 / noise, 1, True),
+            "hasty": Measurement("ok", None, 100, 9000, 10 * noise, None, 0, False),
+            "broken": Measurement("failed", "It crashed."),
+        }
+        for backend, result in results.items():
+            store.commit(Run.create(Filing("bench", None, backend, "mlp"), repeat, measurement=result))
+    page("benched", "report", "--matrix", "--store", "bench")
 
 
 def _history(cli, page):

@@ -55,6 +55,14 @@ def test_the_matrix_shows_what_did_not_run_and_names_no_winner_within_noise(page
     assert "Geometric mean over the 2 cases" in text
 
 
+def test_a_failed_or_wrong_cell_has_no_speedup(pages):
+    text = read(pages["benched"])
+    assert "2 cells failed" in text
+    assert "wrong output" in text
+    assert "faster 2.00x 50.00 us First call 9,000.00 us 1 recompile · correct" in text
+    assert "10.00x" not in text
+
+
 def test_the_history_names_the_commit_and_the_operator(pages):
     text = read(pages["history"])
     assert "The last revision before it is 0000004." in text

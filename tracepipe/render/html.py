@@ -88,6 +88,7 @@ def _environment() -> jinja2.Environment:
         finalize=_as_text,
         trim_blocks=True,
         auto_reload=False,
+        optimized=False,
     )
     script = "\n".join(map(_asset, _SCRIPTS))
     environment.globals.update(

@@ -30,6 +30,11 @@ def per_unit(unit: str | None, _: Translator) -> str:
     return {"step": _("per step"), "iteration": _("per iteration")}.get(unit or "", _("per run"))
 
 
+def each(what: str, unit: str | None, _: Translator) -> str:
+    """A figure or its name, and what it is per. Chinese has them the other way round."""
+    return _("{what} {per_unit}", what=what, per_unit=per_unit(unit, _))
+
+
 def metric_name(metric: str, _: Translator, *, on_host: bool = False) -> str:
     summed = _("host time") if on_host else _("kernel time")
     return {"kernel": summed, "busy": _("busy time"), "span": _("span")}[metric]
@@ -133,14 +138,16 @@ def causes(case: CaseComparison | Cell | Shift) -> list[OperatorChange]:
 
 
 def cause_line(row: OperatorChange, unit: str | None, _: Translator) -> str:
-    line = (
-        f"{operator_name(row, _)}: {duration(row.delta_us, signed=True)} {per_unit(unit, _)}, {_(row.cause)}"
-    )
-    if row.base_calls != row.head_calls:
-        line += f" ({count(row.base_calls)} → {count(row.head_calls)})"
-    elif row.change is not None:
-        line += f" ({change(row.change)})"
-    return line
+    facts = {
+        "operator": operator_name(row, _),
+        "delta": each(duration(row.delta_us, signed=True), unit, _),
+        "cause": _(row.cause),
+    }
+    if row.base_calls is None:
+        return _("{operator}: {delta}.", **facts)
+    calls = f"{count(row.base_calls)}× → {count(row.head_calls)}×"
+    detail = change(row.change) if row.base_calls == row.head_calls else calls
+    return _("{operator}: {delta}, {cause} ({detail}).", detail=detail, **facts)
 
 
 def bound_text(bound: Bound | None, _: Translator) -> str:
