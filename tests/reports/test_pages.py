@@ -80,6 +80,17 @@ def test_lost_data_does_not_read_as_a_gain(cli):
     assert "-50" not in hero
 
 
+def test_a_straggler_is_named_and_leads_the_table_of_ranks(cli):
+    for side, slow in (("base", None), ("pr", 2)):
+        for rank in range(4):
+            rows = steps(2, kernel("MatMul", 150 if rank == slow else 100, device=rank))
+            profile(f"{side}/rank{rank}_ascend_pt", rows, rank=rank)
+    cli("report", "--compare", "base", "pr", "-o", "compare.html")
+    cli("report", "pr", "-o", "run.html")
+    assert "Slow ranks in the head: 2. The slowest takes 150.00 us" in read("compare.html")
+    assert "Communication 2 2 2 300.00 us" in read("run.html")
+
+
 def test_host_time_is_labelled(cli):
     for side, us in (("base", 100), ("pr", 150)):
         event = {"ph": "X", "cat": "cpu_op", "name": "aten::mm", "pid": 1, "tid": 1, "ts": 5, "dur": us}
@@ -119,7 +130,7 @@ def test_three_hundred_large_cases_fit_and_each_is_listed(result_of):
     page = outputs.render(replace(result, cases=cases), "html")
     assert len(page.encode()) < MOST_BYTES
     assert page.count('<details class="entry"') == 300
-    assert re.search(r"of 350 rows, which cover [\d.]+% of the time", page)
+    assert re.search(r"These \d+ cover [\d.]+% of the time", page)
 
 
 def test_eighteen_hundred_runs_of_256_ranks_fit_and_each_is_listed(result_of):

@@ -40,7 +40,7 @@ class Translator:
 
     def __call__(self, text: str, /, **values: Any) -> str:
         if isinstance(text, Phrase):
-            text, values = text.template, text.values
+            values, text = text.values, text.template
         template = self._catalogue.get(text, text)
         if not values:
             return template
