@@ -25,10 +25,12 @@ def put(key, text):
 
 
 def ready(bucket):
+    """SeaweedFS takes one write, then holds the next until it has run for 15 s."""
     for _ in range(600):
         try:
             s3.create_dir(bucket)
-            return put(f"{bucket}/ready", "x" * 4096)
+            put(f"{bucket}/ready", "once")
+            return put(f"{bucket}/ready", "twice")
         except OSError:
             time.sleep(0.1)
     sys.exit("the S3 server did not start")

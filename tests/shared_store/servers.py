@@ -165,9 +165,6 @@ class S3Server:
             "ip.bind": "127.0.0.1",
             "master.telemetry": "false",
             "master.peers": "none",
-            "master.electionTimeout": "500ms",
-            "master.heartbeatInterval": "100ms",
-            "master.volumeSizeLimitMB": 30_000,
             "volume.max": 32,
             "volume.minFreeSpace": 0,
             "filer.localSocket": self._folder / "filer.sock",
@@ -182,8 +179,6 @@ class S3Server:
             "weed",
             "server",
             *(f"-{name}={value}" for name, value in flags.items()),
-            # A new master waits 15 s before it makes a second volume.
-            env={"WEED_MASTER_VOLUME_GROWTH_COPY_1": 1},
             log=self._folder / "log",
             cwd=self._folder,
         )

@@ -12,6 +12,7 @@ from tests.shared_store.profiles import KERNELS_A_RANK, job, results
 from tests.shared_store.servers import (
     CLOSED_PORT,
     RAY_ADDRESS,
+    S3_PORT,
     WRITER,
     RayCluster,
     descendants,
@@ -114,7 +115,11 @@ def test_a_store_that_the_nodes_do_not_share_is_refused(cluster, machine):
 
 @pytest.mark.parametrize(
     ("address", "message"),
-    [(f"127.0.0.1:{CLOSED_PORT}", "no Ray cluster answers"), ("local", "takes a running cluster")],
+    [
+        (f"127.0.0.1:{CLOSED_PORT}", "no Ray cluster answers"),
+        (f"127.0.0.1:{S3_PORT}", "something else listens"),
+        ("local", "takes a running cluster"),
+    ],
 )
 def test_an_address_that_is_no_cluster(machine, address, message):
     job("pr", ranks=1)

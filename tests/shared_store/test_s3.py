@@ -44,6 +44,18 @@ def test_a_comparison_fetches_only_its_own_summaries_and_only_once(machine, prox
     assert len(proxy.requests()) < 12
 
 
+def test_removing_a_run_of_many_ranks_spares_the_others(machine, s3):
+    job("base", ranks=33)
+    job("pr", ranks=1)
+    machine("ingest", "base", "pr")
+
+    machine("rm", "base")
+
+    kinds = sorted(key.rpartition(".")[2] for key in s3.objects("keys", machine.prefix))
+    assert kinds == ["json"] * 5 + ["jsonl", "parquet"]
+    assert machine.kernel_counts("pr") == [KERNELS_A_RANK]
+
+
 def test_read_only_keys_report_with_summaries_that_are_not_stored_yet(machine):
     job("base")
     job("pr", matmul_us=70)

@@ -27,9 +27,12 @@ from tracepipe.store.worker import Job, Refusal, store_capture
 Outcomes = Iterator[tuple[int, Capture | Refusal]]
 
 _RETRIES = 3
-_CONNECT_S = 5
+_CONNECT_S = 10
 _QUIET_S = 30
 _ADDRESS = re.compile(r"(?:ray://)?(?P<host>[\w.-]+|\[[0-9a-fA-F:.]+\]):(?P<port>\d{1,5})")
+_HTTP2_GREETING = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"
+# The type of the frame that an HTTP/2 server sends first.
+_HTTP2_SETTINGS = b"\x04"
 _RESUMES = "Run the command again; it resumes."
 
 
@@ -72,7 +75,7 @@ def run_on_ray(
 
 
 def _check_address(address: str) -> None:
-    """Ray takes minutes to give up on an address at which nothing listens."""
+    """Ray takes minutes to give up on an address that is not a gRPC server's."""
     if address == "auto":
         return
     parts = _ADDRESS.fullmatch(address)
@@ -81,7 +84,11 @@ def _check_address(address: str) -> None:
             "--ray takes a running cluster: HOST:PORT, ray://HOST:PORT or auto. For this machine's cores, leave it out."
         )
     try:
-        socket.create_connection((parts["host"].strip("[]"), int(parts["port"])), _CONNECT_S).close()
+        with socket.create_connection((parts["host"].strip("[]"), int(parts["port"])), _CONNECT_S) as server:
+            if os.environ.get("RAY_USE_TLS", "0").lower() not in ("1", "true"):
+                server.sendall(_HTTP2_GREETING)
+                if server.makefile("rb").read(4)[3:] != _HTTP2_SETTINGS:
+                    raise OSError("something else listens there, perhaps the dashboard")
     except (OSError, UnicodeError) as error:
         raise TracepipeError(
             f"{address}: no Ray cluster answers ({getattr(error, 'strerror', None) or error}). "
