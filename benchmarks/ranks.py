@@ -1,6 +1,6 @@
 """Ingests and compares two synthetic jobs of many ranks, and prints the time and the driver's memory.
 
-    python -m benchmarks.ranks [--ranks 256] [--kernels 2500 25000] [--where ray s3 local]
+    python -m benchmarks.ranks [--ranks 256] [--kernels 2500 12500] [--where ray s3 local]
 
 `ray` is a cluster of two one-CPU nodes that writes to S3; `s3` and `local` use this machine's pool. The servers
 are those of the tests, on loopback. Each comparison starts with an empty cache, and is checked against the
@@ -99,8 +99,8 @@ def _row(*cells: object) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--ranks", type=int, default=256, help="a side; at least 3")
-    parser.add_argument("--kernels", type=int, nargs="+", default=[2500, 25_000], help="a rank")
-    parser.add_argument("--where", nargs="+", choices=("ray", "s3", "local"), default=["ray", "local"])
+    parser.add_argument("--kernels", type=int, nargs="+", default=[2500, 12_500], help="a rank")
+    parser.add_argument("--where", nargs="+", choices=("ray", "s3", "local"), default=["ray"])
     options = parser.parse_args()
     straggler = options.ranks // 2
     with ExitStack() as stack:
