@@ -6,8 +6,11 @@ import base64
 import functools
 import hashlib
 import importlib
+import zlib
+from contextlib import suppress
 from dataclasses import dataclass
 from importlib import resources
+from pathlib import Path
 from typing import Any
 
 import jinja2
@@ -79,6 +82,26 @@ def _render(template: jinja2.Template, context: dict[str, Any], *, whole: bool) 
     return "".join(pieces)
 
 
+class _CompiledTemplates(jinja2.FileSystemBytecodeCache):
+    """Compiling the templates takes longer than a comparison does. A cache that fails is done without."""
+
+    def load_bytecode(self, bucket: jinja2.bccache.Bucket) -> None:
+        with suppress(OSError, EOFError, ValueError):
+            super().load_bytecode(bucket)
+
+    def dump_bytecode(self, bucket: jinja2.bccache.Bucket) -> None:
+        with suppress(OSError):
+            super().dump_bytecode(bucket)
+
+
+def _compiled_templates() -> jinja2.BytecodeCache | None:
+    # Jinja notices a changed template by itself, but not a change in the settings that this file compiles it with.
+    settings = zlib.crc32(Path(__file__).read_bytes() + jinja2.__version__.encode())
+    with suppress(OSError, RuntimeError):
+        return _CompiledTemplates(pattern=f"tracepipe-{settings:08x}-%s.cache")
+    return None
+
+
 @functools.cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
@@ -89,6 +112,7 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         auto_reload=False,
         optimized=False,
+        bytecode_cache=_compiled_templates(),
     )
     script = "\n".join(map(_asset, _SCRIPTS))
     environment.globals.update(

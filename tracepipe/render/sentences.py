@@ -91,13 +91,18 @@ def figures_line(case: CaseComparison, metric: str, _: Translator) -> str:
 
 
 def fallback_line(fallback: Fallback, unit: str | None, _: Translator) -> str:
-    line = _(
-        "{op_type} fell back to AI_CPU: {calls} call(s) and {time} {per_unit}.",
-        op_type=fallback.op_type + (f" ({' / '.join(fallback.dtypes)})" if fallback.dtypes else ""),
-        calls=count(fallback.calls),
-        time=duration(fallback.time_us),
-        per_unit=per_unit(unit, _),
-    )
+    facts = {
+        "op_type": fallback.op_type + (f" ({' / '.join(fallback.dtypes)})" if fallback.dtypes else ""),
+        "calls": count(fallback.calls),
+        "time": duration(fallback.time_us),
+        "per_unit": per_unit(unit, _),
+    }
+    if fallback.base_cores:
+        line = _("{op_type} fell back to AI_CPU: {calls} call(s) and {time} {per_unit} on average.", **facts)
+    else:
+        line = _(
+            "{op_type} is new and runs on AI_CPU: {calls} call(s) and {time} {per_unit} on average.", **facts
+        )
     site = " ".join(filter(None, (fallback.launch_op, fallback.source_line)))
     return f"{line} {_('Launched by {site}.', site=site)}" if site else line
 
