@@ -2,7 +2,7 @@
 -- Rows: a core type of a run.
 -- Columns: run_id, label, case_name, core, count, time_us (microseconds), share of the run's kernel time.
 SELECT run_id, label, case_name, core, sum(coalesce(calls, 1))::BIGINT AS count, sum(duration_ns) / 1000 AS time_us,
-  time_us / nullif(sum(time_us) OVER (PARTITION BY run_id), 0) AS share
+  time_us / sum(nullif(time_us, 0)) OVER (PARTITION BY run_id) AS share
 FROM tasks JOIN runs USING (run_id)
 WHERE kind = 'kernel'
 GROUP BY run_id, label, case_name, core

@@ -1,7 +1,7 @@
 -- Purpose: kernel time, busy time, span and idle time of each rank and device.
 -- Rows: a device of a rank of a run.
--- Columns: run_id, label, case_name, rank, device, count, time_us, busy_us (the union of kernels), span_us (first start to
---   last end, collectives included), idle_us (the span that neither covers). Microseconds; NULL without start times.
+-- Columns: run_id, label, case_name, rank, device, count, time_us, busy_us (the union of kernels), span_us (first start
+--   to last end, collectives included), idle_us (the span that neither covers). Microseconds; NULL without start times.
 WITH reaches AS (
   SELECT *, start_ns + duration_ns AS end_ns,
     max(start_ns + duration_ns) FILTER (is_kernel) OVER earlier AS kernels_until_ns,
@@ -11,7 +11,9 @@ WITH reaches AS (
     UNION ALL
     SELECT run_id, rank, device, start_ns, duration_ns, false FROM collectives
   )
-  WINDOW earlier AS (PARTITION BY run_id, rank, device ORDER BY start_ns ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
+  WINDOW earlier AS (
+    PARTITION BY run_id, rank, device ORDER BY start_ns ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
+  )
 )
 SELECT
   run_id, label, case_name, rank, device,

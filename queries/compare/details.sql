@@ -20,7 +20,10 @@ facets AS (
   )
   JOIN (
     SELECT case_name, side, run_id, count(*) OVER (PARTITION BY case_name, side) AS repeats
-    FROM (SELECT DISTINCT case_name, side, run_id FROM portions WHERE coalesce(launch_op, user_range, source_line) IS NOT NULL)
+    FROM (
+      SELECT DISTINCT case_name, side, run_id
+      FROM portions WHERE coalesce(launch_op, user_range, source_line) IS NOT NULL
+    )
   ) USING (case_name, side, run_id)
 ),
 present AS (SELECT case_name, row_key, count(DISTINCT side) AS sides FROM chosen WHERE launches > 0 GROUP BY ALL),
@@ -40,5 +43,7 @@ SELECT
 FROM facets SEMI JOIN known USING (case_name, row_key, facet)
 WHERE launches > 0
 GROUP BY case_name, row_key, facet, facets.label
-QUALIFY row_number() OVER (PARTITION BY case_name, row_key, facet ORDER BY abs(head_us - base_us) DESC, facets.label) <= 8
+QUALIFY row_number() OVER (
+  PARTITION BY case_name, row_key, facet ORDER BY abs(head_us - base_us) DESC, facets.label
+) <= 8
 ORDER BY abs(head_us - base_us) DESC, 4

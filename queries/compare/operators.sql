@@ -44,7 +44,9 @@ paired AS (
   HAVING sum(launches) > 0
 ),
 ranked AS (
-  SELECT *, row_number() OVER (PARTITION BY case_name ORDER BY fusion IS NULL, abs(head_us - base_us) DESC, row_key) > 200 AS is_rest
+  SELECT *, row_number() OVER (
+    PARTITION BY case_name ORDER BY fusion IS NULL, abs(head_us - base_us) DESC, row_key
+  ) > 200 AS is_rest
   FROM paired
 )
 SELECT

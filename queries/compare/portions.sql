@@ -1,7 +1,7 @@
 -- Purpose: the kernels of each side on the scale that is compared. The other comparison queries add these up.
 -- Rows: a signature of a capture of a run on one side of a case.
--- Columns: those of `signatures`; operator, the type on which the sides are matched; time_us (microseconds) and launches
---   per unit; run_weight, which averages the middle repeats of a side.
+-- Columns: those of `signatures`; operator, the type on which the sides are matched; time_us (microseconds) and
+--   launches per unit; run_weight, which averages the middle repeats of a side.
 WITH joined AS (FROM signatures JOIN captures USING (capture_id) JOIN sides USING (run_id) WHERE kind = 'kernel'),
 untyped AS (
   -- If a run has no types, every run's are read from the names, so that they are spelled alike.

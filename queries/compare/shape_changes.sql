@@ -10,4 +10,5 @@ shared AS (
   WINDOW same AS (PARTITION BY case_name, operator)
   QUALIFY max(sides) OVER same = 2 OR min(side) OVER same <> max(side) OVER same
 )
-SELECT case_name, coalesce(sum(time_us) FILTER (sides = 1), 0) / nullif(sum(time_us), 0) AS share FROM shared GROUP BY case_name
+SELECT case_name, coalesce(sum(time_us) FILTER (sides = 1), 0) / nullif(sum(time_us), 0) AS share
+FROM shared GROUP BY case_name

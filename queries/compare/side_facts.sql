@@ -1,7 +1,8 @@
 -- Purpose: what each side's kernels are like as a whole.
 -- Rows: a side of a case.
--- Columns: layout_us and layout_count, the casts and layout changes per unit; unknown_core_calls; has_types; has_shapes;
---   mix, equal on both sides if they launch the same kernels equally often; unlike_repeats. Times in microseconds.
+-- Columns: layout_us and layout_count, the casts and layout changes per unit; unknown_core_calls; has_types;
+--   has_shapes; mix, equal on both sides if they launch the same kernels equally often; unlike_repeats. Times in
+--   microseconds.
 WITH by_run AS (
   SELECT case_name, side, run_id, operator, round(sum(launches), 3) AS launches, sum(time_us) AS time_us
   FROM portions WHERE excluded_by IS NULL GROUP BY ALL

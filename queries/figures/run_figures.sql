@@ -1,22 +1,32 @@
 -- Purpose: the figures that are compared: for a typical unit, and for the whole run. Exclusions are left out.
 -- Rows: two for each run. per_unit is the median over units of the sum over devices; otherwise the total.
 -- Columns: kernel_count, kernel_us, busy_us, span_us, idle_us, communication_us, overlapped_us (communication hidden
---   behind kernels) and exposed_us (the rest). Microseconds, summed over devices. Those that need a timeline are NULL if any device has none.
+--   behind kernels) and exposed_us (the rest). Microseconds, summed over devices. Those that need a timeline are NULL
+--   if any device has none.
 WITH parts AS (
   SELECT
-    run_id, capture_id, device, is_compared, repetitions, kept_count, kept_ns, kept_busy_ns, communication_ns,
-    kept_first_ns, kept_last_ns, covered_ns - busy_ns AS exposed_ns, busy_ns + communicating_ns - covered_ns AS overlapped_ns,
-    row_number() OVER (PARTITION BY capture_id, device, is_compared ORDER BY unit) AS ordinal
+    run_id, capture_id, device, unit, is_compared, repetitions, kept_count, kept_ns, kept_busy_ns, communication_ns,
+    kept_first_ns, kept_last_ns, kept_span_ns, excluded_in_run_ns,
+    covered_ns - busy_ns AS exposed_ns,
+    busy_ns + communicating_ns - covered_ns AS overlapped_ns,
+    row_number() OVER (PARTITION BY capture_id, device, is_compared ORDER BY unit) AS place,
+    count(*) OVER (PARTITION BY run_id, unit, is_compared) AS devices
   FROM units JOIN captures USING (capture_id)
   WHERE NOT is_skipped
 ),
 on_device AS (
-  SELECT run_id, true AS per_unit, ordinal, repetitions, kept_count, kept_ns, kept_busy_ns, communication_ns, exposed_ns,
-    overlapped_ns, kept_last_ns - kept_first_ns AS span_ns
+  SELECT
+    run_id,
+    true AS per_unit,
+    -- Devices are matched by step id, or in order if no id is common to all.
+    CASE WHEN max(devices) OVER in_run = sum((place = 1)::INTEGER) OVER in_run THEN unit ELSE place END AS ordinal,
+    repetitions, kept_count, kept_ns, kept_busy_ns, communication_ns, exposed_ns, overlapped_ns,
+    kept_span_ns * repetitions AS span_ns
   FROM parts WHERE is_compared
+  WINDOW in_run AS (PARTITION BY run_id)
   UNION ALL
   SELECT run_id, false, 1, 1, sum(kept_count), sum(kept_ns), sum(kept_busy_ns), sum(communication_ns), sum(exposed_ns),
-    sum(overlapped_ns), max(kept_last_ns) - min(kept_first_ns)
+    sum(overlapped_ns), max(kept_last_ns) - min(kept_first_ns) - sum(excluded_in_run_ns)
   FROM parts GROUP BY run_id, capture_id, device
 ),
 in_run AS (

@@ -5,11 +5,12 @@
 WITH owned AS (FROM signatures JOIN captures USING (capture_id) WHERE kind IN ('kernel', 'communication')),
 shapes AS (
   SELECT run_id, kind, op_type, list(
-    {input_shapes: left(input_shapes, 300), input_dtypes: left(input_dtypes, 300), core: core, count: count, time_us: time_us,
-      median_us: median_us, max_us: max_us} ORDER BY time_us DESC, input_shapes
+    {input_shapes: left(input_shapes, 300), input_dtypes: left(input_dtypes, 300), core: core, count: count,
+      time_us: time_us, median_us: median_us, max_us: max_us} ORDER BY time_us DESC, input_shapes
   )[:8] AS shapes
   FROM (
-    SELECT run_id, kind, op_type, input_shapes, input_dtypes, core, sum(calls)::BIGINT AS count, sum(total_ns) / 1000 AS time_us,
+    SELECT run_id, kind, op_type, input_shapes, input_dtypes, core, sum(calls)::BIGINT AS count,
+      sum(total_ns) / 1000 AS time_us,
       median(median_ns) / 1000 AS median_us, max(max_ns) / 1000 AS max_us
     FROM owned WHERE input_shapes IS NOT NULL GROUP BY ALL
   )
@@ -25,7 +26,7 @@ operators AS (
     list_sort(list(DISTINCT core)) AS cores,
     sum(calls)::BIGINT AS count,
     sum(total_ns) / 1000 AS time_us,
-    sum(total_ns) / nullif(sum(sum(total_ns)) OVER (PARTITION BY run_id, kind), 0) AS share,
+    sum(total_ns) / sum(nullif(sum(total_ns), 0)) OVER (PARTITION BY run_id, kind) AS share,
     max(max_ns) / 1000 AS max_us,
     busiest_pipe(counted_ns, mac_ns, vec_ns, scalar_ns, mte1_ns, mte2_ns, mte3_ns, fixpipe_ns) AS bound
   FROM owned

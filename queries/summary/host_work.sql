@@ -14,7 +14,8 @@ on_host AS (
   -- The runtime level lists the same calls again under other names.
   SELECT
     capture_id,
-    regexp_matches(name, '^(aclrtSynchronize(Stream|Device|Event)|(cuda|hip)(Device|Stream|Event)Synchronize)') AS is_sync,
+    regexp_matches(name, '^(aclrtSynchronize(Stream|Device|Event)|(cuda|hip)(Device|Stream|Event)Synchronize)')
+      AS is_sync,
     name IN ('aclrtMemcpy', 'aclrtMemcpy2d', 'cudaMemcpy', 'hipMemcpy') AS is_copy,
     calls,
     duration_ns
@@ -31,6 +32,7 @@ LEFT JOIN (
 LEFT JOIN (
   SELECT capture_id,
     sum(calls * is_sync::BIGINT)::BIGINT AS syncs, sum(duration_ns * is_sync::BIGINT)::BIGINT AS sync_ns,
-    sum(calls * is_copy::BIGINT)::BIGINT AS blocking_copies, sum(duration_ns * is_copy::BIGINT)::BIGINT AS blocking_copy_ns
+    sum(calls * is_copy::BIGINT)::BIGINT AS blocking_copies,
+    sum(duration_ns * is_copy::BIGINT)::BIGINT AS blocking_copy_ns
   FROM on_host GROUP BY capture_id
 ) USING (capture_id)

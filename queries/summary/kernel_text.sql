@@ -10,7 +10,8 @@ WITH rows AS (
 ),
 letters AS (
   -- From U+10000 on there is a run of a million code points.
-  SELECT likeness, chr((65536 + row_number() OVER () % 1000000)::INTEGER) AS letter FROM (SELECT DISTINCT likeness FROM rows)
+  SELECT likeness, chr((65536 + row_number() OVER () % 1000000)::INTEGER) AS letter
+  FROM (SELECT DISTINCT likeness FROM rows)
 ),
 pieces AS (
   SELECT capture, device, position // 65536 AS piece, string_agg(letter, '' ORDER BY position) AS text

@@ -5,12 +5,15 @@ WITH steps AS (
   SELECT capture, step, row_number() OVER (PARTITION BY capture ORDER BY step) AS ordinal
   FROM (SELECT DISTINCT capture, step FROM work WHERE is_kernel AND step IS NOT NULL)
 ),
-skipped AS (SELECT capture, max(step) AS last_skipped_step FROM steps, scope WHERE ordinal <= skip_steps GROUP BY capture),
+skipped AS (
+  SELECT capture, max(step) AS last_skipped_step FROM steps, scope WHERE ordinal <= skip_steps GROUP BY capture
+),
 devices AS (
-  SELECT capture, device, count(start_ns) = count(*) AS has_timeline, coalesce(bool_or(is_kept AND step IS NOT NULL), false) AS has_step_ids
+  SELECT capture, device, count(start_ns) = count(*) AS has_timeline,
+    coalesce(bool_or(is_kept AND step IS NOT NULL), false) AS has_step_ids
   FROM work
   GROUP BY capture, device
 )
-SELECT capture, device, has_timeline, has_step_ids AND NOT ignore_steps AS has_steps, has_timeline AND NOT has_steps AS needs_loop,
-  last_skipped_step
+SELECT capture, device, has_timeline, has_step_ids AND NOT ignore_steps AS has_steps,
+  has_timeline AND NOT has_steps AS needs_loop, last_skipped_step
 FROM devices LEFT JOIN skipped USING (capture) CROSS JOIN scope

@@ -16,20 +16,23 @@ statistic AS (
   GROUP BY capture
 ),
 trace AS (
-  SELECT capture, sum(computing_ns) AS computing_ns, sum(communication_ns) AS communication_ns, count(step) > 0 AS by_step
+  SELECT capture, sum(computing_ns) AS computing_ns, sum(communication_ns) AS communication_ns,
+    count(step) > 0 AS by_step
   FROM stored_vendor_steps JOIN batch USING (capture_id)
   GROUP BY capture
 ),
 timeline AS (
   SELECT capture, any_value(computing_ns) AS computing_ns, any_value(t.communication_ns) AS vendor_communication_ns,
-    sum(busy_ns) AS busy_ns, sum(communicating_ns) AS communicating_ns, sum(kernel_count + communication_count) AS row_count
+    sum(busy_ns) AS busy_ns, sum(communicating_ns) AS communicating_ns,
+    sum(kernel_count + communication_count) AS row_count
   FROM units JOIN trace AS t USING (capture)
   WHERE unit IS NOT NULL OR unit_kind <> 'step' OR NOT by_step
   GROUP BY capture
 )
 SELECT capture, vendor_file, figure, ours::BIGINT AS ours, vendor::BIGINT AS vendor, allowance::BIGINT AS allowance
 FROM (
-  SELECT capture, 'op_statistic' AS vendor_file, 'kernel count' AS figure, calls AS ours, vendor_calls AS vendor, 0 AS allowance
+  SELECT capture, 'op_statistic' AS vendor_file, 'kernel count' AS figure, calls AS ours, vendor_calls AS vendor,
+    0 AS allowance
   FROM statistic JOIN ours USING (capture)
   UNION ALL
   SELECT capture, 'op_statistic', 'kernel time', total_ns, vendor_ns, calls FROM statistic JOIN ours USING (capture)

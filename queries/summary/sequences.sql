@@ -13,13 +13,15 @@ rows AS (
     row_number() OVER (PARTITION BY capture ORDER BY start_ns, stream, signature, duration_ns) AS place
   FROM placed JOIN typical USING (capture, device)
   -- Of a block of iterations, the first.
-  WHERE unit = typical_unit AND (is_kept OR is_communication) AND NOT is_twin AND coalesce((iteration - skip_steps) % block, 0) = 0
+  WHERE unit = typical_unit AND (is_kept OR is_communication) AND NOT is_twin
+    AND coalesce((iteration - skip_steps) % block, 0) = 0
 )
 SELECT
   capture,
   any_value(unit) AS unit,
   count(*) <= 100000 AS is_whole,
-  list((signature, start_ns, duration_ns, stream)::STRUCT(k UBIGINT, s BIGINT, d BIGINT, q BIGINT) ORDER BY place) AS tasks
+  list((signature, start_ns, duration_ns, stream)::STRUCT(k UBIGINT, s BIGINT, d BIGINT, q BIGINT) ORDER BY place)
+    AS tasks
 FROM rows
 WHERE place <= 100001
 GROUP BY capture

@@ -21,8 +21,8 @@ WITH times AS (
 ),
 descriptions AS (
   SELECT
-    capture, signature, kind, name_key, best_type AS op_type, best_core AS core, input_shapes, input_dtypes, input_formats,
-    output_shapes, launch_op, user_range, source_line, excluded_by,
+    capture, signature, kind, name_key, best_type AS op_type, best_core AS core, input_shapes, input_dtypes,
+    input_formats, output_shapes, launch_op, user_range, source_line, excluded_by,
     min(name) AS name, min(name_type) AS name_type, min(type_source) AS type_source, min(core_source) AS core_source,
     min(members) AS members, max(stated_max_ns) AS stated_max_ns, sum(distrusted_calls)::BIGINT AS distrusted_calls,
     round(sum(COLUMNS('^(counted|mac|vec|scalar|mte\d|fixpipe)_ns$')))

@@ -24,13 +24,14 @@ WITH pipes AS (
     coalesce(aic_fixpipe_ratio, fixpipe_ratio) AS fixpipe,
     greatest(mac, vec, scalar, mte1, mte2, mte3, fixpipe) AS busiest,
     -- A core cannot be busy for longer than its kernel ran. The margin allows for the two clocks.
-    busiest > 1.001 OR coalesce(greatest(aicore_time_us, aiv_time_us) * 1000 > duration_ns * 1.1 + 500, false) AS is_impossible
+    busiest > 1.001
+      OR coalesce(greatest(aicore_time_us, aiv_time_us) * 1000 > duration_ns * 1.1 + 500, false) AS is_impossible
   FROM spelled
 ),
 weighted AS (SELECT *, CASE WHEN busiest > 0 AND NOT is_impossible THEN duration_ns::DOUBLE END AS weight FROM pipes)
 SELECT
-  spelling, capture_id, name, op_type, core, runtime_type, context_id IS NOT NULL AS is_subtask, input_shapes, input_dtypes,
-  input_formats, output_shapes, launch_op, user_range, source_line, members,
+  spelling, capture_id, name, op_type, core, runtime_type, context_id IS NOT NULL AS is_subtask, input_shapes,
+  input_dtypes, input_formats, output_shapes, launch_op, user_range, source_line, members,
   max(max_ns) AS stated_max_ns,
   sum(is_impossible::INTEGER) AS distrusted_calls,
   sum(weight) AS counted_ns,

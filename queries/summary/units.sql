@@ -2,11 +2,13 @@
 -- Rows: a unit of a device; unit NULL holds what lies outside every unit.
 -- Columns: kept_* leave out excluded kernels; kernel_* and busy_ns do not. covered_ns is the union of kernels and
 --   collectives, communicating_ns that of collectives. `repetitions` is 1 unless the unit is a block of iterations.
+--   kept_span_ns is the span of one repetition; `close_gaps` takes excluded kernels out of it.
 --   `weight` averages the middle half of the units, which ignores warm-up like a median and still adds up across
 --   operators. Times in nanoseconds; those that need a timeline are NULL without one.
 WITH by_role AS (
   SELECT
     capture, device, unit, is_skipped, is_kernel, is_kept, is_twin,
+    coalesce((iteration - skip_steps) % block = 0, true) AS leads_block,
     sum(coalesce(calls, 1)) AS calls, sum(duration_ns) AS duration_ns, sum(busy_ns) AS busy_ns, sum(own_ns) AS own_ns,
     sum(covered_ns) AS covered_ns, min(start_ns) AS first_ns, max(start_ns + duration_ns) AS last_ns
   FROM placed
@@ -29,7 +31,9 @@ sums AS (
     min(r.first_ns) AS first_ns,
     max(r.last_ns) AS last_ns,
     min(r.first_ns) FILTER (is_kept OR NOT is_kernel) AS kept_first_ns,
-    max(r.last_ns) FILTER (is_kept OR NOT is_kernel) AS kept_last_ns
+    max(r.last_ns) FILTER (is_kept OR NOT is_kernel) AS kept_last_ns,
+    max(r.last_ns) FILTER (leads_block AND (is_kept OR NOT is_kernel)) - kept_first_ns AS kept_span_ns,
+    0::BIGINT AS excluded_in_run_ns
   FROM by_role AS r
   GROUP BY capture, device, unit, is_skipped
 ),
@@ -58,5 +62,6 @@ ranked AS (
 SELECT
   * EXCLUDE (unit_count, place, is_central),
   is_compared AND place = (unit_count + 1) // 2 AS is_typical,
-  CASE WHEN is_central THEN 1 / sum(repetitions) OVER (PARTITION BY capture, device, is_central) ELSE 0 END::DOUBLE AS weight
+  CASE WHEN is_central THEN 1 / sum(repetitions) OVER (PARTITION BY capture, device, is_central)
+    ELSE 0 END::DOUBLE AS weight
 FROM ranked

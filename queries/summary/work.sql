@@ -2,8 +2,8 @@
 -- Rows: `kinds`, a distinct description, interpreted; `work`, a stored row.
 -- Columns: `signature` is equal, across captures too, for the same kernel on the same inputs from the same place.
 --   is_kept marks kernels that no exclusion matches, and `position` numbers them in start order; any other row takes
---   that of the kernel before it. busy_ns, own_ns and covered_ns are what a row adds to the union of all kernels, of the
---   rows of its own role, and of all work. A missing device is -1. Times in nanoseconds.
+--   that of the kernel before it. busy_ns, own_ns and covered_ns are what a row adds to the union of all kernels, of
+--   the rows of its own role, and of all work. A missing device is -1. Times in nanoseconds.
 CREATE TYPE role AS ENUM ('kept', 'excluded', 'communication', 'other');
 
 CREATE TABLE kinds AS
@@ -18,10 +18,12 @@ excluded AS (
   SELECT spelling, min(rule) AS excluded_by
   FROM tidied, exclusions
   WHERE kind = 'kernel'
-    AND (any_pattern IS NULL OR name = any_pattern OR name GLOB any_pattern OR name_key GLOB any_pattern OR best_type GLOB any_pattern)
+    AND (any_pattern IS NULL OR name = any_pattern OR name GLOB any_pattern OR name_key GLOB any_pattern
+      OR best_type GLOB any_pattern)
     AND (name_pattern IS NULL OR name = name_pattern OR name GLOB name_pattern OR name_key GLOB name_pattern)
     AND (type_pattern IS NULL OR best_type GLOB type_pattern)
-    AND (shape_pattern IS NULL OR input_shapes GLOB shape_pattern OR list_contains(string_split(input_shapes, ';'), shape_pattern))
+    AND (shape_pattern IS NULL OR input_shapes GLOB shape_pattern
+      OR list_contains(string_split(input_shapes, ';'), shape_pattern))
     AND (range_pattern IS NULL OR user_range GLOB range_pattern)
   GROUP BY spelling
 )
@@ -32,8 +34,8 @@ SELECT
     source_line, excluded_by, kind
   ) AS signature,
   hash(kind, best_type) AS operator,
-  CASE WHEN excluded_by IS NOT NULL THEN 'excluded' WHEN kind = 'kernel' THEN 'kept' WHEN kind = 'communication' THEN kind
-    ELSE 'other' END::role AS role
+  CASE WHEN excluded_by IS NOT NULL THEN 'excluded' WHEN kind = 'kernel' THEN 'kept'
+    WHEN kind = 'communication' THEN kind ELSE 'other' END::role AS role
 FROM tidied LEFT JOIN excluded USING (spelling);
 
 -- A union of intervals is the sum of how far each reaches beyond all that started before it.

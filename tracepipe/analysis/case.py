@@ -1,13 +1,13 @@
-"""One case of a comparison: runs the comparison's queries for all cases at once, and assembles each from their rows."""
+"""Assembles one case of a comparison from its judgement and its evidence."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import fields
 from statistics import fmean, median
 from typing import Any
 
-from tracepipe.analysis.caveats import Side, data_caveats, doubtful_units
+from tracepipe.analysis.caveats import Side, data_caveats
 from tracepipe.analysis.comparison import (
     CaseComparison,
     CoreChange,
@@ -16,118 +16,23 @@ from tracepipe.analysis.comparison import (
     RankSpread,
     SideFigures,
 )
+from tracepipe.analysis.doubts import doubts
 from tracepipe.analysis.environment import affects_timing, environment_caveats, settings_of
+from tracepipe.analysis.evidence import Evidence
 from tracepipe.analysis.explanation import Yardstick, explain
 from tracepipe.analysis.findings import CANNOT_TELL, HOST_BOUND, HostWork, from_row, grouped
-from tracepipe.analysis.fusion import Fusion, load_patterns
-from tracepipe.analysis.fusion_rows import Alignable, define_fusions
-from tracepipe.analysis.pairing import SIDES, Pair
+from tracepipe.analysis.pairing import SIDES
+from tracepipe.analysis.sample import Sample
 from tracepipe.analysis.settings import METRICS, Settings
-from tracepipe.analysis.units import Basis, Measured, UnitFigures
-from tracepipe.analysis.verdict import Judgement, Samples, Thresholds
+from tracepipe.analysis.units import UnitFigures
+from tracepipe.analysis.verdict import Judgement, Thresholds
 from tracepipe.phrases import phrase
 from tracepipe.records import Problem
-from tracepipe.schema import REAL, TEXT
 from tracepipe.sql import Row
-from tracepipe.store.summaries import Summarised
 
-_SIDES_TABLE = {
-    "case_name": TEXT,
-    "side": TEXT,
-    "run_id": TEXT,
-    "per_unit": "BOOLEAN",
-    "divisor": REAL,
-    "units": REAL,
-    "run_weight": REAL,
-}
+__all__ = ["Sample", "compare_case"]
+
 _SEVERITIES = ("error", "warning", "info")
-
-
-@dataclass(frozen=True)
-class Sample:
-    """The runs of a case that have kernels to compare: the base's, then the head's."""
-
-    pair: Pair
-    runs: tuple[Sequence[Measured], Sequence[Measured]]
-    basis: Basis
-    settings: Settings
-
-    def values(self, *, other_reading: bool = False) -> Samples:
-        basis = Basis("", not self.basis.per_unit) if other_reading and self.basis.is_doubtful else self.basis
-        metric = METRICS[self.settings.metric]
-        base, head = (
-            [getattr(basis.figures(run, side), metric) for run in runs] for side, runs in enumerate(self.runs)
-        )
-        return base, head
-
-    def central(self, side: int) -> list[Measured]:
-        """The middle half of a side's repeats: one of three, two of four, three of five."""
-        order = sorted(
-            zip(self.values()[side], self.runs[side], strict=True),
-            key=lambda item: (item[0], item[1].run.run_id),
-        )
-        trim = (len(order) + 1) // 4
-        return [run for _, run in order[trim : len(order) - trim]]
-
-    def units_of(self, run: Measured, side: int) -> int:
-        return run.units if self.basis.per_unit else self.basis.divisors[side]
-
-    def side_rows(self) -> Iterator[tuple[object, ...]]:
-        for side, runs in enumerate(self.runs):
-            central = {run.run.run_id for run in self.central(side)}
-            for run in runs:
-                weight = (run.run.run_id in central) / len(central)
-                scale = (self.basis.per_unit, self.basis.divisors[side], self.units_of(run, side))
-                yield self.pair.case, SIDES[side], run.run.run_id, *scale, weight
-
-
-@dataclass(frozen=True)
-class Evidence:
-    """`rows[query][case]` are a query's rows for a case."""
-
-    rows: Mapping[str, Mapping[str, list[Row]]]
-    dominant: Mapping[str, list[Row]]
-    fusions: Mapping[str, list[Fusion]]
-
-    def side_row(self, query: str, case: str, side: str) -> Row | None:
-        return next((row for row in self.rows[query].get(case, ()) if row["side"] == side), None)
-
-
-def gather_evidence(summaries: Summarised, samples: Sequence[Sample], settings: Settings) -> Evidence:
-    db = summaries.db
-    db.script("figures/macros")
-    db.table("sides", _SIDES_TABLE, [row for sample in samples for row in sample.side_rows()])
-    db.define("compare/portions", materialize=True)
-    names = ("side_facts", "cores", "fallbacks", "exclusions", "ranks", "shape_changes")
-    *found, dominant = db.queries(*(f"compare/{name}" for name in names), "figures/dominant_calls")
-    rows = {name: grouped(part, "case_name") for name, part in zip(names, found, strict=True)}
-    changed = _changed_mixes(samples, rows["side_facts"])
-    patterns = load_patterns(settings.fusion_patterns) if changed or settings.fusion_patterns else None
-    fusions = define_fusions(summaries, changed, patterns)
-    db.define("compare/shares", materialize=True)
-    operators = db.query("compare/operators")
-    db.table(
-        "listed",
-        {"case_name": TEXT, "row_key": TEXT},
-        [(row["case_name"], row["row_key"]) for row in operators],
-    )
-    rows |= {
-        "operators": grouped(operators, "case_name"),
-        "details": grouped(db.query("compare/details"), "case_name"),
-    }
-    return Evidence(rows, grouped(dominant, "run_id"), fusions)
-
-
-def _changed_mixes(samples: Sequence[Sample], side_facts: Mapping[str, list[Row]]) -> list[Alignable]:
-    changed = []
-    for sample in samples:
-        facts = side_facts[sample.pair.case]
-        if len({row["mix"] for row in facts}) > 1:
-            base, head = (sample.central(side)[0].run for side in (0, 1))
-            changed.append(
-                Alignable(sample.pair.case, base, head, not all(row["has_types"] for row in facts))
-            )
-    return changed
 
 
 def compare_case(
@@ -137,7 +42,7 @@ def compare_case(
     evidence: Evidence,
     thresholds: Thresholds,
 ) -> CaseComparison:
-    """`alternative` judges the other reading of the case, where its unit is in doubt."""
+    """`alternative` judges the case's `other_reading`, if it has one."""
     pair, basis = sample.pair, sample.basis
     rows = {query: by_case.get(pair.case, []) for query, by_case in evidence.rows.items()}
     base, head = (_side(sample, index, evidence) for index in (0, 1))
@@ -150,12 +55,7 @@ def compare_case(
         *_idle_exclusions(sample.settings, exclusions),
         *_clock_caveats(figures[0], figures[1], judgement, sample.settings),
     ]
-    if basis.is_doubtful and alternative:
-        caveats.append(
-            doubtful_units(
-                base, head, *((judgement, alternative) if basis.per_unit else (alternative, judgement))
-            )
-        )
+    caveats += doubts(sample, (base, head), judgement, alternative, rows, thresholds)
     caveats.sort(key=lambda caveat: _SEVERITIES.index(caveat.severity))
     blocker = next((caveat for caveat in caveats if caveat.severity == "error"), None)
     yardstick = Yardstick(

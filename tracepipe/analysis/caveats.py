@@ -126,12 +126,17 @@ def _unlike_work(base: Side, head: Side) -> Iterator[Problem]:
 
 
 def _coverage(side: Side) -> str:
-    described = {f"[{listing(r.run.ranks)}]" if r.run.ranks else f"{r.shape['devices']}" for r in side.runs}
+    described = {
+        f"[{listing(run.run.ranks)}]"
+        if len(run.run.ranks) == run.shape["devices"]
+        else str(run.shape["devices"])
+        for run in side.runs
+    }
     return " / ".join(sorted(described)[:4])
 
 
 def _unit_caveats(base: Side, head: Side, basis: Basis, judgement: Judgement) -> Iterator[Problem]:
-    counts = [listing(sorted({run.units for run in side.runs}), 4) for side in (base, head)]
+    counts = [listing(sorted({run.parts for run in side.runs}), 4) for side in (base, head)]
     if counts[0] != counts[1] and not basis.is_doubtful and basis.divisors == (1, 1):
         message = phrase(
             "The base has {base} steps or iterations and the head {head}.", base=counts[0], head=counts[1]
@@ -167,27 +172,3 @@ def _detail_caveats(base: Side, head: Side, shape_share: float | None) -> Iterat
             "{share:.0%} of the time is spent on input shapes that only one side has.", share=shape_share
         )
         yield Problem("different_shapes", "warning", message)
-
-
-def doubtful_units(base: Side, head: Side, per_unit: Judgement, total: Judgement) -> Problem:
-    """For sides with different numbers of inferred iterations, where either reading could be the true one."""
-    facts = {
-        "base": listing(sorted({run.units for run in base.runs}), 4),
-        "head": listing(sorted({run.units for run in head.runs}), 4),
-        "each": per_unit.change,
-        "total": total.change,
-    }
-    if per_unit.verdict == total.verdict:
-        template = phrase(
-            "The base seems to have {base} iterations and the head {head}: "
-            "the change is {each:+.1%} per iteration and {total:+.1%} in total.",
-            **facts,
-        )
-        return Problem("different_iterations", "warning", template)
-    message = phrase(
-        "The base seems to have {base} iterations and the head {head}: "
-        "the change is {each:+.1%} per iteration but {total:+.1%} in total. "
-        "Say which is meant with --unit iteration, --unit run or --iterations BASE,HEAD.",
-        **facts,
-    )
-    return Problem("different_iterations", "error", message)

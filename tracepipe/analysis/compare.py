@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from tracepipe.analysis.case import Sample, compare_case, gather_evidence
+from tracepipe.analysis.case import compare_case
 from tracepipe.analysis.comparison import CaseComparison, Comparison
 from tracepipe.analysis.environment import settings_of
+from tracepipe.analysis.evidence import gather_evidence
 from tracepipe.analysis.pairing import SIDES, Pair, pair_cases
+from tracepipe.analysis.sample import Sample
 from tracepipe.analysis.sequences import load_sequences
 from tracepipe.analysis.settings import METRICS, Settings
 from tracepipe.analysis.units import Measured, choose_basis, measure_runs
@@ -59,19 +61,17 @@ def compare_pairs(
     """Any pairs of runs that `summaries` covers, under distinct names, in the order given."""
     measured = measure_runs(summaries.db, [run for pair in pairs for run in (*pair.base, *pair.head)])
     samples = {pair.case: sample for pair in pairs if (sample := _sample(pair, measured, settings))}
-    judgements = judge(
-        {case: sample.values() for case, sample in samples.items()}, settings.thresholds, per_case
-    )
-    # Where the unit is in doubt, the same test is made of the other reading, among the same cases.
-    others = {case: sample.values(other_reading=True) for case, sample in samples.items()}
-    doubtful = any(sample.basis.is_doubtful for sample in samples.values())
-    alternatives = judge(others, settings.thresholds, per_case) if doubtful else {}
+    values = {case: sample.values() for case, sample in samples.items()}
+    judgements = judge(values, settings.thresholds, per_case)
+    # The same test is made of the other readings, among the same cases.
+    others = {case: other for case, sample in samples.items() if (other := sample.other_reading())}
+    alternatives = judge(values | others, settings.thresholds, per_case) if others else {}
     evidence = gather_evidence(summaries, list(samples.values()), settings) if samples else None
     return [
         compare_case(
             samples[pair.case],
             judgements[pair.case],
-            alternatives.get(pair.case),
+            alternatives[pair.case] if pair.case in others else None,
             evidence,
             (per_case or {}).get(pair.case, settings.thresholds),
         )

@@ -42,6 +42,11 @@ class Yardstick:
     repeats: tuple[int, int]
     is_kernel_time: bool
 
+    def matters(self, delta_us: float) -> bool:
+        """For a row that is no single operator's, and has no noise of its own."""
+        least = max(self.thresholds.threshold, _LEAST_OF_TOTAL)
+        return abs(delta_us) > least * min(self.judgement.base, self.judgement.head)
+
     def stands_out(self, row: Row, rows: int) -> bool:
         base, head = row["base"], row["head"]
         delta = abs(row["head_us"] - row["base_us"])
@@ -71,7 +76,8 @@ def explain(
     if rows and rows[0]["rest_rows"]:
         base_us, head_us = rows[0]["rest_base_us"], rows[0]["rest_head_us"]
         name = phrase("({count:,} other operators)", count=rows[0]["rest_rows"])
-        changes.append(OperatorChange(name, head_us - base_us, NOT_LISTED, base_us=base_us, head_us=head_us))
+        delta = head_us - base_us
+        changes.append(OperatorChange(name, delta, NOT_LISTED, yardstick.matters(delta), base_us, head_us))
     judgement = yardstick.judgement
     remainder = judgement.head - judgement.base - math.fsum(change.delta_us for change in changes)
     if abs(remainder) > 1e-12 * max(judgement.base, judgement.head):
@@ -80,10 +86,7 @@ def explain(
             if yardstick.is_kernel_time
             else phrase("(overlap, gaps and medians)")
         )
-        matters = abs(remainder) > max(yardstick.thresholds.threshold, _LEAST_OF_TOTAL) * min(
-            judgement.base, judgement.head
-        )
-        changes.append(OperatorChange(name, remainder, REMAINDER, notable=matters))
+        changes.append(OperatorChange(name, remainder, REMAINDER, notable=yardstick.matters(remainder)))
     sized = [rescaled(fusions[row["fusion"]], row) for row in rows if row["fusion"] is not None]
     return (
         tuple(sorted(changes, key=lambda change: (-abs(change.delta_us), change.op_type))),

@@ -50,6 +50,15 @@ class Measured:
     def units(self) -> int:
         return int(self.shape["units"])
 
+    @property
+    def parts(self) -> int:
+        """As `units`, except where only some devices have steps or iterations: then it is their number."""
+        return int(self.shape["most_units"]) if self.unit == "run" else self.units
+
+    @property
+    def per_part(self) -> UnitFigures:
+        return self.total.divided(self.parts) if self.unit == "run" else self.typical
+
 
 @dataclass(frozen=True)
 class Basis:
@@ -97,11 +106,11 @@ def choose_basis(runs: Sequence[Measured], settings: Settings) -> Basis:
                 "Say how many iterations ran with --iterations BASE,HEAD, or use --unit run."
             )
         return Basis(settings.unit, per_unit=True)
-    if settings.unit == "run" or kinds == {"run"}:
+    if settings.unit == "run":
         return Basis("run", per_unit=False)
     if kinds == {"step"}:
         return Basis("step", per_unit=True)
-    is_doubtful = len({run.units for run in runs}) > 1
+    is_doubtful = len({run.parts for run in runs}) > 1
     if "run" in kinds:
         return Basis("run", per_unit=False, is_doubtful=is_doubtful)
     return Basis("iteration", per_unit=True, is_doubtful=is_doubtful)

@@ -1,6 +1,7 @@
 """The cache of summaries, one for each capture and scope, and the database that reports query.
 
-A summary's folder is named after the queries that made it, so a better rule remakes old summaries.
+A summary's folder is named after the queries that made it, so a better rule remakes old summaries. Each file ends
+in a checksum, so a damaged one is remade too.
 """
 
 from __future__ import annotations
@@ -8,6 +9,7 @@ from __future__ import annotations
 import functools
 import json
 import os
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from importlib import resources
@@ -23,7 +25,7 @@ from tracepipe.sql import Database, column_types, database, identifier, literal,
 from tracepipe.store.catalog import Catalog
 from tracepipe.store.files import Files, LocalFiles
 from tracepipe.store.scope import Scope
-from tracepipe.store.summarise import END, summarise
+from tracepipe.store.summarise import summarise
 from tracepipe.store.views import define_runs
 
 # Captures are summarised in batches of about this many rows, which bounds the memory.
@@ -41,11 +43,10 @@ class Summarised:
 
     def sequence(self, capture: Capture) -> dict[str, Any] | None:
         """The row of `queries/summary/sequences.sql`, or None if the capture has no timeline."""
+        name = _sequence_name(capture)
         for _ in range(2):
             with suppress(OSError, ValueError):
-                sequence: dict[str, Any] | None = json.loads(
-                    Path(self._cache.local([_sequence_name(capture)])[0]).read_bytes()
-                )
+                sequence: dict[str, Any] | None = json.loads(_unsealed(self._cache.local([name])[0], name))
                 return sequence
             self._cache.build([capture])
         raise StoreError(f"{self._cache.files.location}/cache: cannot be read back. Remove that folder.")
@@ -104,22 +105,37 @@ class _Cache:
             self._write(_COLUMNS, json.dumps(made.columns))
             for capture in batch:
                 self._write(_sequence_name(capture), made.sequences.get(capture.capture_id, "null"))
-                self._write(_figures_name(capture), "\n".join([*made.figures[capture.capture_id], END, ""]))
+                self._write(_figures_name(capture), "\n".join(made.figures[capture.capture_id]))
 
     def _write(self, name: str, text: str) -> None:
+        content = text.encode()
+        content += _seal(content, name)
         try:
-            self.files.write(f"{self._folder}/{name}", text.encode())
+            self.files.write(f"{self._folder}/{name}", content)
         except StoreError:
             if self._fallback:
-                self._fallback.write(f"{self._folder}/{name}", text.encode())
+                self._fallback.write(f"{self._folder}/{name}", content)
                 self._in_fallback.add(name)
+
+
+def _seal(content: bytes, name: str) -> bytes:
+    return b"\n%08x\n" % zlib.crc32(content, zlib.crc32(name.encode()))
+
+
+def _unsealed(path: str, name: str) -> bytes:
+    sealed = Path(path).read_bytes()
+    content = sealed[: -len(_seal(b"", name))]
+    if sealed[len(content) :] != _seal(content, name):
+        raise ValueError(f"{path} is damaged")
+    return content
 
 
 def _load(db: Database, cache: _Cache, captures: Sequence[Capture]) -> bool:
     """False if a cached file is damaged."""
-    columns_path, *paths = cache.local([_COLUMNS, *map(_figures_name, captures)])
+    files = [_figures_name(capture) for capture in captures]
+    columns_path, *paths = cache.local([_COLUMNS, *files])
     try:
-        parts = json.loads(Path(columns_path).read_bytes())
+        parts = json.loads(_unsealed(columns_path, _COLUMNS))
         wide = {"part": "VARCHAR", "capture_id": "VARCHAR"} | {
             n: t for part in parts.values() for n, t in part.items()
         }
@@ -127,18 +143,11 @@ def _load(db: Database, cache: _Cache, captures: Sequence[Capture]) -> bool:
         # DuckDB takes some milliseconds to open each JSON file, so they are joined first.
         joined = db.scratch / "summaries.jsonl"
         with joined.open("wb") as file:
-            file.writelines(Path(path).read_bytes() + b"\n" for path in paths)
+            file.writelines(_unsealed(path, name) + b"\n" for path, name in zip(paths, files, strict=True))
         options = f"columns = {column_types(wide)}, hive_partitioning = false"
         lines = f"FROM read_ndjson({path_list([joined])}, {options})"
         db.connection.execute(f"CREATE OR REPLACE TABLE summary_lines AS {lines if paths else no_rows(wide)}")
-    except (
-        AttributeError,
-        LookupError,
-        OSError,
-        ValueError,
-        duckdb.InvalidInputException,
-        duckdb.IOException,
-    ):
+    except (OSError, ValueError, duckdb.InvalidInputException, duckdb.IOException):
         return False
     for part, columns in parts.items():
         names = ", ".join(identifier(name) for name in columns if name != "capture")
@@ -146,7 +155,7 @@ def _load(db: Database, cache: _Cache, captures: Sequence[Capture]) -> bool:
             f"CREATE OR REPLACE VIEW {part} AS SELECT capture_id, {names} FROM summary_lines WHERE part = "
             f"{literal(part)}"
         )
-    return bool(db.value("SELECT count(*) FROM summary_lines WHERE part = 'end'") == len(captures))
+    return True
 
 
 def _batches(captures: Sequence[Capture]) -> Iterator[list[Capture]]:

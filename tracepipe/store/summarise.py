@@ -16,7 +16,6 @@ from tracepipe.store.scope import FIELDS, Scope
 from tracepipe.store.views import define_stored
 
 PARTS = ("units", "signatures", "operator_totals", "host_work", "reconciliation")
-END = '{"part":"end"}'
 
 
 @dataclass(frozen=True)
@@ -52,13 +51,16 @@ def summarise(store: Catalog, captures: Sequence[Capture], scope: Scope, threads
             raise StoreError(
                 f"{captures[0].path}: the stored rows are not as many as its manifest says. Ingest it again."
             )
-        if db.value("SELECT count(*) FROM kinds WHERE kind = 'communication'"):
+        roles = db.value("SELECT list(DISTINCT role::VARCHAR) FROM kinds") or ()
+        if "communication" in roles:
             db.define("views/twins")
             db.script("summary/mark_twins")
         db.define("summary/lanes", materialize=True)
         _define_loops(db)
         db.script("summary/placed")
         db.define_tables("summary/units", "summary/operator_totals", "summary/host_work")
+        if "excluded" in roles:
+            db.script("summary/close_gaps")
         db.define_tables("summary/signatures", "summary/sequences")
         db.define_tables("summary/reconciliation")
         figures = defaultdict(list)

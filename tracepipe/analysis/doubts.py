@@ -1,0 +1,186 @@
+"""Signs that the two sides' figures are not of the same piece of work. Severity `error` withholds the verdict."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from statistics import median
+
+from tracepipe.analysis.caveats import Side
+from tracepipe.analysis.pairing import SIDES
+from tracepipe.analysis.sample import Sample
+from tracepipe.analysis.verdict import Judgement, Thresholds, judge
+from tracepipe.phrases import listing, phrase
+from tracepipe.records import Problem
+from tracepipe.sql import Row
+from tracepipe.store.scope import MARKERS
+
+Sides = tuple[Side, Side]
+
+
+def doubts(
+    sample: Sample,
+    sides: Sides,
+    judgement: Judgement,
+    alternative: Judgement | None,
+    rows: Mapping[str, Sequence[Row]],
+    thresholds: Thresholds,
+) -> Iterator[Problem]:
+    """`alternative` judges the sample's other reading. `rows` are the case's, by query."""
+    basis = sample.basis
+    yield from _blind_exclusions(sides, rows)
+    if basis.per_unit:
+        yield from _cut_steps(sides, judgement)
+    else:
+        yield from _one_sided_skip(sides)
+    # Whole runs that call the same operators say by their counts how much longer one is, whatever loops were found.
+    ratio = _call_ratio(rows["operators"]) if (basis.unit, sample.settings.unit) == ("run", "auto") else None
+    if ratio:
+        if not math.isclose(ratio, 1):
+            base, head = sample.values()
+            per_call = judge({"": (base, [value / ratio for value in head])}, thresholds)[""]
+            yield _scaled_calls(ratio, per_call, judgement)
+    elif basis.per_unit and basis.is_doubtful and _is_nested(rows["operators"]):
+        message = phrase(
+            "One side's iteration holds the other's several times over, as a model holds its layers. "
+            "Say how many iterations ran with --iterations BASE,HEAD, or use --unit run."
+        )
+        yield Problem("different_iterations", "error", message)
+    elif alternative and basis.is_doubtful:
+        readings = (judgement, alternative) if basis.per_unit else (alternative, judgement)
+        yield _different_iterations(sides, *readings)
+    elif alternative and _may_be_rotated(sample, sides) and alternative.verdict != judgement.verdict:
+        message = phrase(
+            "A side may start partway through its loop, which puts the wait between iterations inside their span. "
+            "Use --unit run, --unit iteration or --metric busy."
+        )
+        yield Problem("shifted_iterations", "error", message)
+    elif alternative and alternative.verdict in {"slower", "faster"} - {judgement.verdict}:
+        is_inferred = (basis.unit, sample.settings.unit) == ("iteration", "auto")
+        yield _hidden_change(sides, judgement, alternative, is_inferred=is_inferred)
+
+
+def _may_be_rotated(sample: Sample, sides: Sides) -> bool:
+    is_inferred_span = (sample.basis.unit, sample.settings.unit, sample.settings.metric) == (
+        "iteration",
+        "auto",
+        "span",
+    )
+    return is_inferred_span and len({_typical(side, "outside_count") for side in sides}) > 1
+
+
+def _calls(operators: Sequence[Row]) -> list[tuple[float, ...]]:
+    return [tuple(row[side]["launches"] if row[side] else 0 for side in SIDES) for row in operators]
+
+
+def _is_nested(operators: Sequence[Row]) -> bool:
+    """Whether one side's unit calls every operator of the other's at least twice as often."""
+    calls = _calls(operators)
+    return any(all(pair[outer] > 1.99 * pair[1 - outer] for pair in calls) for outer in (0, 1))
+
+
+def _call_ratio(operators: Sequence[Row]) -> float | None:
+    """The head's calls over the base's, if that is the same for every operator."""
+    calls = _calls(operators)
+    if not calls or not all(map(all, calls)):
+        return None
+    ratios = [head / base for base, head in calls]
+    return ratios[0] if math.isclose(min(ratios), max(ratios)) else None
+
+
+def _scaled_calls(ratio: float, per_call: Judgement, total: Judgement) -> Problem:
+    message = phrase(
+        "The head calls every operator {ratio:.3g} times as often, as if it ran another number of iterations: "
+        "the change is {each:+.1%} per iteration and {total:+.1%} in total. "
+        "Say which is meant with --unit run or --iterations BASE,HEAD.",
+        ratio=ratio,
+        each=per_call.change,
+        total=total.change,
+    )
+    return Problem(
+        "different_iterations", "warning" if per_call.verdict == total.verdict else "error", message
+    )
+
+
+def _different_iterations(sides: Sides, per_unit: Judgement, total: Judgement) -> Problem:
+    base, head = (listing(sorted({run.parts for run in side.runs}), 4) for side in sides)
+    facts = {"base": base, "head": head, "each": per_unit.change, "total": total.change}
+    if per_unit.verdict == total.verdict:
+        message = phrase(
+            "The base seems to have {base} iterations and the head {head}: "
+            "the change is {each:+.1%} per iteration and {total:+.1%} in total.",
+            **facts,
+        )
+        return Problem("different_iterations", "warning", message)
+    message = phrase(
+        "The base seems to have {base} iterations and the head {head}: "
+        "the change is {each:+.1%} per iteration but {total:+.1%} in total. "
+        "Say which is meant with --unit iteration, --unit run or --iterations BASE,HEAD.",
+        **facts,
+    )
+    return Problem("different_iterations", "error", message)
+
+
+def _hidden_change(sides: Sides, per_unit: Judgement, total: Judgement, *, is_inferred: bool) -> Problem:
+    """For sides with as many units, whose totals differ in a way that the typical unit does not show."""
+    facts = {"each": per_unit.change, "total": total.change}
+    counts, outside, whole = (
+        [_typical(side, column) for side in sides] for column in ("outside_count", "outside_ns", "total_ns")
+    )
+    # Set-up that only one side has is tolerated. The same work on both may be a model's input or output layer.
+    is_outside = (outside[1] - outside[0]) / (whole[1] - whole[0] or math.inf) > 0.5
+    if is_inferred and counts[0] == counts[1] and is_outside:
+        message = phrase(
+            "The kernels outside the repeating iteration changed: {total:+.1%} in total but {each:+.1%} per iteration. "
+            "If they are set-up, use --unit iteration; if they are part of the work, --unit run.",
+            **facts,
+        )
+        return Problem("changed_outside_units", "error", message)
+    message = phrase(
+        "The whole run changed by {total:+.1%}, but its typical step or iteration by {each:+.1%}. "
+        "--unit run shows where.",
+        **facts,
+    )
+    return Problem("total_differs", "warning", message)
+
+
+def _cut_steps(sides: Sides, judgement: Judgement) -> Iterator[Problem]:
+    """With few steps, one that the capture began or ended within pulls the median down."""
+    counts = [median(run.typical.kernel_count for run in side.runs) for side in sides]
+    # A side that lost rows and is the slower one all the same leaves no doubt.
+    for side, own, other, stands in zip(sides, counts, counts[::-1], ("faster", "slower"), strict=True):
+        if own < other == _typical(side, "fullest_count") and any(run.shape["is_cut"] for run in side.runs):
+            message = phrase(
+                "Its first or last step lacks kernels that every other step has, so rows may be lost. "
+                "Capture more steps, or use --skip-steps."
+            )
+            yield side.says(
+                Problem("partial_step", "warning" if judgement.verdict == stands else "error", message)
+            )
+
+
+def _one_sided_skip(sides: Sides) -> Iterator[Problem]:
+    if len({run.shape["skipped_ns"] > 0 for side in sides for run in side.runs}) > 1:
+        message = phrase(
+            "--skip-steps shortened only the runs that have steps or iterations, so the totals do not compare."
+        )
+        yield Problem("one_sided_skip", "error", message)
+
+
+def _blind_exclusions(sides: Sides, rows: Mapping[str, Sequence[Row]]) -> Iterator[Problem]:
+    """A rule that goes by shape removes nothing from a side that recorded none."""
+    for side in sides:
+        if side.facts["has_shapes"]:
+            continue
+        kept = {row["operator"] for row in rows["operators"] if row[side.name]}
+        for row in rows["exclusions"]:
+            if (row["rule"] == MARKERS or "shape=" in row["rule"]) and kept & set(row["shaped_operators"]):
+                message = phrase(
+                    "It has no shapes, so the exclusion {rule} removed kernels from the other side only.",
+                    rule=row["rule"],
+                )
+                yield side.says(Problem("one_sided_exclusion", "error", message))
+
+
+def _typical(side: Side, column: str) -> float:
+    return float(median(run.shape[column] for run in side.runs))
