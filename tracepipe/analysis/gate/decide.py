@@ -50,7 +50,7 @@ def gate(
         head,
         cases,
         clocked(cases, lambda m: m.steady_us, policy),
-        clocked(cases, lambda m: m.speedup and 1 / m.speedup, policy),
+        clocked(cases, lambda m: m.speedup and 1 / m.speedup, policy, over_eager=True),
         unit_results(store, base.runs),
         unit_results(store, head.runs),
     )

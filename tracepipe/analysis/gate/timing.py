@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 
 from tracepipe.analysis.comparison import CaseComparison
+from tracepipe.analysis.gate.control import controlled
 from tracepipe.analysis.gate.inputs import Clocked, Inputs, absent, by_case, measurements, one_sided
 from tracepipe.analysis.gate.policy import Policy
 from tracepipe.analysis.gate.result import Finding
@@ -16,7 +17,11 @@ _NOT_WORSE = phrase("No worse than the parent")
 
 
 def clocked(
-    cases: Sequence[CaseComparison], figure: Callable[[Measurement], float | None], policy: Policy
+    cases: Sequence[CaseComparison],
+    figure: Callable[[Measurement], float | None],
+    policy: Policy,
+    *,
+    over_eager: bool = False,
 ) -> Clocked:
     """Larger values of `figure` are slower."""
     values = {}
@@ -28,7 +33,15 @@ def clocked(
         values[case.case] = base, head
     both = {name: sides for name, sides in values.items() if all(sides)}
     per_case = {name: policy.thresholds(name) for name in both}
-    return Clocked(values, judge(both, policy.settings.thresholds, per_case))
+    judged = judge(both, policy.settings.thresholds, per_case)
+    return Clocked(
+        values,
+        {
+            c.case: controlled(judged[c.case], c, policy, over_eager=over_eager)
+            for c in cases
+            if c.case in judged
+        },
+    )
 
 
 def kernel_time(inputs: Inputs) -> Iterator[Finding]:
@@ -81,7 +94,10 @@ def _kernel_finding(case: CaseComparison, inputs: Inputs) -> Finding | None:
         return one_sided(case.case, in_base=in_base, in_head=in_head)
     if case.base_us is None or case.head_us is None or any(c.severity == "error" for c in case.caveats):
         return Finding("inconclusive", case.case, case.reason)
-    finding = _slowdown(case.case, case, _times(case.base_us, case.head_us, case.change), inputs.policy)
+    # Host time, unlike a device's, follows the machine's speed.
+    on_host = any(core.core == "CPU" for core in case.cores)
+    judged = controlled(case, case, inputs.policy) if on_host else case
+    finding = _slowdown(case.case, judged, _times(case.base_us, case.head_us, case.change), inputs.policy)
     # Whole runs of different lengths: the shorter would read as faster.
     uneven = [c for c in case.caveats if c.code == "different_unit_counts" and c.severity == "warning"]
     return finding or (Finding("inconclusive", case.case, uneven[0].message) if uneven else None)
