@@ -31,6 +31,7 @@ COMMANDS = {
     "rm": "Remove runs, or what an interrupted ingest left behind.",
     "doctor": "Check what capture needs on this machine.",
 }
+_REPORTS = {"compare": "--compare BASE HEAD", "matrix": "--matrix", "history": "--history"}
 
 
 class _Commands(click.Group):
@@ -42,6 +43,13 @@ class _Commands(click.Group):
             return None
         command: click.Command = importlib.import_module(f"tracepipe.cli.{cmd_name}").command
         return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] in _REPORTS and not ctx.resilient_parsing:
+            ctx.fail(f"No such command {args[0]!r}. Use: tracepipe report {_REPORTS[args[0]]}")
+        return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from tracepipe.cli.options import filing_options, output_options, say, store_option
+from tracepipe.cli.options import filing_options, output_options, repo_option, say, store_option
 
 if TYPE_CHECKING:
     from tracepipe.records import Filing, Run
@@ -30,23 +30,28 @@ if TYPE_CHECKING:
 )
 @click.option("--case", "cases", multiple=True, metavar="NAME", help="Run only this case of the file.")
 @click.option("--backend-file", type=Path, metavar="TOML", help="Further backend definitions.")
-@click.option("--device", type=click.Choice(["npu", "cuda", "cpu"]), help="[default: the first one present]")
-@click.option("--warmup", default=5, metavar="N", help="Calls between the first and the timed ones.")
-@click.option("--steps", default=20, metavar="N", help="Timed calls.")
+@click.option(
+    "--device",
+    type=click.Choice(["npu", "cuda", "cpu"]),
+    help="Device to run on.  [default: the first one present]",
+)
+@click.option(
+    "--warmup",
+    default=5,
+    metavar="N",
+    help="Steps (calls) to run before those that are measured, after the one that compiles.",
+)
+@click.option("--steps", default=20, metavar="N", help="Steps (calls) to measure.")
 @click.option("--repeat", default=3, metavar="N", help="Processes for each case and backend.")
 @click.option(
     "--cache", type=click.Choice(["cold", "warm"]), default="cold", help="State of the compile caches."
 )
-@click.option("--timeout", "timeout_s", default=3600.0, metavar="SECONDS", help="Limit for each process.")
+@click.option(
+    "--timeout", "timeout_s", default=3600, type=float, metavar="SECONDS", help="Limit for each process."
+)
 @click.option("--rtol", type=float, help="Relative tolerance against eager.  [default: by dtype]")
 @click.option("--atol", type=float, help="Absolute tolerance against eager.  [default: by dtype]")
-@click.option(
-    "--repo",
-    "repos",
-    multiple=True,
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
-    help="Record this repository's commit. The first is the default for --commit.",
-)
+@repo_option
 @filing_options(without=("backend", "case"))
 @output_options("text", "json", "markdown")
 @store_option
@@ -64,6 +69,8 @@ def command(
     **settings: Any,
 ) -> None:
     """Time FILE's `workload(device)` under each compile backend, check it against eager, and store the runs.
+
+    `workload` returns `(callable, args)`. Further cases are functions named `workload_<case>`.
 
     \b
     Example:

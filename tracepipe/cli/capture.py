@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from tracepipe.capture.options import COUNTER_GROUPS, DEFAULT_COUNTERS, DEFAULT_STEPS, DEFAULT_WARMUP, Options
-from tracepipe.cli.options import filing_options, say, store_option
+from tracepipe.cli.options import COUNT, POSITIVE, Within, filing_options, repo_option, say, store_option
 
 if TYPE_CHECKING:
     from tracepipe.records import Filing
@@ -21,14 +21,15 @@ if TYPE_CHECKING:
     default="auto",
     help="auto picks by what the command has installed.",
 )
-@click.option("--repeat", type=click.IntRange(1), default=1, metavar="N", help="Run the command N times.")
+@click.option("--repeat", type=POSITIVE, default=1, metavar="N", help="Run the command N times.")
 @filing_options()
 @click.option(
-    "--warmup", type=click.IntRange(0), metavar="N", help=f"Steps to leave out.  [default: {DEFAULT_WARMUP}]"
+    "--warmup",
+    type=COUNT,
+    metavar="N",
+    help=f"Steps to run before those that are measured.  [default: {DEFAULT_WARMUP}]",
 )
-@click.option(
-    "--steps", type=click.IntRange(1), metavar="M", help=f"Steps to record.  [default: {DEFAULT_STEPS}]"
-)
+@click.option("--steps", type=POSITIVE, metavar="N", help=f"Steps to measure.  [default: {DEFAULT_STEPS}]")
 @click.option(
     "--step-on",
     type=click.Choice(["auto", "script", "optimizer", "module", "none"]),
@@ -36,7 +37,9 @@ if TYPE_CHECKING:
     help="What ends a step. script is tracepipe.step(); none records the whole run.",
 )
 @click.option("--stop", is_flag=True, help="End the command once its steps are recorded.")
-@click.option("--level", type=click.IntRange(0, 2), default=1, metavar="0|1|2", help="Ascend profiler level.")
+@click.option(
+    "--level", type=Within(click.IntRange(0, 2)), default=1, metavar="0|1|2", help="Ascend profiler level."
+)
 @click.option(
     "--counters",
     type=click.Choice([*COUNTER_GROUPS, "none"]),
@@ -48,14 +51,7 @@ if TYPE_CHECKING:
 @click.option(
     "--msprof-flag", "msprof_flags", multiple=True, metavar="--NAME=VALUE", help="Pass on to msprof."
 )
-@click.option(
-    "--repo",
-    "repos",
-    multiple=True,
-    type=click.Path(exists=True, file_okay=False, path_type=Path),
-    metavar="DIR",
-    help="Repository whose commit to record; the first gives --commit.  [default: .]",
-)
+@repo_option
 @click.option(
     "--output-dir",
     type=click.Path(file_okay=False, path_type=Path),
@@ -65,7 +61,7 @@ if TYPE_CHECKING:
 @click.option(
     "--parse-timeout",
     "parse_timeout_s",
-    type=click.FloatRange(0, 10**6, min_open=True),
+    type=Within(click.FloatRange(0, 10**6, min_open=True)),
     default=1800,
     metavar="SECONDS",
     help="Time limit for the vendor's parser.",

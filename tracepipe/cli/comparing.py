@@ -9,7 +9,7 @@ from typing import Any
 
 import click
 
-from tracepipe.cli.options import Command
+from tracepipe.cli.options import COUNT, Command
 
 expect_option = click.option(
     "--expect",
@@ -55,21 +55,26 @@ def _iterations(_ctx: click.Context, _param: click.Parameter, text: str | None) 
 
 _OPTIONS = (
     click.option(
-        "--metric", type=click.Choice(["kernel", "busy", "span"]), help="What is compared.  [default: kernel]"
+        "--metric",
+        type=click.Choice(["kernel", "busy", "span"]),
+        help="Sum of kernel times, time with a kernel running, or first start to last end.  [default: kernel]",
     ),
     click.option(
         "--unit",
         type=click.Choice(["auto", "step", "iteration", "run"]),
-        help="What it is per.  [default: auto]",
+        help="Compare the time of one step, one iteration or the whole run.  [default: auto]",
     ),
     click.option(
-        "--iterations", metavar="BASE[,HEAD]", callback=_iterations, help="How many iterations the runs hold."
+        "--iterations",
+        metavar="BASE[,HEAD]",
+        callback=_iterations,
+        help="Iterations that each profile holds, where it does not show them.",
     ),
     click.option(
         "--skip-steps",
-        type=click.IntRange(0, 10**9),
+        type=COUNT,
         metavar="N",
-        help="Leave out the first N steps or iterations.",
+        help="Leave out the first N steps or iterations that were recorded.",
     ),
     click.option(
         "--exclude",
@@ -82,7 +87,9 @@ _OPTIONS = (
         "--threshold", type=Fraction(), help="Least change that is called slower or faster.  [default: 2%]"
     ),
     click.option(
-        "--margin", type=Fraction(), help="Change that must be ruled out for unchanged.  [default: 5%]"
+        "--margin",
+        type=Fraction(),
+        help="A change this large must be ruled out to say unchanged.  [default: 5%]",
     ),
     click.option("--noise", type=Fraction(), help="Noise assumed where a side has one run.  [default: 3%]"),
     fusion_patterns_option,

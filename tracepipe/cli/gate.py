@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from tracepipe.cli.comparing import comparison_options
-from tracepipe.cli.options import output_options, say, store_option
+from tracepipe.cli.options import POSITIVE, output_options, say, store_option
 
 if TYPE_CHECKING:
     from tracepipe.store.catalog import Catalog
@@ -24,9 +24,7 @@ TIMELINES_ON_A_PAGE = 4
     type=click.Path(path_type=Path),
     help="Thresholds, requirements and waivers.  [default: tracepipe.toml, if there is one]",
 )
-@click.option(
-    "--min-repeats", type=click.IntRange(1), metavar="N", help="Repeats that each side needs.  [default: 3]"
-)
+@click.option("--min-repeats", type=POSITIVE, metavar="N", help="Repeats that each side needs.  [default: 3]")
 @click.option(
     "--strict/--no-strict",
     default=None,
@@ -50,6 +48,7 @@ def command(
     """Decide whether HEAD may merge onto BASE: exit status 0 if it passes, 1 if it fails, 3 if the runs cannot tell.
 
     Each is a label, backend, commit, run id, key=value,key=value, or the path of profiles or of an archive.
+    An archive is a folder named after its commit, with profile/<case>/run1/ and, if there is one, latency.csv.
 
     \b
     Example:

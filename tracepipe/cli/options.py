@@ -4,11 +4,37 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import click
 
 Command = Callable[..., Any]
+
+
+class Within(click.ParamType):  # type: ignore[type-arg]
+    """A range that is checked, but that `--help` does not print."""
+
+    name = "N"
+
+    def __init__(self, limits: click.IntRange | click.FloatRange) -> None:
+        self._limits = limits
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return self._limits.convert(value, param, ctx)
+
+
+COUNT = Within(click.IntRange(0, 10**9))
+POSITIVE = Within(click.IntRange(1))
+
+repo_option = click.option(
+    "--repo",
+    "repos",
+    multiple=True,
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    metavar="DIR",
+    help="Git repository of the code under test, to record its commit. The first gives --commit.  [default: .]",
+)
 
 
 def say(message: str) -> None:
@@ -77,12 +103,14 @@ def output_options(*formats: str, lang: bool = True) -> Callable[[Command], Comm
     def decorate(command: Command) -> Command:
         if lang:
             languages = click.Choice(["en", "zh"])
-            command = click.option("--lang", type=languages, default="en", help="Language of the output.")(
-                command
-            )
+            command = click.option(
+                "--lang", type=languages, default="en", show_default=True, help="Language of the output."
+            )(command)
         command = click.option(
-            "-o", "--output", metavar="FILE", help="Write here instead. Its ending sets the default format."
+            "-o", "--output", metavar="FILE", help="Write to FILE, whose ending sets the default format."
         )(command)
-        return click.option("--format", type=click.Choice(formats), help=f"[default: {formats[0]}]")(command)
+        return click.option(
+            "--format", type=click.Choice(formats), help=f"Form of the output.  [default: {formats[0]}]"
+        )(command)
 
     return decorate

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import importlib
 import shlex
+import shutil
 import sys
 from collections.abc import Iterable
 from pathlib import Path
@@ -30,12 +32,27 @@ def emit(result: Any, format: str | None, output: str | None, lang: str = "en") 
     from tracepipe.render.outputs import render
 
     format = chosen_format(format, output)
+    if format == "text" and output in (None, "-"):
+        _print(result, lang)
+        return
     text = render(result, format, lang=lang, command=shlex.join(["tracepipe", *sys.argv[1:]]))
     if format == "html" and output != "-":
         write(text, output or f"tracepipe-{result.VIEW}.html")
-        write(render(result, "text", lang=lang), None)
+        _print(result, lang)
     else:
         write(text, output)
+
+
+def _print(result: Any, lang: str) -> None:
+    from tracepipe.render.document import to_text
+    from tracepipe.render.language import Translator
+
+    blocks = importlib.import_module(f"tracepipe.render.{result.VIEW}").blocks(result, Translator(lang))
+    write(to_text(blocks, _terminal_width()), None)
+
+
+def _terminal_width() -> int | None:
+    return shutil.get_terminal_size().columns if sys.stdout.isatty() else None
 
 
 def write(text: str | Iterable[str], output: str | None) -> None:

@@ -18,12 +18,18 @@ TIMELINES_ON_A_PAGE = 4
 @click.argument("selector", required=False)
 @click.option("--compare", nargs=2, metavar="BASE HEAD", help="Did HEAD get slower than BASE, and why?")
 @click.option("--matrix", is_flag=True, help="Cases by backends, over SELECTOR or every run.")
-@click.option("--baseline", metavar="BACKEND", help="With --matrix.  [default: eager, else the first stored]")
+@click.option(
+    "--baseline",
+    metavar="BACKEND",
+    help="With --matrix: the backend that the others are set against.  [default: eager, else the first stored]",
+)
 @click.option("--history", is_flag=True, help="Each case across commits, over SELECTOR or every run.")
 @click.option(
     "--repo",
     type=click.Path(exists=True, file_okay=False, path_type=Path),
-    help="With --history: the repository that orders the commits.  [default: the current or a recorded one]",
+    metavar="DIR",
+    help="With --history: git repository of the code under test, to order its commits.  "
+    "[default: the current or a recorded one]",
 )
 @comparison_options
 @expect_option

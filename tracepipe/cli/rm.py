@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from tracepipe.cli.options import say, store_option
+from tracepipe.cli.options import Within, say, store_option
 
 if TYPE_CHECKING:
     from tracepipe.store.catalog import Catalog
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 @click.option("--leftovers", is_flag=True, help="Remove the files of interrupted ingests. No run is touched.")
 @click.option(
     "--older-than",
-    type=click.FloatRange(0),
+    type=Within(click.FloatRange(0)),
     default=60,
     show_default=True,
     metavar="MINUTES",

@@ -91,9 +91,18 @@ def naming_options(command: Command) -> Command:
 
 @click.command()
 @click.argument("selector")
-@click.option("--baseline", type=_FILE, metavar="FILE", help="CANN-Bench's metadata JSON.")
 @click.option(
-    "--cases", type=_FILE, multiple=True, metavar="FILE", help="A cases.csv, for its baseline_kernels."
+    "--baseline",
+    type=_FILE,
+    metavar="FILE",
+    help="Baseline times: CANN-Bench's metadata JSON, or a file from `tracepipe baseline`.",
+)
+@click.option(
+    "--cases",
+    type=_FILE,
+    multiple=True,
+    metavar="FILE",
+    help="A cases.csv, for its baseline_kernels.  [default: beside the metadata folder]",
 )
 @click.option("--eval-report", type=_FILE, metavar="FILE", help="CANN-Bench's eval_*.json, for correctness.")
 @naming_options
@@ -101,12 +110,25 @@ def naming_options(command: Command) -> Command:
     "--reference", metavar="GPU", help="A selector, a GPU trace, a CSV of times, or one time: 3.144us."
 )
 @click.option(
-    "--mean-threshold", type=float, callback=_threshold, help="Least mean of GPU time over NPU time."
+    "--mean-threshold",
+    type=float,
+    metavar="RATIO",
+    callback=_threshold,
+    help="Least mean of GPU time over NPU time.",
 )
-@click.option("--case-threshold", type=float, callback=_threshold, help="Least ratio of each case.")
+@click.option(
+    "--case-threshold",
+    type=float,
+    metavar="RATIO",
+    callback=_threshold,
+    help="Least GPU time over NPU time of each case.",
+)
 @click.option("--thresholds", type=_FILE, metavar="FILE", help="A CSV of thresholds, case by case.")
 @click.option(
-    "--iterations", metavar="NPU[,GPU]", callback=_iterations, help="How many calls each profile holds."
+    "--iterations",
+    metavar="NPU[,GPU]",
+    callback=_iterations,
+    help="Iterations (calls) that each profile holds, where it does not show them.",
 )
 @output_options("text", "json", "markdown", "html")
 @store_option
@@ -124,9 +146,10 @@ def command(
     \b
     Example:
       tracepipe score reports/prof_data --baseline tasks/metadata/910b2.json
-      tracepipe score op_statistic.csv --reference gpu_trace.json --mean-threshold 0.486 --case-threshold 0.162
+      tracepipe score op_statistic.csv --reference gpu_trace.json --mean-threshold 0.486
     """
     from tracepipe.cli.output import emit
+    from tracepipe.render.score import names
 
     result: Score | ReferenceScore
     if _mode(options) == "baseline":
@@ -137,7 +160,8 @@ def command(
         is_scored = result.mean_ratio is not None
     emit(result, format, output, lang)
     if not is_scored:
-        causes = [f"{c.case}: {f.message}" for c in result.cases for f in c.flags if f.severity == "error"]
+        errors = [(f.message, c.case) for c in result.cases for f in c.flags if f.severity == "error"]
+        causes = [f"{names(c for m, c in errors if m == message)}: {message}" for message in dict(errors)]
         raise TracepipeError("\n  ".join([f"No case of {selector!r} could be scored.", *causes[:3]]))
     if result.failed:
         click.get_current_context().exit(1)

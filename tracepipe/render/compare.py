@@ -85,7 +85,9 @@ def operator_table(operators: Sequence[OperatorChange], _: Translator) -> Table:
             _(r.cause),
             duration(r.base_us),
             duration(r.head_us),
-            f"{count(r.base_calls)} → {count(r.head_calls)}",
+            MISSING
+            if r.base_calls is None and r.head_calls is None
+            else f"{count(r.base_calls)} → {count(r.head_calls)}",
         ]
         for r in shown
     ]
@@ -135,13 +137,14 @@ def side_rows(case: CaseComparison, _: Translator) -> list[list[str]]:
     if not (case.base and case.head):
         return []
     yes_no = {True: _("yes"), False: _("no"), None: MISSING}
+    on_host = sentences.is_host_time(case)
     figures: list[tuple[str, Callable[[SideFigures], Any]]] = [
         (_("Kernels"), lambda s: count(s.per_unit.kernel_count)),
-        (_("Kernel time"), lambda s: duration(s.per_unit.kernel_time_us)),
+        (_("Host time") if on_host else _("Kernel time"), lambda s: duration(s.per_unit.kernel_time_us)),
         (_("Busy time"), lambda s: duration(s.per_unit.busy_time_us)),
         (_("Span"), lambda s: duration(s.per_unit.span_us)),
         (_("Idle"), lambda s: duration(s.per_unit.idle_us)),
-        (_("Host is the bottleneck"), lambda s: yes_no[s.host_bound]),
+        (_("Host is the bottleneck"), lambda s: yes_no[None if on_host else s.host_bound]),
         (_("Communication"), lambda s: duration(s.per_unit.communication_time_us or None)),
         (
             _("Communication overlapped"),
@@ -167,7 +170,10 @@ def side_rows(case: CaseComparison, _: Translator) -> list[list[str]]:
         figures += [
             (_("Steps or iterations in a run"), lambda s: count(s.units)),
             (_("Kernels in a run"), lambda s: count(s.total.kernel_count)),
-            (_("Kernel time of a run"), lambda s: duration(s.total.kernel_time_us)),
+            (
+                _("Host time of a run") if on_host else _("Kernel time of a run"),
+                lambda s: duration(s.total.kernel_time_us),
+            ),
         ]
     rows = [[label, figure(case.base), figure(case.head)] for label, figure in figures]
     return [row for row in rows if row[1:] != [MISSING, MISSING]]

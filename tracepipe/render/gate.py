@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from tracepipe.analysis.comparison import Setting
 from tracepipe.analysis.gate.result import CaseRow, Check, Figure, Finding, Gate
 from tracepipe.phrases import listing
 from tracepipe.render import sentences
 from tracepipe.render.compare import case_blocks
-from tracepipe.render.document import Block, Bullets, Heading, Paragraph, Table
+from tracepipe.render.document import Block, Bullets, Heading, Paragraph, Table, without_empty
 from tracepipe.render.figures import MISSING, change, duration, ratio
 from tracepipe.render.language import Translator
 
@@ -37,7 +38,7 @@ def blocks(result: Gate, _: Translator) -> Iterator[Block]:
         yield Bullets(waiver_lines(result, _))
     if result.cases:
         yield Heading(_("Cases"))
-        yield case_table(result.cases[:MOST_CASES], _)
+        yield without_empty(case_table(result.cases[:MOST_CASES], _), (1, 2), (3, 4), (6,))
         yield from _more(len(result.cases) - MOST_CASES, _)
     if result.regressions and result.comparison:
         yield Heading(_("Kernels behind the regressions"))
@@ -94,12 +95,19 @@ def environment_table(result: Gate, _: Translator) -> Table:
 
 def checklist(result: Gate, _: Translator) -> Table:
     rows = [[_marked(check.result, _), _(check.title), _(check.message)] for check in result.checks]
-    return Table([_("Result"), _("Check"), _("Evidence")], "lll", rows, longest_cell=None)
+    return Table([_("Result"), _("Check"), _("Evidence")], "lll", rows, longest_cell=None, prose=True)
 
 
 def finding_lines(check: Check, _: Translator, most: int | None = None) -> list[str]:
-    lines = [_finding_line(finding, check, _) for finding in check.findings[:most]]
-    if rest := len(check.findings) - len(lines):
+    """Where there are more than `most`, findings that say the same share a line."""
+    findings = check.findings
+    if most is not None and len(findings) > most:
+        subjects: dict[Finding, list[str]] = {}
+        for finding in findings:
+            subjects.setdefault(replace(finding, subject=None), []).append(finding.subject or "")
+        findings = tuple(replace(f, subject=listing(filter(None, own), most)) for f, own in subjects.items())
+    lines = [_finding_line(finding, check, _) for finding in findings[:most]]
+    if rest := len(findings) - len(lines):
         lines.append(_("{count} more; see --format json.", count=rest))
     return lines
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from tracepipe.analysis.score.results import CaseRatio, ReferenceScore
 from tracepipe.phrases import listing
-from tracepipe.render.document import Block, Bullets, Heading, Paragraph, Table
+from tracepipe.render.document import Block, Bullets, Heading, Paragraph, Table, without_empty
 from tracepipe.render.figures import MISSING, duration, share
 from tracepipe.render.language import Translator
 from tracepipe.render.score import flag_lines, names
@@ -78,7 +78,7 @@ def _cases(cases: Sequence[CaseRatio], _: Translator) -> Table:
         ]
         for case in cases
     ]
-    return Table(header, "lrlrlrrll", rows)
+    return without_empty(Table(header, "lrlrlrrll", rows), (6,), (7,))
 
 
 def _cores(cases: Sequence[CaseRatio], _: Translator) -> Table:

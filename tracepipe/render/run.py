@@ -8,7 +8,7 @@ from tracepipe.analysis.description import Description, FusionSummary, OperatorT
 from tracepipe.analysis.explanation import chain
 from tracepipe.phrases import listing
 from tracepipe.render import sentences
-from tracepipe.render.document import Block, Bullets, Heading, Paragraph, Table
+from tracepipe.render.document import Block, Bullets, Heading, Paragraph, Table, without_empty
 from tracepipe.render.figures import MISSING, count, duration, memory, ratio, share
 from tracepipe.render.language import Translator
 
@@ -18,7 +18,7 @@ MOST_RUNS_IN_FULL = 3
 
 def blocks(result: Description, _: Translator) -> Iterator[Block]:
     if len(result.runs) > 1:
-        yield _overview(result.runs, _)
+        yield from _overviews(result.runs, _)
     if len(result.runs) > MOST_RUNS_IN_FULL:
         yield Bullets(
             [
@@ -38,7 +38,10 @@ def blocks(result: Description, _: Translator) -> Iterator[Block]:
 
 
 def title(run: RunDescription) -> str:
-    return " / ".join(filter(None, (run.label, (run.commit or "")[:12], run.backend, run.case)))
+    commit = (run.commit or "")[:12]
+    if run.label and run.label.startswith(commit):
+        commit = ""
+    return " / ".join(filter(None, (run.label, commit, run.backend, run.case)))
 
 
 def ai_cpu_line(run: RunDescription, _: Translator) -> str:
@@ -59,7 +62,7 @@ def total_rows(run: RunDescription, _: Translator) -> list[list[str]]:
     """A label and a value. What was not measured is left out."""
     host, clock = run.host, run.measurement
     rows = [
-        [_("Host time") if "CPU" in run.cores else _("Kernel time"), duration(run.kernel_time_us)],
+        [_summed([run], _), duration(run.kernel_time_us)],
         [_("Kernels"), count(run.kernel_count)],
         [_("Busy time"), duration(run.busy_time_us)],
         [_("Span"), duration(run.span_us)],
@@ -82,6 +85,33 @@ def total_rows(run: RunDescription, _: Translator) -> list[list[str]]:
     return [row for row in rows if row[1] != MISSING]
 
 
+def _summed(runs: Sequence[RunDescription], _: Translator) -> str:
+    on_host = {"CPU" in run.cores for run in runs if run.cores}
+    if len(on_host) > 1:
+        return _("Kernel or host time")
+    return _("Host time") if True in on_host else _("Kernel time")
+
+
+def _overviews(runs: Sequence[RunDescription], _: Translator) -> Iterator[Table]:
+    """A run may have a profile, a time by the clock, or both. One with neither stays among the profiles."""
+    yield _overview([run for run in runs if run.sources or run.cores or not run.measurement], _)
+    correctness = {True: _("pass"), False: _("fail"), None: MISSING}
+    rows = [
+        [
+            run.run_id,
+            title(run),
+            clock.status,
+            duration(clock.steady_us),
+            ratio(clock.speedup),
+            correctness[clock.correct],
+        ]
+        for run in runs
+        if (clock := run.measurement)
+    ]
+    header = [_("Run"), _("Filed under"), _("Status"), _("Steady state"), _("Speedup"), _("Correctness")]
+    yield without_empty(Table(header, "lllrrl", rows), (3,), (4,), (5,))
+
+
 def _overview(runs: Sequence[RunDescription], _: Translator) -> Table:
     rows = [
         [
@@ -97,7 +127,7 @@ def _overview(runs: Sequence[RunDescription], _: Translator) -> Table:
         for run in runs
     ]
     return Table(
-        [_("Run"), _("Filed under"), _("Kernels"), _("Kernel time"), "AI_CPU", _("Fused time")],
+        [_("Run"), _("Filed under"), _("Kernels"), _summed(runs, _), "AI_CPU", _("Fused time")],
         "llrrrr",
         rows,
     )
@@ -132,11 +162,10 @@ def _run_blocks(run: RunDescription, _: Translator) -> Iterator[Block]:
         ]
         for k in run.ai_cpu
     ]
-    yield Table(
-        [_("On AI_CPU"), _("Data types"), _("Calls"), _("Time"), _("Launched by")], "llrrl", on_ai_cpu
-    )
-    yield from _operator_blocks(_("Operator"), run.operators, _)
-    yield from _operator_blocks(_("Collective"), run.collectives, _)
+    header = [_("On AI_CPU"), _("Data types"), _("Calls"), _("Time"), _("Launched by")]
+    yield without_empty(Table(header, "llrrl", on_ai_cpu), (1,), (4,))
+    yield from _operator_blocks(_("Operator"), run.operators, run.run_id, _)
+    yield from _operator_blocks(_("Collective"), run.collectives, run.run_id, _)
     yield from _step_and_rank_blocks(run, _)
     if run.fusion:
         yield from _fusion_blocks(run.fusion, _)
@@ -152,7 +181,9 @@ def _run_blocks(run: RunDescription, _: Translator) -> Iterator[Block]:
     yield Table([_("Vendor's total (count or us)"), _("Ours"), _("Vendor's"), ""], "lrrl", checks)
 
 
-def _operator_blocks(kind: str, operators: Sequence[OperatorTime], _: Translator) -> Iterator[Block]:
+def _operator_blocks(
+    kind: str, operators: Sequence[OperatorTime], run_id: str, _: Translator
+) -> Iterator[Block]:
     shown = operators[:MOST_ROWS]
     rows = [
         [
@@ -168,16 +199,20 @@ def _operator_blocks(kind: str, operators: Sequence[OperatorTime], _: Translator
         for o in shown
     ]
     header = [kind, _("Core"), _("Calls"), _("Time"), _("Share"), _("Median"), _("Maximum"), _("Bound by")]
-    yield Table(header, "llrrrrrl", rows, longest_cell=44)
+    yield without_empty(Table(header, "llrrrrrl", rows, longest_cell=44), (5,), (6,), (7,))
     if len(operators) > len(shown):
         covered = share(sum(o.share or 0 for o in shown))
-        yield Paragraph(
-            _(
-                "These {count} cover {share} of the time. All: tracepipe query operators",
-                count=len(shown),
-                share=covered,
-            )
+        text = _(
+            "These {count} cover {share} of the time. All: tracepipe query operators",
+            count=len(shown),
+            share=covered,
         )
+        yield _for_run(text, run_id)
+
+
+def _for_run(ends_in_query: str, run_id: str) -> Paragraph:
+    """With no selector, the query would read every run in the store."""
+    return Paragraph(f"{ends_in_query} {run_id}")
 
 
 def _step_and_rank_blocks(run: RunDescription, _: Translator) -> Iterator[Block]:
@@ -191,9 +226,11 @@ def _step_and_rank_blocks(run: RunDescription, _: Translator) -> Iterator[Block]
             ]
             for s in run.by_step[:MOST_ROWS]
         ]
-        yield Table([_("Step"), _("Kernels"), _("Kernel time"), _("Span")], "lrrr", steps)
+        yield Table([_("Step"), _("Kernels"), _summed([run], _), _("Span")], "lrrr", steps)
         if len(run.by_step) > MOST_ROWS:
-            yield Paragraph(_("The first of {count} steps. All: tracepipe query steps", count=run.steps))
+            yield _for_run(
+                _("The first of {count} steps. All: tracepipe query steps", count=run.steps), run.run_id
+            )
     if len(run.by_rank) > 1:
         slowest = sorted(run.by_rank, key=lambda r: -(r.kernel_time_us or 0))[:MOST_ROWS]
         ranks = [
@@ -208,13 +245,14 @@ def _step_and_rank_blocks(run: RunDescription, _: Translator) -> Iterator[Block]
             for r in slowest
         ]
         yield Table(
-            [_("Rank"), _("Device"), _("Kernels"), _("Kernel time"), _("Idle"), _("Communication")],
+            [_("Rank"), _("Device"), _("Kernels"), _summed([run], _), _("Idle"), _("Communication")],
             "llrrrr",
             ranks,
         )
         if len(run.by_rank) > MOST_ROWS:
-            yield Paragraph(
-                _("The slowest of {count} ranks. All: tracepipe query ranks", count=len(run.by_rank))
+            yield _for_run(
+                _("The slowest of {count} ranks. All: tracepipe query ranks", count=len(run.by_rank)),
+                run.run_id,
             )
 
 

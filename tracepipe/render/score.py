@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from tracepipe.analysis.score.results import CaseRatio, CaseScore, OperatorScore, Score
 from tracepipe.phrases import listing
-from tracepipe.render.document import Block, Bullets, Heading, Table
+from tracepipe.render.document import Block, Bullets, Heading, Table, without_empty
 from tracepipe.render.figures import MISSING, count, duration, ratio, share
 from tracepipe.render.language import Translator
 
@@ -18,7 +18,8 @@ def blocks(result: Score, _: Translator) -> Iterator[Block]:
     yield Bullets([*headlines(result, _), *(_(caveat.message) for caveat in result.caveats)])
     if result.operators:
         yield Heading(_("Points of each operator"))
-        yield _operators(result.operators, _)
+        yield _speedups(result.operators, _)
+        yield _points(result.operators, _)
         yield Bullets(list(_operator_notes(result.operators, _)))
     yield Heading(_("Scores of each case"))
     yield _cases(result.cases, _)
@@ -55,21 +56,31 @@ def headlines(result: Score, _: Translator) -> Iterator[str]:
         yield _("Failed their own checks, and earn no points: {names}.", names=names(wrong))
     if unfused := [case.case for case in cases if case.unfused]:
         yield _("Did not fuse: {names}.", names=names(unfused))
-    if several := [case.case for case in cases if not case.unfused and (case.launches or 0) > 1]:
-        yield _("More than one kernel a step: {names}.", names=names(several))
+    several = [case for case in cases if not case.unfused and (case.launches or 0) > 1]
+    if like_baseline := [case.case for case in several if case.expectation]:
+        yield _(
+            "More than one kernel a step, but no more than the baseline: {names}.", names=names(like_baseline)
+        )
+    if others := [case.case for case in several if not case.expectation]:
+        yield _("More than one kernel a step: {names}.", names=names(others))
     if slower := [case.case for case in cases if case.speedup and case.speedup < 1]:
         yield _("Slower than the baseline: {names}.", names=names(slower))
 
 
-def _operators(operators: Sequence[OperatorScore], _: Translator) -> Table:
+def _speedups(operators: Sequence[OperatorScore], _: Translator) -> Table:
+    rows = [[op.operator, f"{op.scored}/{op.cases}", ratio(op.mean_speedup)] for op in operators]
+    return Table([_("Operator"), _("Cases timed"), _("Mean speedup")], "lrr", rows)
+
+
+def _points(operators: Sequence[OperatorScore], _: Translator) -> Table:
     def points(value: float | None) -> str:
         return _("no evidence") if value is None else f"{value:.2f}"
 
-    header = [_("Operator"), _("Cases timed"), _("Mean speedup"), _("Formula"), _("Builds and runs /20")]
+    header = [_("Operator"), _("Formula"), _("Builds and runs /20")]
     header += [_("Correct /30"), _("Performance /50"), _("Total /100"), _("Total if correct")]
     rows = [
         [
-            *((op.operator, f"{op.scored}/{op.cases}", ratio(op.mean_speedup)) if first else ("", "", "")),
+            op.operator if first else "",
             formula,
             *map(points, (op.compilation, op.function, own.performance)),
             *(MISSING if total is None else f"{total:.2f}" for total in (own.total, own.total_if_correct)),
@@ -77,7 +88,7 @@ def _operators(operators: Sequence[OperatorScore], _: Translator) -> Table:
         for op in operators
         for first, formula, own in ((True, _("current"), op.current), (False, "SOL", op.sol))
     ]
-    return Table(header, "lrrlrrrrr", rows)
+    return without_empty(Table(header, "llrrrrr", rows), (5,))
 
 
 def _operator_notes(operators: Sequence[OperatorScore], _: Translator) -> Iterator[str]:
@@ -113,7 +124,9 @@ def _kernels(case: CaseScore, _: Translator) -> str:
         launches[kernel.op_type] = launches.get(kernel.op_type, 0) + kernel.launches
     text = _terms(launches) or MISSING
     if case.expectation and not case.expectation.met:
-        text = _("{kernels}; expected {expected}", kernels=text, expected=_terms(case.expectation.expected))
+        text = _(
+            "{kernels}; the baseline has {expected}", kernels=text, expected=_terms(case.expectation.expected)
+        )
     return _("NOT FUSED: {kernels}", kernels=text) if case.unfused else text
 
 

@@ -204,9 +204,12 @@ class Matcher:
             message = phrase("Taken for {key}, though the names do not say so in full.", key=found[0])
             return Match(found[0], Problem("guessed_case", "warning", message))
         if found:
+            # Named by operator, all of its cases get one message, which is then said once.
+            operators = [key.rpartition("/")[0] for key in found]
+            is_by_operator = len(set(operators)) == len(found) > 1 and all(operators)
             message = phrase(
                 "Could be any of {keys}. Say which with --operator, or ingest it with --case.",
-                keys=listing(found, 4),
+                keys=listing(operators if is_by_operator else found, 4),
             )
             return Match(None, Problem("ambiguous_case", "error", message))
         message = phrase(

@@ -43,8 +43,13 @@ def _bare(name: str) -> str:
 
 def chip_caveats(chips: Sequence[str], hardware: str | None) -> Iterator[Problem]:
     if hardware is None or not chips:
-        message = phrase(
-            "Cannot tell whether the baseline is from the chip that ran: one of them is not named."
+        message = (
+            phrase(
+                "The baseline is for {hardware}, and the profiles name no chip. Name it with --chip.",
+                hardware=hardware,
+            )
+            if hardware
+            else phrase("The baseline names no chip, so it may be from another.")
         )
         yield Problem("chip_unknown", "info", message)
         return
