@@ -23,13 +23,16 @@ import traceback
 import zipfile
 from collections import Counter
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from random import Random
 
+from click.testing import CliRunner
+
 from tests.readers import synthetic as made
 from tests.support import kernel, kernel_csv, steps, write
+from tracepipe.cli import main as tracepipe
 from tracepipe.errors import TracepipeError
 from tracepipe.readers.capture import ReadOptions, read_capture
 from tracepipe.readers.discovery import discover
@@ -48,6 +51,8 @@ _ODD_TOKENS = (
     b'"' + b"x" * 200_000 + b'"',
 )
 _ODD_CELLS = (None, -1, 0, 2**63 - 1, -(2**63), 1.5, 1e300, "", "text", "a\r\nb", b"\xff\0")
+
+_ALWAYS = ("host_time", "replayed_kernels")
 
 # Rows and nanoseconds.
 Totals = tuple[int, int]
@@ -172,7 +177,8 @@ _MUTATIONS: tuple[Callable[[bytes, int, Random], bytes], ...] = (
 
 
 def _with_odd_cells(data: bytes, random: Random, path: Path) -> bytes:
-    with closing(sqlite3.connect(write(path, data))) as db, db:
+    # A column may refuse the value.
+    with closing(sqlite3.connect(write(path, data))) as db, db, suppress(sqlite3.Error):
         db.execute("PRAGMA synchronous = OFF")
         table = random.choice(db.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall())[0]
         column = random.choice(db.execute(f'PRAGMA table_info("{table}")').fetchall())[1]
@@ -206,16 +212,26 @@ def read(files: dict[str, bytes], lenient: bool = False) -> tuple[Totals | None,
     return ((rows, total_ns), warned) if rows else (None, True)
 
 
-_ALWAYS = ("host_time", "replayed_kernels")
+def show(files: dict[str, bytes]) -> None:
+    """A value that a reader lets through must not break the summaries or the output."""
+    with scratch_folder() as scratch:
+        for name, content in files.items():
+            write(scratch / "in" / name, content)
+        for command in (["ingest", str(scratch / "in"), "--lenient"], ["show", "in"], ["query", "totals"]):
+            CliRunner().invoke(
+                tracepipe, [*command, "--store", str(scratch / "store")], catch_exceptions=False
+            )
 
 
 def fault_of(
-    sample: Sample, clean: Totals | None, mutant: bytes, is_telling: bool, lenient: bool
+    sample: Sample, clean: Totals | None, mutant: bytes, is_telling: bool, lenient: bool, shown: bool
 ) -> str | None:
     started = time.process_time()
     faulthandler.dump_traceback_later(STUCK_S, exit=True, file=sys.__stderr__)
     try:
         totals, warned = read({**sample.files, sample.target: mutant}, lenient)
+        if totals and shown:
+            show({**sample.files, sample.target: mutant})
     except Exception as error:
         ours = [frame for frame in traceback.extract_tb(error.__traceback__) if "tracepipe" in frame.filename]
         return f"{type(error).__name__} in {ours[-1].name}: {str(error)[:100]!r}"
@@ -230,7 +246,9 @@ def fault_of(
     return None
 
 
-def fuzz(chosen: dict[str, Sample], seed: int, scratch: Path) -> Iterator[tuple[str, bytes, str | None]]:
+def fuzz(
+    chosen: dict[str, Sample], seed: int, shown: float, scratch: Path
+) -> Iterator[tuple[str, bytes, str | None]]:
     """Each mutant with its sample's name and its fault, for ever. Every sample gets the same number."""
     clean = {name: read(sample.files)[0] for name, sample in chosen.items()}
     if unread := [name for name, totals in clean.items() if totals is None]:
@@ -239,7 +257,8 @@ def fuzz(chosen: dict[str, Sample], seed: int, scratch: Path) -> Iterator[tuple[
     while True:
         for name, sample in chosen.items():
             mutant, is_telling = mutate(sample.files[sample.target], random, scratch)
-            yield name, mutant, fault_of(sample, clean[name], mutant, is_telling, random.random() < 0.3)
+            options = random.random() < 0.3, random.random() < shown
+            yield name, mutant, fault_of(sample, clean[name], mutant, is_telling, *options)
 
 
 def main() -> int:
@@ -250,6 +269,9 @@ def main() -> int:
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--only", default="", help="a regular expression for the names of samples")
     parser.add_argument("--samples", type=Path, help="a folder of further profiles, one file each")
+    parser.add_argument(
+        "--shown", type=float, default=0.05, help="the share of mutants also stored and shown"
+    )
     parser.add_argument("--findings", type=Path, default=Path("fuzz-findings"))
     options = parser.parse_args()
     deadline = time.monotonic() + 60 * options.minutes
@@ -259,7 +281,7 @@ def main() -> int:
         chosen = {name: sample for name, sample in samples(scratch).items() if re.search(options.only, name)}
         for path in sorted(options.samples.iterdir()) if options.samples else ():
             chosen[f"own {path.name}"] = Sample({path.name: path.read_bytes()}, path.name)
-        for name, mutant, fault in fuzz(chosen, options.seed, scratch):
+        for name, mutant, fault in fuzz(chosen, options.seed, options.shown, scratch):
             tried[name] += 1
             if fault:
                 kind = name, fault.partition(":")[0]

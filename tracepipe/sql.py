@@ -84,6 +84,8 @@ class Database:
         self.scratch = scratch
         self.connection = duckdb.connect(config=config)
         self.connection.execute("SET enable_progress_bar = false")
+        # Where it guesses few rows, DuckDB makes an ASOF join a nested loop, which on a large trace never ends.
+        self.connection.execute("SET GLOBAL asof_loop_join_threshold = 0")
 
     def execute(self, sql: str) -> duckdb.DuckDBPyConnection:
         try:

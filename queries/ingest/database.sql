@@ -52,7 +52,7 @@ collectives AS (
 )
 SELECT row_number() OVER () AS event, *
 FROM (FROM tasks UNION ALL BY NAME FROM collectives)
-WHERE duration_ns BETWEEN 0 AND 1e15;
+WHERE duration_ns BETWEEN 0 AND 1e15 AND start_ns BETWEEN 0 AND 9e18;
 
 CREATE VIEW event_rows AS
 WITH readings AS (

@@ -14,7 +14,7 @@ REFUSED = {
     "torch-npu-llm/rank_1_ascend_pt": "parsed, but no kernels",
     "torch-npu-llm/rank_3_ascend_pt": "parsed, but no kernels",
 }
-# The expected figures cover these no further; they were summed from the files with Python's decimal module.
+# Not in expected.tsv. These were summed from the files with Python's decimal module.
 OTHERS = {
     "bare-trace-view": ("timeline", 274, 1788.267),
     "excerpts/310p": ("kernel table", 4, 6764.265),

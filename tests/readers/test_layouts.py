@@ -180,6 +180,12 @@ def test_a_second_table_in_a_capture_is_named(cli):
     assert ["kernel_details_top.csv" in p["message"] for p in run["problems"]] == [True]
 
 
+def test_loose_slices_of_two_exports_may_be_two_runs(cli):
+    tables("loose", **{f"op_summary_slice_{k}_{stamp}": 1 for stamp in (STAMP, LATER) for k in range(2)})
+    run = cli.show("loose")
+    assert (totals(run), codes(run["problems"]) - {"overlapping_kernels"}) == ((2, 2), {"unread_profiles"})
+
+
 def test_another_runs_file_is_no_side_file(cli):
     write("loose/monday.csv", kernel_csv(THREE))
     write("loose/tuesday.csv", STATISTIC + "Add,AI_CORE,9,99\n")

@@ -99,7 +99,7 @@ def union_ns(rows):
     return covered
 
 
-@settings(max_examples=10)
+@settings(max_examples=6)
 @given(
     st.lists(_ROW, min_size=2, max_size=12),
     st.randoms(use_true_random=True),

@@ -22,6 +22,7 @@ from tests.readers.synthetic import (
 )
 from tests.support import codes, profile, write
 from tracepipe.readers import events
+from tracepipe.sql import database
 
 GPU = [
     span("user_annotation", "ProfilerStep#4", 0, 50),
@@ -85,6 +86,15 @@ def test_a_gpu_trace(cli):
     ]
 
 
+def test_the_peak_of_a_gpu_trace_is_not_the_hosts(cli):
+    memory = [
+        {"ph": "i", "args": {"Device Type": kind, "Total Allocated": size}}
+        for kind, size in ((0, 900), (1, 50))
+    ]
+    assert cli.show(write("gpu.json", kineto(*GPU, *memory)))["peak_memory_bytes"] == 50
+    assert cli.show(write("cpu.json", kineto(*CPU, *memory)))["peak_memory_bytes"] == 900
+
+
 def test_a_cpu_trace_is_host_time_of_the_outermost_operators(cli):
     run = cli.show(write("cpu.json", kineto(*CPU)))
     assert run["cores"] == {"CPU": {"count": 2, "time_us": 37}} and "host_time" in codes(run["problems"])
@@ -113,6 +123,14 @@ def test_a_damaged_event_refuses_the_trace_unless_lenient(cli, text):
     assert "t.json, line 1, after" in cli("ingest", write("t.json", text), status=2).stderr
     assert "damaged row(s) were dropped" in cli("ingest", "t.json", "--lenient").stderr
     assert cli.sql("SELECT duration_ns FROM kernels") == [(1000,)]
+
+
+def test_an_asof_join_is_never_planned_as_a_nested_loop():
+    """Launches are matched to ranges by such joins, and a spooled table's size is not known to the planner."""
+    with database() as db:
+        db.execute("CREATE TABLE t AS SELECT range AS x FROM range(5)")
+        (plan,) = db.rows("EXPLAIN SELECT * FROM t AS a ASOF JOIN t AS b ON a.x >= b.x")
+    assert "asof" in plan["explain_value"].lower()
 
 
 def test_events_may_straddle_blocks(cli, monkeypatch):

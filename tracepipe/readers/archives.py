@@ -87,7 +87,7 @@ def _tar_members(archive: Path) -> Iterator[_Member]:
             held = files.get(info.linkname) if info.islnk() else info if info.isfile() else None
             if held:
                 files[info.name] = held
-            yield name, (held or info).size, held and tar.extractfile(held)
+            yield name, (held or info).size, tar.extractfile(held) if held else None
         # tarfile takes a cut or a damaged header for the end. A whole archive ends in zeros, and in a checksum.
         assert tar.fileobj
         tar.fileobj.seek(tar.offset)

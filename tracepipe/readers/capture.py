@@ -9,6 +9,7 @@ from pathlib import Path
 
 from tracepipe.errors import InputError
 from tracepipe.phrases import listing, phrase
+from tracepipe.readers import limits
 from tracepipe.readers.damage import Damage, NoKernels
 from tracepipe.readers.discovery import OUTPUT_FOLDERS, Found, Source
 from tracepipe.readers.metadata import Facts, fusion_passes
@@ -40,10 +41,18 @@ def read_capture(found: Found, sink: Sink, facts: Facts, options: ReadOptions) -
             sink.layouts, sink.extent = {}, Extent()
             del facts.problems[problems_before:]
             continue
+        _check_extent(sink.extent, source.paths[0])
         facts.problems += [*damage.problems(), *_choice_problems(found, source, reasons)]
         _read_side_files(found, source, sink, facts, options, lacks_cores)
         return source
     raise InputError(_why_no_kernels(found, reasons))
+
+
+def _check_extent(extent: Extent, path: Path) -> None:
+    if absurd := [device for device in extent.devices if not -1 <= device <= limits.DEVICE_ID]:
+        raise InputError(f"{path}: {min(absurd)} is no device's number. Export the profile again.")
+    if extent.total_ns > limits.TOTAL_US * 1000:
+        raise InputError(f"{path}: its durations add up to years. Export the profile again.")
 
 
 def _choice_problems(found: Found, source: Source, reasons: list[str]) -> Iterator[Problem]:

@@ -16,6 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from tracepipe.errors import InputError
 from tracepipe.readers import limits
 from tracepipe.readers.damage import Damage
 from tracepipe.readers.delimited import MISSING, Table
@@ -54,6 +55,7 @@ class BatchReader:
         self.damage = damage
         self.rounded_timestamps = False
         self.unreadable_cells = 0
+        self._total_us = 0.0
         self._columns = {i: column for i, column in enumerate(columns) if column}
         self.columns = list(self._columns.values())
         self._numeric = [i for i, column in self._columns.items() if _PARSED_AS[column.kind] != _TEXT]
@@ -102,6 +104,9 @@ class BatchReader:
             _check_range(values, limits.DURATION_US)
             if pc.any(pc.is_nan(values)).as_py():
                 raise _Irregular
+            self._total_us += pc.sum(values).as_py() or 0
+            if self._total_us > limits.TOTAL_US:
+                raise InputError(f"{self.table.path}: its durations add up to years. Check that column.")
             return pc.round(pc.multiply(values, 1000.0), round_mode="half_up").cast(pa.int64())
         if column.kind is Kind.INTEGER and column.required:
             _check_range(values, limits.DURATION_US)

@@ -77,6 +77,7 @@ def write_step_trace(path: Path, sink: Sink) -> None:
 def _check_times(export: Export, path: Path, damage: Damage) -> None:
     """The script leaves out the same rows."""
     valid = f"CAST(endNs AS INTEGER) - CAST(startNs AS INTEGER) BETWEEN 0 AND {limits.DURATION_US * 1000}"
+    valid += f" AND CAST(startNs AS INTEGER) BETWEEN 0 AND {limits.TIMESTAMP_US * 1000}"
     checks = [("TASK", "globalTaskId IN (SELECT globalTaskId FROM COMPUTE_TASK_INFO)", "COMPUTE_TASK_INFO")]
     for table, counted, needed in [*checks, ("COMMUNICATION_OP", "1", "COMMUNICATION_OP")]:
         if needed in export.tables:
@@ -84,7 +85,7 @@ def _check_times(export: Export, path: Path, damage: Damage) -> None:
             count, first = export.connection.execute(query).fetchone()
             if count:
                 damage.bad_row(
-                    path, f"row {first} of {table}", "the duration is missing, negative or absurd", count
+                    path, f"row {first} of {table}", "its time is missing, negative or absurd", count
                 )
 
 

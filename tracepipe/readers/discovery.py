@@ -258,8 +258,11 @@ def _loose_files(at: Found, files: Files) -> Iterator[Found]:
         for path, *_ in found
         if len(found) > len(tables) or (named_format(path) is not format and Part.of(path).table not in stems)
     )
+    unread += tuple(sorted(set(files[best]).difference(*tables)))
     if len(tables) == 1:
-        layer = {f: paths for f, paths in files.items() if f is not Format.KINETO and paths[0] not in unread}
+        layer: Files = {
+            f: paths for f, paths in files.items() if f is not Format.KINETO and paths[0] not in unread
+        }
         yield _capture(replace(at, path=tables[0][0], unread=unread), [layer])
         return
     for paths in tables:

@@ -10,6 +10,9 @@ TRACE_HEADER_BYTES = 4 * MIB
 METADATA_BYTES = 64 * MIB
 # A kernel of more than eleven days is a shifted cell.
 DURATION_US = 1e12
+# Three years: sums over many captures must fit in 64 bits too.
+TOTAL_US = 1e14
+DEVICE_ID = 2**31 - 1
 # Nanoseconds must fit in 64 bits, with room to add a duration.
 TIMESTAMP_US = 9e15
 

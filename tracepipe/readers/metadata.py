@@ -46,7 +46,7 @@ class Facts:
         """The first word on each stands."""
         for key, value in facts.items():
             if value not in (None, "", "not known"):
-                self.environment.setdefault(key, str(value))
+                self.environment.setdefault(_encodable(key), _encodable(str(value)))
 
     def note_rank(self, rank: object, world_size: object = None) -> None:
         self.rank = _count(rank) if self.rank is None else self.rank
@@ -146,6 +146,11 @@ def _device_info(data: Any, facts: Facts) -> None:
         ai_core_mhz=device.get("aic_frequency"),
         driver_build=data.get("drvVersion"),
     )
+
+
+def _encodable(text: str) -> str:
+    """JSON can spell half a surrogate pair, which no output can."""
+    return text.encode(errors="replace").decode()
 
 
 def _count(value: object) -> int | None:

@@ -32,6 +32,8 @@ SIDE_TABLES = {
     Format.FUSION_OP: "fusion_ops",
 }
 _MSPROF_OP_CORES = {"VECTOR": "AI_VECTOR_CORE", "CUBE": "AI_CORE"}
+# From Level1 on, task_time gives a kernel's core as its type.
+_KERNEL_TYPE = "^(KERNEL_|AI_|MIX_|DSA_SQE)"
 _TOTAL_ROW = rf"(?i)^({TOTAL_WORDS}|sum)\W*$"
 
 
@@ -92,6 +94,12 @@ class KernelTables:
     def _adapt(self, batch: Batch) -> Batch:
         if self.format is Format.OP_STATISTIC:
             batch = _without_total_row(batch)
+            is_idle = pc.equal(batch["calls"], 0)
+            if pc.any(pc.and_(is_idle, pc.greater(batch["duration_ns"], 0))).as_py():
+                raise InputError(
+                    f"{self._readers[0].table.path}: a row has a time and a count of 0. Correct it."
+                )
+            batch = _drop(batch, is_idle)
             return {**batch, "name": batch["op_type"]}
         if self.format is Format.OP_BASIC_INFO and "core" in batch:
             cores = [_MSPROF_OP_CORES.get(core, core) for core in batch["core"].dictionary.to_pylist()]
@@ -157,7 +165,10 @@ def write_side_table(format: Format, paths: Sequence[Path], sink: Sink, *, with_
     """`with_kernels` keeps task_time's kernel rows, which repeat the kernel table's but for their core."""
     batches = _side_batches(format, paths)
     if format is Format.TASK_TIME and not with_kernels:
-        batches = (_drop(b, pc.starts_with(b["runtime_type"].cast(pa.string()), "KERNEL_")) for b in batches)
+        batches = (
+            _drop(b, pc.match_substring_regex(b["runtime_type"].cast(pa.string()), _KERNEL_TYPE))
+            for b in batches
+        )
     elif format is Format.OP_STATISTIC:
         batches = map(_without_total_row, batches)
     sink.write_batches(SIDE_TABLES[format], batches, {})

@@ -76,7 +76,7 @@ def read_timeline(
 def _describe(db: Database, trace: _Trace, path: Path, sink: Sink, facts: Facts) -> None:
     if not sink.extent.rows:
         raise NoKernels(f"{path.name} has no kernels")
-    facts.peak_memory_bytes = trace.peak_memory_bytes or None
+    facts.peak_memory_bytes = trace.peak_bytes_on_host[trace.is_cpu_only] or None
     if trace.is_cpu_only:
         facts.note(chip="CPU")
         message = phrase("This is host time of CPU operators. It does not compare with device time.")
@@ -92,7 +92,7 @@ class _Trace:
     def __init__(self, spools: dict[str, Spool]) -> None:
         self.has_device_tasks = False
         self.base_ns = 0
-        self.peak_memory_bytes = 0
+        self.peak_bytes_on_host = {True: 0, False: 0}
         self._device_in_path: int | None = None
         self._is_kineto = False
         self._uses_accelerator = False
@@ -167,7 +167,8 @@ class _Trace:
         elif category in _GPU_TYPES or "Task Type" in args:
             raise ValueError(phase)
         elif "Total Allocated" in args:
-            self.peak_memory_bytes = max(self.peak_memory_bytes, int(args["Total Allocated"]))
+            on_host, peaks = _id(args.get("Device Type")) == 0, self.peak_bytes_on_host
+            peaks[on_host] = max(peaks[on_host], _id(args["Total Allocated"]) or 0)
 
     def _span(self, event: Event, category: str, args: Event) -> None:
         if category in _ASCEND_ONLY:

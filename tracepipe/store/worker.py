@@ -143,7 +143,7 @@ def _read_and_store(store: Catalog, capture_id: str, job: Job, facts: Facts) -> 
         devices=tuple(sorted(extent.devices)),
         start_ns=extent.start_ns,
         end_ns=extent.end_ns,
-        peak_memory_bytes=facts.peak_memory_bytes,
+        peak_memory_bytes=peak if (peak := facts.peak_memory_bytes) and 0 < peak < 2**63 else None,
         fusion_passes=facts.fusion_passes,
         environment=facts.environment,
         problems=tuple(facts.problems),
