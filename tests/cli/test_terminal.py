@@ -86,7 +86,7 @@ def test_a_missing_operator_is_said_once(cli):
         assert "case_1, case_2, case_3: Could be any of level1/exp, level1/mish." in text
 
 
-@pytest.mark.parametrize("name", [name for name in COMMANDS if name != "ingest"])
+@pytest.mark.parametrize("name", COMMANDS)
 def test_help_prints_no_ranges(cli, name):
     assert not re.search(r"x[<>]=", cli(name, "--help").stdout)
 

@@ -8,7 +8,7 @@ import pytest
 
 from fixtures.archives import PARENT_COMMIT, PR_COMMIT, pr_archives
 from tests.gate.archive import HEADER, ROWS, archive, gate, having, latencies, subjects
-from tests.support import profile, repeats, write
+from tests.support import kernel, profile, repeats, write
 from tracepipe.store.catalog import Catalog
 
 
@@ -115,3 +115,12 @@ def test_an_archive_with_damaged_evidence_is_refused_whole(cli, name, text):
     assert f"pr/{name}" in cli("ingest", "base", "pr", status=2).stderr
     assert {label for label, *_ in filings(cli)} == {"base"}
     assert f"pr/{name}" in cli("gate", "base", "pr", status=2).stderr
+
+
+def test_a_commits_folder_of_bare_profiles_is_an_archive(cli):
+    for commit in ("3340b58ce0bf", "d5dbd74bde14"):
+        for index, us in enumerate((10, 10.02, 9.99)):
+            profile(f"artifacts/{commit}/add/run{index}/x_ascend_pt", [kernel("Add", us)], at_s=index)
+    cli("gate", "artifacts/3340b58ce0bf", "artifacts/d5dbd74bde14")
+    case = cli.compare("3340b58", "d5dbd74")
+    assert (case["case"], len(case["head"]["values"]), case["verdict"]) == ("add", 3, "unchanged")

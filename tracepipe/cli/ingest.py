@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import click
 
 from tracepipe.cli import BAD_INPUT
-from tracepipe.cli.options import filing_options, output_options, say, store_option
+from tracepipe.cli.options import POSITIVE, filing_options, output_options, say, store_option
 
 if TYPE_CHECKING:
     from tracepipe.records import Filing
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from tracepipe.store.ingest import IngestResult, Runner
 
 MOST_WARNINGS = 20
+MOST_RUNS_LISTED = 30
 
 
 @click.command()
@@ -31,7 +32,7 @@ MOST_WARNINGS = 20
     help="Skip a large timeline beside the kernel table, and so the launching lines.",
 )
 @click.option(
-    "--jobs", type=click.IntRange(1), metavar="N", help="Captures read at once.  [default: one for each core]"
+    "--jobs", type=POSITIVE, metavar="N", help="Captures read at once.  [default: one for each core]"
 )
 @click.option(
     "--ray", metavar="ADDRESS", help="Read the captures on a running Ray cluster: HOST:PORT or auto."
@@ -61,7 +62,7 @@ def command(
       tracepipe ingest /mnt/job42 --ray auto --store s3://perf/runs
     """
     from tracepipe.analysis.listing import list_runs
-    from tracepipe.cli.output import emit
+    from tracepipe.cli.output import chosen_format, emit
     from tracepipe.cli.selecting import progress_bar
     from tracepipe.readers.capture import ReadOptions
     from tracepipe.store.filing import own_name
@@ -80,8 +81,13 @@ def command(
             paths,
             IngestOptions(filing, pattern, ReadOptions(lenient, not no_launches), runner, progress),
         )
-    if result.runs:
-        emit(list_runs(result.runs), format, output)
+    listed = (
+        result.runs if output or chosen_format(format, output) == "json" else result.runs[:MOST_RUNS_LISTED]
+    )
+    if listed:
+        emit(list_runs(listed), format, output)
+    if rest := len(result.runs) - len(listed):
+        say(f"... and {rest} more; `tracepipe runs` lists all.")
     _account_for(result)
     if result.refused:
         click.get_current_context().exit(BAD_INPUT)

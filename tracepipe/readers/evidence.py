@@ -129,7 +129,10 @@ class _Search:
         is_expected = not at.folders or commit or parent == "artifacts"
         if is_expected or (PROFILES in present and not present.isdisjoint(("ut", *_LOGS))):
             files = tuple(_evidence_files(at.path, entries))
-            if files or (at.path / PROFILES).is_dir():
+            # Profiles alone make one too, where the folder's place or name leaves no doubt.
+            marks = (not at.folders, commit is not None, parent == "artifacts")
+            only_profiles = sum(marks) >= 2 and at.path not in self.captures
+            if files or (at.path / PROFILES).is_dir() or only_profiles:
                 yield Archive(at, names[0], commit, files)
 
 
