@@ -2,6 +2,12 @@
 -- Rows: a step of a run, the first 200; step NULL holds the kernels outside any step.
 -- Columns: step, kernel_count, kernel_time_us, busy_time_us, span_us, communication_time_us (microseconds, summed over
 --   devices); steps, the number that the run has.
+WITH stepped AS (
+  -- All that a device with no step ids ran lies outside the other devices' steps.
+  SELECT * REPLACE (CASE WHEN unit_kind = 'step' THEN unit END AS unit)
+  FROM units JOIN captures USING (capture_id)
+  QUALIFY bool_or(unit_kind = 'step') OVER (PARTITION BY run_id)
+)
 SELECT
   run_id,
   unit AS step,
@@ -11,8 +17,7 @@ SELECT
   sum(last_ns - first_ns) FILTER (unit IS NOT NULL AND busy_ns IS NOT NULL) / 1000 AS span_us,
   sum(communication_ns) / 1000 AS communication_time_us,
   count(unit) OVER (PARTITION BY run_id) AS steps
-FROM units JOIN captures USING (capture_id)
-WHERE unit_kind = 'step'
+FROM stepped
 GROUP BY run_id, unit
 QUALIFY row_number() OVER (PARTITION BY run_id ORDER BY unit NULLS FIRST) <= 200
 ORDER BY unit

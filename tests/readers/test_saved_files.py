@@ -7,7 +7,7 @@ import itertools
 import re
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
 from tests.readers.synthetic import EXPORT, OUTPUT, STAMP, STATISTIC, THREE, totals
@@ -99,7 +99,7 @@ def union_ns(rows):
     return covered
 
 
-@settings(max_examples=6)
+@settings(max_examples=10, phases=[Phase.generate])
 @given(
     st.lists(_ROW, min_size=2, max_size=12),
     st.randoms(use_true_random=True),

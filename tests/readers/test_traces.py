@@ -144,15 +144,15 @@ def test_events_may_straddle_blocks(cli, monkeypatch):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (b'[{"ph": "X", "args": ' + b"[" * 100_000, "nested too deeply"),
-        (b'[{"ph": "X", "name": "' + b"a" * 2**25, "longer than 16 MiB"),
-        (gzip.compress(kineto(*GPU * 50).encode())[:-20], "damaged gzip"),
-        (gzip.compress(b'[{"ph": "M"},' + b" " * 2**27, 6), "expands more than"),
+        (lambda: b'[{"ph": "X", "args": ' + b"[" * 100_000, "nested too deeply"),
+        (lambda: b'[{"ph": "X", "name": "' + b"a" * 2**25, "longer than 16 MiB"),
+        (lambda: gzip.compress(kineto(*GPU * 50).encode())[:-20], "damaged gzip"),
+        (lambda: gzip.compress(b'[{"ph": "M"},' + b" " * 2**27, 6), "expands more than"),
     ],
     ids=["depth", "length", "cut gzip", "expansion"],
 )
 def test_limits_of_json(cli, content, cause):
-    assert cause in cli("ingest", write("trace_view.json", content), status=2).stderr
+    assert cause in cli("ingest", write("trace_view.json", content()), status=2).stderr
 
 
 def test_a_database_gives_kernels_and_collectives_and_is_not_changed(cli):

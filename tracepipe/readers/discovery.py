@@ -261,7 +261,9 @@ def _loose_files(at: Found, files: Files) -> Iterator[Found]:
     unread += tuple(sorted(set(files[best]).difference(*tables)))
     if len(tables) == 1:
         layer: Files = {
-            f: paths for f, paths in files.items() if f is not Format.KINETO and paths[0] not in unread
+            f: paths
+            for f, paths in files.items()
+            if f is not Format.KINETO and (f is best or paths[0] not in unread)
         }
         yield _capture(replace(at, path=tables[0][0], unread=unread), [layer])
         return
