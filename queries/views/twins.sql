@@ -17,3 +17,6 @@ SELECT t.capture, t.source_row
 FROM on_streams AS t
 ASOF JOIN summaries AS s ON s.capture = t.capture AND s.device = t.device AND t.middle_ns >= s.start_ns
 WHERE t.middle_ns <= s.covered_until_ns
+UNION ALL
+-- With no start times, a task on a stream is taken for a twin wherever there are summaries.
+SELECT capture, source_row FROM on_streams WHERE middle_ns IS NULL AND capture IN (SELECT capture FROM summaries)

@@ -262,3 +262,9 @@ def test_bad_input_has_its_own_message_and_leaves_no_store(cli, make, message):
     make()
     assert message in cli("ingest", "x", status=2).stderr
     assert not Path(".tracepipe").exists()
+
+
+def test_one_device_folder_is_one_capture(cli):
+    write(f"{PROF}/device_1/summary/op_summary_1_{STAMP}.csv", op_summary([kernel("Add", 10)]))
+    write(f"{PROF}/device_1/timeline/msprof_1_{STAMP}.json", timeline())
+    assert totals(cli.show(f"{PROF}/device_1")) == (1, 10)

@@ -230,3 +230,10 @@ def test_a_row_with_no_name_is_accounted_for(cli):
 def test_a_line_past_the_limit(cli):
     message = cli("ingest", write("x.csv", TABLE.format("B" * 2**21)), status=2).stderr
     assert "line 3: longer than 1 MiB" in message
+
+
+def test_a_twin_is_still_a_twin_when_the_starts_were_rounded(cli):
+    rows = ["Add,AI_CORE,2", "hcom_allReduce__1,HCCL,N/A", "AivKernel,HCCL,7"]
+    header = "Name,Accelerator Core,Stream ID,Start Time(us),Duration(us)\n"
+    run = cli.show(write("saved.csv", header + "".join(f"{row},1.76E+15,30\n" for row in rows)))
+    assert (run["communication_time_us"], run["busy_time_us"]) == (30, None)

@@ -121,6 +121,9 @@ class _Search:
             tables = sorted(at.path.rglob("OpBasicInfo*.csv"))
             yield replace(here, sources=(Source(Format.OP_BASIC_INFO, tuple(tables)),) if tables else ())
             return
+        if depth == 0 and _is_device_folder(at.path):
+            yield _capture(replace(here, metadata_folder=at.path.parent), [_layer({}, [at.path])])
+            return
         yield from _broken_links(at)
         own = _by_format(files)
         if _is_capture(at.path, files, folders):
