@@ -56,6 +56,8 @@ def test_fewer_calls_of_everything_are_no_speed_up(cli):
         ["different_iterations"],
     )
     assert cli.compare("ten", profile("rows", BLOCK * 8))["verdict"] == "inconclusive"
+    one_step = [profile(f"step{calls}", steps(1, *BLOCK * calls)) for calls in (10, 8)]
+    assert cli.compare(*one_step)["verdict"] == "inconclusive"
     assert cli.compare("ten", "eight", "--iterations", "10,8")["change"] == 0
 
 
@@ -83,6 +85,14 @@ def test_a_step_that_lost_its_first_rows_is_no_speed_up(cli):
     case = cli.compare(profile("base", steps(2, *BLOCK)), profile("head", steps(2, *BLOCK)[1:]))
     assert withheld(case) == ("inconclusive", ["partial_step"])
     assert cli.compare("base", "head", "--skip-steps", "1")["change"] == 0
+
+
+def test_durations_of_zero_are_no_speed_up(cli):
+    head = profile("head", steps(2, BLOCK[0] | {"us": 0}, *BLOCK[1:]))
+    assert withheld(cli.compare(profile("base", steps(2, *BLOCK)), head)) == (
+        "inconclusive",
+        ["zero_durations"],
+    )
 
 
 def test_an_exclusion_by_shape_needs_shapes_on_both_sides(cli):

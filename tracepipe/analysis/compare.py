@@ -106,7 +106,9 @@ def _unmeasured(pair: Pair, measured: Mapping[str, Measured], settings: Settings
         code, reason = "missing_case", phrase("The {side} has no run of this case.", side=side)
     elif not any(run.captures for run in runs):
         code, reason = "not_profiled", phrase("The {side} has no profile of this case.", side=side)
-    elif any(run.run_id in measured for run in runs) and settings.metric != "kernel":
+    elif settings.metric != "kernel" and any(
+        measured[run.run_id].total.span_us is None for run in runs if run.run_id in measured
+    ):
         code, reason = (
             "no_timeline",
             phrase("The {side} has no start times, which this metric needs. Use --metric kernel.", side=side),

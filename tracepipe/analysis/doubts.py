@@ -17,6 +17,9 @@ from tracepipe.store.scope import MARKERS
 
 Sides = tuple[Side, Side]
 
+# Kernels shorter than the clock's tick do read as zero. Up to this share of the time, that sways no verdict.
+_UNTIMED = 0.01
+
 
 def doubts(
     sample: Sample,
@@ -29,12 +32,16 @@ def doubts(
     """`alternative` judges the sample's other reading. `rows` are the case's, by query."""
     basis = sample.basis
     yield from _blind_exclusions(sides, rows)
+    yield from _untimed(sides, rows["operators"], judgement)
     if basis.per_unit:
         yield from _cut_steps(sides, judgement)
     else:
         yield from _one_sided_skip(sides)
     # Whole runs that call the same operators say by their counts how much longer one is, whatever loops were found.
-    ratio = _call_ratio(rows["operators"]) if (basis.unit, sample.settings.unit) == ("run", "auto") else None
+    is_whole = basis.unit == "run" or (
+        basis.unit == "step" and all(r.units == 1 for s in sides for r in s.runs)
+    )
+    ratio = _call_ratio(rows["operators"]) if is_whole and sample.settings.unit == "auto" else None
     if ratio:
         if not math.isclose(ratio, 1):
             base, head = sample.values()
@@ -156,6 +163,20 @@ def _cut_steps(sides: Sides, judgement: Judgement) -> Iterator[Problem]:
             )
             yield side.says(
                 Problem("partial_step", "warning" if judgement.verdict == stands else "error", message)
+            )
+
+
+def _untimed(sides: Sides, operators: Sequence[Row], judgement: Judgement) -> Iterator[Problem]:
+    """An operator that is launched and takes no time at all was not measured."""
+    for side, other, stands in zip(sides, SIDES[::-1], ("faster", "slower"), strict=True):
+        untimed = [row for row in operators if row[side.name] and row[side.name]["max_us"] == 0]
+        if sum(row[f"{other}_us"] for row in untimed) > _UNTIMED * min(judgement.base, judgement.head):
+            message = phrase(
+                "Every call of {operators} has a duration of zero, so its time was not measured.",
+                operators=listing(sorted(row["operator"] for row in untimed), 4),
+            )
+            yield side.says(
+                Problem("zero_durations", "warning" if judgement.verdict == stands else "error", message)
             )
 
 
