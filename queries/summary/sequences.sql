@@ -3,7 +3,7 @@
 -- Columns: unit; is_whole; tasks, a list of k (signature), s (start), d (duration) and q (stream). Times in
 --   nanoseconds from the start of the unit.
 WITH typical AS (
-  SELECT capture, device, unit AS typical_unit, kept_first_ns
+  SELECT capture, device, unit AS typical_unit, kept_first_ns, kept_last_ns
   FROM units
   WHERE is_typical AND busy_ns IS NOT NULL
   QUALIFY device = min(device) OVER (PARTITION BY capture)
@@ -13,7 +13,8 @@ rows AS (
     row_number() OVER (PARTITION BY capture ORDER BY start_ns, stream, signature, duration_ns) AS place
   FROM placed JOIN typical USING (capture, device)
   -- Of a block of iterations, the first.
-  WHERE unit = typical_unit AND (is_kept OR is_communication) AND NOT is_twin
+  WHERE start_ns BETWEEN (SELECT min(kept_first_ns) FROM typical) AND (SELECT max(kept_last_ns) FROM typical)
+    AND unit = typical_unit AND (is_kept OR is_communication) AND NOT is_twin
     AND coalesce((iteration - skip_steps) % block, 0) = 0
 )
 SELECT

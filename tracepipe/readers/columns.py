@@ -37,6 +37,7 @@ _NULLS = (*MISSING, str(NO_ID))
 # Fewer than 16 digits cannot hold the microseconds of a Unix time.
 _ROUNDED = r"^\d(\.\d{0,14})?[eE]"
 _FEW_ROWS = 8
+_FIRST_ROWS_BYTES = 65536
 
 
 def stored_type(kind: Kind) -> pa.DataType:
@@ -63,16 +64,19 @@ class BatchReader:
     def __iter__(self) -> Iterator[dict[str, pa.Array]]:
         # With another delimiter, 1.234 may be a thousand and more, which Arrow would not notice.
         plain = self.table.delimiter == "," or self.table.mark(self._numeric) == "."
-        for first_line, count, chunk in self.table.chunks():
+        for chunk in self.table.chunks():
             try:
-                if not plain or b"\0" in chunk:
+                if not plain or b"\0" in chunk.data:
                     raise _Irregular
-                yield self._parse(chunk, self.table.delimiter, count)
+                batch = self._parse(chunk.data, self.table.delimiter, is_rewritten=False)
+                chunk.lines = len(next(iter(batch.values())))
             except (pa.ArrowInvalid, _Irregular):
-                if rewritten := self._rewrite(chunk, first_line):
-                    yield self._parse(rewritten, ",", None)
+                if not (rewritten := self._rewrite(chunk.data, chunk.first_line)):
+                    continue
+                batch = self._parse(rewritten, ",", is_rewritten=True)
+            yield batch
 
-    def _parse(self, chunk: bytes, delimiter: str, lines: int | None) -> dict[str, pa.Array]:
+    def _parse(self, chunk: bytes, delimiter: str, *, is_rewritten: bool) -> dict[str, pa.Array]:
         names = [str(i) for i in range(len(self.table.header))]
         unnamed = [
             name
@@ -84,16 +88,45 @@ class BatchReader:
         parsed = pyarrow.csv.read_csv(
             pa.BufferReader(chunk),
             pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(chunk) + 1),
-            pyarrow.csv.ParseOptions(delimiter=delimiter, newlines_in_values=lines is None),
+            pyarrow.csv.ParseOptions(
+                delimiter=delimiter, newlines_in_values=is_rewritten, ignore_empty_lines=False
+            ),
             pyarrow.csv.ConvertOptions(
-                column_types=types, include_columns=list(types), null_values=_NULLS, strings_can_be_null=True
+                column_types=types,
+                include_columns=list(types),
+                null_values=_NULLS,
+                strings_can_be_null=True,
+                check_utf8=False,
             ),
         )
-        if lines is not None and (
-            parsed.num_rows != lines or any(parsed[n].null_count < lines for n in unnamed)
+        arrays = {name: _whole(parsed[name]) for name in types}
+        if not is_rewritten:
+            if any(arrays[name].null_count < parsed.num_rows for name in unnamed):
+                raise _Irregular
+            _check_text([values.dictionary for values in arrays.values() if values.type == _TEXT])
+        batch = {c.name: self._convert(c, arrays[str(i)]) for i, c in self._columns.items()}
+        if b"\t" not in chunk[:_FIRST_ROWS_BYTES] or delimiter == "\t":
+            self._drop_cut_starts(batch)
+        return batch
+
+    def _drop_cut_starts(self, batch: dict[str, pa.Array]) -> None:
+        """Without the vendor's tab behind them, a spreadsheet keeps 15 of a start's 16 digits.
+
+        It shows in starts that are all round, while the durations are not or some starts coincide.
+        """
+        starts, durations = batch.get("start_ns"), batch.get("duration_ns")
+        if (
+            starts is None
+            or durations is None
+            or len(starts) < _FEW_ROWS
+            or (starts[0].as_py() or 0) < 10**18
         ):
-            raise _Irregular
-        return {c.name: self._convert(c, _whole(parsed[str(i)])) for i, c in self._columns.items()}
+            return
+        if not (_are_multiples(starts[:1], 10_000) and _are_multiples(starts, 10_000)):
+            return
+        if not _are_multiples(durations, 1000) or len(pc.unique(starts)) < len(starts):
+            self.rounded_timestamps = True
+            batch["start_ns"] = pa.nulls(len(starts), pa.int64())
 
     def _convert(self, column: Column, values: pa.Array) -> pa.Array:
         if column.required and values.null_count:
@@ -114,14 +147,13 @@ class BatchReader:
 
     def _timestamps(self, values: pa.Array) -> pa.Array:
         characters = values.buffers()[2].to_pybytes()
+        if not characters.isascii():
+            raise _Irregular
         values = pc.ascii_trim_whitespace(values)
         if b"E" in characters or b"e" in characters:
             rounded = pc.match_substring_regex(values, _ROUNDED)
             self.rounded_timestamps |= pc.any(rounded).as_py()
             values = pc.if_else(rounded, None, values)
-        elif _cut_to_15_digits(values):
-            self.rounded_timestamps = True
-            return pa.nulls(len(values), pa.int64())
         # Three decimals of a microsecond, read without the point, are nanoseconds.
         exact = values.cast(pa.decimal128(22, 3)).view(pa.decimal128(22, 0)).cast(pa.int64())
         _check_range(exact, limits.TIMESTAMP_US * 1000)
@@ -184,11 +216,16 @@ def _check_range(values: pa.Array, most: float) -> None:
         raise _Irregular
 
 
-def _cut_to_15_digits(values: pa.Array) -> bool:
-    """A spreadsheet keeps 15 digits, so that every 16-digit start ends in a zero."""
-    return len(values) >= _FEW_ROWS and all(
-        pc.all(pc.match_substring_regex(some, r"^\d{15}0(\.0*)?$")).as_py() for some in (values[:1], values)
-    )
+def _are_multiples(values: pa.Array, of: int) -> bool:
+    return bool(pc.all(pc.equal(pc.multiply(pc.divide(values, of), of), values)).as_py())
+
+
+def _check_text(dictionaries: Sequence[pa.Array]) -> None:
+    """Checking the distinct values is quicker than checking the cells. A line end in one may be an open quote."""
+    for words in dictionaries:
+        words.validate(full=True)
+        if b"\n" in (words.buffers()[2] or pa.py_buffer(b"")).to_pybytes():
+            raise _Irregular
 
 
 def _words(kind: Kind, values: pa.DictionaryArray) -> pa.Array:

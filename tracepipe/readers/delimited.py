@@ -34,6 +34,15 @@ def fold(header: str) -> str:
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", header).casefold().replace("μ", "u"))
 
 
+@dataclass
+class Chunk:
+    """Whole lines. A reader that learns their number sets `lines`, which saves counting them."""
+
+    first_line: int
+    data: bytes
+    lines: int | None = None
+
+
 @dataclass(frozen=True)
 class Table:
     path: Path
@@ -53,8 +62,8 @@ class Table:
         cells = [row[i] for _, (_, row) in zip(range(_SAMPLE_ROWS), rows, strict=False) for i in numeric]
         return decimal_mark(set(cells), self.delimiter)
 
-    def chunks(self) -> Iterator[tuple[int, int, bytes]]:
-        """Whole lines below the header: the first one's number, their count, and their bytes."""
+    def chunks(self) -> Iterator[Chunk]:
+        """All that lies below the header."""
         line, rest, skip = self.header_line + 1, b"", self.body_offset
         old_mac = b"\n" not in self.sample and b"\r" in self.sample.rstrip()
         for block in text.blocks(self.path, CHUNK_BYTES):
@@ -69,12 +78,11 @@ class Table:
             del block
             self._check_line_length(data, line)
             if data:
-                count = data.count(b"\n")
-                yield line, count, data
-                line += count
+                yield (chunk := Chunk(line, data))
+                line += chunk.lines or data.count(b"\n")
             self._check_line_length(rest, line)
         if rest.strip(b"\x1a"):
-            yield line, 1, rest
+            yield Chunk(line, rest)
 
     def rows_of(self, chunk: bytes, first_line: int, damage: Damage) -> Iterator[tuple[int, list[str]]]:
         """Each row that has the header's width, trimmed, with its line. Blanks, headers and sums are passed over."""
@@ -109,8 +117,8 @@ class Table:
 
     def rows(self, damage: Damage) -> Iterator[tuple[int, list[str]]]:
         """Every row. For small tables; `columns.read_batches` reads large ones."""
-        for line, _, chunk in self.chunks():
-            yield from self.rows_of(chunk, line, damage)
+        for chunk in self.chunks():
+            yield from self.rows_of(chunk.data, chunk.first_line, damage)
 
     def number(self, cell: str, mark: str | None) -> float | None:
         """None for an empty cell; ValueError for one that is no number."""

@@ -69,6 +69,11 @@ class Sink:
         columns = {name: types[kind] for name, kind in (schema.IDENTITY | schema.TABLES[table]).items()}
         layout = pa.schema({**columns, **extra})
         rising = [name for name in _RISING if name in columns]
+        # Cycle counts seldom repeat, so a dictionary of them would be as long as the column.
+        encodings = dict.fromkeys(rising, "DELTA_BINARY_PACKED")
+        encodings |= {
+            f.name: "BYTE_STREAM_SPLIT" for f in layout if f.name.endswith("_cycles") and f.type == "double"
+        }
         rows = 0
         with (
             self.path(table).open("wb") as file,
@@ -77,8 +82,8 @@ class Sink:
                 layout,
                 compression="zstd",
                 store_schema=False,
-                use_dictionary=[name for name in layout.names if name not in rising],
-                column_encoding=dict.fromkeys(rising, "DELTA_BINARY_PACKED"),
+                use_dictionary=[name for name in layout.names if name not in encodings],
+                column_encoding=encodings,
                 write_statistics=["capture_id", "step", "start_ns"],
             ) as writer,
         ):
