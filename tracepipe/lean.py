@@ -2,9 +2,12 @@
 
 import atexit
 import gc
+import importlib
 import sys
+from contextlib import suppress
 
 _HEAVY = ("pandas", "numpy")
+_needed_later: list[str] = []
 
 
 class _Refuser:
@@ -29,3 +32,24 @@ def collect_less_garbage() -> None:
 def allow_heavy_imports() -> None:
     if _Refuser in sys.meta_path:
         sys.meta_path.remove(_Refuser)
+
+
+def needed_later(*modules: str) -> None:
+    """Names modules that can be imported while this process waits for DuckDB or for its workers."""
+    _needed_later.extend(module for module in modules if module not in sys.modules)
+
+
+def about_to_wait() -> None:
+    import threading
+
+    def load(modules: list[str]) -> None:
+        for module in modules:
+            # Whatever goes wrong will do so again, and be reported, where the module is needed.
+            with suppress(Exception):
+                importlib.import_module(module)
+
+    if _needed_later:
+        # Each query would otherwise wait 5 ms for the interpreter when it returns.
+        sys.setswitchinterval(0.0002)
+        threading.Thread(target=load, args=[_needed_later.copy()]).start()
+        _needed_later.clear()

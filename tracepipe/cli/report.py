@@ -7,6 +7,7 @@ import click
 
 from tracepipe.cli.comparing import comparison_options, expect_option
 from tracepipe.cli.options import output_options, store_option
+from tracepipe.lean import needed_later
 
 if TYPE_CHECKING:
     from tracepipe.store.catalog import Catalog
@@ -77,9 +78,12 @@ def command(
     timelines = TIMELINES_ON_A_PAGE if chosen_format(format, output) == "html" else 0
     result: object
     if compare:
+        needed_later(
+            "tracepipe.analysis.compare", "tracepipe.render.html" if timelines else "tracepipe.render.compare"
+        )
+        base, head = select(store, *compare)
         from tracepipe.analysis.compare import compare as compare_runs
 
-        base, head = select(store, *compare)
         result = compare_runs(store, base, head, settings, timelines=timelines)
     elif matrix:
         from tracepipe.analysis.matrix_report import matrix as build_matrix

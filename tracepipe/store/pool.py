@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from tracepipe.errors import TracepipeError
-from tracepipe.lean import keep_out_heavy_imports
+from tracepipe.lean import about_to_wait, keep_out_heavy_imports
 from tracepipe.records import Capture
 from tracepipe.store.catalog import Catalog
 from tracepipe.store.worker import Job, Refusal, store_capture
@@ -44,6 +44,7 @@ def run_locally(
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), initializer=_start_worker)
     try:
         futures = {pool.submit(store_capture, job): index for index, job in enumerate(shared)}
+        about_to_wait()
         for future in as_completed(futures):
             yield futures[future], future.result()
     except BrokenProcessPool:
