@@ -1,6 +1,13 @@
 """Did it get slower, and which kernels are the reason? Profile comparison for Ascend NPUs."""
 
 import importlib
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from tracepipe.api import Store, open_store
+    from tracepipe.capture.bench import measure
+    from tracepipe.capture.step import step
+    from tracepipe.errors import TracepipeError
 
 __version__ = "0.1.0"
 

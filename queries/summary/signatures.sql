@@ -2,6 +2,7 @@
 -- Rows: a signature of a capture.
 -- Columns: its description; calls, total_ns, median_ns and max_ns over the whole capture; run_* without skipped steps;
 --   unit_* for a typical unit; the counters of `spellings`. `name` is one of the raw names. Times in nanoseconds.
+--   `likeness` is the signature less its launching site, which only some repeats may have recorded.
 WITH times AS (
   SELECT
     p.capture,
@@ -23,6 +24,7 @@ descriptions AS (
   SELECT
     capture, signature, kind, name_key, best_type AS op_type, best_core AS core, input_shapes, input_dtypes,
     input_formats, output_shapes, launch_op, user_range, source_line, excluded_by,
+    hash(name_key, best_type, best_core, input_shapes, input_dtypes, input_formats, output_shapes) AS likeness,
     min(name) AS name, min(name_type) AS name_type, min(type_source) AS type_source, min(core_source) AS core_source,
     min(members) AS members, max(stated_max_ns) AS stated_max_ns, sum(distrusted_calls)::BIGINT AS distrusted_calls,
     round(sum(COLUMNS('^(counted|mac|vec|scalar|mte\d|fixpipe)_ns$')))

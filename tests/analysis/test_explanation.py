@@ -31,6 +31,9 @@ def test_the_demo_tells_its_story(cli):
         "fusion gained",
         "fusion lost",
     ]
+    # One repeat has launching lines. Those of the casts that were fused belong to the fusion's row.
+    cast = case["operators"][0]
+    assert sum(site["base_us"] for site in cast["sites"]) == pytest.approx(cast["base_us"], rel=0.1)
     again = cli.compare("base", "base-again")
     assert again["verdict"] == "unchanged"
     assert not any(row["notable"] for row in again["operators"])

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.gate.archive import gate
+from tests.readers.synthetic import kineto, span
 from tests.support import kernel, profile, steps, write
 from tracepipe.records import RUN_FILE, Measurement, plain
 
@@ -44,3 +45,12 @@ def test_eager_is_no_control_for_itself(cli):
     benched("base", None, 100)
     benched("pr", None, 120)
     assert gate(cli, status=1)["latency"]["result"] == "fail"
+
+
+@pytest.mark.parametrize(("eager", "verdict"), [(210, "slower"), (400, "inconclusive")])
+def test_host_times_compare_only_while_eager_holds_still(cli, eager, verdict):
+    for side, us, control in (("base", 100, 200), ("pr", 200, eager)):
+        write(f"{side}/trace.json", kineto(span("cpu_op", "aten::add", 0, us)))
+        timed = plain(Measurement(eager_us=control, steady_us=us))
+        write(f"{side}/{RUN_FILE}", json.dumps({"filing": {"label": side}, "measurement": timed}))
+    assert cli.compare("base", "pr")["verdict"] == verdict

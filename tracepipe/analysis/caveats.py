@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from statistics import median
 
-from tracepipe.analysis.findings import dominant_call, overlapping_kernels, slow_first_unit
+from tracepipe.analysis.findings import MOST_DRIFT, dominant_call, overlapping_kernels, slow_first_unit
 from tracepipe.analysis.units import Basis, Measured
 from tracepipe.analysis.verdict import Judgement
 from tracepipe.phrases import listing, phrase
@@ -123,6 +123,23 @@ def _unlike_work(base: Side, head: Side) -> Iterator[Problem]:
             "error",
             phrase("One side is host time and the other device time. They do not compare."),
         )
+    elif base.is_host_time:
+        yield from _drifting_host(base, head)
+
+
+def _drifting_host(base: Side, head: Side) -> Iterator[Problem]:
+    """Every `bench` process also times eager. If that moved, so did all host time."""
+    times = [
+        [m.eager_us for r in side.runs if (m := r.run.measurement) and m.eager_us] for side in (base, head)
+    ]
+    if all(times) and max(map(median, times)) > (1 + MOST_DRIFT) * min(map(median, times)):
+        message = phrase(
+            "Eager itself took {base:,.1f} us beside the base and {head:,.1f} us beside the head, so host times do not "
+            "compare. Bench both again on a quiet machine.",
+            base=median(times[0]),
+            head=median(times[1]),
+        )
+        yield Problem("host_drift", "error", message)
 
 
 def _coverage(side: Side) -> str:

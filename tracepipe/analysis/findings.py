@@ -18,6 +18,9 @@ HOST_BOUND = 0.5
 # Kernel time this much above busy time means that kernels overlap enough to matter.
 OVERLAPPING = 1.1
 
+# Times on the host do not compare if eager's own differ by more than this.
+MOST_DRIFT = 0.25
+
 CANNOT_TELL = phrase("cannot tell: capture at Level1")
 
 Result = TypeVar("Result")
@@ -67,7 +70,7 @@ def dominant_call(row: Row) -> Problem:
     message = phrase(
         "One call of {op_type} takes {max_us:,.0f} us, {share:.0%} of the time of its kind; "
         "its median is {median_us:,.1f} us. "
-        "If it is warm-up, leave it out with --skip-steps or --exclude.",
+        "If it is warm-up, compare with --skip-steps or --exclude.",
         **{key: row[key] for key in ("op_type", "max_us", "share", "median_us")},
     )
     return Problem("dominant_call", "warning", message)
@@ -78,7 +81,7 @@ def slow_first_unit(shape: Row) -> list[Problem]:
         return []
     message = phrase(
         "The first step or iteration takes {times:.1f} times as long as the rest. "
-        "If it is warm-up, use --skip-steps 1.",
+        "If it is warm-up, compare with --skip-steps 1.",
         times=shape["first_ns"] / shape["later_ns"],
     )
     return [Problem("slow_first_step", "warning", message)]

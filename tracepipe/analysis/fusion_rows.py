@@ -1,4 +1,4 @@
-"""Finds each case's fusions, and the share of each signature that they take out of the operators' rows."""
+"""Finds each case's fusions, and the share of each likeness that they take out of the operators' rows."""
 
 from __future__ import annotations
 
@@ -17,12 +17,12 @@ from tracepipe.store.summaries import Summarised
 
 # Ranks that launch different kernels, such as pipeline stages, are each aligned, up to this many.
 MOST_KINDS_OF_RANK = 8
-# A side, a signature, and the number of a fusion or None for the whole.
+# A side, a likeness, and the number of a fusion or None for the whole.
 _Share = tuple[str, int, int | None]
 _FUSED = {
     "case_name": TEXT,
     "side": TEXT,
-    "signature": "UBIGINT",
+    "likeness": "UBIGINT",
     "fusion": INTEGER,
     "time_share": REAL,
     "call_share": REAL,
@@ -41,7 +41,7 @@ class Alignable:
 
 @dataclass
 class _Tally:
-    """Time and calls by side and signature: in all, and taken by each fusion."""
+    """Time and calls by side and likeness: in all, and taken by each fusion."""
 
     fusions: dict[tuple[object, ...], Fusion] = field(default_factory=dict)
     time: dict[_Share, float] = field(default_factory=lambda: defaultdict(float))
@@ -54,17 +54,17 @@ class _Tally:
 
     def shares(self, case: str) -> list[tuple[object, ...]]:
         rows: list[tuple[object, ...]] = []
-        for (side, signature, number), calls in self.calls.items():
+        for (side, likeness, number), calls in self.calls.items():
             if number is not None:
-                call_share = calls / self.calls[side, signature, None]
-                whole = self.time[side, signature, None]
+                call_share = calls / self.calls[side, likeness, None]
+                whole = self.time[side, likeness, None]
                 rows.append(
                     (
                         case,
                         side,
-                        signature,
+                        likeness,
                         number,
-                        self.time[side, signature, number] / whole if whole else call_share,
+                        self.time[side, likeness, number] / whole if whole else call_share,
                         call_share,
                     )
                 )
@@ -89,7 +89,7 @@ def define_fusions(
             for pair in ordered:
                 _align(tally, [sequences[capture.capture_id] for capture in pair], case, patterns)
             if not ordered:
-                counts = counts or grouped(db.query("compare/operator_signatures"), "case_name", "side")
+                counts = counts or grouped(db.query("compare/operator_counts"), "case_name", "side")
                 _count(tally, [counts[case.case, side] for side in SIDES], patterns)
             found[case.case] = list(tally.fusions.values())
             shares += tally.shares(case.case)
@@ -125,15 +125,15 @@ def _rank_pairs(case: Alignable, mixes: Mapping[str, int]) -> list[tuple[Capture
 def _align(tally: _Tally, sequences: Sequence[UnitSequence], case: Alignable, patterns: Patterns) -> None:
     sides = [sequence.kernels(types_from_names=case.types_from_names) for sequence in sequences]
     fusions = find_fusions(sides[0][0], sides[1][0], patterns)
-    for side, (kernels, signatures) in zip(SIDES, sides, strict=True):
+    for side, (kernels, likenesses) in zip(SIDES, sides, strict=True):
         claims: list[tuple[int | None, Sequence[int]]] = [(None, range(len(kernels)))]
         claims += [
             (tally.number(f), f.base_positions if side == "base" else f.head_positions) for f in fusions
         ]
         for number, positions in claims:
             for position in positions:
-                tally.time[side, signatures[position], number] += kernels[position].duration_ns
-                tally.calls[side, signatures[position], number] += 1
+                tally.time[side, likenesses[position], number] += kernels[position].duration_ns
+                tally.calls[side, likenesses[position], number] += 1
 
 
 def _count(tally: _Tally, sides: Sequence[Sequence[Row]], patterns: Patterns) -> None:
@@ -144,6 +144,6 @@ def _count(tally: _Tally, sides: Sequence[Sequence[Row]], patterns: Patterns) ->
     for fusion in fusions_from_counts(totals[0], totals[1], patterns) if base and head else ():
         for side, rows, members in (("base", base, fusion.before), ("head", head, fusion.after)):
             for operator, times in Counter(members).items():
-                for signature in rows[operator]["signatures"]:
-                    tally.calls[side, signature, None] = rows[operator]["launches"]
-                    tally.calls[side, signature, tally.number(fusion)] += times * fusion.occurrences
+                for likeness in rows[operator]["likenesses"]:
+                    tally.calls[side, likeness, None] = rows[operator]["launches"]
+                    tally.calls[side, likeness, tally.number(fusion)] += times * fusion.occurrences

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from tracepipe.analysis.compare import compare_pairs
 from tracepipe.analysis.comparison import CaseComparison
+from tracepipe.analysis.findings import MOST_DRIFT
 from tracepipe.analysis.matrix import Cell, Standing
 from tracepipe.analysis.matrix_cells import Grid, Place
 from tracepipe.analysis.matrix_leads import Duel, Ranking, rank
@@ -16,9 +17,6 @@ from tracepipe.analysis.settings import Settings
 from tracepipe.analysis.verdict import Judgement, judge
 from tracepipe.phrases import phrase
 from tracepipe.store.summaries import Summarised
-
-# Clock times do not compare if eager's own differ by more than this.
-MOST_DRIFT = 0.25
 
 
 def _against_baseline(grid: Grid, times: Mapping[Place, float]) -> list[Duel]:

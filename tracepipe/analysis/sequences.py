@@ -25,7 +25,7 @@ class UnitSequence:
     _descriptions: dict[int, Row]
 
     def kernels(self, *, types_from_names: bool = False) -> tuple[list[Kernel], list[int]]:
-        """The kernels, and the signature of each."""
+        """The kernels, and the likeness of each."""
         kinds = {
             signature: (
                 (
@@ -43,7 +43,7 @@ class UnitSequence:
         }
         tasks = [task for task in self._tasks if task["k"] in kinds]
         kernels = [Kernel(*kinds[t["k"]][0], t["d"], t["s"], t["q"], *kinds[t["k"]][1]) for t in tasks]
-        return kernels, [task["k"] for task in tasks]
+        return kernels, [self._descriptions[task["k"]]["likeness"] for task in tasks]
 
     def timeline(self) -> Timeline:
         bars = []

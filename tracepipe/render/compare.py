@@ -80,7 +80,7 @@ def operator_table(operators: Sequence[OperatorChange], _: Translator) -> Table:
     shown = [row for row in operators if row.notable][:MOST_ROWS]
     rows = [
         [
-            _(r.op_type),
+            sentences.operator_name(r, _),
             duration(r.delta_us, signed=True),
             _(r.cause),
             duration(r.base_us),
@@ -111,13 +111,19 @@ def operator_table(operators: Sequence[OperatorChange], _: Translator) -> Table:
     )
 
 
+def _change_cells(case: CaseComparison) -> list[str]:
+    """A change that a caveat has ruled out is not shown: it could be missing data, and would read as a gain."""
+    if case.interval is None or any(caveat.severity == "error" for caveat in case.caveats):
+        return [MISSING, MISSING]
+    return [change(case.change), f"{change(case.interval[0])} … {change(case.interval[1])}"]
+
+
 def _overview(cases: Sequence[CaseComparison], _: Translator) -> Table:
     rows = [
         [
             case.case,
             sentences.verdict_word(case.verdict, _),
-            change(case.change),
-            f"{change(case.interval[0])} … {change(case.interval[1])}" if case.interval else MISSING,
+            *_change_cells(case),
             duration(case.base_us),
             duration(case.head_us),
             sentences.per_unit(case.unit, _) if case.unit else MISSING,

@@ -86,7 +86,10 @@ def _shift(shift: Shift, result: History, _: Translator) -> Iterator[Block]:
     lines += [sentences.fallback_line(fallback, shift.unit, _) for fallback in shift.fallbacks]
     lines += [sentences.fusion_line(fusion, shift.unit, _) for fusion in shift.fusions]
     yield Bullets(lines)
-    rows = [[_(row.op_type), duration(row.delta_us, signed=True), _(row.cause)] for row in shift.operators]
+    rows = [
+        [sentences.operator_name(row, _), duration(row.delta_us, signed=True), _(row.cause)]
+        for row in shift.operators
+    ]
     if rows:
         rows.append([_("All the rest"), duration(shift.other_us, signed=True), ""])
     yield Table([_("Operator"), _("Change"), _("Cause")], "lrl", rows, longest_cell=56)
