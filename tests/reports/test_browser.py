@@ -80,7 +80,7 @@ def test_operators_sort_filter_and_open(visit):
     assert not line.is_visible()
     table.get_by_role("button", name="Cast", exact=False).first.press("Space")
     assert line.is_visible()
-    assert "none (scalar 31%)" in table.inner_text()
+    assert "none (scalar 30.7%)" in table.inner_text()
 
 
 def test_the_timelines_zoom_together_and_name_a_task(visit):
