@@ -35,8 +35,13 @@ def allow_heavy_imports() -> None:
 
 
 def needed_later(*modules: str) -> None:
-    """Names modules that can be imported while this process waits for DuckDB or for its workers."""
-    _needed_later.extend(module for module in modules if module not in sys.modules)
+    """Modules to import while this process waits for DuckDB or its workers, ahead of those named before."""
+    _needed_later[:0] = [module for module in modules if module not in sys.modules]
+
+
+def needed_by_parent_only() -> None:
+    """For a fork, which inherits the list."""
+    _needed_later.clear()
 
 
 def about_to_wait() -> None:

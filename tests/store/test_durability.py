@@ -14,13 +14,15 @@ import pytest
 from tests.readers.synthetic import THREE, all_totals, device_task, snapshot, timeline, totals
 from tests.support import TRACEPIPE, kernel, profile, repeats, write
 
-# The command line, which kills itself just before its Nth file would appear in the store.
+# The command line. Just before its Nth file would appear in the store, it is killed, and so is a worker that it forked.
 KILLED = """
 import itertools, os, pathlib, signal, sys
 from tracepipe.cli import run
 last, count, replace = int(sys.argv.pop(1)), itertools.count(1), pathlib.Path.replace
+command = os.getpid()
 def replace_or_die(path, target):
     if sys.argv[-1] in str(target) and next(count) == last:
+        os.kill(command, signal.SIGKILL)
         os.kill(os.getpid(), signal.SIGKILL)
     return replace(path, target)
 pathlib.Path.replace = replace_or_die

@@ -5,13 +5,17 @@ from __future__ import annotations
 import functools
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from tracepipe.cli.options import say
 from tracepipe.records import Run
 from tracepipe.store.catalog import Catalog
 from tracepipe.store.selectors import Selection, select_all
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
 
 
 def select(store: Catalog, *selectors: str | None) -> list[Selection]:
@@ -30,14 +34,20 @@ def select(store: Catalog, *selectors: str | None) -> list[Selection]:
 
 @contextmanager
 def progress_bar() -> Iterator[Callable[[int, int], None] | None]:
-    """On a terminal only."""
+    """On a terminal only, from the first call on."""
     if not sys.stderr.isatty():
         yield None
         return
+    with ExitStack() as stack:
+        started = functools.cache(lambda: stack.enter_context(_bar()))
+        yield lambda done, total: started().update(started().task_ids[0], completed=done, total=total)
+
+
+def _bar() -> Progress:
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn, TimeElapsedColumn
 
     columns = (SpinnerColumn(), "Reading captures", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
-    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
-        task = bar.add_task("", total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)
+    bar = Progress(*columns, console=Console(stderr=True), transient=True)
+    bar.add_task("", total=None)
+    return bar

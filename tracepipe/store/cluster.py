@@ -21,10 +21,8 @@ from tracepipe.scratch import remove_abandoned, scratch_folder
 from tracepipe.store.bucket import KEY_VARIABLES, SERVICE_VARIABLES, environment
 from tracepipe.store.catalog import Catalog
 from tracepipe.store.copies import CACHE_VARIABLE
-from tracepipe.store.pool import run_locally
+from tracepipe.store.pool import Outcomes, run_locally
 from tracepipe.store.worker import Job, Refusal, store_capture
-
-Outcomes = Iterator[tuple[int, Capture | Refusal]]
 
 _RETRIES = 3
 _CONNECT_S = 10

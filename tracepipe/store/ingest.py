@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from tracepipe.errors import InputError
+from tracepipe.lean import needed_later
 from tracepipe.readers.capture import ReadOptions
 from tracepipe.readers.text import readable
 from tracepipe.records import Capture, Filing, Run
@@ -17,12 +18,11 @@ from tracepipe.store.catalog import Catalog, Manifest
 from tracepipe.store.evidence import ENV_TEXT, commit_evidence, named_by_environment, with_stated
 from tracepipe.store.grouping import Draft, doubtful_repeats, group, note_missing_rank
 from tracepipe.store.planning import Plan, Planner, unprofiled
-from tracepipe.store.pool import run_locally
+from tracepipe.store.pool import Outcomes, run_locally
 from tracepipe.store.selectors import PATH_TAG
-from tracepipe.store.summaries import prepare
 from tracepipe.store.worker import Job, Refusal
 
-Runner = Callable[[Catalog, Sequence[Job]], Iterator[tuple[int, Capture | Refusal]]]
+Runner = Callable[[Catalog, Sequence[Job]], Outcomes]
 _Key = tuple[str | None, ...]
 
 
@@ -77,15 +77,20 @@ def _ingest_each(
         plans = [Planner(store, o.filing, o.pattern, o.read).plan(paths, scratch) for paths, o in groups]
         jobs = [job for plan in plans for job in plan.jobs]
         outcomes: dict[int, Capture | Refusal] = {}
+        needed_later("tracepipe.store.summaries")
+        # Workers start first: a progress bar has a thread, which would rule out forking them.
+        ending = shared.runner(store, jobs)
         if shared.progress:
             shared.progress(0, len(jobs))
-        for index, outcome in shared.runner(store, jobs):
+        for index, outcome in ending:
             outcomes[index] = outcome
             if shared.progress:
                 shared.progress(len(outcomes), len(jobs))
         in_order = (outcomes[index] for index in range(len(jobs)))
         # An unpacked archive's logs are still in the scratch folder.
         results = [_commit(store, plan, [next(in_order) for _ in plan.jobs]) for plan in plans]
+    from tracepipe.store.summaries import prepare
+
     prepare(
         store,
         list({c.capture_id: c for result in results for run in result.runs for c in run.captures}.values()),
