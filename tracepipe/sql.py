@@ -20,6 +20,7 @@ from tracepipe.lean import about_to_wait
 from tracepipe.scratch import plain_path, scratch_folder
 
 Row = dict[str, Any]
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 MEMORY_LIMIT = "1GB"
@@ -114,21 +115,21 @@ class Database:
         return self.rows(query_text(name))
 
     def queries(self, *names: str) -> list[list[Row]]:
-        """Several at once. On summaries the time goes into planning, which DuckDB does on the calling thread."""
-        return self._side_by_side(Database.query, names)
+        return self.side_by_side(Database.query, names)
 
     def define_tables(self, *names: str) -> None:
-        """Several that do not depend on each other, at once."""
-        self._side_by_side(functools.partial(Database.define, materialize=True), names)
+        self.side_by_side(functools.partial(Database.define, materialize=True), names)
 
-    def _side_by_side(self, work: Callable[[Database, str], Result], names: Sequence[str]) -> list[Result]:
-        def on_own_cursor(name: str) -> Result:
+    def side_by_side(self, work: Callable[[Database, Item], Result], items: Iterable[Item]) -> list[Result]:
+        """For work that is independent. With few rows the time goes into planning, which is on the calling thread."""
+
+        def on_own_cursor(item: Item) -> Result:
             db = copy.copy(self)
             with self.connection.cursor() as db.connection:
-                return work(db, name)
+                return work(db, item)
 
         with ThreadPoolExecutor(_PLANNING_THREADS) as pool:
-            return list(pool.map(on_own_cursor, names))
+            return list(pool.map(on_own_cursor, items))
 
     def script(self, name: str) -> None:
         self.execute(query_text(name))

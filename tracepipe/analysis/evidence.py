@@ -11,7 +11,7 @@ from tracepipe.analysis.fusion_rows import Alignable, define_fusions
 from tracepipe.analysis.sample import SIDE_COLUMNS, Sample
 from tracepipe.analysis.settings import Settings
 from tracepipe.schema import TEXT
-from tracepipe.sql import Row
+from tracepipe.sql import Database, Row
 from tracepipe.store.summaries import Summarised
 
 
@@ -32,24 +32,29 @@ def gather_evidence(summaries: Summarised, samples: Sequence[Sample], settings: 
     db.script("figures/macros")
     db.table("sides", SIDE_COLUMNS, [row for sample in samples for row in sample.side_rows()])
     db.define("compare/portions", materialize=True)
-    names = ("side_facts", "cores", "fallbacks", "exclusions", "ranks", "shape_changes")
-    *found, dominant = db.queries(*(f"compare/{name}" for name in names), "figures/dominant_calls")
-    rows = {name: grouped(part, "case_name") for name, part in zip(names, found, strict=True)}
-    changed = _changed_mixes(samples, rows["side_facts"])
+    side_facts = grouped(db.query("compare/side_facts"), "case_name")
+    changed = _changed_mixes(samples, side_facts)
     patterns = load_patterns(settings.fusion_patterns) if changed or settings.fusion_patterns else None
     fusions = define_fusions(summaries, changed, patterns)
+    explained, checked = db.side_by_side(lambda db, part: part(db), (_explanation, _checks))
+    dominant = grouped(checked.pop("dominant"), "run_id")
+    rows = {name: grouped(part, "case_name") for name, part in (explained | checked).items()}
+    return Evidence(rows | {"side_facts": side_facts}, dominant, fusions)
+
+
+def _explanation(db: Database) -> dict[str, list[Row]]:
     db.define("compare/shares", materialize=True)
     operators = db.query("compare/operators")
-    db.table(
-        "listed",
-        {"case_name": TEXT, "row_key": TEXT},
-        [(row["case_name"], row["row_key"]) for row in operators],
-    )
-    rows |= {
-        "operators": grouped(operators, "case_name"),
-        "details": grouped(db.query("compare/details"), "case_name"),
+    listed = [(row["case_name"], row["row_key"]) for row in operators]
+    db.table("listed", {"case_name": TEXT, "row_key": TEXT}, listed)
+    return {"operators": operators, "details": db.query("compare/details")}
+
+
+def _checks(db: Database) -> dict[str, list[Row]]:
+    names = ("cores", "fallbacks", "exclusions", "ranks", "shape_changes")
+    return {name: db.query(f"compare/{name}") for name in names} | {
+        "dominant": db.query("figures/dominant_calls")
     }
-    return Evidence(rows, grouped(dominant, "run_id"), fusions)
 
 
 def _changed_mixes(samples: Sequence[Sample], side_facts: Mapping[str, list[Row]]) -> list[Alignable]:

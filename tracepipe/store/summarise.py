@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -63,14 +64,11 @@ def summarise(store: Catalog, captures: Sequence[Capture], scope: Scope, threads
             db.script("summary/close_gaps")
         db.define_tables("summary/signatures", "summary/sequences")
         db.define_tables("summary/reconciliation")
+        *parts, sequences = db.side_by_side(_json_lines, (*PARTS, "sequences"))
         figures = defaultdict(list)
-        for part in PARTS:
-            for capture_id, lines in _json_lines(db, part):
-                figures[capture_id].append(lines)
-        columns = {
-            part: {row[0]: row[1] for row in db.execute(f"DESCRIBE {part}").fetchall()} for part in PARTS
-        }
-        return Summaries(figures, dict(_json_lines(db, "sequences")), columns)
+        for capture_id, lines in itertools.chain(*parts):
+            figures[capture_id].append(lines)
+        return Summaries(figures, dict(sequences), {part: _columns(db, part) for part in PARTS})
 
 
 def _define_loops(db: Database) -> None:
@@ -90,3 +88,7 @@ def _json_lines(db: Database, part: str) -> list[tuple[str, str]]:
     return db.execute(
         f"SELECT capture_id, string_agg(to_json(r), chr(10)) FROM ({rows}) AS r GROUP BY capture_id"
     ).fetchall()
+
+
+def _columns(db: Database, part: str) -> dict[str, str]:
+    return {row[0]: row[1] for row in db.execute(f"DESCRIBE {part}").fetchall()}

@@ -77,14 +77,17 @@ def define_runs(db: Database, runs: Collection[Run]) -> None:
 def define_stored(db: Database, store: Catalog, captures: Sequence[Capture]) -> None:
     """`stored_<table>` for each table of the schema, and `described`, which joins what they say of each task."""
     paths = store.verified(file for capture in captures for file in capture.tables.values())
-    for table, columns in schema.TABLES.items():
+
+    def define(db: Database, table: str) -> None:
         # Files of one layout are scanned together, so that DuckDB need not open each to learn its columns.
         layouts: dict[str, list[str]] = defaultdict(list)
         for file in (capture.tables[table] for capture in captures if table in capture.tables):
             layouts[file.layout].append(paths[file])
-        known = schema.IDENTITY | columns | (schema.COUNTERS if table == "tasks" else {})
+        known = schema.IDENTITY | schema.TABLES[table] | (schema.COUNTERS if table == "tasks" else {})
         scans = [
             f"FROM read_parquet({path_list(files)}, hive_partitioning = false)" for files in layouts.values()
         ]
         db.execute(f"CREATE VIEW stored_{table} AS {' UNION ALL BY NAME '.join([no_rows(known), *scans])}")
+
+    db.side_by_side(define, schema.TABLES)
     db.define("views/described")
