@@ -58,7 +58,7 @@ def test_speedups_winners_and_a_mean_over_the_cases_that_all_have(cli):
     assert result["device"]["left_out"] == ["decode"]
     means = [mean["speedup"] for mean in result["device"]["means"]]
     assert means == pytest.approx([1, math.sqrt(2.5 * 4), math.sqrt(2 * 100 / 25.1)])
-    assert result["headline"] == "aot is fastest over 2 of 3 case(s), at 3.16x the speed of eager."
+    assert result["headline"] == "Averaged over 2 of 3 case(s), aot is fastest, at 3.16x the speed of eager."
     assert (
         "| norm | baseline | 4.00x | 3.98x | aot \\~ ge |"
         in cli("report", "--matrix", "--format", "markdown").stdout

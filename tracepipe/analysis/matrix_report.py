@@ -170,10 +170,13 @@ def _in_a_sentence(summary: Summary, grid: Grid) -> str:
     facts = {"winner": lead.winner, "common": len(summary.cases), "cases": len(grid.cases)}
     line = lead.reason
     if lead.winner == baseline:
-        line = phrase("{winner}, the baseline, is fastest over {common} of {cases} case(s).", **facts)
+        line = phrase(
+            "Averaged over {common} of {cases} case(s), {winner}, the baseline, is fastest.", **facts
+        )
     elif lead.winner:
         line = phrase(
-            "{winner} is fastest over {common} of {cases} case(s), at {speedup:,.2f}x the speed of {baseline}.",
+            "Averaged over {common} of {cases} case(s), {winner} is fastest, "
+            "at {speedup:,.2f}x the speed of {baseline}.",
             speedup=next(mean.speedup for mean in summary.means if mean.backend == lead.winner),
             baseline=baseline,
             **facts,
