@@ -37,6 +37,10 @@ class Problem:
         return cls(data["code"], data["severity"], message)
 
 
+def worst_first(problem: Problem) -> int:
+    return ("error", "warning", "info").index(problem.severity)
+
+
 @dataclass(frozen=True)
 class Filing:
     """What a run is filed under. Runs that share label, commit, backend and case are repeats."""

@@ -27,12 +27,10 @@ from tracepipe.analysis.settings import METRICS, Settings
 from tracepipe.analysis.units import UnitFigures
 from tracepipe.analysis.verdict import Judgement, Thresholds
 from tracepipe.phrases import phrase
-from tracepipe.records import Problem
+from tracepipe.records import Problem, worst_first
 from tracepipe.sql import Row
 
 __all__ = ["Sample", "compare_case"]
-
-_SEVERITIES = ("error", "warning", "info")
 
 
 def compare_case(
@@ -56,7 +54,7 @@ def compare_case(
         *_clock_caveats(figures[0], figures[1], judgement, sample.settings),
     ]
     caveats += doubts(sample, (base, head), judgement, alternative, rows, thresholds)
-    caveats.sort(key=lambda caveat: _SEVERITIES.index(caveat.severity))
+    caveats.sort(key=worst_first)
     blocker = next((caveat for caveat in caveats if caveat.severity == "error"), None)
     yardstick = Yardstick(
         judgement, thresholds, (len(base.runs), len(head.runs)), sample.settings.metric == "kernel"

@@ -13,7 +13,7 @@ from tracepipe.analysis.matrix_cells import Grid, Place, arrange, measure_cells
 from tracepipe.analysis.matrix_standings import by_clock, by_device
 from tracepipe.analysis.settings import Settings
 from tracepipe.phrases import Phrase, phrase
-from tracepipe.records import Problem
+from tracepipe.records import Problem, worst_first
 from tracepipe.store.catalog import Catalog
 from tracepipe.store.selectors import Selection
 from tracepipe.store.summaries import open_summaries
@@ -21,7 +21,6 @@ from tracepipe.store.summaries import open_summaries
 MOST_FINDINGS = 5
 # With this many units in a run, a slow first one cannot move their median.
 _MANY_UNITS = 10
-_SEVERITIES = ("error", "warning", "info")
 
 
 def matrix(
@@ -130,7 +129,7 @@ def _notes(problems: Mapping[Place, Sequence[Problem]]) -> tuple[list[Problem], 
     for place, listed in problems.items():
         for problem in listed:
             places[problem][place] = None
-    ordered = sorted(places, key=lambda problem: _SEVERITIES.index(problem.severity))
+    ordered = sorted(places, key=worst_first)
     shared = [problem for problem in ordered if len(places[problem]) == len(problems)]
     rest = enumerate((problem for problem in ordered if problem not in shared), 1)
     return shared, tuple(Note(n, p.code, p.severity, p.message, tuple(places[p])) for n, p in rest)
