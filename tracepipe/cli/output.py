@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 import shlex
 import shutil
 import sys
@@ -32,23 +31,12 @@ def emit(result: Any, format: str | None, output: str | None, lang: str = "en") 
     from tracepipe.render.outputs import render
 
     format = chosen_format(format, output)
-    if format == "text" and output in (None, "-"):
-        _print(result, lang)
-        return
-    text = render(result, format, lang=lang, command=shlex.join(["tracepipe", *sys.argv[1:]]))
+    command = shlex.join(["tracepipe", *sys.argv[1:]])
     if format == "html" and output != "-":
-        write(text, output or f"tracepipe-{result.VIEW}.html")
-        _print(result, lang)
-    else:
-        write(text, output)
-
-
-def _print(result: Any, lang: str) -> None:
-    from tracepipe.render.document import to_text
-    from tracepipe.render.language import Translator
-
-    blocks = importlib.import_module(f"tracepipe.render.{result.VIEW}").blocks(result, Translator(lang))
-    write(to_text(blocks, _terminal_width()), None)
+        write(render(result, format, lang=lang, command=command), output or f"tracepipe-{result.VIEW}.html")
+        format, output = "text", None
+    width = _terminal_width() if output in (None, "-") else None
+    write(render(result, format, lang=lang, command=command, width=width), output)
 
 
 def _terminal_width() -> int | None:

@@ -11,8 +11,10 @@ from tracepipe.render.document import to_markdown, to_text
 from tracepipe.render.language import Translator
 
 
-def render(result: Any, format: str, *, lang: str = "en", command: str | None = None) -> str:
-    """`command` is the command line that reproduces the result, shown on its page."""
+def render(
+    result: Any, format: str, *, lang: str = "en", command: str | None = None, width: int | None = None
+) -> str:
+    """`command` is the command line that reproduces the result, shown on its page. Text is folded to `width`."""
     if format == "json":
         return json.dumps(plain(result), indent=2, ensure_ascii=False) + "\n"
     translate = Translator(lang)
@@ -25,4 +27,4 @@ def render(result: Any, format: str, *, lang: str = "en", command: str | None = 
 
         return page(result, translate, command)
     blocks = importlib.import_module(f"tracepipe.render.{result.VIEW}").blocks(result, translate)
-    return to_markdown(blocks) if format == "markdown" else to_text(blocks)
+    return to_markdown(blocks) if format == "markdown" else to_text(blocks, width)
