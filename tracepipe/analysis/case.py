@@ -30,8 +30,6 @@ from tracepipe.phrases import phrase
 from tracepipe.records import Problem, worst_first
 from tracepipe.sql import Row
 
-__all__ = ["Sample", "compare_case"]
-
 
 def compare_case(
     sample: Sample,

@@ -9,12 +9,12 @@ from dataclasses import dataclass, replace
 from statistics import median
 
 from tracepipe.analysis.bench import summarise
-from tracepipe.analysis.case import Sample
 from tracepipe.analysis.describe import classifier
 from tracepipe.analysis.findings import from_row, grouped
 from tracepipe.analysis.fusion import load_patterns
 from tracepipe.analysis.matrix import Cell, CoreShare
 from tracepipe.analysis.pairing import Pair
+from tracepipe.analysis.sample import Sample
 from tracepipe.analysis.sequences import members_of
 from tracepipe.analysis.settings import METRICS, Settings
 from tracepipe.analysis.units import Basis, Measured, choose_basis, measure_runs
