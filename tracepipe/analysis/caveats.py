@@ -132,12 +132,15 @@ def _drifting_host(base: Side, head: Side) -> Iterator[Problem]:
     times = [
         [m.eager_us for r in side.runs if (m := r.run.measurement) and m.eager_us] for side in (base, head)
     ]
-    if all(times) and max(map(median, times)) > (1 + MOST_DRIFT) * min(map(median, times)):
+    if not all(times):
+        return
+    before, after = map(median, times)
+    if max(before, after) > (1 + MOST_DRIFT) * min(before, after):
         message = phrase(
             "Eager itself took {base:,.1f} us beside the base and {head:,.1f} us beside the head, so host times do not "
             "compare. Bench both again on a quiet machine.",
-            base=median(times[0]),
-            head=median(times[1]),
+            base=before,
+            head=after,
         )
         yield Problem("host_drift", "error", message)
 
