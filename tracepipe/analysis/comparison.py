@@ -172,6 +172,14 @@ class CaseComparison:
     base_runs: tuple[Run, ...] = field(default=(), metadata=_NOT_JSON)
     head_runs: tuple[Run, ...] = field(default=(), metadata=_NOT_JSON)
 
+    @property
+    def is_blocked(self) -> bool:
+        return any(caveat.severity == "error" for caveat in self.caveats)
+
+    @property
+    def is_host_time(self) -> bool:
+        return any(core.core == "CPU" for core in self.cores)
+
 
 @dataclass(frozen=True)
 class Comparison:

@@ -97,7 +97,7 @@ def _series(
         fit, breaks = fits[number, index], {}
         for cut in fit.cuts:
             compared = comparisons.get((number, index, cut.first))
-            if compared and any(caveat.severity == "error" for caveat in compared.caveats):
+            if compared and compared.is_blocked:
                 # The two levels do not measure the same work, so the jump between them is no finding.
                 breaks[cut.first] = compared.reason
             else:

@@ -74,7 +74,7 @@ def matrix(
 
 
 def _with_findings(cell: Cell, found: CaseComparison | None) -> Cell:
-    if found is None or any(caveat.severity == "error" for caveat in found.caveats):
+    if found is None or found.is_blocked:
         return cell
     return replace(
         cell,

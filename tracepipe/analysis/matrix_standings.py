@@ -36,7 +36,7 @@ def by_device(
 
     def standing(duel: Duel, found: CaseComparison) -> Standing:
         case, base, head = duel
-        if any(caveat.severity == "error" for caveat in found.caveats):
+        if found.is_blocked:
             return Standing("inconclusive", found.reason, provisional=found.provisional)
         plain = _standing(found, found.base_us)
         on_host = any(caveat.code == "host_time" for caveat in found.caveats)

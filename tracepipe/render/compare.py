@@ -113,7 +113,7 @@ def operator_table(operators: Sequence[OperatorChange], _: Translator) -> Table:
 
 def _change_cells(case: CaseComparison) -> list[str]:
     """A change that a caveat has ruled out is not shown: it could be missing data, and would read as a gain."""
-    if case.interval is None or any(caveat.severity == "error" for caveat in case.caveats):
+    if case.interval is None or case.is_blocked:
         return [MISSING, MISSING]
     return [change(case.change), f"{change(case.interval[0])} … {change(case.interval[1])}"]
 
@@ -143,7 +143,7 @@ def side_rows(case: CaseComparison, _: Translator) -> list[list[str]]:
     if not (case.base and case.head):
         return []
     yes_no = {True: _("yes"), False: _("no"), None: MISSING}
-    on_host = sentences.is_host_time(case)
+    on_host = case.is_host_time
     figures: list[tuple[str, Callable[[SideFigures], Any]]] = [
         (_("Kernels"), lambda s: count(s.per_unit.kernel_count)),
         (_("Host time") if on_host else _("Kernel time"), lambda s: duration(s.per_unit.kernel_time_us)),

@@ -141,7 +141,7 @@ def _environment() -> jinja2.Environment:
         sql=lambda name: escape(query_text(name)),
         kind=lambda block: type(block).__name__,
     )
-    environment.tests["blocked"] = lambda case: any(caveat.severity == "error" for caveat in case.caveats)
+    environment.tests["blocked"] = lambda case: case.is_blocked
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
     return environment
 

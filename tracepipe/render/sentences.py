@@ -40,10 +40,6 @@ def metric_name(metric: str, _: Translator, *, on_host: bool = False) -> str:
     return {"kernel": summed, "busy": _("busy time"), "span": _("span")}[metric]
 
 
-def is_host_time(case: CaseComparison) -> bool:
-    return any(core.core == "CPU" for core in case.cores)
-
-
 def operator_name(row: OperatorChange, _: Translator) -> str:
     """Only our own rows are translated: `Maximum` and `Median` are also the names of operators."""
     return _(row.op_type) if isinstance(row.op_type, Phrase) else row.op_type
@@ -78,7 +74,7 @@ def figures_line(case: CaseComparison, metric: str, _: Translator) -> str:
     return _(
         "{metric} {per_unit}: {base} → {head}, {change} "
         "(90% interval {low} to {high}; {base_runs} and {head_runs} runs).",
-        metric=metric_name(metric, _, on_host=is_host_time(case)).capitalize(),
+        metric=metric_name(metric, _, on_host=case.is_host_time).capitalize(),
         per_unit=per_unit(case.unit, _),
         base=duration(case.base_us),
         head=duration(case.head_us),

@@ -92,11 +92,10 @@ def _kernel_finding(case: CaseComparison, inputs: Inputs) -> Finding | None:
         if in_head and not is_timed:
             return Finding("inconclusive", case.case, case.reason)
         return one_sided(case.case, in_base=in_base, in_head=in_head)
-    if case.base_us is None or case.head_us is None or any(c.severity == "error" for c in case.caveats):
+    if case.base_us is None or case.head_us is None or case.is_blocked:
         return Finding("inconclusive", case.case, case.reason)
     # Host time, unlike a device's, follows the machine's speed.
-    on_host = any(core.core == "CPU" for core in case.cores)
-    judged = controlled(case, case, inputs.policy) if on_host else case
+    judged = controlled(case, case, inputs.policy) if case.is_host_time else case
     finding = _slowdown(case.case, judged, _times(case.base_us, case.head_us, case.change), inputs.policy)
     # Whole runs of different lengths: the shorter would read as faster.
     uneven = [c for c in case.caveats if c.code == "different_unit_counts" and c.severity == "warning"]
