@@ -7,11 +7,11 @@ import hashlib
 import json
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from datetime import datetime, timezone
-from typing import Any, Literal
+from typing import Annotated, Any
 
-from tracepipe.phrases import Phrase
+from msgspec import Meta, Struct, to_builtins
+
 from tracepipe.problems import Problem
 
 DEFAULT_CASE = "default"
@@ -23,19 +23,18 @@ RUN_FILE = "tracepipe-run.json"
 STORE_FILE = "tracepipe-store.json"
 # Raise it when the readers come to store more, or better: ingesting a profile again then reads it again.
 READER_REVISION = 2
-# Marks a field that earlier manifests lack. A manifest that lacks any other is damaged.
-_OPTIONAL = {"optional": True}
+
+Int64 = Annotated[int, Meta(gt=-(2**63), le=2**63 - 1)]
 
 
-@dataclass(frozen=True)
-class Filing:
+class Filing(Struct, frozen=True):
     """What a run is filed under. Runs that share label, commit, backend and case are repeats."""
 
     label: str | None = None
     commit: str | None = None
     backend: str | None = None
     case: str | None = None
-    tags: Mapping[str, str] = field(default_factory=dict)
+    tags: Mapping[str, str] = {}
 
     @property
     def key(self) -> tuple[str | None, ...]:
@@ -47,57 +46,55 @@ class Filing:
         return Filing(label, commit, backend, case, {**other.tags, **self.tags})
 
 
-@dataclass(frozen=True)
-class Measurement:
+class Measurement(Struct, frozen=True):
     """One repeat's clock times and correctness, taken with the profiler off. None is "not measured"."""
 
-    status: Literal["ok", "failed", "unavailable"] = "ok"
+    # "ok", "failed" or "unavailable".
+    status: str = "ok"
     message: str | None = None
     eager_us: float | None = None
     first_call_us: float | None = None
     steady_us: float | None = None
     speedup: float | None = None
-    recompiles: int | None = None
+    recompiles: Int64 | None = None
     correct: bool | None = None
     max_abs_diff: float | None = None
     rtol: float | None = None
     atol: float | None = None
-    details: Mapping[str, Any] = field(default_factory=dict)
+    details: Mapping[str, Any] = {}
 
 
-@dataclass(frozen=True)
-class StoredFile:
+class StoredFile(Struct, frozen=True):
     """A file below the store's root. `layout` is equal for Parquet files with equal columns."""
 
     path: str
-    size: int
-    crc32: int
+    size: Int64
+    crc32: Int64
     layout: str = ""
 
 
-@dataclass(frozen=True)
-class Capture:
+class Capture(Struct, frozen=True):
     """One process's profile, as stored."""
 
     capture_id: str
     path: str
     source: str
     source_file: str
-    rows: int
-    total_ns: int
+    rows: Int64
+    total_ns: Int64
     tables: Mapping[str, StoredFile]
-    rank: int | None = None
-    world_size: int | None = None
-    devices: tuple[int, ...] = ()
-    start_ns: int | None = None
-    end_ns: int | None = None
-    peak_memory_bytes: int | None = None
-    fusion_passes: Mapping[str, int] = field(default_factory=dict)
-    environment: Mapping[str, str] = field(default_factory=dict)
+    rank: Int64 | None = None
+    world_size: Int64 | None = None
+    devices: tuple[Int64, ...] = ()
+    start_ns: Int64 | None = None
+    end_ns: Int64 | None = None
+    peak_memory_bytes: Int64 | None = None
+    fusion_passes: Mapping[str, Int64] = {}
+    environment: Mapping[str, str] = {}
     problems: tuple[Problem, ...] = ()
     # The READER_REVISION that stored it.
-    revision: int = field(default=1, metadata=_OPTIONAL)
-    origin: str = field(default="", metadata=_OPTIONAL)
+    revision: Int64 = 1
+    origin: str = ""
 
     @property
     def lasting_id(self) -> str:
@@ -105,22 +102,21 @@ class Capture:
         return self.origin or self.capture_id
 
 
-@dataclass(frozen=True)
-class Run:
+class Run(Struct, frozen=True):
     """One execution of one case, with all its ranks. It has no captures if it was not profiled."""
 
     run_id: str
     created: str
     filing: Filing
     captures: tuple[Capture, ...] = ()
-    environment: Mapping[str, str] = field(default_factory=dict)
+    environment: Mapping[str, str] = {}
     problems: tuple[Problem, ...] = ()
-    missing_ranks: tuple[int, ...] = ()
+    missing_ranks: tuple[Int64, ...] = ()
     measurement: Measurement | None = None
-    evidence: Mapping[str, Any] = field(default_factory=dict, metadata=_OPTIONAL)
-    attachments: Mapping[str, StoredFile] = field(default_factory=dict)
+    evidence: Mapping[str, Any] = {}
+    attachments: Mapping[str, StoredFile] = {}
     # Ranks that say how their steps were spent but list no kernels. They are among `missing_ranks` too.
-    timed_ranks: tuple[Capture, ...] = field(default=(), metadata=_OPTIONAL)
+    timed_ranks: tuple[Capture, ...] = ()
 
     @classmethod
     def create(cls, filing: Filing, identity: Any, **parts: Any) -> Run:
@@ -150,24 +146,28 @@ class Run:
         return tuple(dict.fromkeys([*self.problems, *(p for c in self.all_captures for p in c.problems)]))
 
 
-def plain(value: Any, *, templates: bool = False) -> Any:
-    """A record or a result as JSON data, less the fields marked `metadata={"json": False}`."""
-    if value is None or isinstance(value, (str, int)):
-        return value
-    if isinstance(value, float):
-        return value if abs(value) < float("inf") else None
+def plain(value: Any) -> Any:
+    """A record or a result as JSON data: lists for tuples, text for keys, and None for what is not finite."""
+    data = to_builtins(_shown(value), enc_hook=_builtin)
+    return json.loads(json.dumps(data), parse_constant=lambda _: None)
+
+
+def _builtin(value: Any) -> Any:
+    if isinstance(value, str):
+        return str(value)
+    return dict(value) if isinstance(value, Mapping) else list(value)
+
+
+def _shown(value: Any) -> Any:
+    """Less the fields of dataclasses that are marked `metadata={"json": False}`."""
+    if isinstance(value, (list, tuple)):
+        return list(map(_shown, value))
     if isinstance(value, Mapping):
-        return {str(key): plain(item, templates=templates) for key, item in value.items()}
-    if not dataclasses.is_dataclass(value):
-        return [plain(item, templates=templates) for item in value]
-    data = {
-        part.name: plain(getattr(value, part.name), templates=templates)
-        for part in dataclasses.fields(value)
-        if part.metadata.get("json", True)
-    }
-    if templates and isinstance(value, Problem) and isinstance(value.message, Phrase):
-        data.update(template=value.message.template, values=value.message.values)
-    return data
+        return {str(key): _shown(item) for key, item in value.items()}
+    if dataclasses.is_dataclass(value):
+        parts = (part.name for part in dataclasses.fields(value) if part.metadata.get("json", True))
+        return {name: _shown(getattr(value, name)) for name in parts}
+    return value
 
 
 def short_hash(value: Any) -> str:

@@ -81,7 +81,7 @@ def from_row(kind: type[Result], row: Row, **others: Any) -> Result:
 @functools.cache
 def _converters(kind: type) -> dict[str, Callable[[Any], Any]]:
     hints = typing.get_type_hints(kind)
-    return {part.name: _converter(hints[part.name]) for part in dataclasses.fields(kind)}
+    return {name: _converter(hint) for name, hint in hints.items()}
 
 
 def _converter(hint: Any) -> Callable[[Any], Any]:

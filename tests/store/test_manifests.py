@@ -40,16 +40,16 @@ def first(run):
 
 
 DAMAGE = {
-    "tags: expected an object, found null": lambda run: run["filing"].update(tags=None),
+    "got `null` - at `$.run.filing.tags`": lambda run: run["filing"].update(tags=None),
     "taks does not match": lambda run: first(run)["tables"].update(taks=first(run)["tables"].pop("tasks")),
     "no table of tasks": lambda run: first(run)["tables"].clear(),
-    "captures: no rank": lambda run: first(run).update(rnak=first(run).pop("rank")),
-    "rows: expected a whole number": lambda run: first(run).update(rows="3"),
-    "too large": lambda run: first(run).update(rank=2**70),
+    "Capture has no rank": lambda run: first(run).update(rnak=first(run).pop("rank")),
+    "got `str` - at `$.captures[0].rows`": lambda run: first(run).update(rows="3"),
+    "<= 9223372036854775807": lambda run: first(run).update(rank=2**70),
     "a capture twice": lambda run: run["captures"].append(first(run)),
     "no captures": lambda run: run["captures"].clear(),
     "yesterday": lambda run: run.update(created="yesterday"),
-    "problems: no severity": lambda run: run.update(problems=[{"code": "x", "message": "y"}]),
+    "missing required field `severity`": lambda run: run.update(problems=[{"code": "x", "message": "y"}]),
 }
 
 
@@ -111,7 +111,7 @@ def test_keys_of_a_later_release_survive_when_the_run_gains_a_rank(cli):
 
 def test_a_run_that_could_not_be_read_back_is_not_stored(cli):
     write("p/tracepipe-run.json", json.dumps({"measurement": {"steady_us": "fast"}}))
-    assert "steady_us: expected a number" in cli("ingest", "p", status=2).stderr
+    assert "got `str` - at `$.measurement.steady_us`" in cli("ingest", "p", status=2).stderr
     assert cli.json("runs")["runs"] == []
 
 
@@ -122,3 +122,15 @@ def test_a_run_that_is_removed_while_it_is_in_use(cli):
     cli("rm", "p")
     with pytest.raises(StoreError, match="removed or replaced while this command ran"):
         store.check(run.files)
+
+
+def test_what_earlier_releases_lacked_or_stored_as_it_came(cli):
+    def as_earlier(run):
+        del run["evidence"], run["timed_ranks"], first(run)["origin"], first(run)["revision"]
+        run["filing"]["tags"] = {"caf\udce9": "\U0001f600 C:\\udce9", "n": 2}
+
+    cli("ingest", profile("p", THREE))
+    edit(manifest_of(cli, "p"), as_earlier)
+    (run,) = Catalog.open().runs()
+    assert run.filing.tags == {"caf\\udce9": "\U0001f600 C:\\udce9", "n": "2"}
+    assert (run.captures[0].rows, run.captures[0].revision) == (3, 1)

@@ -10,6 +10,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec import structs
+
 from tracepipe.capture import account, hooking, msprof, process, selection
 from tracepipe.capture.analyse import analyse
 from tracepipe.capture.hook.journal import Journal, Settings, append_log
@@ -94,7 +96,7 @@ class Repeat:
                 for profile in profiles:
                     profile.rename(folder / profile.name)
                 case = f"{filing.case}/{folder.name}" if filing.case else folder.name
-                write_run_file(folder, dataclasses.replace(filing, case=case), environment, problems)
+                write_run_file(folder, structs.replace(filing, case=case), environment, problems)
             (self.folder / RUN_FILE).unlink()
 
     def _finish_hooked(self, journals: Sequence[Journal], settings: Settings, notes: Path) -> None:
@@ -114,7 +116,7 @@ class Repeat:
         ):
             self._gather(run, folder)
             backend = account.backend(run[0].recording.backends)
-            filing = dataclasses.replace(self.filing, case=case).over(Filing(backend=backend))
+            filing = structs.replace(self.filing, case=case).over(Filing(backend=backend))
             environment = {**self._outside_the_process(), **account.run_environment(run, settings)}
             write_run_file(folder, filing, environment, [*account.run_problems(run, settings), *shared])
         if len(runs) > 1:

@@ -23,7 +23,7 @@ def write_run_file(
     content = {
         "filing": plain(filing),
         "environment": dict(environment),
-        "problems": plain(list(problems), templates=True),
+        "problems": [problem.dump() for problem in problems],
         "measurement": plain(measurement),
         "failure": failure,
     }

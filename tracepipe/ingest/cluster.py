@@ -9,9 +9,11 @@ import socket
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from tracepipe import __version__
 from tracepipe.errors import TracepipeError
@@ -34,8 +36,7 @@ _IMPATIENCE = {"RAY_NUM_REDIS_GET_RETRIES": "2", "RAY_py_gcs_connect_timeout_s":
 _RESUMES = "Run the command again; it resumes."
 
 
-@dataclass(frozen=True)
-class _Task:
+class _Task(Struct, frozen=True):
     """A job, and what its node must agree with the driver on."""
 
     job: Job

@@ -5,7 +5,9 @@ from __future__ import annotations
 import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from tracepipe.ingest.evidence import commit_evidence, named_by_environment, with_stated
 from tracepipe.ingest.grouping import Draft, group, note_missing_rank
@@ -25,8 +27,7 @@ _Drafts = dict[_Key, list[Draft]]
 _MOST_LOOKS = 16
 
 
-@dataclass(frozen=True)
-class IngestResult:
+class IngestResult(Struct, frozen=True):
     """`runs` are all that the paths hold. `changes` says, by id, what became of each."""
 
     runs: tuple[Run, ...]

@@ -6,8 +6,10 @@ import hashlib
 import json
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
 from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from tracepipe.ingest.ledger import Ledger
 from tracepipe.phrases import listing, phrase
@@ -21,8 +23,7 @@ from tracepipe.store.attachments import ENV_TEXT, STATED, UNIT_RESULTS
 EVIDENCE_CASE = "(evidence)"
 
 
-@dataclass(frozen=True)
-class Evidence:
+class Evidence(Struct, frozen=True):
     """An archive that has been read. `filing` has a case only where the user named one."""
 
     archive: Archive

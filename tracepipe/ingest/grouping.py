@@ -6,7 +6,9 @@ import itertools
 import os
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass, field, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from tracepipe.phrases import listing, phrase
 from tracepipe.problems import Problem, Storing
@@ -54,22 +56,21 @@ class _Outline:
             self.span = min(start, own[0]), max(end, own[1])
 
 
-@dataclass
-class Draft:
+class Draft(Struct):
     """A run in the making. `together` names a folder whose captures belong to one run even if they do not overlap."""
 
     captures: list[Capture]
     recorded: RunFile
     together: str | None = None
-    missing_ranks: set[int] = field(default_factory=set)
-    stored: list[Run] = field(default_factory=list)
+    missing_ranks: set[int] = set()
+    stored: list[Run] = []
     # It holds a capture of this ingest.
     is_fresh: bool = True
-    timed_ranks: list[Capture] = field(default_factory=list)
+    timed_ranks: list[Capture] = []
     # Where this ingest found its captures. One that was stored before keeps its first path.
-    found_in: set[str] = field(default_factory=set)
-    _twins: _Index | None = field(default=None, init=False, repr=False, compare=False)
-    _outline: _Outline | None = field(default=None, init=False, repr=False, compare=False)
+    found_in: set[str] = set()
+    _twins: _Index | None = None
+    _outline: _Outline | None = None
 
     @classmethod
     def of(cls, run: Run) -> Draft:

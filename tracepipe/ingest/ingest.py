@@ -5,8 +5,10 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, field, replace
 from pathlib import Path
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from tracepipe.errors import InputError
 from tracepipe.ingest.committing import IngestResult, commit
@@ -26,8 +28,7 @@ from tracepipe.store.selectors import PATH_TAG
 Runner = Callable[[Catalog, Sequence[Job]], Outcomes]
 
 
-@dataclass(frozen=True)
-class IngestOptions:
+class IngestOptions(Struct, frozen=True):
     filing: Filing = field(default_factory=Filing)
     pattern: str | None = None
     read: ReadOptions = field(default_factory=ReadOptions)

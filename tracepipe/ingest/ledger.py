@@ -5,7 +5,8 @@ from __future__ import annotations
 import enum
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from tracepipe.records import Filing, Run
 from tracepipe.store.attachments import ENV_TEXT

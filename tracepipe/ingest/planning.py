@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from tracepipe.errors import InputError
 from tracepipe.ingest.evidence import Evidence, stated_environment, with_stated
@@ -26,16 +28,15 @@ from tracepipe.records import Filing, Run
 from tracepipe.store.catalog import Catalog
 
 
-@dataclass
-class Plan:
-    jobs: list[Job] = field(default_factory=list)
+class Plan(Struct):
+    jobs: list[Job] = []
     # For each job: its run file, and what its archive's env.txt says.
-    run_files: list[RunFile] = field(default_factory=list)
-    stated: list[Mapping[str, str]] = field(default_factory=list)
+    run_files: list[RunFile] = []
+    stated: list[Mapping[str, str]] = []
     # Runs that have no capture: a bench result that failed, or that was not profiled.
-    unprofiled: list[Run] = field(default_factory=list)
-    evidence: list[Evidence] = field(default_factory=list)
-    refused: list[Refusal] = field(default_factory=list)
+    unprofiled: list[Run] = []
+    evidence: list[Evidence] = []
+    refused: list[Refusal] = []
 
 
 class Planner:

@@ -9,7 +9,8 @@ import threading
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import Future, ProcessPoolExecutor, as_completed
 from concurrent.futures.process import BrokenProcessPool
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from tracepipe.errors import TracepipeError
 from tracepipe.ingest.worker import Job, Refusal, store_capture

@@ -6,14 +6,14 @@ import os
 import struct
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 _COUNT = struct.Struct("q")
 
 
-@dataclass
-class Meter:
+class Meter(Struct):
     """One capture's count, in a file that the processes of this machine share."""
 
     file: Path

@@ -5,8 +5,9 @@ from __future__ import annotations
 import json
 import os
 import warnings
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from tracepipe.errors import CacheWarning, InputError, StoreError
 from tracepipe.ingest.identity import Identity, identify
@@ -17,18 +18,16 @@ from tracepipe.readers.discovery import Found, Source
 from tracepipe.readers.metadata import Facts, rank_in_name, read_metadata
 from tracepipe.readers.sink import Sink
 from tracepipe.readers.text import readable
-from tracepipe.records import READER_REVISION, Capture, Filing, plain
+from tracepipe.records import READER_REVISION, Capture, Filing
 from tracepipe.scratch import scratch_folder
 from tracepipe.store.catalog import Catalog
-from tracepipe.store.loading import load
-from tracepipe.store.manifest import check_tables
+from tracepipe.store.manifest import checked_capture, stored
 
 # Smaller captures are summarised together afterwards, since planning the queries costs more than running them.
 SUMMARISE_ALONE_ROWS = 50_000
 
 
-@dataclass(frozen=True)
-class Job:
+class Job(Struct, frozen=True):
     store_location: str
     found: Found
     filing: Filing
@@ -41,8 +40,7 @@ class Job:
         return readable(os.path.abspath(self.found.shown(self.found.path)))
 
 
-@dataclass(frozen=True)
-class Refusal:
+class Refusal(Struct, frozen=True):
     """A capture that was not stored. With a rank, it is a rank that its run will be known to lack."""
 
     path: str
@@ -84,8 +82,7 @@ def _already_stored(store: Catalog, capture_id: str, options: ReadOptions) -> Ca
     """The receipt is written after the capture's tables, so that an interrupted ingest resumes from it."""
     receipt = store.files.read(_receipt(capture_id))
     try:
-        capture = load(Capture, json.loads(receipt or b""))
-        check_tables(capture)
+        capture = checked_capture(receipt or b"")
     except ValueError:
         return None
     if not options.lenient and any(problem.code == Input.DROPPED_ROWS for problem in capture.problems):
@@ -137,7 +134,7 @@ def _read_and_store(store: Catalog, identity: Identity, job: Job, facts: Facts) 
         # A main file with no kernels is the same in every repeat, and so tells none from another.
         origin=identity.origin if source in found.sources[:1] and extent.rows else "",
     )
-    store.files.write(_receipt(capture_id), json.dumps(plain(capture, templates=True)).encode())
+    store.files.write(_receipt(capture_id), json.dumps(stored(capture)).encode())
     return capture
 
 

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import enum
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from tracepipe.phrases import phrase
+from msgspec import Struct
+from msgspec.structs import asdict, replace
+
+from tracepipe.phrases import Phrase, phrase
 
 Severity = Literal["info", "warning", "error"]
 _WORST_FIRST: tuple[Severity, ...] = ("error", "warning", "info")
@@ -48,8 +50,7 @@ class Code(str, enum.Enum):
         return problem.harmless() if harmless else problem
 
 
-@dataclass(frozen=True)
-class Problem:
+class Problem(Struct, frozen=True):
     code: str
     severity: Severity
     message: str
@@ -60,6 +61,13 @@ class Problem:
         if "template" in data:
             message = phrase(data["template"], **data["values"])
         return cls(data["code"], data["severity"], message)
+
+    def dump(self) -> dict[str, Any]:
+        """As it is stored: with its template, so that it can still be translated."""
+        data = asdict(self)
+        if isinstance(self.message, Phrase):
+            data.update(template=self.message.template, values=self.message.values)
+        return data
 
     @property
     def effect(self) -> Effect:

@@ -7,9 +7,10 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from msgspec import Struct
 
 from tracepipe.errors import InputError
 from tracepipe.readers.text import read_json, read_text
@@ -26,14 +27,12 @@ _SHAPE = '{"level1": {"exp": {"1": {"baseline_perf_us": 10.9, "t_hw_us": 1.09}}}
 Value = float | Mapping[str, float | None] | None
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(Struct, frozen=True):
     path: tuple[str, ...]
     values: Mapping[str, Value]
 
 
-@dataclass(frozen=True)
-class Baseline:
+class Baseline(Struct, frozen=True):
     """`entries` are keyed by their path joined with `/`. `text` and `document` are the file as it was read."""
 
     path: Path
@@ -44,8 +43,7 @@ class Baseline:
     estimated: frozenset[str] = frozenset()
 
 
-@dataclass(frozen=True)
-class Evaluation:
+class Evaluation(Struct, frozen=True):
     """What an evaluation report says of one operator. `passed` is by case id.
 
     `is_void`: the reference that the results were checked against was itself invalid.
@@ -57,8 +55,7 @@ class Evaluation:
     is_void: bool = False
 
 
-@dataclass(frozen=True)
-class Report:
+class Report(Struct, frozen=True):
     """`operators` are keyed by their path, such as `level1/exp`."""
 
     path: Path

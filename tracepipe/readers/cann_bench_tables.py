@@ -5,8 +5,9 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from tracepipe.errors import InputError
 from tracepipe.readers import text
@@ -41,16 +42,14 @@ _NO_VALUE = ("-", "—", "/")
 _ADVICE = "Correct that line."
 
 
-@dataclass(frozen=True)
-class ListedCase:
+class ListedCase(Struct, frozen=True):
     line: int
     operator: str
     case_id: str
     baseline_kernels: str | None
 
 
-@dataclass(frozen=True)
-class CaseRow:
+class CaseRow(Struct, frozen=True):
     """A row of times or thresholds. `case` starts with the operator, where the table has that column."""
 
     line: int
@@ -60,8 +59,7 @@ class CaseRow:
     mean_threshold: float | None
 
 
-@dataclass(frozen=True)
-class CaseTable:
+class CaseTable(Struct, frozen=True):
     path: Path
     rows: tuple[CaseRow, ...]
     unit_is_assumed: bool

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import shlex
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from tracepipe.errors import InputError
 from tracepipe.phrases import listing, phrase
@@ -20,8 +21,7 @@ from tracepipe.readers.sink import Extent, Sink
 _EMPTY_TRACE_BYTES = 4
 
 
-@dataclass(frozen=True)
-class ReadOptions:
+class ReadOptions(Struct, frozen=True):
     lenient: bool = False
     # Reading a timeline for the launching operators takes far longer than reading the kernel table beside it.
     launches: bool = True

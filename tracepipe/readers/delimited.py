@@ -9,8 +9,9 @@ import itertools
 import re
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from tracepipe.errors import InputError
 from tracepipe.phrases import listing
@@ -35,8 +36,7 @@ def fold(header: str) -> str:
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", header).casefold().replace("μ", "u"))
 
 
-@dataclass
-class Chunk:
+class Chunk(Struct):
     """Whole lines. A reader that learns their number sets `lines`, which saves counting them."""
 
     first_line: int
@@ -44,8 +44,7 @@ class Chunk:
     lines: int | None = None
 
 
-@dataclass(frozen=True)
-class Table:
+class Table(Struct, frozen=True, dict=True):
     path: Path
     header: tuple[str, ...]
     delimiter: str

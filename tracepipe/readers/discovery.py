@@ -6,8 +6,10 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
 from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from tracepipe.errors import InputError
 from tracepipe.readers import limits, text
@@ -29,19 +31,17 @@ _SOURCES = tuple(format for tier in SOURCE_TIERS for format in tier if format is
 Files = Mapping[Format, tuple[Path, ...]]
 
 
-@dataclass(frozen=True)
-class Source:
+class Source(Struct, frozen=True):
     format: Format
     paths: tuple[Path, ...]
 
 
-@dataclass(frozen=True)
-class Found:
+class Found(Struct, frozen=True):
     """A capture, not yet read. `folders` lie between the searched path and it."""
 
     path: Path
     sources: tuple[Source, ...] = ()
-    side_files: Files = field(default_factory=dict)
+    side_files: Files = {}
     metadata_folder: Path | None = None
     folders: tuple[str, ...] = ()
     run_file: Path | None = None

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from tracepipe.readers.delimited import fold
 from tracepipe.readers.text import read_text
@@ -42,8 +43,7 @@ _NPU_SMI_CHIP = re.compile(r"\|\s*\d+\s+(?:Ascend)?(\d{3}\w*)\s*\|\s*[A-Za-z]+\s
 _LONGEST_LINE = 500
 
 
-@dataclass(frozen=True)
-class EnvText:
+class EnvText(Struct, frozen=True):
     facts: dict[str, str]
     commit: str | None
 

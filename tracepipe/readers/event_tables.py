@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from pathlib import Path
 
 import duckdb
+from msgspec import Struct
 
 from tracepipe.errors import InputError
 from tracepipe.phrases import phrase
@@ -18,8 +18,7 @@ from tracepipe.readers.sink import Sink
 from tracepipe.sql import Database, database, path_list, query_text
 
 
-@dataclass(frozen=True)
-class _Extent:
+class _Extent(Struct, frozen=True):
     row_count: int
     total_ns: int
     start_ns: int | None

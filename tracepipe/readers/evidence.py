@@ -5,8 +5,10 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
 from pathlib import Path
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from tracepipe.phrases import phrase
 from tracepipe.problems import Input, Problem
@@ -29,8 +31,7 @@ _DATE = re.compile(r"2\d[01]\d[0-3]\d.*|20\d{6,}")
 _DEEPEST = 4
 
 
-@dataclass(frozen=True)
-class Archive:
+class Archive(Struct, frozen=True):
     """`at.path` is its folder, or a lone file of evidence. `commit` is what its name says."""
 
     at: Found
@@ -42,16 +43,15 @@ class Archive:
         return Path(found.shown(found.path)).is_relative_to(self.at.shown(self.at.path))
 
 
-@dataclass
-class Contents:
+class Contents(Struct):
     env: EnvText = field(default_factory=lambda: EnvText({}, None))
     env_path: str | None = None
     # Each test's statuses, over all the times that it ran.
-    tests: dict[str, list[Status]] = field(default_factory=dict)
+    tests: dict[str, list[Status]] = {}
     # By the table's path, as the user knows it.
-    latencies: dict[str, list[LatencyRow]] = field(default_factory=dict)
-    not_read: list[Path] = field(default_factory=list)
-    problems: list[Problem] = field(default_factory=list)
+    latencies: dict[str, list[LatencyRow]] = {}
+    not_read: list[Path] = []
+    problems: list[Problem] = []
 
 
 def lone_evidence(path: Path) -> Archive | None:
@@ -94,11 +94,10 @@ def read_archive(archive: Archive) -> Contents:
     return contents
 
 
-@dataclass(frozen=True)
-class _Search:
+class _Search(Struct, frozen=True):
     unpacked: dict[Path, Path]
     captures: set[Path]
-    visited: set[str] = field(default_factory=set)
+    visited: set[str] = set()
 
     def visit(self, at: Found) -> Iterator[Archive]:
         if (real := os.path.realpath(at.path)) in self.visited:

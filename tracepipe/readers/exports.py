@@ -5,8 +5,9 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from tracepipe.errors import InputError
 from tracepipe.phrases import listing
@@ -21,8 +22,7 @@ _VENDOR_TABLE = re.compile(
 SLICE_ROWS = 1_000_000
 
 
-@dataclass(frozen=True)
-class Part:
+class Part(Struct, frozen=True):
     path: Path
     table: str
     slice: int | None

@@ -7,13 +7,13 @@ in `side_files`.
 from __future__ import annotations
 
 import enum
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from tracepipe.readers import vocabulary
 
 
-@dataclass(frozen=True)
-class Traits:
+class Traits(Struct, frozen=True):
     # The vendor's name for it. A file too damaged to recognise still counts as what its name says, so that it is
     # reported and not passed over.
     file_name: str | None = None

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from msgspec import Struct
 
 from tracepipe.errors import InputError
 from tracepipe.phrases import phrase
@@ -36,8 +37,7 @@ _UNMEASURED = (*MISSING, "-", "--", "–", "—")
 _ADVICE = "Correct that line."
 
 
-@dataclass(frozen=True)
-class LatencyRow:
+class LatencyRow(Struct, frozen=True):
     case: str
     backend: str | None
     measurement: Measurement

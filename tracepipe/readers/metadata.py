@@ -7,9 +7,10 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+from msgspec import Struct
 
 from tracepipe.errors import InputError
 from tracepipe.phrases import phrase
@@ -31,8 +32,7 @@ _RANK_NAME = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class ParallelGroup:
+class ParallelGroup(Struct, frozen=True):
     name: str
     purpose: str | None
     # In the order of their ranks within the group.
@@ -51,17 +51,16 @@ def group_id(name: str) -> str:
     return str(high * 2**32 + low)
 
 
-@dataclass
-class Facts:
+class Facts(Struct):
     """All that is known of a capture besides its rows, gathered as its files are read."""
 
     rank: int | None = None
     world_size: int | None = None
     peak_memory_bytes: int | None = None
-    environment: dict[str, str] = field(default_factory=dict)
-    fusion_passes: dict[str, int] = field(default_factory=dict)
-    parallel_groups: list[ParallelGroup] = field(default_factory=list)
-    problems: list[Problem] = field(default_factory=list)
+    environment: dict[str, str] = {}
+    fusion_passes: dict[str, int] = {}
+    parallel_groups: list[ParallelGroup] = []
+    problems: list[Problem] = []
 
     def note(self, **facts: object) -> None:
         """The first word on each stands."""

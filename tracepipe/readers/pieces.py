@@ -13,11 +13,11 @@ import re
 from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import duckdb
+from msgspec import Struct
 
 from tracepipe.readers import limits, text
 from tracepipe.readers.events import CutShort, EventStream, Malformed
@@ -37,8 +37,7 @@ _END = b'{"ph": "end of piece"}]'
 _ENCODE = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
 
 
-@dataclass
-class _Piece:
+class _Piece(Struct):
     """A stretch of the trace's text. `path` holds it as an array of its own."""
 
     number: int

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from pathlib import Path
+
+from msgspec import Struct, field
 
 from tracepipe.errors import InputError
 from tracepipe.problems import Problem
@@ -12,10 +13,9 @@ from tracepipe.readers.text import read_json
 from tracepipe.records import Filing, Measurement
 
 
-@dataclass(frozen=True)
-class RunFile:
+class RunFile(Struct, frozen=True):
     filing: Filing = field(default_factory=Filing)
-    environment: Mapping[str, str] = field(default_factory=dict)
+    environment: Mapping[str, str] = {}
     problems: tuple[Problem, ...] = ()
     measurement: Measurement | None = None
     failure: str | None = None

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from msgspec import Struct
 
 from tracepipe import schema
 from tracepipe.records import short_hash
@@ -25,15 +26,14 @@ _COPY_OPTIONS = (
 )
 
 
-@dataclass
-class Extent:
+class Extent(Struct):
     """The size and reach of `tasks`, by which captures are grouped into runs and recognised again."""
 
     rows: int = 0
     total_ns: int = 0
     start_ns: int | None = None
     end_ns: int | None = None
-    devices: set[int] = field(default_factory=set)
+    devices: set[int] = set()
 
     def add(
         self,

@@ -7,9 +7,10 @@ far apart, so `timeline.sql` joins them once all are in.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from msgspec import Struct
 
 from tracepipe.phrases import listing, phrase
 from tracepipe.problems import Input
@@ -23,8 +24,7 @@ from tracepipe.readers.sink import Sink
 from tracepipe.sql import Database, literal
 
 
-@dataclass(frozen=True)
-class _Tally:
+class _Tally(Struct, frozen=True):
     has_device_tasks: bool
     uses_accelerator: bool
     has_clocks: bool

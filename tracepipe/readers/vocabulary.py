@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import enum
+import functools
 import re
 import unicodedata
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from tracepipe import schema
 from tracepipe.errors import InputError
@@ -29,8 +31,7 @@ class Kind(enum.Enum):
     DEVICE_NAME = enum.auto()
 
 
-@dataclass(frozen=True)
-class Column:
+class Column(Struct, frozen=True):
     """A row is damaged if a `required` cell is empty, or if a `required` or `vital` one is no number."""
 
     name: str
@@ -40,20 +41,19 @@ class Column:
     vital: bool = False
 
 
-@dataclass(frozen=True)
-class Layout:
+class Layout(Struct, frozen=True, dict=True):
     """A header is this table's if it has, for each entry of `needs`, one of the `|`-separated columns."""
 
     columns: tuple[Column, ...]
     needs: tuple[str, ...]
 
-    def __post_init__(self) -> None:
+    @functools.cached_property
+    def _needed(self) -> list[frozenset[str]]:
         spellings = {column.name: frozenset(map(fold, column.headers)) for column in self.columns}
-        needed = [frozenset().union(*(spellings[name] for name in need.split("|"))) for need in self.needs]
-        object.__setattr__(self, "_needed", needed)
+        return [frozenset().union(*(spellings[name] for name in need.split("|"))) for need in self.needs]
 
     def matches(self, keys: frozenset[str]) -> bool:
-        return all(keys & spellings for spellings in self.__dict__["_needed"])
+        return all(keys & spellings for spellings in self._needed)
 
     def columns_of(self, table: Table, *, keep_others: bool = False) -> list[Column | None]:
         known = {fold(header): column for column in self.columns for header in column.headers}

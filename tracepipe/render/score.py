@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from tracepipe.analysis.score.results import CaseRatio, CaseScore, OperatorScore, Points, Score
 from tracepipe.analysis.score.rules import Rules

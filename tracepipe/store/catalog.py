@@ -11,8 +11,9 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from tracepipe.errors import InputError, StoreError
 from tracepipe.records import STORE_FILE, Run, StoredFile
@@ -67,7 +68,7 @@ class Catalog:
         """`earlier` are the manifests that it takes the place of, under its own id or another."""
         text, path = manifest_text(run, earlier), _manifest_path(run.run_id)
         try:
-            checked_run(json.loads(text)["run"])
+            checked_run(text)
         except ValueError as error:
             raise InputError(
                 f"A run of {run.filing.label!r} cannot be stored ({error}). Correct that, and ingest it again."

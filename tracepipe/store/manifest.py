@@ -8,34 +8,36 @@ import re
 import shlex
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from msgspec import Struct, convert
+
 from tracepipe.errors import StoreError
-from tracepipe.records import Capture, Filing, Run, plain
-from tracepipe.store.loading import load
+from tracepipe.problems import Problem
+from tracepipe.records import Capture, Filing, Measurement, Run, StoredFile, plain
 
 FORMAT = 1
 _DATA_PATH = re.compile(r"data/[0-9a-f]{16}/[^/]+")
 _OWNER = re.compile(rb"data\\?/([0-9a-f]{16})\\?/")
+# Fields that earlier manifests lack. A manifest that lacks any other is damaged.
+_ADDED_LATER = {"evidence", "origin", "revision", "timed_ranks"}
+# Half a surrogate pair, which is how earlier releases stored a byte of a name that is not Unicode.
+_NOT_UNICODE = re.compile(rb"\\\\|\\ud[89ab]..\\ud[c-f]..|(\\ud[89a-f]..)", re.I)
 
 
-@dataclass(frozen=True)
-class _Heading:
+class _Heading(Struct, frozen=True):
     run_id: str
     created: str
     filing: Filing
 
 
-@dataclass(frozen=True)
-class _Envelope:
+class _Envelope(Struct, frozen=True):
     replaces: tuple[str, ...]
     run: _Heading
 
 
-@dataclass(frozen=True)
-class Manifest:
+class Manifest(Struct, frozen=True, dict=True):
     """Checked only as far as selecting needs until its run is asked for: a store may hold thousands."""
 
     run_id: str
@@ -55,9 +57,10 @@ class Manifest:
     def parse(cls, text: bytes, store: str, path: str) -> Manifest:
         location = f"{store}/{path}"
         try:
-            data = json.loads(text)
+            data = _parsed(text)
             refuse_newer(data["format"], location)
-            envelope = load(_Envelope, data)
+            envelope = convert(data, _Envelope)
+            _require(Filing, data["run"]["filing"])
             heading = envelope.run
             datetime.fromisoformat(heading.created)
             if not heading.run_id.isalnum():
@@ -97,26 +100,41 @@ class Manifest:
     @functools.cached_property
     def _loaded(self) -> Run | str:
         try:
-            return self.unreadable or checked_run(json.loads(self.text)["run"])
+            return self.unreadable or checked_run(self.text)
         except ValueError as error:
             return str(error)
 
 
-def checked_run(data: Any) -> Run:
+def checked_run(text: bytes) -> Run:
     """Whatever would crash a report, or quietly take rows from it, is a ValueError."""
-    run = load(Run, data)
+    data = _parsed(text)["run"]
+    run = convert(data, Run)
+    _require(Run, data)
+    _require(Measurement, *filter(None, [data["measurement"]]))
+    _require(StoredFile, *data["attachments"].values())
     if not (run.captures or run.measurement or run.evidence):
         raise ValueError("it lists no captures")
     if len({capture.capture_id for capture in run.all_captures}) < len(run.all_captures):
         raise ValueError("it lists a capture twice")
-    for capture in run.all_captures:
-        check_tables(capture)
+    for capture, found in zip(
+        run.all_captures, (*data["captures"], *data.get("timed_ranks", ())), strict=True
+    ):
+        _check_capture(capture, found)
     if not all(_DATA_PATH.fullmatch(file.path) for file in run.files):
         raise ValueError("a file lies outside the store")
     return run
 
 
-def check_tables(capture: Capture) -> None:
+def checked_capture(text: bytes) -> Capture:
+    data = _parsed(text)
+    capture = convert(data, Capture)
+    _check_capture(capture, data)
+    return capture
+
+
+def _check_capture(capture: Capture, data: Any) -> None:
+    _require(Capture, data)
+    _require(StoredFile, *data["tables"].values())
     for table, file in capture.tables.items():
         if file.path != f"data/{capture.capture_id}/{file.crc32:08x}-{table}.parquet":
             raise ValueError(f"the table {table} does not match its file, {file.path}")
@@ -127,7 +145,7 @@ def check_tables(capture: Capture) -> None:
 def manifest_text(run: Run, earlier: Sequence[Manifest]) -> bytes:
     """What a later release added to the `earlier` manifests of this run is carried over."""
     replaces = {run_id for old in earlier for run_id in (old.run_id, *old.replaces)} - {run.run_id}
-    data: dict[str, Any] = {"format": FORMAT, "replaces": sorted(replaces), "run": plain(run, templates=True)}
+    data: dict[str, Any] = {"format": FORMAT, "replaces": sorted(replaces), "run": stored(run)}
     for old in (json.loads(manifest.text) for manifest in earlier if not manifest.damage):
         was, now = old["run"], data["run"]
         for part in ("filing", "measurement"):
@@ -139,6 +157,13 @@ def manifest_text(run: Run, earlier: Sequence[Manifest]) -> bytes:
     return json.dumps(data).encode()
 
 
+def stored(record: Run | Capture) -> dict[str, Any]:
+    data = {**plain(record), "problems": [problem.dump() for problem in record.problems]}
+    if isinstance(record, Run):
+        data.update(captures=[*map(stored, record.captures)], timed_ranks=[*map(stored, record.timed_ranks)])
+    return data
+
+
 def refuse_newer(format: int, location: str) -> None:
     if format > FORMAT:
         raise StoreError(
@@ -146,11 +171,36 @@ def refuse_newer(format: int, location: str) -> None:
         )
 
 
+def _require(kind: type[Struct], *records: Any) -> None:
+    for record in records:
+        if missing := set(kind.__struct_fields__) - _ADDED_LATER - record.keys():
+            raise ValueError(f"{kind.__name__} has no {min(missing)}")
+
+
+def _parsed(text: bytes) -> Any:
+    text = _NOT_UNICODE.sub(lambda found: b"\\" + found[0] if found[1] else found[0], text)
+    return json.loads(text, object_hook=_restored)
+
+
+def _restored(part: dict[str, Any]) -> dict[str, Any]:
+    """A problem gets its template back, and `commit=123`, which earlier releases stored as a number, is text."""
+    if "template" in part and "severity" in part:
+        try:
+            part["message"] = Problem.load(part).message
+        except (AttributeError, LookupError, TypeError, ValueError):
+            raise ValueError("a message does not fit its values") from None
+    elif "run_id" in part and isinstance(filing := part.get("filing"), dict):
+        for texts in (filing, filing.get("tags"), part.get("environment")):
+            if isinstance(texts, dict):
+                texts.update({key: str(value) for key, value in texts.items() if type(value) in (int, float)})
+    return part
+
+
 def _made_out(key: str, text: bytes) -> str | None:
     """A file that was cut short still begins with its label, and so need not cast doubt on other labels."""
     if found := re.search(rb'"%s":\s*("(?:[^"\\]|\\.)*"|null)' % key.encode(), text):
         with suppress(ValueError):
-            return load(str, json.loads(found[1]))
+            return convert(_parsed(found[1]), str)
     return None
 
 

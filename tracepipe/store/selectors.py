@@ -6,8 +6,9 @@ import os
 import re
 import shlex
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from tracepipe.errors import TracepipeError
 from tracepipe.phrases import listing
@@ -22,8 +23,7 @@ _SHORTEST_PREFIX = 4
 PATH_TAG = "path"
 
 
-@dataclass(frozen=True)
-class Selection:
+class Selection(Struct, frozen=True):
     name: str
     runs: tuple[Run, ...]
 

@@ -6,7 +6,8 @@ import json
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import astuple, fields
+
+from msgspec.structs import astuple, fields
 
 from tracepipe import schema
 from tracepipe.records import Capture, Measurement, Run, plain

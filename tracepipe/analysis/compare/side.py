@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from statistics import median
+
+from msgspec.structs import replace
 
 from tracepipe.analysis.compare.evidence import SideFacts
 from tracepipe.analysis.compare.pairing import SIDES

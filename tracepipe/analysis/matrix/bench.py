@@ -53,7 +53,7 @@ class BenchRow:
 
     case: str
     backend: str | None
-    status: Literal["ok", "failed", "unavailable"]
+    status: str
     message: str | None = None
     repeats: int = 0
     eager_us: float | None = None

@@ -130,7 +130,7 @@ def _by_side(caveat: Problem) -> tuple[str | None, Problem]:
     """A caveat of one side goes to that side's cell, without the prefix."""
     message = caveat.message
     if isinstance(message, Phrase) and message.values.keys() == {"side", "message"}:
-        return message.values["side"], replace(caveat, message=message.values["message"])
+        return message.values["side"], Problem(caveat.code, caveat.severity, message.values["message"])
     return None, caveat
 
 
@@ -148,7 +148,7 @@ def _for_every_cell(caveat: Problem, grid: Grid) -> Problem:
         message = phrase(
             "Its kernels overlap, so kernel time is above busy time. --metric busy compares that instead."
         )
-    return replace(caveat, message=message)
+    return Problem(caveat.code, caveat.severity, message)
 
 
 def _unit_problems(cell: Cell, baseline: Cell) -> Iterator[Problem]:

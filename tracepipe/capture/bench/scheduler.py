@@ -13,6 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from msgspec import structs
+
 from tracepipe.capture.analyse import analyse
 from tracepipe.capture.bench.backends import NPU_BACKEND_VARIABLE, Backend
 from tracepipe.capture.bench.messages import MeasureJob, Outcome, Settings
@@ -70,7 +72,7 @@ class Scheduler:
                 raise TracepipeError(f"--repo {repo}: git finds no commit here. Name a repository.")
         repos = repos or [Path.cwd()]
         commit = filing.commit or head_commit(repos[0])
-        self._filing = dataclasses.replace(filing, label=filing.label or plan.source.file.stem, commit=commit)
+        self._filing = structs.replace(filing, label=filing.label or plan.source.file.stem, commit=commit)
         self._raw = default_parent(store.local_root)
         self._machine = machine_environment(repos)
         self._workload_hash = hashlib.sha256(plan.source.file.read_bytes()).hexdigest()[:16]
@@ -155,8 +157,8 @@ class Scheduler:
             "workload_sha256": self._workload_hash,
             "log": str(log) if log.exists() else None,
         }
-        measurement = dataclasses.replace(outcome.measurement, details=details)
-        filing = dataclasses.replace(self._filing, backend=turn.backend.name, case=turn.case)
+        measurement = structs.replace(outcome.measurement, details=details)
+        filing = structs.replace(self._filing, backend=turn.backend.name, case=turn.case)
         write_run_file(folder, filing, self._environment(turn, outcome), outcome.problems, measurement)
         result = ingest(self._store, [folder])
         if len(result.runs) != 1:
