@@ -8,7 +8,7 @@ import json
 import re
 from collections.abc import Mapping
 from datetime import datetime, timezone
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from msgspec import Meta, Struct, to_builtins
 
@@ -25,6 +25,11 @@ STORE_FILE = "tracepipe-store.json"
 READER_REVISION = 2
 
 Int64 = Annotated[int, Meta(gt=-(2**63), le=2**63 - 1)]
+if TYPE_CHECKING:
+    Status = Literal["ok", "failed", "unavailable"]
+else:
+    # A run file may say anything here, and its run must still open.
+    Status = str
 
 
 class Filing(Struct, frozen=True):
@@ -49,8 +54,7 @@ class Filing(Struct, frozen=True):
 class Measurement(Struct, frozen=True):
     """One repeat's clock times and correctness, taken with the profiler off. None is "not measured"."""
 
-    # "ok", "failed" or "unavailable".
-    status: str = "ok"
+    status: Status = "ok"
     message: str | None = None
     eager_us: float | None = None
     first_call_us: float | None = None

@@ -12,7 +12,8 @@ from hypothesis import strategies as st
 
 from tests.readers.synthetic import EXPORT, OUTPUT, STAMP, STATISTIC, THREE, totals
 from tests.support import codes, kernel, kernel_csv, profile, repeats, steps, write
-from tracepipe.readers import delimited, text
+from tracepipe.charsets import decode
+from tracepipe.readers import delimited
 
 CLEAN = kernel_csv(
     [
@@ -239,7 +240,7 @@ def test_decimal_commas_in_some_columns_only(cli):
 )
 def test_one_word_among_many_digits_keeps_its_letters(word, encoding):
     rows = "Add,1760000000000000.5,2.5\n" * 20_000
-    assert word in text.decode(f"{rows}{word},1,2\n{rows}".encode(encoding))
+    assert word in decode(f"{rows}{word},1,2\n{rows}".encode(encoding))
 
 
 WIDE = ",".join(["Name", "Start Time(us)", "Duration(us)", *(f"c{i}" for i in range(1998))])

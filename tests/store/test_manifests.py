@@ -127,10 +127,10 @@ def test_a_run_that_is_removed_while_it_is_in_use(cli):
 def test_what_earlier_releases_lacked_or_stored_as_it_came(cli):
     def as_earlier(run):
         del run["evidence"], run["timed_ranks"], first(run)["origin"], first(run)["revision"]
-        run["filing"]["tags"] = {"caf\udce9": "\U0001f600 C:\\udce9", "n": 2}
+        run["filing"]["tags"] = {"caf\udce9": "\U0001f600 C:\\udce9", "template": 2}
 
     cli("ingest", profile("p", THREE))
     edit(manifest_of(cli, "p"), as_earlier)
     (run,) = Catalog.open().runs()
-    assert run.filing.tags == {"caf\\udce9": "\U0001f600 C:\\udce9", "n": "2"}
+    assert run.filing.tags == {"caf\\udce9": "\U0001f600 C:\\udce9", "template": "2"}
     assert (run.captures[0].rows, run.captures[0].revision) == (3, 1)

@@ -9,12 +9,12 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from tracepipe.charsets import readable
 from tracepipe.errors import InputError, TracepipeError
 from tracepipe.phrases import listing, phrase
 from tracepipe.problems import Problem, Storing
 from tracepipe.readers.discovery import Found
 from tracepipe.readers.evidence import PROFILES, Archive
-from tracepipe.readers.text import readable
 from tracepipe.records import DEFAULT_CASE, REPEAT_FOLDER, Filing
 
 _FIELDS = ("label", "commit", "backend", "case")

@@ -10,6 +10,7 @@ from pathlib import Path
 from msgspec import Struct, field
 from msgspec.structs import replace
 
+from tracepipe.charsets import readable
 from tracepipe.errors import InputError
 from tracepipe.ingest.committing import IngestResult, commit
 from tracepipe.ingest.grouping import doubtful_repeats
@@ -19,7 +20,6 @@ from tracepipe.ingest.pool import Outcomes, run_locally
 from tracepipe.ingest.progress import Progress
 from tracepipe.ingest.worker import Job, Refusal
 from tracepipe.readers.capture import ReadOptions
-from tracepipe.readers.text import readable
 from tracepipe.records import Capture, Filing, Run
 from tracepipe.scratch import scratch_folder
 from tracepipe.store.catalog import Catalog

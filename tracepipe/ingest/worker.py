@@ -9,6 +9,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from tracepipe.charsets import readable
 from tracepipe.errors import CacheWarning, InputError, StoreError
 from tracepipe.ingest.identity import Identity, identify
 from tracepipe.ingest.progress import Meter
@@ -17,7 +18,6 @@ from tracepipe.readers.capture import ReadOptions, read_capture
 from tracepipe.readers.discovery import Found, Source
 from tracepipe.readers.metadata import Facts, rank_in_name, read_metadata
 from tracepipe.readers.sink import Sink
-from tracepipe.readers.text import readable
 from tracepipe.records import READER_REVISION, Capture, Filing
 from tracepipe.scratch import scratch_folder
 from tracepipe.store.catalog import Catalog

@@ -12,6 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import IO
 
+from tracepipe.charsets import decode
 from tracepipe.errors import InputError
 from tracepipe.readers import limits, text
 
@@ -78,9 +79,7 @@ def _zip_members(archive: Path) -> Iterator[_Member]:
         _check_limits(archive, len(zipped.infolist()), limits.expanded_bytes(archive.stat().st_size) - size)
         for info in zipped.infolist():
             # Chinese Windows writes names in GBK and does not say so.
-            name = (
-                info.filename if info.flag_bits & _UTF8_NAME else text.decode(info.filename.encode("cp437"))
-            )
+            name = info.filename if info.flag_bits & _UTF8_NAME else decode(info.filename.encode("cp437"))
             is_file = not name.endswith(("/", "\\")) and not stat.S_ISLNK(info.external_attr >> 16)
             yield name, info.file_size, zipped.open(info) if is_file else None
 
@@ -89,7 +88,7 @@ def _tar_members(archive: Path) -> Iterator[_Member]:
     files: dict[str, tarfile.TarInfo] = {}
     with tarfile.open(archive) as tar:
         for info in tar:
-            name = text.decode(info.name.encode(errors="surrogateescape"))
+            name = decode(info.name.encode(errors="surrogateescape"))
             # tar stores a file's second hard link as a reference to its first.
             held = files.get(info.linkname) if info.islnk() else info if info.isfile() else None
             if held:

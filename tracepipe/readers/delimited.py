@@ -13,6 +13,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from tracepipe.charsets import decode
 from tracepipe.errors import InputError
 from tracepipe.phrases import listing
 from tracepipe.readers import limits, text, workbooks
@@ -101,7 +102,7 @@ class Table(Struct, frozen=True, dict=True):
 
     def rows_of(self, chunk: bytes, first_line: int, damage: Damage) -> Iterator[tuple[int, list[str]]]:
         """Each row that has the header's width, trimmed, with its line. Blanks, headers and sums are passed over."""
-        content = text.decode(chunk).replace("\0", "\ufffd")
+        content = decode(chunk).replace("\0", "\ufffd")
         lines = io.StringIO(content, newline="\n")
         blank_lines = re.compile(rf"[\s{self.delimiter}]*\n")
         reader = csv.reader(lines, delimiter=self.delimiter, skipinitialspace=self.delimiter != "\t")
@@ -199,7 +200,7 @@ def _candidates(path: Path, start: bytes, title_lines: int | None, sheet: str | 
     for number, found in enumerate(lines, 1):
         if b"\0" in found[0] or len(found[0]) > text.HEAD_BYTES * 2:
             return
-        line = text.decode(found[0]).strip("\r\n").lstrip("\ufeff")
+        line = decode(found[0]).strip("\r\n").lstrip("\ufeff")
         for delimiter in (d for d in (_DELIMITERS if sheet is None else ",") if d in line):
             cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=delimiter != "\t"))
             header = tuple(cell.strip() for cell in cells)

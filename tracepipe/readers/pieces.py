@@ -19,6 +19,7 @@ from typing import Any
 import duckdb
 from msgspec import Struct
 
+from tracepipe.charsets import decode
 from tracepipe.readers import limits, text
 from tracepipe.readers.events import CutShort, EventStream, Malformed
 from tracepipe.sql import Database, path_list
@@ -196,7 +197,7 @@ def _whole_events(content: bytes, *, is_last: bool) -> int:
 
 def _with_exact_times(path: Path) -> Path:
     """A copy in UTF-8 whose times are text, so that none goes through a double."""
-    parts = _FRACTIONAL_TIME.split(text.decode(path.read_bytes()).encode())
+    parts = _FRACTIONAL_TIME.split(decode(path.read_bytes()).encode())
     parts[1::2] = map(b'"ts": "%b"'.__mod__, parts[1::2])
     path.with_suffix(".exact").write_bytes(b"".join(parts))
     return path.with_suffix(".exact")

@@ -6,21 +6,18 @@ import codecs
 import gzip
 import itertools
 import json
-import os
-import re
 import zlib
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
+from tracepipe.charsets import decode, detect
 from tracepipe.errors import InputError
 from tracepipe.readers import limits
 
 HEAD_BYTES = 65536
-_LEGACY = ("cp1252", "gb18030")
 _WIDE = ("utf-16", "utf-16-le", "utf-16-be", "utf-32")
-_WORD_PAST_ASCII = re.compile(rb"[\x80-\xff][^\x00-\x2f]*")
 
 
 def blocks(path: Path, size: int) -> Iterator[bytes]:
@@ -28,7 +25,7 @@ def blocks(path: Path, size: int) -> Iterator[bytes]:
     with closing(_raw_blocks(path, size)) as raw:
         first = next(raw, b"")
         # Of all text, only UTF-16 and UTF-32 have zero bytes.
-        encoding = _detect(first[:HEAD_BYTES], ("utf-8", *_WIDE)) if b"\0" in first[:256] else "utf-8"
+        encoding = detect(first[:HEAD_BYTES], ("utf-8", *_WIDE)) if b"\0" in first[:256] else "utf-8"
         if encoding == "utf-8":
             yield first.removeprefix(codecs.BOM_UTF8)
             yield from raw
@@ -43,22 +40,6 @@ def head(path: Path) -> bytes:
 def raw_head(path: Path) -> bytes:
     """For telling binary formats apart. Only gzip is undone."""
     return next(_raw_blocks(path, HEAD_BYTES), b"")
-
-
-def decode(data: bytes) -> str:
-    try:
-        return data.decode()
-    except UnicodeDecodeError:
-        # A few Chinese names would be lost among a table's digits, so only such words are shown to the detector.
-        words = b" ".join(dict.fromkeys(_WORD_PAST_ASCII.findall(data)))
-        return data.decode(_detect(words, _LEGACY), errors="replace")
-
-
-def readable(name: str) -> str:
-    """A file name or an argument whose bytes are not the locale's, as on a disk that Chinese Windows wrote to."""
-    if not re.search("[\udc80-\udcff]", name):
-        return name
-    return "".join(decode(os.fsencode(piece)) for piece in re.split("([/,=])", name))
 
 
 def read_text(path: Path) -> str:
@@ -100,11 +81,3 @@ def _raw_blocks(path: Path, size: int) -> Any:
         raise InputError(
             f"{path}: cannot read: {error.strerror}. Check the path and its permissions."
         ) from None
-
-
-def _detect(data: bytes, encodings: tuple[str, ...]) -> str:
-    """The first of `encodings` stands where none fits."""
-    import chardet
-
-    found = chardet.detect(data, include_encodings=encodings, no_match_encoding=encodings[0])
-    return found["encoding"] or encodings[0]

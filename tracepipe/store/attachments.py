@@ -5,10 +5,13 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from tracepipe.readers.unit_results import Status
 from tracepipe.records import Run
 from tracepipe.store.catalog import Catalog
+
+if TYPE_CHECKING:
+    from tracepipe.readers.unit_results import Status
 
 # In the environment of a run whose archive has an env.txt.
 ENV_TEXT = "path.env_txt"

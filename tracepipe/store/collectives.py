@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import os
 import re
-from importlib import resources
 from pathlib import Path
 
 from tracepipe.errors import TracepipeError
-from tracepipe.readers.text import read_text
 from tracepipe.tomlfile import parse_toml
 
 VARIABLE = "TRACEPIPE_COLLECTIVES"
@@ -16,9 +14,11 @@ VARIABLE = "TRACEPIPE_COLLECTIVES"
 
 def collective_names() -> dict[str, str]:
     """A regular expression for each of the lists `collectives` and `fused`."""
-    built_in = resources.files("tracepipe.store").joinpath("collectives.toml").read_text("utf-8")
+    built_in = Path(__file__).with_name("collectives.toml").read_text("utf-8")
     lists = parse_toml(built_in, "collectives.toml")
     if path := os.environ.get(VARIABLE):
+        from tracepipe.readers.text import read_text
+
         for key, names in parse_toml(read_text(Path(path)), path).items():
             if key not in lists or not isinstance(names, list) or not all(isinstance(n, str) for n in names):
                 raise TracepipeError(

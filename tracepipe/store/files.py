@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import shutil
 import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -95,6 +94,8 @@ class LocalFiles:
         self._place(path, lambda partial: partial.write_bytes(data))
 
     def upload(self, source: Path, path: str) -> None:
+        import shutil
+
         self._place(path, lambda partial: shutil.copyfile(source, partial))
 
     def delete(self, *paths: str) -> None:

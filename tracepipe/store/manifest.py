@@ -59,6 +59,7 @@ class Manifest(Struct, frozen=True, dict=True):
         try:
             data = _parsed(text)
             refuse_newer(data["format"], location)
+            _numbers_as_text(data["run"])
             envelope = convert(data, _Envelope)
             _require(Filing, data["run"]["filing"])
             heading = envelope.run
@@ -107,7 +108,7 @@ class Manifest(Struct, frozen=True, dict=True):
 
 def checked_run(text: bytes) -> Run:
     """Whatever would crash a report, or quietly take rows from it, is a ValueError."""
-    data = _parsed(text)["run"]
+    data = _numbers_as_text(_parsed(text, object_hook=_with_phrase)["run"])
     run = convert(data, Run)
     _require(Run, data)
     _require(Measurement, *filter(None, [data["measurement"]]))
@@ -126,7 +127,7 @@ def checked_run(text: bytes) -> Run:
 
 
 def checked_capture(text: bytes) -> Capture:
-    data = _parsed(text)
+    data = _parsed(text, object_hook=_with_phrase)
     capture = convert(data, Capture)
     _check_capture(capture, data)
     return capture
@@ -177,23 +178,27 @@ def _require(kind: type[Struct], *records: Any) -> None:
             raise ValueError(f"{kind.__name__} has no {min(missing)}")
 
 
-def _parsed(text: bytes) -> Any:
+def _parsed(text: bytes, **options: Any) -> Any:
     text = _NOT_UNICODE.sub(lambda found: b"\\" + found[0] if found[1] else found[0], text)
-    return json.loads(text, object_hook=_restored)
+    return json.loads(text, **options)
 
 
-def _restored(part: dict[str, Any]) -> dict[str, Any]:
-    """A problem gets its template back, and `commit=123`, which earlier releases stored as a number, is text."""
-    if "template" in part and "severity" in part:
+def _with_phrase(part: dict[str, Any]) -> dict[str, Any]:
+    """A problem's message gets its template back."""
+    if "template" in part and isinstance(part.get("values"), dict):
         try:
             part["message"] = Problem.load(part).message
         except (AttributeError, LookupError, TypeError, ValueError):
             raise ValueError("a message does not fit its values") from None
-    elif "run_id" in part and isinstance(filing := part.get("filing"), dict):
-        for texts in (filing, filing.get("tags"), part.get("environment")):
-            if isinstance(texts, dict):
-                texts.update({key: str(value) for key, value in texts.items() if type(value) in (int, float)})
     return part
+
+
+def _numbers_as_text(run: Any) -> Any:
+    """Earlier releases stored `commit=123` as a number."""
+    for texts in (run["filing"], run["filing"]["tags"], run.get("environment")):
+        if isinstance(texts, dict):
+            texts.update({key: str(value) for key, value in texts.items() if type(value) in (int, float)})
+    return run
 
 
 def _made_out(key: str, text: bytes) -> str | None:

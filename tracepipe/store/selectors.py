@@ -10,9 +10,9 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from tracepipe.charsets import readable
 from tracepipe.errors import TracepipeError
 from tracepipe.phrases import listing
-from tracepipe.readers.text import readable
 from tracepipe.records import Run
 from tracepipe.store.catalog import Catalog
 from tracepipe.store.manifest import Manifest

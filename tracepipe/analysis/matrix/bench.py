@@ -53,7 +53,7 @@ class BenchRow:
 
     case: str
     backend: str | None
-    status: str
+    status: Literal["ok", "failed", "unavailable"]
     message: str | None = None
     repeats: int = 0
     eager_us: float | None = None
