@@ -19,8 +19,7 @@ from tracepipe.experiment.search import Found, Mark, Question, search
 from tracepipe.experiment.sides import Request, Side, at_commit
 from tracepipe.experiment.trial import time_span
 from tracepipe.phrases import phrase
-from tracepipe.problems import Problem
-from tracepipe.problems.experimenting import Experimenting
+from tracepipe.problems import Experimenting, Problem
 from tracepipe.store.catalog import Catalog
 
 

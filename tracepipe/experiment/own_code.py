@@ -12,8 +12,7 @@ from tracepipe.errors import TracepipeError
 from tracepipe.experiment.git import Repository
 from tracepipe.experiment.workspace import Workspace
 from tracepipe.phrases import listing, phrase
-from tracepipe.problems import Problem
-from tracepipe.problems.experimenting import Experimenting
+from tracepipe.problems import Experimenting, Problem
 
 _COMPILED = (".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".cu", ".cuh", ".cce", ".asc", ".pyx", ".rs")
 
