@@ -80,7 +80,7 @@ class AbRates:
     pairs: float
 
 
-def ab_rates(conditions: Conditions, slowdown: float, trials: int, most: int = Repeats.most) -> AbRates:
+def ab_rates(conditions: Conditions, slowdown: float, trials: int, most: int = Repeats().most) -> AbRates:
     draw = random.Random(f"{conditions} {slowdown}")
     ends = [
         measure(SimulatedTrial(Machine(conditions, draw), (100, 100 * (1 + slowdown))), Repeats(most=most))

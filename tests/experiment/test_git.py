@@ -6,15 +6,15 @@ from fixtures.project import Project
 from tests.experiment.scenes import snapshot
 from tests.support import write
 from tracepipe.capture.options import Options
-from tracepipe.experiment.git import Repository
-from tracepipe.experiment.sides import Request, at_revision
+from tracepipe.experiment.repository import Repository
+from tracepipe.experiment.variants import Request, at_revision
 from tracepipe.experiment.workspace import Workspace
 from tracepipe.records import Filing
 
 
 def checked_out(top, revision, folder):
     """The files that a side gets."""
-    options = Options(**dict.fromkeys(Options.__dataclass_fields__) | {"command": ("true",)})
+    options = Options(**dict.fromkeys(Options.__struct_fields__) | {"command": ("true",)})
     repository = Repository(top)
     workspace = Workspace(
         at_revision(Request(options, Filing()), repository, revision, None), folder, repository

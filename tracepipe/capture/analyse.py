@@ -6,18 +6,17 @@ exits with 0 when it fails. So it runs apart, and is judged by the files it leav
 
 from __future__ import annotations
 
-import contextlib
-import os
 import re
 import shlex
 import shutil
-import signal
-import subprocess
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec import Struct
+
+from tracepipe.capture.logs import last_words, read_log
 from tracepipe.errors import TracepipeError
+from tracepipe.processes import run_apart
 
 PARSE_LOG = "parse.log"
 PARSED = "ASCEND_PROFILER_OUTPUT"
@@ -35,8 +34,7 @@ for path in sys.argv[1:]:
 """
 
 
-@dataclass(frozen=True)
-class Parse:
+class Parse(Struct, frozen=True):
     status: int
     output: str
 
@@ -100,46 +98,19 @@ def run_parser(
 ) -> Parse:
     """Runs a vendor's parser, and adds its output to `folder`'s log."""
     earlier = len(read_log(folder / PARSE_LOG))
-    with (folder / PARSE_LOG).open("ab") as log:
-        try:
-            parser = subprocess.Popen(
-                command,
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                env=variables,
-                start_new_session=True,
-            )
-        except OSError as error:
-            raise TracepipeError(
-                f"{command[0]}: cannot run it to parse {folder}: {error.strerror}. "
-                f"The raw data is kept; to parse it, run\n  {retry}"
-            ) from None
     try:
-        return Parse(parser.wait(timeout_s), read_log(folder / PARSE_LOG)[earlier:])
-    except subprocess.TimeoutExpired:
+        status = run_apart(command, folder / PARSE_LOG, timeout_s, variables)
+    except OSError as error:
+        raise TracepipeError(
+            f"{command[0]}: cannot run it to parse {folder}: {error.strerror}. "
+            f"The raw data is kept; to parse it, run\n  {retry}"
+        ) from None
+    if status is None:
         raise TracepipeError(
             f"{folder}: parsing was stopped after {timeout_s:g} s; see {folder / PARSE_LOG}. "
             f"The raw data is kept; to parse it with no limit, run\n  {retry}"
-        ) from None
-    finally:
-        if parser.returncode is None:
-            # Its workers are in the group that it leads.
-            with contextlib.suppress(ProcessLookupError):
-                os.killpg(parser.pid, signal.SIGKILL)
-            parser.wait()
-
-
-def read_log(log: Path) -> str:
-    return log.read_text(encoding="utf-8", errors="replace") if log.exists() else ""
-
-
-def last_words(log: Path) -> str:
-    """The line of a log most likely to say what went wrong."""
-    lines = [line.strip() for line in read_log(log).splitlines()]
-    # torch_npu ends with a list of the tasks that did not run, which hides the cause.
-    errors = [line for line in lines if re.search("ERROR|Error", line) and " Task " not in line]
-    return (errors or [line for line in lines if line] or ["it printed nothing"])[-1][:300]
+        )
+    return Parse(status, read_log(folder / PARSE_LOG)[earlier:])
 
 
 def _is_capture(path: Path) -> bool:

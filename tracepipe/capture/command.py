@@ -8,10 +8,10 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from tracepipe.capture import hooking, target
+from tracepipe.capture import hooking
 from tracepipe.capture.folders import RawFolder, default_parent
 from tracepipe.capture.options import Options
-from tracepipe.capture.provenance import head_commit, machine_environment
+from tracepipe.capture.provenance import checked_repos, head_commit, machine_environment
 from tracepipe.capture.repeat import Repeat
 from tracepipe.capture.secrets import public_command
 from tracepipe.errors import InputError, TracepipeError
@@ -24,17 +24,8 @@ INTERRUPTED = 130
 
 def capture(store: Catalog, options: Options, filing: Filing, say: Callable[[str], None]) -> int:
     """Returns the command's exit status. The first repeat that fails is the last."""
-    choice = target.choose(options.command, options.profiler)
-    options.check(choice.profiler)
-    rival = hooking.rival_message(os.environ) if choice.profiler != "torch" else None
-    if rival:
-        raise TracepipeError(rival)
-    for repo in options.repos:
-        if head_commit(repo) is None:
-            raise TracepipeError(
-                f"--repo {repo}: git finds no commit here. Check it with `git -C {repo} log`."
-            )
-    repos = options.repos or (Path.cwd(),)
+    choice = hooking.choose_profiler(options)
+    repos = checked_repos(options.repos)
     say(f"Profiler: {choice.profiler} ({choice.reason}).")
     label = filing.label or _default_label(options.command)
     if not filing.label:

@@ -9,9 +9,10 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar, Literal
+
+from msgspec import Struct
 
 from tracepipe import __version__
 from tracepipe.capture import folders, hooking, provenance, target
@@ -28,8 +29,7 @@ _SLOWING = {
 }
 
 
-@dataclass(frozen=True)
-class Check:
+class Check(Struct, frozen=True):
     """`absent` is something that capture can do without on this machine. `fix` is a shell command."""
 
     name: str
@@ -38,8 +38,7 @@ class Check:
     fix: str | None = None
 
 
-@dataclass(frozen=True)
-class Diagnosis:
+class Diagnosis(Struct, frozen=True):
     VIEW: ClassVar[str] = "doctor"
 
     profiler: str | None

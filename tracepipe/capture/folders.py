@@ -7,8 +7,9 @@ import re
 import shutil
 import tempfile
 import time
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from tracepipe.errors import TracepipeError
 
@@ -16,8 +17,7 @@ from tracepipe.errors import TracepipeError
 _ACCEPTED = re.compile(r"[A-Za-z0-9./_~ \u4e00-\u9fa5-]{1,700}")
 
 
-@dataclass(frozen=True)
-class RawFolder:
+class RawFolder(Struct, frozen=True):
     """The profiler writes in `work`. That is `home`, unless the vendor's tools would refuse its path."""
 
     home: Path

@@ -10,7 +10,8 @@ from tracepipe.capture.hook import LOADED_MARKER, SETTINGS_VARIABLE
 from tracepipe.capture.hook.journal import Journal, Settings
 from tracepipe.capture.options import DEFAULT_STEPS, DEFAULT_WARMUP, Options
 from tracepipe.capture.provenance import VARIABLE_PREFIXES, VARIABLES
-from tracepipe.capture.target import rivals
+from tracepipe.capture.target import Choice, choose, rivals
+from tracepipe.errors import TracepipeError
 
 STARTUP = Path(__file__).resolve().parent / "startup"
 CAPTURE_LOG = "capture.log"
@@ -18,6 +19,15 @@ RECORDINGS = ".recordings"
 # A wrapper may have sourced CANN, which the parser needs too. These are used and never stored.
 _PARSER_VARIABLES = ("PATH", "LD_LIBRARY_PATH", "LD_PRELOAD", "PYTHONPATH", "TOOLCHAIN_HOME")
 _PARSER_PREFIX = "ASCEND_"
+
+
+def choose_profiler(options: Options) -> Choice:
+    """Raises unless it can do all that was asked."""
+    choice = choose(options.command, options.profiler)
+    options.check(choice.profiler)
+    if choice.profiler != "torch" and (rival := rival_message(os.environ)):
+        raise TracepipeError(rival)
+    return choice
 
 
 def hook_settings(options: Options, profiler: str, folder: Path) -> Settings:

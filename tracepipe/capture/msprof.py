@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import json
 import os
 import re
@@ -11,8 +10,12 @@ import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
-from tracepipe.capture import process, relay
-from tracepipe.capture.analyse import PARSE_LOG, last_words, read_log, run_parser
+from msgspec.structs import replace
+
+from tracepipe import processes
+from tracepipe.capture import relay
+from tracepipe.capture.analyse import PARSE_LOG, run_parser
+from tracepipe.capture.logs import last_words, read_log
 from tracepipe.capture.options import Options
 from tracepipe.errors import TracepipeError
 from tracepipe.phrases import phrase
@@ -40,7 +43,7 @@ def flags(options: Options) -> list[str]:
     return [f"{name}={value}" for name, value in chosen.items()]
 
 
-def launch(options: Options, folder: Path, notes: Path, variables: Mapping[str, str]) -> process.Outcome:
+def launch(options: Options, folder: Path, notes: Path, variables: Mapping[str, str]) -> processes.Exit:
     """The outcome is the command's own. `notes` is a folder for the relay to write in."""
     output = os.dup(1)
     os.set_inheritable(output, True)
@@ -52,9 +55,9 @@ def launch(options: Options, folder: Path, notes: Path, variables: Mapping[str, 
     status_file = notes / relay.STATUS_FILE
     try:
         with (folder / MSPROF_LOG).open("ab") as log:
-            outcome = process.run(
+            outcome = processes.run_attached(
                 ["msprof", f"--output={folder}", *flags(options), sys.executable, "-I", "-S", relay.__file__],
-                overdue=process.after(options.parse_timeout_s, status_file.exists),
+                overdue=processes.after(options.parse_timeout_s, status_file.exists),
                 receiver=lambda: None if status_file.exists() else _number(notes / relay.PID_FILE),
                 env={**variables, relay.VARIABLE: json.dumps(order)},
                 stdout=log,
@@ -67,7 +70,7 @@ def launch(options: Options, folder: Path, notes: Path, variables: Mapping[str, 
             f"msprof ended with status {outcome.status} before the command did: "
             f"{last_words(folder / MSPROF_LOG)}\nSee {folder / MSPROF_LOG}, and run `tracepipe doctor`."
         )
-    return dataclasses.replace(outcome, status=(outcome.status or 130) if status is None else status)
+    return replace(outcome, status=(outcome.status or 130) if status is None else status)
 
 
 def export(folder: Path, options: Options, overdue: bool) -> list[Problem]:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from tracepipe.errors import TracepipeError
 
@@ -25,8 +26,7 @@ COUNTER_GROUPS = (
 _MSPROF_RESERVED = ("--output", "--application", "--export", "--parse", "--query", "--analyze")
 
 
-@dataclass(frozen=True)
-class Options:
+class Options(Struct, frozen=True):
     """None is "not given", for the options that only some profilers can honour."""
 
     command: tuple[str, ...]

@@ -40,13 +40,12 @@ def _load(name: str, package: dict[str, Any]) -> None:
 
 
 def main() -> None:
-    packages = {name: _installed(name) for name in ("torch", "torch_npu", "triton")}
+    packages = {name: found for name in ("torch", "torch_npu", "triton") if (found := _installed(name))}
     if "load" in sys.argv[1:]:
         # Apart, so that a broken torch_npu is not reported as a broken torch.
         os.environ["TORCH_DEVICE_BACKEND_AUTOLOAD"] = "0"
         for name, package in packages.items():
-            if package:
-                _load(name, package)
+            _load(name, package)
     answer = {"version": platform.python_version(), "hooked": "_tracepipe_hook" in sys.modules}
     print("\n" + MARK + json.dumps({**answer, "packages": packages}), flush=True)
 

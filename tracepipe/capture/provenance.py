@@ -5,12 +5,13 @@ from __future__ import annotations
 import os
 import platform
 import re
-import shutil
-import subprocess
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from tracepipe.capture.secrets import is_secret, scrub
+from tracepipe.errors import TracepipeError
+from tracepipe.git import ask_git
+from tracepipe.processes import ask
 
 DRIVER_INFO = Path("/usr/local/Ascend/driver/version.info")
 TOOL_TIMEOUT_S = 30
@@ -71,7 +72,17 @@ def variable_environment(variables: Mapping[str, str]) -> dict[str, str]:
 
 def head_commit(repo: Path) -> str | None:
     """None outside a repository, before its first commit, or without git."""
-    return _git(repo, "rev-parse", "--verify", "--quiet", "HEAD")
+    return ask_git(repo, "rev-parse", "--verify", "--quiet", "HEAD")
+
+
+def checked_repos(given: Sequence[Path]) -> Sequence[Path]:
+    """Those of --repo, or else the current folder, which need not be a repository."""
+    for repo in given:
+        if head_commit(repo) is None:
+            raise TracepipeError(
+                f"--repo {repo}: git finds no commit here. Check it with `git -C {repo} log`."
+            )
+    return given or [Path.cwd()]
 
 
 def cann_home() -> Path | None:
@@ -113,14 +124,14 @@ def chip_name() -> str | None:
 
 
 def _repo_environment(repo: Path, taken: Mapping[str, object]) -> dict[str, str]:
-    commit, top = head_commit(repo), _git(repo, "rev-parse", "--show-toplevel")
+    commit, top = head_commit(repo), ask_git(repo, "rev-parse", "--show-toplevel")
     if not commit or not top:
         return {}
     name = Path(top).name
     if taken.get(f"path.repo.{name}", top) != top:
         name = f"{Path(top).parent.name}/{name}"
     # Untracked files do not count: reports and profiles are usually among them.
-    changes = _git(repo, "status", "--porcelain", "--untracked-files=no")
+    changes = ask_git(repo, "status", "--porcelain", "--untracked-files=no")
     state = "+unknown" if changes is None else "+dirty" if changes else ""
     return {f"repo.{name}": commit + state, f"path.repo.{name}": top}
 
@@ -134,16 +145,7 @@ def _info(file: Path) -> dict[str, str]:
     return {key.strip().lower(): value.strip().strip('"') for key, _, value in pairs}
 
 
-def _git(repo: Path, *arguments: str) -> str | None:
-    return tool_output("git", "--no-optional-locks", "-C", str(repo), *arguments)
-
-
 def tool_output(*command: str) -> str | None:
     """None if the tool is missing, fails or hangs."""
-    if not shutil.which(command[0]):
-        return None
-    try:
-        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=TOOL_TIMEOUT_S)
-    except (OSError, subprocess.TimeoutExpired):
-        return None
-    return done.stdout.decode("utf-8", "replace").strip() if done.returncode == 0 else None
+    done = ask(command, TOOL_TIMEOUT_S)
+    return done.stdout.decode("utf-8", "replace").strip() if done and not done.returncode else None

@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import contextlib
-import dataclasses
 import shutil
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
-from msgspec import structs
+from msgspec import Struct
+from msgspec.structs import replace
 
-from tracepipe.capture import account, hooking, msprof, process, selection
+from tracepipe import processes
+from tracepipe.capture import account, hooking, msprof, selection
 from tracepipe.capture.analyse import analyse
 from tracepipe.capture.hook.journal import Journal, Settings, append_log
 from tracepipe.capture.options import Options
@@ -27,8 +27,7 @@ from tracepipe.records import RUN_FILE, Filing
 WIND_DOWN_S = 20
 
 
-@dataclass
-class Repeat:
+class Repeat(Struct):
     options: Options
     profiler: str
     filing: Filing
@@ -36,7 +35,7 @@ class Repeat:
     folder: Path
     say: Callable[[str], None]
 
-    def execute(self) -> process.Outcome:
+    def execute(self) -> processes.Exit:
         """Unless the status is 0, the folder is marked as failed. Raises if there is nothing to ingest."""
         settings = hooking.hook_settings(self.options, self.profiler, self.folder)
         self._fail("The capture did not finish.")
@@ -49,7 +48,7 @@ class Repeat:
             journals = Journal.read_all(scratch)
             if _all_stopped(journals) and not outcome.interrupted:
                 self.say("The steps are recorded, so the command was stopped.")
-                outcome = dataclasses.replace(outcome, status=0)
+                outcome = replace(outcome, status=0)
             append_log(settings.log, f"exit status: {outcome.status}")
             if outcome.status:
                 self._gather([part for run in selection.select(journals)[0] for part in run], self.folder)
@@ -60,14 +59,14 @@ class Repeat:
                 self._finish_hooked(journals, settings, notes)
         return outcome
 
-    def _launch(self, notes: Path) -> process.Outcome:
+    def _launch(self, notes: Path) -> processes.Exit:
         variables = hooking.hooked_variables(notes)
         if self.profiler == "msprof":
             return msprof.launch(self.options, self.folder, notes, variables)
-        stopped = process.after(
+        stopped = processes.after(
             WIND_DOWN_S, lambda: self.options.stop and _all_stopped(Journal.read_all(str(notes)))
         )
-        return process.run(self.options.command, stopped, env=variables)
+        return processes.run_attached(self.options.command, stopped, env=variables)
 
     def _finish_msprof(self, journals: Sequence[Journal], settings: Settings, overdue: bool) -> None:
         environment = {**self.environment, **account.profiler_environment("msprof", settings)}
@@ -96,7 +95,7 @@ class Repeat:
                 for profile in profiles:
                     profile.rename(folder / profile.name)
                 case = f"{filing.case}/{folder.name}" if filing.case else folder.name
-                write_run_file(folder, structs.replace(filing, case=case), environment, problems)
+                write_run_file(folder, replace(filing, case=case), environment, problems)
             (self.folder / RUN_FILE).unlink()
 
     def _finish_hooked(self, journals: Sequence[Journal], settings: Settings, notes: Path) -> None:
@@ -116,7 +115,7 @@ class Repeat:
         ):
             self._gather(run, folder)
             backend = account.backend(run[0].recording.backends)
-            filing = structs.replace(self.filing, case=case).over(Filing(backend=backend))
+            filing = replace(self.filing, case=case).over(Filing(backend=backend))
             environment = {**self._outside_the_process(), **account.run_environment(run, settings)}
             write_run_file(folder, filing, environment, [*account.run_problems(run, settings), *shared])
         if len(runs) > 1:

@@ -6,14 +6,15 @@ import json
 import os
 import re
 import shutil
-import subprocess
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct, convert
 
 from tracepipe.capture import probe
 from tracepipe.capture.provenance import installed_cann
 from tracepipe.errors import TracepipeError
+from tracepipe.processes import ask
 
 PROBE_TIMEOUT_S = 120
 _PYTHON = re.compile(r"python[\d.]*t?")
@@ -23,23 +24,20 @@ _RIVALS = ("PROFILER_SAMPLECONFIG", "PROFILING_MODE", "PROF_CONFIG_PATH")
 _RIVAL_SWITCHES = ("MSMONITOR_USE_DAEMON", "KINETO_USE_DAEMON")
 
 
-@dataclass(frozen=True)
-class Package:
+class Package(Struct, frozen=True):
     path: str
     version: str | None = None
     devices: int | None = None
     error: str | None = None
 
 
-@dataclass(frozen=True)
-class Interpreter:
+class Interpreter(Struct, frozen=True):
     version: str
     hooked: bool
     packages: Mapping[str, Package]
 
 
-@dataclass(frozen=True)
-class Choice:
+class Choice(Struct, frozen=True):
     profiler: str
     reason: str
 
@@ -50,22 +48,9 @@ def inspect_python(
     """None if it cannot run the probe: it is missing, hangs, crashes or is older than 3.8."""
     # With -c, as Python would put the file's own folder first on the path.
     source = Path(probe.__file__).read_text(encoding="utf-8")
-    try:
-        done = subprocess.run(
-            [python, "-c", source, *(["load"] if load else [])],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            env=variables,
-            timeout=PROBE_TIMEOUT_S,
-        )
-    except (OSError, subprocess.TimeoutExpired):
-        return None
-    answer = re.search(f"^{probe.MARK}(.*)", done.stdout.decode("utf-8", "replace"), re.MULTILINE)
-    if not answer:
-        return None
-    data = json.loads(answer[1])
-    packages = {name: Package(**package) for name, package in data["packages"].items() if package}
-    return Interpreter(data["version"], data["hooked"], packages)
+    done = ask([python, "-c", source, *["load"] * load], PROBE_TIMEOUT_S, variables)
+    answer = re.search(f"^{probe.MARK}(.*)".encode(), done.stdout if done else b"", re.MULTILINE)
+    return convert(json.loads(answer[1]), Interpreter) if answer else None
 
 
 def choose(command: Sequence[str], asked: str) -> Choice:

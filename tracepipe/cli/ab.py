@@ -12,7 +12,7 @@ from tracepipe.cli.options import output_options, say, store_option
 
 if TYPE_CHECKING:
     from tracepipe.experiment.rounds import Repeats
-    from tracepipe.experiment.sides import Request, Side
+    from tracepipe.experiment.variants import Request, Variant
     from tracepipe.store.catalog import Catalog
 
 
@@ -75,8 +75,8 @@ def command(
 
 def _sides(
     request: Request, revisions: tuple[str, ...], base: str | None, head: str | None, store: Catalog
-) -> tuple[Side, Side]:
-    from tracepipe.experiment.sides import at_revision, of_command
+) -> tuple[Variant, Variant]:
+    from tracepipe.experiment.variants import at_revision, of_command
 
     if len(revisions) == 2 and request.options.command and base is None and head is None:
         repository = request.repository()

@@ -11,7 +11,7 @@ from tracepipe.cli.options import output_options, say, store_option
 if TYPE_CHECKING:
     from tracepipe.analysis.compare.experiments import Sought
     from tracepipe.experiment.rounds import Repeats
-    from tracepipe.experiment.sides import Request
+    from tracepipe.experiment.variants import Request
     from tracepipe.store.catalog import Catalog
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import functools
 import os
 from pathlib import Path
@@ -19,7 +18,7 @@ from tracepipe.errors import TracepipeError
 if TYPE_CHECKING:
     from tracepipe.records import Filing
 
-_CAPTURES = {part.name for part in dataclasses.fields(Options)} - {"command", "repeat", "repos"}
+_CAPTURES = set(Options.__struct_fields__) - {"command", "repeat", "repos"}
 
 
 class Experiment(click.Command):
@@ -76,13 +75,13 @@ def experiment_options(command: Command) -> Command:
         **options: Any,
     ) -> Any:
         from tracepipe.experiment.rounds import Repeats
-        from tracepipe.experiment.sides import Request, is_bench
+        from tracepipe.experiment.variants import Request, is_bench
 
         if repeat and max_repeats and repeat > max_repeats:
             raise click.UsageError("--repeat is the least number of runs, so it cannot exceed --max-repeats.")
         if filing.commit and words:
             raise click.UsageError("Leave out --commit: each revision's runs are stored under its own.")
-        repeats = Repeats(repeat or Repeats.least, max_repeats or max(Repeats.most, repeat or 0))
+        repeats = Repeats(repeat or Repeats().least, max_repeats or max(Repeats().most, repeat or 0))
         capturing = Options(words, repeat=1, **{name: options.pop(name) for name in (*_CAPTURES, "repos")})
         # Now, not after hours of builds and runs.
         capturing.check(

@@ -12,8 +12,8 @@ from tracepipe.analysis.gate.result import Gate
 from tracepipe.analysis.stats.sequential import PairedJudge
 from tracepipe.experiment.lab import Say, open_lab
 from tracepipe.experiment.rounds import Repeats, all_settled, measure
-from tracepipe.experiment.sides import Request, Side
 from tracepipe.experiment.trial import Pairs
+from tracepipe.experiment.variants import Request, Variant
 from tracepipe.problems import Problem
 from tracepipe.store.catalog import Catalog
 
@@ -33,7 +33,7 @@ class MeasuredGate(Gate):
 def ab(
     store: Catalog,
     request: Request,
-    sides: tuple[Side, Side],
+    sides: tuple[Variant, Variant],
     repeats: Repeats,
     policy: Policy,
     say: Say,
@@ -45,7 +45,7 @@ def ab(
     with open_lab(store, request, "ab", sides, repeats.most, say) as lab:
         trial = Pairs(lab, sides, "ab", policy, repeats.most, with_latency=gated)
         least = max(repeats.least, policy.min_repeats if gated else 0)
-        pairs, readings = measure(trial, replace(repeats, least=least))
+        pairs, readings = measure(trial, Repeats(least, repeats.most))
         caveats = () if any(reading.verdict in ("slower", "faster") for reading in readings) else lab.caveats
         for caveat in caveats:
             say(f"Warning: {caveat.message}")

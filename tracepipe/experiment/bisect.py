@@ -5,19 +5,20 @@ from __future__ import annotations
 import contextlib
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
 from statistics import fmean
+
+from msgspec import Struct
 
 from tracepipe.analysis.compare.experiments import Bisection, Sought, Step
 from tracepipe.analysis.figures.settings import Settings
 from tracepipe.errors import TracepipeError
-from tracepipe.experiment.git import Commit
-from tracepipe.experiment.lab import Lab, Say, SideFailed, open_lab
+from tracepipe.experiment.lab import Lab, Say, VariantFailed, open_lab
 from tracepipe.experiment.questions import Fact, MeasuredSlowdown
+from tracepipe.experiment.repository import Commit
 from tracepipe.experiment.rounds import Repeats
 from tracepipe.experiment.search import Found, Mark, Question, search
-from tracepipe.experiment.sides import Request, Side, at_commit
 from tracepipe.experiment.trial import time_span
+from tracepipe.experiment.variants import Request, Variant, at_commit
 from tracepipe.phrases import phrase
 from tracepipe.problems import Experimenting, Problem
 from tracepipe.store.catalog import Catalog
@@ -77,15 +78,14 @@ def _line(request: Request, good: str, bad: str) -> list[Commit]:
     )
 
 
-@dataclass
-class _Walk:
+class _Walk(Struct):
     """Asks the question, passes over a commit that fails, and tells the user."""
 
     question: Question
     lab: Lab
     commits: Sequence[Commit]
-    sides: Sequence[Side]
-    _seconds: list[float] = field(default_factory=list)
+    sides: Sequence[Variant]
+    _seconds: list[float] = []
 
     def ends(self, last: int) -> Mark:
         with self._timed():
@@ -108,7 +108,7 @@ class _Walk:
         try:
             with self._timed():
                 mark = self.question.mark(base, head, attempt)
-        except SideFailed as failure:
+        except VariantFailed as failure:
             if failure.side != self.sides[head]:
                 raise
             self.lab.say(f"Skipping {failure}")

@@ -6,11 +6,11 @@ import os
 import re
 import shlex
 import shutil
-import subprocess
 from collections.abc import Sequence
 from pathlib import Path
 
 from tracepipe.errors import TracepipeError
+from tracepipe.processes import ask
 
 # A .pth file lends the new environment the packages of the old: as paths, which pip's isolated builds know to
 # leave out, and then with their own .pth files.
@@ -36,11 +36,11 @@ def lay_over(command: Sequence[str], folder: Path) -> dict[str, str]:
     variables = {
         name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "PYTHONSAFEPATH")
     }
-    done = subprocess.run([python, "-c", _CREATE, folder], capture_output=True, env=variables)
-    if done.returncode:
+    done = ask([python, "-c", _CREATE, folder], None, variables)
+    if done is None or done.returncode:
         raise TracepipeError(
             f"{python} cannot make a virtual environment, which keeps each side's build apart. "
-            f"Check `{python} -m venv --without-pip FOLDER`.\n{os.fsdecode(done.stderr).strip()}"
+            f"Check `{python} -m venv --without-pip FOLDER`.\n{os.fsdecode(done.stderr).strip() if done else ''}"
         )
     for name in ("pip", "pip3"):
         script = folder / "bin" / name

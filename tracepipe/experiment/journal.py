@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import json
 import os
-from dataclasses import asdict, dataclass, field
+
+from msgspec import Struct, ValidationError, convert, structs
 
 from tracepipe.records import Run
 from tracepipe.store.catalog import Catalog
@@ -13,14 +14,13 @@ from tracepipe.store.catalog import Catalog
 TURN_TAG = "turn"
 
 
-@dataclass
-class _Entries:
+class _Entries(Struct):
     # The tag's value for each turn. It is written first, so that a stored run is never lost to a kill.
-    turns: dict[str, str] = field(default_factory=dict)
+    turns: dict[str, str] = {}
     # A turn that stores its runs one by one, and has not stored the last.
     partial: str | None = None
     # Why each commit was skipped.
-    skipped: dict[str, str] = field(default_factory=dict)
+    skipped: dict[str, str] = {}
     # The --max-repeats at which it ended with no answer.
     gave_up_at: int | None = None
 
@@ -31,10 +31,10 @@ class Journal:
     def __init__(self, store: Catalog, key: str, *, fresh: bool, most_repeats: int) -> None:
         self._store, self._path = store, f"experiments/{key}.json"
         try:
-            entries = _Entries(**json.loads(store.files.read(self._path) or "{}"))
+            entries = convert(json.loads(store.files.read(self._path) or "{}"), _Entries)
             resumes = not fresh and (entries.gave_up_at or 0) < most_repeats
             entries.turns.pop(entries.partial or "", None)
-        except (AttributeError, TypeError, ValueError):
+        except (ValueError, ValidationError):
             resumes = False
         self._entries = _Entries(entries.turns, None, entries.skipped) if resumes else _Entries()
         self._runs: dict[str, list[Run]] = {}
@@ -84,4 +84,4 @@ class Journal:
 
     def _write(self) -> None:
         self._store.mark()
-        self._store.files.write(self._path, json.dumps(asdict(self._entries)).encode())
+        self._store.files.write(self._path, json.dumps(structs.asdict(self._entries)).encode())

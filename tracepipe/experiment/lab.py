@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import dataclasses
 import os
 import platform
 import shutil
@@ -13,24 +12,28 @@ from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from statistics import fmean
 
-from tracepipe.capture.bench.process import CACHE_VARIABLES
+from msgspec.structs import replace
+
+from tracepipe.capture.bench.jobs import CACHE_VARIABLES
 from tracepipe.capture.folders import RawFolder, default_parent
+from tracepipe.capture.logs import tail
 from tracepipe.capture.provenance import head_commit, variable_environment
 from tracepipe.capture.runfile import write_run_file
-from tracepipe.capture.secrets import public_command, scrub
+from tracepipe.capture.secrets import public_command
 from tracepipe.errors import InputError, TracepipeError
-from tracepipe.experiment.git import GitError
 from tracepipe.experiment.journal import TURN_TAG, Journal
 from tracepipe.experiment.own_code import OwnCode
-from tracepipe.experiment.processes import Supervisor, supervised
-from tracepipe.experiment.sides import Request, Side, is_bench, is_script
 from tracepipe.experiment.turn import Turn
+from tracepipe.experiment.variants import Request, Variant, is_bench, is_script
 from tracepipe.experiment.workspace import Workspace
+from tracepipe.git import GitError
 from tracepipe.ingest.ingest import ingest
 from tracepipe.phrases import phrase
 from tracepipe.problems import Problem
+from tracepipe.processes import Janitor, janitor_on_duty, run_apart, shell_status
 from tracepipe.readers.runfile import read_run_file
 from tracepipe.records import RUN_FILE, Filing, short_hash
+from tracepipe.scratch import remove_abandoned
 from tracepipe.store.catalog import Catalog
 from tracepipe.store.removal import remove_runs
 
@@ -38,10 +41,10 @@ Say = Callable[[str], None]
 _LOG_LINES = 15
 
 
-class SideFailed(TracepipeError):
+class VariantFailed(TracepipeError):
     """`reason` is one sentence. The message adds the end of the log. `status` is the build's or the command's."""
 
-    def __init__(self, side: Side, reason: str, details: str, status: int | None = None) -> None:
+    def __init__(self, side: Variant, reason: str, details: str, status: int | None = None) -> None:
         super().__init__(f"{side}: {reason}\n{details}")
         self.side, self.reason = side, reason
         # As at a shutdown, which says nothing of the commit.
@@ -54,15 +57,15 @@ class Lab:
         store: Catalog,
         request: Request,
         journal: Journal,
-        supervisor: Supervisor,
+        janitor: Janitor,
         own_code: OwnCode | None,
         say: Say,
     ) -> None:
         self.store, self.journal, self.say = store, journal, say
-        self._request, self._supervisor, self._own_code = request, supervisor, own_code
+        self._request, self._janitor, self._own_code = request, janitor, own_code
         self._raw = (request.options.output_dir or default_parent(store.local_root)).absolute()
-        self._log = supervisor.folder / "log"
-        self._workspaces: dict[Side, Workspace] = {}
+        self._log = janitor.folder / "log"
+        self._workspaces: dict[Variant, Workspace] = {}
         self._made = 0
         self._seconds: list[float] = []
 
@@ -75,25 +78,25 @@ class Lab:
         """Reasons to doubt that sides which seem the same are."""
         return self._own_code.caveats(built=bool(self._request.build)) if self._own_code else ()
 
-    def prepare(self, side: Side) -> Workspace:
+    def prepare(self, side: Variant) -> Workspace:
         if side not in self._workspaces:
             self._made += 1
             repository = self._own_code.repository if self._own_code else None
-            workspace = Workspace(side, self._supervisor.folder / f"side{self._made}", repository)
+            workspace = Workspace(side, self._janitor.folder / f"side{self._made}", repository)
             self._workspaces[side] = workspace
             try:
                 workspace.create(with_python=bool(self._request.build))
             except GitError as error:
-                raise SideFailed(side, phrase("It cannot be checked out."), str(error)) from None
+                raise VariantFailed(side, phrase("It cannot be checked out."), str(error)) from None
             self._build(workspace)
         return self._workspaces[side]
 
-    def keep_only(self, sides: Collection[Side]) -> None:
+    def keep_only(self, sides: Collection[Variant]) -> None:
         """A built tree may take gigabytes."""
         for side in self._workspaces.keys() - set(sides):
             shutil.rmtree(self._workspaces.pop(side).folder, ignore_errors=True)
 
-    def run(self, side: Side, turn: str) -> None:
+    def run(self, side: Variant, turn: str) -> None:
         workspace = self.prepare(side)
         workspace.loaded.write_bytes(b"")
         started = time.monotonic()
@@ -112,7 +115,7 @@ class Lab:
         self.say(f"Building {workspace.side}.")
         start = self._file_time()
         command = ["sh", "-c", self._request.build]
-        status = self._supervisor.run(command, self._log, workspace.cwd, workspace.variables(building=True))
+        status = self._execute(command, workspace.cwd, workspace.variables(building=True))
         self._own_code.builds.append((start, self._file_time()))
         if status is None:
             raise self._failure(workspace.side, phrase("The build ran past --timeout."))
@@ -120,20 +123,25 @@ class Lab:
             reason = phrase("The build ended with status {status}.", status=status)
             raise self._failure(workspace.side, reason, status)
 
+    def _execute(self, command: list[str], cwd: Path, variables: dict[str, str] | None = None) -> int | None:
+        self._log.write_bytes(b"")
+        code = run_apart(command, self._log, self._request.timeout_s, variables, cwd, self._janitor)
+        return code and shell_status(code)
+
     def _file_time(self) -> int:
-        """Files are stamped by a coarser clock than `time`'s."""
+        """Files are stamped more coarsely than `time` counts."""
         self._log.touch()
         return self._log.stat().st_ctime_ns
 
     def _capture(self, workspace: Workspace, filing: Filing) -> None:
         side, command = workspace.side, workspace.command()
-        options = dataclasses.replace(self._request.options, command=command, repos=self._repos(workspace))
+        options = replace(self._request.options, command=command, repos=self._repos(workspace))
         raw = RawFolder.create(self._raw, side.label, ascend=options.profiler != "torch")
         shown = public_command(side.command, os.environ)
         turn = Turn(options, filing, shown, workspace.cwd, workspace.variables(), raw.work)
-        orders = self._supervisor.folder / "turn"
+        orders = self._janitor.folder / "turn"
         try:
-            status = self._supervisor.run(turn.command(orders), self._log, workspace.cwd)
+            status = self._execute(turn.command(orders), workspace.cwd)
             if not orders.exists():
                 raise self._failure(side, phrase("It could not be profiled."))
             self._check(workspace, status)
@@ -146,7 +154,7 @@ class Lab:
         try:
             result = ingest(self.store, [raw.home])
         except InputError as error:
-            raise SideFailed(side, phrase("Its profile cannot be read."), str(error)) from None
+            raise VariantFailed(side, phrase("Its profile cannot be read."), str(error)) from None
         for refusal in result.refused:
             self.say(f"Warning: part of the capture was not stored. {refusal.message}")
 
@@ -157,9 +165,7 @@ class Lab:
         words += [f"--tag={key}={value}" for key, value in filing.tags.items()]
         command = [*workspace.command(), *words]
         try:
-            self._check(
-                workspace, self._supervisor.run(command, self._log, workspace.cwd, workspace.variables())
-            )
+            self._check(workspace, self._execute(command, workspace.cwd, workspace.variables()))
         except TracepipeError:
             remove_runs(self.store, [m for m in self.store.manifests() if m.filing.tags == filing.tags])
             raise
@@ -181,19 +187,18 @@ class Lab:
         first, *others = (repo.absolute() for repo in self._request.options.repos or (Path.cwd(),))
         return (workspace.tree if workspace.repository else first, *others)
 
-    def _failure(self, side: Side, reason: str, status: int | None = None, hint: str = "") -> SideFailed:
+    def _failure(
+        self, side: Variant, reason: str, status: int | None = None, hint: str = ""
+    ) -> VariantFailed:
         self._raw.mkdir(parents=True, exist_ok=True)
         kept = shutil.copyfile(self._log, self._raw / f"failed-{os.urandom(4).hex()}.log")
-        with kept.open("rb") as file:
-            file.seek(max(0, kept.stat().st_size - 4000))
-            lines = scrub(file.read().decode("utf-8", "replace")).splitlines()[-_LOG_LINES:]
-        tail = "".join(f"  {line}\n" for line in lines)
-        return SideFailed(side, reason, f"{tail}All that it printed is in {kept}{hint}", status)
+        lines = "".join(f"  {line}\n" for line in tail(kept).splitlines()[-_LOG_LINES:])
+        return VariantFailed(side, reason, f"{lines}All that it printed is in {kept}{hint}", status)
 
 
 @contextlib.contextmanager
 def open_lab(
-    store: Catalog, request: Request, kind: str, ends: tuple[Side, Side], most_repeats: int, say: Say
+    store: Catalog, request: Request, kind: str, ends: tuple[Variant, Variant], most_repeats: int, say: Say
 ) -> Iterator[Lab]:
     """With the journal of an earlier, unfinished experiment of this `kind` on the same work, if there is one."""
     base, head = ends
@@ -208,8 +213,9 @@ def open_lab(
     if journal.finished:
         say(f"Resuming. Runs already made: {journal.finished}. To start anew, add --fresh.")
     try:
-        with supervised(request.timeout_s) as supervisor:
-            yield Lab(store, request, journal, supervisor, own_code, say)
+        remove_abandoned()
+        with janitor_on_duty() as janitor:
+            yield Lab(store, request, journal, janitor, own_code, say)
     except KeyboardInterrupt:
         say("Finished runs are stored. The same command goes on from here.")
         raise
@@ -222,7 +228,7 @@ def _hide_from_git(store: Catalog) -> None:
         (store.local_root / ".gitignore").write_text("*\n", encoding="ascii")
 
 
-def _identity(request: Request, side: Side) -> object:
+def _identity(request: Request, side: Variant) -> object:
     """All that we can see a side's runs depend on. If any of it changes, earlier runs are of something else."""
     files = [Path(word).absolute() for text in side.command for word in text.split() if is_script(word)]
     if side.commit:

@@ -5,11 +5,12 @@ from __future__ import annotations
 import os
 import shutil
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
+from msgspec import Struct
+
 from tracepipe.errors import TracepipeError
-from tracepipe.experiment.git import Repository
+from tracepipe.experiment.repository import Repository
 from tracepipe.experiment.workspace import Workspace
 from tracepipe.phrases import listing, phrase
 from tracepipe.problems import Experimenting, Problem
@@ -17,15 +18,14 @@ from tracepipe.problems import Experimenting, Problem
 _COMPILED = (".c", ".cc", ".cpp", ".cxx", ".h", ".hpp", ".cu", ".cuh", ".cce", ".asc", ".pyx", ".rs")
 
 
-@dataclass
-class OwnCode:
+class OwnCode(Struct):
     """`changed` are the files that differ between the sides. `builds` are each build's start and end, as file times."""
 
     repository: Repository
     changed: Collection[str]
-    builds: list[tuple[int, int]] = field(default_factory=list)
+    builds: list[tuple[int, int]] = []
     # The names of the sides' own files that their runs loaded.
-    _seen: set[str] = field(default_factory=set)
+    _seen: set[str] = set()
 
     def check(self, workspace: Workspace, command: Sequence[str]) -> None:
         by_name: dict[str, list[str]] = {}

@@ -12,13 +12,13 @@ from tracepipe.analysis.gate.policy import Policy
 from tracepipe.experiment.lab import Lab
 from tracepipe.experiment.rounds import Repeats
 from tracepipe.experiment.search import Mark, Slowdown
-from tracepipe.experiment.sides import Side
 from tracepipe.experiment.trial import Pairs
+from tracepipe.experiment.variants import Variant
 from tracepipe.store.selectors import Selection
 
 
 class MeasuredSlowdown(Slowdown):
-    def __init__(self, lab: Lab, sides: Sequence[Side], settings: Settings, repeats: Repeats) -> None:
+    def __init__(self, lab: Lab, sides: Sequence[Variant], settings: Settings, repeats: Repeats) -> None:
         self._latest: dict[tuple[int, int], Pairs] = {}
 
         def trial(base: int, head: int, attempt: int) -> Pairs:
@@ -37,7 +37,7 @@ class MeasuredSlowdown(Slowdown):
 class Fact:
     """Counts and cores need no statistics, so each commit runs once."""
 
-    def __init__(self, lab: Lab, sides: Sequence[Side], settings: Settings, kind: Sought) -> None:
+    def __init__(self, lab: Lab, sides: Sequence[Variant], settings: Settings, kind: Sought) -> None:
         self._lab, self._sides, self._settings, self._kind = lab, sides, settings, kind
         self._sought: set[tuple[str, ...]] = set()
         self._compared: dict[tuple[int, int, int], Comparison] = {}

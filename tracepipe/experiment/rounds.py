@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Protocol
+
+from msgspec import Struct
 
 from tracepipe.analysis.stats.sequential import FIRST_LOOK, order_of
 from tracepipe.analysis.stats.verdict import Verdict
 
 
-@dataclass(frozen=True)
-class Reading:
+class Reading(Struct, frozen=True):
     """One figure of one case, so far. `interval` is None where no number of runs would give a verdict.
 
     `withheld` where the runs are clear, but the comparison does not trust what they show.
@@ -40,8 +40,7 @@ class Trial(Protocol):
         """By the first `pairs` pairs."""
 
 
-@dataclass(frozen=True)
-class Repeats:
+class Repeats(Struct, frozen=True):
     least: int = FIRST_LOOK
     most: int = 12
 

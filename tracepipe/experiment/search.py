@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Protocol
+
+from msgspec import Struct
 
 from tracepipe.analysis.compare.experiments import Result
 from tracepipe.experiment.rounds import Reading, Repeats, Trial, measure
@@ -14,8 +15,7 @@ from tracepipe.experiment.rounds import Reading, Repeats, Trial, measure
 _SECOND_THOUGHTS = 2
 
 
-@dataclass(frozen=True)
-class Mark:
+class Mark(Struct, frozen=True):
     """A commit against an earlier one. Unless `sure`, the runs only lean that way.
 
     `partial` where it is bad, but seems less so than the bad end.
@@ -41,8 +41,7 @@ class Question(Protocol):
         """A later `attempt` makes runs of its own."""
 
 
-@dataclass(frozen=True)
-class Found:
+class Found(Struct, frozen=True):
     """The answer lies after `good` and up to `bad`. `direct` sets those two against each other, `rest` the bad end
     against `bad`. `marks` are in the order they were made."""
 

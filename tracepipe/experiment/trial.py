@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from tracepipe.analysis.compare.compare import compare
 from tracepipe.analysis.compare.comparison import CaseComparison, Comparison
@@ -13,18 +14,17 @@ from tracepipe.analysis.gate.timing import latency_and_slowdown
 from tracepipe.analysis.stats.sequential import PairedJudge
 from tracepipe.experiment.lab import Lab
 from tracepipe.experiment.rounds import Reading
-from tracepipe.experiment.sides import Side
+from tracepipe.experiment.variants import Variant
 from tracepipe.store.selectors import Selection
 
 _METRICS = {"kernel": "kernel time", "busy": "busy time", "span": "span", "step": "step time"}
 
 
-@dataclass
-class Pairs:
+class Pairs(Struct):
     """`name` tells its turns from those of the experiment's other trials. `made` counts the pairs last read."""
 
     lab: Lab
-    sides: tuple[Side, Side]
+    sides: tuple[Variant, Variant]
     name: str
     policy: Policy
     most: int

@@ -7,10 +7,11 @@ import pickle
 import sys
 import tempfile
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
-from tracepipe.capture import hooking, target
+from msgspec import Struct
+
+from tracepipe.capture import hooking
 from tracepipe.capture.options import Options
 from tracepipe.capture.provenance import machine_environment
 from tracepipe.capture.repeat import Repeat
@@ -21,8 +22,7 @@ from tracepipe.records import Filing
 _PROGRAM = f"import sys; sys.path[:] = sys.argv[2:]; from {__name__} import main; main(sys.argv[1])"
 
 
-@dataclass(frozen=True)
-class Turn:
+class Turn(Struct, frozen=True):
     """Leaves profiles in `folder`, for the parent to check and store. `shown` is the command as it is recorded."""
 
     options: Options
@@ -40,10 +40,7 @@ class Turn:
         os.chdir(self.cwd)
         os.environ.clear()
         os.environ.update(self.variables)
-        profiler = target.choose(self.options.command, self.options.profiler).profiler
-        self.options.check(profiler)
-        if profiler != "torch" and (rival := hooking.rival_message(os.environ)):
-            raise TracepipeError(rival)
+        profiler = hooking.choose_profiler(self.options).profiler
         environment = machine_environment(self.options.repos) | {"command": self.shown}
         outcome = Repeat(self.options, profiler, self.filing, environment, self.folder, print).execute()
         # A command may take a signal as a request to finish early, and succeed.

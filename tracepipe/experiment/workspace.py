@@ -4,26 +4,26 @@ from __future__ import annotations
 
 import os
 import shutil
-from dataclasses import dataclass, field
 from pathlib import Path
 
-from tracepipe.capture.bench.process import cache_variables
+from msgspec import Struct
+
+from tracepipe.capture.bench.jobs import cache_variables
 from tracepipe.experiment.environment import lay_over
-from tracepipe.experiment.git import LOCATING_VARIABLES, Repository
-from tracepipe.experiment.sides import Side, is_script
+from tracepipe.experiment.repository import LOCATING_VARIABLES, Repository
+from tracepipe.experiment.variants import Variant, is_script
 
 STARTUP = Path(__file__).resolve().parent / "startup"
 _SEARCH_PATHS = ("PATH", "PYTHONPATH", "LD_LIBRARY_PATH", "ASCEND_CUSTOM_OPP_PATH")
 
 
-@dataclass
-class Workspace:
+class Workspace(Struct):
     """`repository` is the user's. Without one, the side runs in the current folder."""
 
-    side: Side
+    side: Variant
     folder: Path
     repository: Repository | None
-    _python: dict[str, str] = field(default_factory=dict)
+    _python: dict[str, str] = {}
 
     @property
     def tree(self) -> Path:

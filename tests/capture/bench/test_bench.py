@@ -151,7 +151,7 @@ def dies_under_the_profiler(device):
     return sine, (torch.ones(4),)
 
 
-def test_python_measures_a_function_and_clock_times_outlive_the_profiler(bench):
+def test_python_measures_a_function_and_latencies_outlive_the_profiler(bench):
     (row,) = tracepipe.measure(dies_under_the_profiler, "eager", repeat=1, label="mine")["results"]
     assert (row["case"], row["status"], row["correct"]) == ("dies_under_the_profiler", "ok", True)
     assert row["steady_us"] > 0

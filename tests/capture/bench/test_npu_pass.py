@@ -19,7 +19,7 @@ def workload(device):
 """
 
 
-def test_the_clock_waits_for_the_device_and_the_profiler_gives_the_kernels(cli, use_wheel):
+def test_the_timer_waits_for_the_device_and_the_profiler_gives_the_kernels(cli, use_wheel):
     use_wheel("2.9.0")
     options = ["--backend", "eager", "inductor-dvm", "--repeat", 1, "--steps", 3]
     # This wheel refuses to write below a folder with `=` in its name.

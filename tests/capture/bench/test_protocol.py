@@ -1,4 +1,4 @@
-"""The clock pass on real torch, over planted faults and the examples."""
+"""The timing pass on real torch, over planted faults and the examples."""
 
 from pathlib import Path
 
@@ -11,7 +11,7 @@ EXAMPLES = [ROOT / "examples" / f"{name}.py" for name in ("cnn_training", "exp_s
 
 @pytest.fixture(scope="module")
 def results(program):
-    return program("clock_passes.py", Path(__file__).parent / "programs/planted.py", *EXAMPLES)
+    return program("timing_passes.py", Path(__file__).parent / "programs/planted.py", *EXAMPLES)
 
 
 @pytest.mark.parametrize(

@@ -61,7 +61,7 @@ def test_the_help_has_the_protocols_defaults_and_every_backend():
     options = {option.name: option for option in command.params}
     for name in ("warmup", "steps", "repeat", "cache", "timeout_s"):
         assert options[name].default == getattr(Settings(), name)
-    assert (Settings.warmup, Settings.steps, Settings.repeat, Settings.cache) == (5, 20, 3, "cold")
+    assert [options[name].default for name in ("warmup", "steps", "repeat", "cache")] == [5, 20, 3, "cold"]
     assert all(name in options["backends"].help for name in load_backends())
 
 

@@ -13,6 +13,7 @@ from tracepipe.capture.bench.messages import Settings, Source
 from tracepipe.errors import TracepipeError
 
 __all__ = ["measure"]
+_USUAL = Settings()
 
 
 def measure(
@@ -21,11 +22,11 @@ def measure(
     *,
     cases: str | Iterable[str] = (),
     device: str | None = None,
-    warmup: int = Settings.warmup,
-    steps: int = Settings.steps,
-    repeat: int = Settings.repeat,
-    cache: Literal["cold", "warm"] = Settings.cache,
-    timeout: float = Settings.timeout_s,
+    warmup: int = _USUAL.warmup,
+    steps: int = _USUAL.steps,
+    repeat: int = _USUAL.repeat,
+    cache: Literal["cold", "warm"] = _USUAL.cache,
+    timeout: float = _USUAL.timeout_s,
     rtol: float | None = None,
     atol: float | None = None,
     backend_file: str | os.PathLike[str] | None = None,

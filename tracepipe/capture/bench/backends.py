@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
 from importlib import resources
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct, ValidationError, convert
 
 from tracepipe.errors import InputError
 from tracepipe.readers.text import read_text
@@ -16,19 +17,21 @@ from tracepipe.tomlfile import parse_toml
 ALL = "all"
 DEVICES = ("npu", "cuda", "cpu")
 NPU_BACKEND_VARIABLE = "TORCHINDUCTOR_NPU_BACKEND"
+_Text = Annotated[str, Meta(min_length=1)]
+_Device = Annotated[str, Meta(pattern=rf"^({'|'.join(DEVICES)})\Z")]
+_Variables = Mapping[Annotated[str, Meta(pattern=r"^\w+\Z")], Annotated[str, Meta(pattern=r"^[^\0]*\Z")]]
 
 
-@dataclass(frozen=True)
-class Backend:
+class Backend(Struct, frozen=True):
     name: str
-    devices: Sequence[str] = DEVICES
-    compile: str | None = None
-    factory: str | None = None
-    mode: str | None = None
-    options: Mapping[str, Any] = field(default_factory=dict)
-    npu_backend: str | None = None
-    env: Mapping[str, str] = field(default_factory=dict)
-    modules: Sequence[str] | Mapping[str, Sequence[str]] = ()
+    devices: Annotated[Sequence[_Device], Meta(min_length=1)] = DEVICES
+    compile: _Text | None = None
+    factory: Annotated[str, Meta(pattern=r"^([\w.]+:)?\w+\Z")] | None = None
+    mode: _Text | None = None
+    options: Mapping[str, Any] = {}
+    npu_backend: _Text | None = None
+    env: _Variables = {}
+    modules: Sequence[_Text] | Annotated[Mapping[_Device, Sequence[_Text]], Meta(min_length=1)] = ()
     replays: bool = False
 
     @property
@@ -60,41 +63,16 @@ def load_backends(files: Iterable[Path] = ()) -> dict[str, Backend]:
     return backends
 
 
-def _is_text(value: Any) -> bool:
-    return isinstance(value, str) and bool(value)
-
-
-def _is_texts(value: Any) -> bool:
-    return isinstance(value, list) and all(map(_is_text, value))
-
-
-def _is_devices(value: Any) -> bool:
-    return _is_texts(value) and bool(value) and set(value) <= set(DEVICES)
-
-
-def _is_modules(value: Any) -> bool:
-    if isinstance(value, dict):
-        return _is_devices(list(value)) and all(map(_is_texts, value.values()))
-    return _is_texts(value)
-
-
-def _is_variables(value: Any) -> bool:
-    return isinstance(value, dict) and all(
-        re.fullmatch(r"\w+", name) and isinstance(text, str) and "\0" not in text
-        for name, text in value.items()
-    )
-
-
-_KEYS: dict[str, tuple[Callable[[Any], Any], str]] = {
-    "devices": (_is_devices, f"a list of some of {', '.join(DEVICES)}"),
-    "compile": (_is_text, "a name that torch.compile knows"),
-    "factory": (lambda v: _is_text(v) and re.fullmatch(r"([\w.]+:)?\w+", v), "function or module:function"),
-    "mode": (_is_text, "a mode of torch.compile"),
-    "options": (lambda v: isinstance(v, dict), "a table"),
-    "npu_backend": (_is_text, "a string"),
-    "env": (_is_variables, "a table of strings"),
-    "modules": (_is_modules, "a list of module names, or a table of such lists by device"),
-    "replays": (lambda v: isinstance(v, bool), "true or false"),
+_MUST_BE = {
+    "devices": f"a list of some of {', '.join(DEVICES)}",
+    "compile": "a name that torch.compile knows",
+    "factory": "function or module:function",
+    "mode": "a mode of torch.compile",
+    "options": "a table",
+    "npu_backend": "a string",
+    "env": "a table of strings",
+    "modules": "a list of module names, or a table of such lists by device",
+    "replays": "true or false",
 }
 
 
@@ -114,10 +92,12 @@ def _fault(name: str, table: Any) -> str | None:
     if not isinstance(table, dict):
         return "write each backend as a [name] table"
     for key, value in table.items():
-        if key not in _KEYS:
-            return f"unknown key {key!r}. Use {', '.join(_KEYS)}"
-        if not _KEYS[key][0](value):
-            return f"{key} must be {_KEYS[key][1]}"
+        if key not in _MUST_BE:
+            return f"unknown key {key!r}. Use {', '.join(_MUST_BE)}"
+        try:
+            convert({"name": name, key: value}, Backend)
+        except ValidationError:
+            return f"{key} must be {_MUST_BE[key]}"
     ways = table.keys() & {"compile", "factory"}
     if len(ways) > 1:
         return "give compile or factory, not both"

@@ -5,9 +5,10 @@ from __future__ import annotations
 import os
 import pickle
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
+
+from msgspec import Struct
 
 from tracepipe.capture.bench.backends import Backend
 from tracepipe.problems import Problem
@@ -17,8 +18,7 @@ from tracepipe.records import Measurement
 WORKER_VARIABLE = "TRACEPIPE_BENCH_WORKER"
 
 
-@dataclass(frozen=True)
-class Source:
+class Source(Struct, frozen=True):
     """A workload file. `function` names its one case; `package` lets its relative imports work."""
 
     file: Path
@@ -27,8 +27,7 @@ class Source:
     search_path: Sequence[str] = ()
 
 
-@dataclass(frozen=True)
-class Settings:
+class Settings(Struct, frozen=True):
     device: str | None = None
     warmup: int = 5
     steps: int = 20
@@ -40,15 +39,13 @@ class Settings:
     profile: bool = True
 
 
-@dataclass(frozen=True)
-class SurveyJob:
+class SurveyJob(Struct, frozen=True):
     source: Source
     device: str | None
     backends: Sequence[Backend]
 
 
-@dataclass(frozen=True)
-class Survey:
+class Survey(Struct, frozen=True):
     """What this machine and the file offer. `unavailable` holds each missing backend's reason."""
 
     device: str
@@ -57,8 +54,7 @@ class Survey:
     environment: Mapping[str, str]
 
 
-@dataclass(frozen=True)
-class MeasureJob:
+class MeasureJob(Struct, frozen=True):
     source: Source
     function: str
     device: str
@@ -67,13 +63,12 @@ class MeasureJob:
     profile_folder: Path
 
 
-@dataclass(frozen=True)
-class Outcome:
-    """Sent once the clock pass ends, and again, `profiled`, once the profiler pass does."""
+class Outcome(Struct, frozen=True):
+    """Sent once the timing pass ends, and again, `profiled`, once the profiler pass does."""
 
     measurement: Measurement
     problems: tuple[Problem, ...] = ()
-    environment: Mapping[str, str] = field(default_factory=dict)
+    environment: Mapping[str, str] = {}
     profiled: bool = False
 
 

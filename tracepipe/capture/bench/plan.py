@@ -6,20 +6,20 @@ import math
 import os
 import tempfile
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec import Struct
+
 from tracepipe.capture.bench.backends import ALL, DEVICES, Backend, load_backends
+from tracepipe.capture.bench.jobs import cache_variables, run_job
 from tracepipe.capture.bench.messages import WORKER_VARIABLE, Settings, Source, Survey, SurveyJob
-from tracepipe.capture.bench.process import cache_variables, run_job
 from tracepipe.errors import InputError, TracepipeError
 
 # Importing torch from a network disk takes longer than a tight limit meant for one measurement.
 _SHORTEST_SURVEY_S = 300
 
 
-@dataclass(frozen=True)
-class Plan:
+class Plan(Struct, frozen=True):
     """`functions` names each case's function, and `unavailable` each missing backend's reason."""
 
     source: Source

@@ -1,4 +1,4 @@
-"""The profiler pass. It starts after the last clock has stopped, and gives kernel figures only."""
+"""The profiler pass. It starts after the last timed call, and gives kernel figures only."""
 
 from __future__ import annotations
 
@@ -13,28 +13,28 @@ import torch
 from tracepipe.capture.account import profiler_environment
 from tracepipe.capture.bench.compiles import graph_count
 from tracepipe.capture.bench.messages import MeasureJob
-from tracepipe.capture.bench.side import Side
+from tracepipe.capture.bench.runner import Runner
 from tracepipe.capture.hook import facts, journal
 from tracepipe.capture.hook.recorders import NpuRecorder, TorchRecorder
 from tracepipe.errors import TracepipeError
 from tracepipe.phrases import phrase
 
 if TYPE_CHECKING:
-    from tracepipe.capture.bench.protocol import ClockPass
+    from tracepipe.capture.bench.protocol import TimingPass
 
 # The lowest level that names each kernel's type and shapes.
 NPU_LEVEL = 1
 
 
-def profiler_pass(clock_pass: ClockPass, job: MeasureJob) -> dict[str, str]:
+def profiler_pass(timing_pass: TimingPass, job: MeasureJob) -> dict[str, str]:
     """Profiles one step a call into the job's folder. Returns the profiler's settings."""
-    if clock_pass.subject.instance.calls:
+    if timing_pass.subject.instance.calls:
         # They may have changed a flag, or put a dynamic graph in front of the one that was timed.
-        clock_pass.rebuild({})
+        timing_pass.rebuild({})
     if job.device == "cpu" and job.backend.compile == "inductor" and not _name_cpu_kernels():
-        clock_pass.rebuild({"cpp.enable_kernel_profile": True})
+        timing_pass.rebuild({"cpp.enable_kernel_profile": True})
     graphs = graph_count()
-    settings = record(clock_pass.subject, job.device, job.profile_folder, job.settings.steps)
+    settings = record(timing_pass.subject, job.device, job.profile_folder, job.settings.steps)
     if graph_count() != graphs:
         raise TracepipeError(
             phrase("the workload recompiled under the profiler, which counted that work too")
@@ -42,19 +42,19 @@ def profiler_pass(clock_pass: ClockPass, job: MeasureJob) -> dict[str, str]:
     return settings
 
 
-def record(side: Side, device: str, folder: Path, steps: int) -> dict[str, str]:
+def record(runner: Runner, device: str, folder: Path, steps: int) -> dict[str, str]:
     """With the recorders of `capture`, so that the two commands' profiles compare."""
     settings = _hook_settings("torch_npu" if device == "npu" else "torch", folder, steps)
     recording = journal.Recording("window", settings.profiler, device, str(folder))
     recorder = (NpuRecorder if device == "npu" else TorchRecorder)(settings, _blank_journal(), recording)
     recorder.prepare()
-    side.time_calls(1)
+    runner.time_calls(1)
     # Only once: between the steps, the copies would count as the workload's.
-    side.restore_inputs()
+    runner.restore_inputs()
     recorder.start()
     for _ in range(steps):
-        side.function(*side.instance.args)
-        # As in the clock pass, and alike for the backends that replay graphs and those that do not.
+        runner.function(*runner.instance.args)
+        # As in the timing pass, and alike for the backends that replay graphs and those that do not.
         recorder.wait_at_step_end()
         recorder.next_step()
     recorder.stop(keep=True)

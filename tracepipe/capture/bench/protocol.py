@@ -1,4 +1,4 @@
-"""The clock pass: the first calls, the steady state beside eager, then further calls. No profiler runs."""
+"""The timing pass: the first calls, the steady state beside eager, then further calls. No profiler runs."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from tracepipe.capture.bench import selection, workload
 from tracepipe.capture.bench.compiles import Compiles, graph_count
 from tracepipe.capture.bench.messages import MeasureJob
 from tracepipe.capture.bench.referee import Referee, finite
-from tracepipe.capture.bench.side import Side
+from tracepipe.capture.bench.runner import Runner
 from tracepipe.errors import TracepipeError
 from tracepipe.phrases import phrase
 from tracepipe.problems import Capturing, Problem
@@ -29,7 +29,7 @@ CALLS_PER_TURN = 5
 NOISY = 0.5
 
 
-class ClockPass:
+class TimingPass:
     """`eager` and `subject` are built apart from one seed, and are called equally often."""
 
     def __init__(self, job: MeasureJob) -> None:
@@ -116,7 +116,7 @@ class ClockPass:
         self.subject.time_calls(1 + self.job.settings.warmup)
 
     def _timed_loop(self) -> tuple[list[float], list[float]]:
-        """The sides take turns, or the later one would gain from a warmer allocator and a faster clock."""
+        """The sides take turns, or the later one would gain from a warmer allocator and a faster chip."""
         eager_times, steady_times, steps = [], [], self.job.settings.steps
         for done in range(0, steps, CALLS_PER_TURN):
             count = min(CALLS_PER_TURN, steps - done)
@@ -124,8 +124,8 @@ class ClockPass:
             steady_times += self.subject.time_calls(count)
         return eager_times, steady_times
 
-    def _build(self, module: ModuleType) -> Side:
-        return Side(workload.build(module, self.job.function, self.job.device), self.job.device)
+    def _build(self, module: ModuleType) -> Runner:
+        return Runner(workload.build(module, self.job.function, self.job.device), self.job.device)
 
     def _compile(self, further_options: Mapping[str, Any]) -> float:
         """The microseconds spent in torch.compile itself, where some backends set themselves up."""
@@ -158,9 +158,9 @@ class ClockPass:
         """A backend that replays graphs runs the first call in another way than the timed ones."""
         self._eager.adopt_state(self.subject)
         seen = []
-        for side in (self._eager, self.subject):
-            side.restore_inputs()
-            seen.append(side.observe(side.instance.args))
+        for runner in (self._eager, self.subject):
+            runner.restore_inputs()
+            seen.append(runner.observe(runner.instance.args))
         self._referee.judge(phrase("The call after the timed loop"), seen[1], seen[0])
 
     def _further_call(self, name: str) -> dict[str, Any]:

@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 from tracepipe.capture.bench.correctness import GRADIENT, Check
-from tracepipe.capture.bench.side import Observation
+from tracepipe.capture.bench.runner import Observation
 from tracepipe.phrases import phrase
 from tracepipe.problems import Capturing, Problem
 

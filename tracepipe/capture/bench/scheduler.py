@@ -2,28 +2,27 @@
 
 from __future__ import annotations
 
-import dataclasses
 import hashlib
 import shlex
 import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from msgspec import structs
+from msgspec import Struct
+from msgspec.structs import replace
 
 from tracepipe.capture.analyse import analyse
 from tracepipe.capture.bench.backends import NPU_BACKEND_VARIABLE, Backend
+from tracepipe.capture.bench.jobs import CACHE_VARIABLES, cache_variables, run_job
 from tracepipe.capture.bench.messages import MeasureJob, Outcome, Settings
 from tracepipe.capture.bench.plan import Plan
-from tracepipe.capture.bench.process import CACHE_VARIABLES, cache_variables, run_job
 from tracepipe.capture.folders import RawFolder, default_parent
-from tracepipe.capture.provenance import head_commit, machine_environment, variable_environment
+from tracepipe.capture.logs import tail
+from tracepipe.capture.provenance import checked_repos, head_commit, machine_environment, variable_environment
 from tracepipe.capture.runfile import write_run_file
-from tracepipe.capture.secrets import scrub
 from tracepipe.errors import TracepipeError
 from tracepipe.phrases import phrase
 from tracepipe.problems import Capturing, Problem
@@ -34,13 +33,10 @@ if TYPE_CHECKING:
 
 LOG = "bench.log"
 PROFILE = "profile"
-# Enough of a failed process's log to show its traceback where the folder is out of reach.
-LOG_TAIL_BYTES = 4000
 _NOT_RECORDED = {f"env.{name}" for name in (*CACHE_VARIABLES, NPU_BACKEND_VARIABLE)}
 
 
-@dataclass(frozen=True)
-class Turn:
+class Turn(Struct, frozen=True):
     """One process's work. Repeat 0 fills the caches of a warm bench, and is not kept unless it fails."""
 
     case: str
@@ -67,12 +63,9 @@ class Scheduler:
         progress: Callable[[str], None],
     ) -> None:
         self._store, self._plan, self._progress = store, plan, progress
-        for repo in repos:
-            if head_commit(repo) is None:
-                raise TracepipeError(f"--repo {repo}: git finds no commit here. Name a repository.")
-        repos = repos or [Path.cwd()]
+        repos = checked_repos(repos)
         commit = filing.commit or head_commit(repos[0])
-        self._filing = structs.replace(filing, label=filing.label or plan.source.file.stem, commit=commit)
+        self._filing = replace(filing, label=filing.label or plan.source.file.stem, commit=commit)
         self._raw = default_parent(store.local_root)
         self._machine = machine_environment(repos)
         self._workload_hash = hashlib.sha256(plan.source.file.read_bytes()).hexdigest()[:16]
@@ -109,7 +102,7 @@ class Scheduler:
             return Outcome(Measurement("unavailable", reason), (problem,))
         round_ = f"repeat {turn.repeat} of {plan.settings.repeat}" if turn.repeat else "filling the caches"
         self._progress(f"{turn.case}, {backend.name} on {plan.device}: {round_}")
-        settings = dataclasses.replace(plan.settings, profile=bool(turn.repeat))
+        settings = replace(plan.settings, profile=bool(turn.repeat))
         job = MeasureJob(
             plan.source, plan.functions[turn.case], plan.device, backend, settings, raw.work / PROFILE
         )
@@ -128,11 +121,11 @@ class Scheduler:
             )
         self._progress(f"{turn.case}, {backend.name}: failed: {ending.fault}")
         message = phrase("Failed: {fault}. See {log}", fault=ending.fault, log=str(raw.home / LOG))
-        measurement = Measurement("failed", ending.fault, details={"log_tail": _tail(log)})
+        measurement = Measurement("failed", ending.fault, details={"log_tail": tail(log)})
         return Outcome(measurement, (Capturing.BACKEND_FAILED.problem(message),))
 
     def _with_profile(self, outcome: Outcome, fault: str | None, job: MeasureJob, log: Path) -> Outcome:
-        """The clock times stand whatever became of the profiler pass."""
+        """The latencies stand whatever became of the profiler pass."""
         if not outcome.profiled:
             # Part of a profile would read as fewer kernels.
             shutil.rmtree(job.profile_folder, ignore_errors=True)
@@ -157,8 +150,8 @@ class Scheduler:
             "workload_sha256": self._workload_hash,
             "log": str(log) if log.exists() else None,
         }
-        measurement = structs.replace(outcome.measurement, details=details)
-        filing = structs.replace(self._filing, backend=turn.backend.name, case=turn.case)
+        measurement = replace(outcome.measurement, details=details)
+        filing = replace(self._filing, backend=turn.backend.name, case=turn.case)
         write_run_file(folder, filing, self._environment(turn, outcome), outcome.problems, measurement)
         result = ingest(self._store, [folder])
         if len(result.runs) != 1:
@@ -188,10 +181,4 @@ class Scheduler:
 
 
 def _with_problem(outcome: Outcome, problem: Problem) -> Outcome:
-    return dataclasses.replace(outcome, problems=(*outcome.problems, problem))
-
-
-def _tail(log: Path) -> str:
-    with log.open("rb") as file:
-        file.seek(max(0, log.stat().st_size - LOG_TAIL_BYTES))
-        return scrub(file.read().decode("utf-8", "replace"))
+    return replace(outcome, problems=(*outcome.problems, problem))

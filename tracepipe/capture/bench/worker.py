@@ -1,27 +1,25 @@
-"""The measured process: `python -m tracepipe.capture.bench.worker JOB ANSWER LIFELINE`.
+"""The measured process: `python -m tracepipe.capture.bench.worker JOB ANSWER`.
 
 This module and those that it imports late are the only ones that import torch.
 """
 
 from __future__ import annotations
 
-import dataclasses
 import faulthandler
 import os
-import signal
 import sys
-import threading
 import traceback
 from collections.abc import Iterator
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from tracepipe.capture.bench.messages import MeasureJob, Outcome, Survey, SurveyJob, receive, send
 from tracepipe.errors import TracepipeError
 
 
-def main(job_file: str, answer_file: str, lifeline: str) -> int:
+def main(job_file: str, answer_file: str) -> int:
     faulthandler.enable()
-    threading.Thread(target=_end_with_parent, args=[int(lifeline)], daemon=True).start()
     job, answer = receive(Path(job_file)), Path(answer_file)
     assert isinstance(job, (SurveyJob, MeasureJob))
     # `-m` put the working folder first. In a checkout of torch_npu, that hides the installed package.
@@ -37,11 +35,6 @@ def main(job_file: str, answer_file: str, lifeline: str) -> int:
         send(_failure(error), answer.with_suffix(".failure"))
         return 1
     return 0
-
-
-def _end_with_parent(lifeline: int) -> None:
-    os.read(lifeline, 1)
-    os.killpg(0, signal.SIGKILL)
 
 
 def _import_torch() -> None:
@@ -83,16 +76,16 @@ def _survey(job: SurveyJob) -> Survey:
 
 def _measure(job: MeasureJob) -> Iterator[Outcome]:
     from tracepipe.capture.bench import profiling, selection
-    from tracepipe.capture.bench.protocol import ClockPass
+    from tracepipe.capture.bench.protocol import TimingPass
 
     selection.choose_device(job.device)
-    clock_pass = ClockPass(job)
-    measurement = clock_pass.run()
-    outcome = Outcome(measurement, tuple(clock_pass.problems), profiling.process_environment(job.device))
+    timing_pass = TimingPass(job)
+    measurement = timing_pass.run()
+    outcome = Outcome(measurement, tuple(timing_pass.problems), profiling.process_environment(job.device))
     yield outcome
     if job.settings.profile:
-        settings = profiling.profiler_pass(clock_pass, job)
-        yield dataclasses.replace(outcome, environment={**outcome.environment, **settings}, profiled=True)
+        settings = profiling.profiler_pass(timing_pass, job)
+        yield replace(outcome, environment={**outcome.environment, **settings}, profiled=True)
 
 
 if __name__ == "__main__":

@@ -9,11 +9,11 @@ import math
 import random
 import sys
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
 
 import torch
+from msgspec import Struct
 
 from tracepipe.capture.bench.messages import Source
 from tracepipe.capture.secrets import scrub
@@ -25,8 +25,7 @@ _EXTRAS = ("calls", "compile", "rtol", "atol")
 _loads = itertools.count()
 
 
-@dataclass(frozen=True)
-class Instance:
+class Instance(Struct, frozen=True):
     """What one call of a workload function returned."""
 
     module: ModuleType

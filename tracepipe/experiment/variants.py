@@ -7,12 +7,13 @@ import os
 import re
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct, structs
 
 from tracepipe.capture.options import Options
 from tracepipe.errors import TracepipeError
-from tracepipe.experiment.git import Commit, Repository
+from tracepipe.experiment.repository import Commit, Repository
 from tracepipe.records import Filing, short_hash
 
 # As a revision: the checkout as it is now.
@@ -20,8 +21,7 @@ WORKING_TREE = "."
 _NEEDS_A_SHELL = re.compile(r"[|&;<>()$`*?~\n]|^\s*\w+=")
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(Struct, frozen=True):
     """`options.command` is empty where each side has its own. `output` is where the result will be written."""
 
     options: Options
@@ -37,13 +37,12 @@ class Request:
     def label(self, command: Sequence[str]) -> str:
         """The same for every commit, so that a history joins them; another for other work, which is no repeat."""
         scripts = [word for word in command if is_script(word)]
-        settings = {name: value for name, value in vars(self.options).items() if name != "repeat"}
+        settings = {name: value for name, value in structs.asdict(self.options).items() if name != "repeat"}
         work = short_hash(ascii((command, self.build, settings)))
         return f"{Path((scripts or command)[0]).stem}-{work[:6]}"
 
 
-@dataclass(frozen=True)
-class Side:
+class Variant(Struct, frozen=True):
     """With no `commit` it runs where the user is. `uncommitted` are the checkout's files to lay over the commit."""
 
     name: str
@@ -57,12 +56,12 @@ class Side:
         return f"{self.name} ({self.commit.short})" if self.commit and is_named else self.name
 
 
-def at_commit(request: Request, commit: Commit, name: str | None = None) -> Side:
+def at_commit(request: Request, commit: Commit, name: str | None = None) -> Variant:
     command = request.options.command
-    return Side(name or commit.short, command, request.filing.label or request.label(command), commit)
+    return Variant(name or commit.short, command, request.filing.label or request.label(command), commit)
 
 
-def at_revision(request: Request, repository: Repository, revision: str, store_root: Path | None) -> Side:
+def at_revision(request: Request, repository: Repository, revision: str, store_root: Path | None) -> Variant:
     if revision != WORKING_TREE:
         return at_commit(request, repository.commit(revision), revision)
     head = at_commit(request, repository.commit("HEAD"))
@@ -74,10 +73,10 @@ def at_revision(request: Request, repository: Repository, revision: str, store_r
         return is_by_product or any(map(file.is_relative_to, outputs))
 
     files = tuple(name for name in repository.uncommitted() if not is_output(repository.top / name))
-    return Side("uncommitted", head.command, f"{head.label}-uncommitted", head.commit, files)
+    return Variant("uncommitted", head.command, f"{head.label}-uncommitted", head.commit, files)
 
 
-def of_command(request: Request, name: str, text: str) -> Side:
+def of_command(request: Request, name: str, text: str) -> Variant:
     try:
         words = shlex.split(text)
     except ValueError as error:
@@ -86,9 +85,9 @@ def of_command(request: Request, name: str, text: str) -> Side:
         raise TracepipeError(f"--{name} is empty. Give a command, as in --{name} 'python train.py'.")
     label = f"{request.filing.label or request.label(words)}-{name}"
     if not _NEEDS_A_SHELL.search(re.sub(r"'[^']*'", "", text)):
-        return Side(name, tuple(words), label)
+        return Variant(name, tuple(words), label)
     # `bench` is told where to store its runs by further arguments.
-    return Side(name, ("sh", "-c", f'{text} "$@"', "sh") if is_bench(words) else ("sh", "-c", text), label)
+    return Variant(name, ("sh", "-c", f'{text} "$@"', "sh") if is_bench(words) else ("sh", "-c", text), label)
 
 
 def is_script(word: str) -> bool:

@@ -1,4 +1,4 @@
-"""Runs the user's command with its streams untouched, and passes on the signals meant for it."""
+"""Runs other programs: to ask them something, apart with a log and a time limit, or on the user's own streams."""
 
 from __future__ import annotations
 
@@ -8,20 +8,103 @@ import signal
 import subprocess
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from msgspec import Struct
+
 from tracepipe.errors import TracepipeError
+from tracepipe.scratch import scratch_folder
 
 POLL_S = 0.5
 GRACE_S = 15
 _PASSED_ON = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+# Each line that it reads names the process group at work, or none. Its input ends when tracepipe does, even by
+# SIGKILL. The group's leader is killed outright, so that it cannot keep half a run; the others may wind down.
+_JANITOR = """
+while read -r line; do group=$line; done
+if [ -n "$group" ]; then
+    kill -s KILL "$group"
+    kill -s TERM -- "-$group"
+    rm -rf -- "$1"
+    left=$2
+    while [ "$left" -gt 0 ] && kill -s 0 -- "-$group"; do sleep 0.1; left=$((left - 1)); done
+    kill -s KILL -- "-$group"
+fi
+rm -rf -- "$1"
+"""
 
 
-@dataclass(frozen=True)
-class Outcome:
+def ask(
+    command: Sequence[str | Path],
+    timeout_s: float | None,
+    variables: Mapping[str, str] | None = None,
+    given: str = "",
+) -> subprocess.CompletedProcess[bytes] | None:
+    """None if it cannot start, or hangs."""
+    with contextlib.suppress(OSError, ValueError, subprocess.TimeoutExpired):
+        text = given.encode(errors="replace")
+        return subprocess.run(command, input=text, capture_output=True, timeout=timeout_s, env=variables)
+    return None
+
+
+class Janitor(Struct, frozen=True):
+    """Sees that neither `folder` nor the group that it watches outlives tracepipe, however that ends."""
+
+    folder: Path
+    pipe: int
+
+    def watch(self, group: int | None) -> None:
+        with contextlib.suppress(BrokenPipeError):
+            os.write(self.pipe, f"{group or ''}\n".encode())
+
+
+@contextlib.contextmanager
+def janitor_on_duty(grace_s: int = GRACE_S) -> Iterator[Janitor]:
+    with scratch_folder() as folder:
+        command = ["sh", "-c", _JANITOR, "tracepipe-janitor", str(folder.resolve()), str(grace_s * 10)]
+        with _start_apart(command, subprocess.PIPE, subprocess.DEVNULL) as shell:
+            assert shell.stdin
+            yield Janitor(folder.resolve(), shell.stdin.fileno())
+
+
+def run_apart(
+    command: Sequence[str],
+    log: Path,
+    timeout_s: float | None,
+    variables: Mapping[str, str] | None = None,
+    cwd: Path | None = None,
+    janitor: Janitor | None = None,
+) -> int | None:
+    """The return code, or None past the time limit. What the command prints is added to `log`."""
+    with log.open("ab") as output:
+        child = _start_apart(command, subprocess.DEVNULL, output, cwd=cwd, env=variables)
+    # What it leaves running would disturb the next run. After an interrupt, a janitor lets that wind down.
+    left_to_janitor = None
+    try:
+        if janitor:
+            janitor.watch(child.pid)
+        return child.wait(timeout_s)
+    except subprocess.TimeoutExpired:
+        return None
+    except KeyboardInterrupt:
+        left_to_janitor = janitor
+        raise
+    finally:
+        _signal(child.pid if left_to_janitor else -child.pid, signal.SIGKILL)
+        child.wait()
+        if janitor and not left_to_janitor:
+            janitor.watch(None)
+
+
+def _start_apart(command: Sequence[str], stdin: int, output: Any, **popen: Any) -> subprocess.Popen[bytes]:
+    return subprocess.Popen(
+        command, stdin=stdin, stdout=output, stderr=output, start_new_session=True, **popen
+    )
+
+
+class Exit(Struct, frozen=True):
     """`status` is as a shell gives it: 128 plus the signal for a command that died of one."""
 
     status: int
@@ -29,13 +112,13 @@ class Outcome:
     overdue: bool
 
 
-def run(
+def run_attached(
     command: Sequence[str],
     overdue: Callable[[], bool],
     receiver: Callable[[], int | None] = lambda: None,
     **popen: Any,
-) -> Outcome:
-    """Ends the command once `overdue` says so. `receiver` names another process to pass signals to."""
+) -> Exit:
+    """Passes signals on to the command, or to the process that `receiver` names. Ends it once it is `overdue`."""
     received: list[int] = []
     family: set[tuple[int, str]] = set()
     ended = False
@@ -65,7 +148,7 @@ def run(
                 child.wait()
         # A shell dies of SIGTERM and leaves what it started holding the device.
         _end(family)
-    return Outcome(shell_status(child.returncode), bool(received), ended)
+    return Exit(shell_status(child.returncode), bool(received), ended)
 
 
 def shell_status(returncode: int) -> int:

@@ -4,18 +4,17 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
 from typing import Any
 
 import torch
+from msgspec import Struct
 
 from tracepipe.capture.bench.correctness import GRADIENT
 from tracepipe.capture.bench.leaves import leaves, tensors
 from tracepipe.capture.bench.workload import Instance, seed
 
 
-@dataclass(frozen=True)
-class Observation:
+class Observation(Struct, frozen=True):
     """What one call gave and left, by path. `state` leaves out weights that the call did not train."""
 
     outputs: dict[str, Any]
@@ -25,7 +24,7 @@ class Observation:
     elapsed_us: float
 
 
-class Side:
+class Runner:
     def __init__(self, instance: Instance, device: str) -> None:
         self.instance = instance
         self.function = instance.function
@@ -67,7 +66,7 @@ class Side:
         gradients = {path + GRADIENT: t.grad for path, t in held.items() if t.is_leaf and t.grad is not None}
         return held | gradients
 
-    def adopt_state(self, other: Side) -> None:
+    def adopt_state(self, other: Runner) -> None:
         """Training magnifies rounding, so a later call is judged from equal weights."""
         theirs = other.state(other.instance.args)
         for path, tensor in self.state(self.instance.args).items():

@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import signal
-import subprocess
 import sys
-import tempfile
 from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
-from tracepipe.capture.analyse import last_words
+from msgspec import Struct
+
 from tracepipe.capture.bench.messages import WORKER_VARIABLE, MeasureJob, SurveyJob, receive, send
+from tracepipe.capture.logs import last_words
 from tracepipe.capture.secrets import scrub
 from tracepipe.phrases import phrase
+from tracepipe.processes import janitor_on_duty, run_apart
 
 CACHE_VARIABLES = (
     "ASCEND_CACHE_PATH",
@@ -26,8 +25,7 @@ CACHE_VARIABLES = (
 )
 
 
-@dataclass(frozen=True)
-class Ending:
+class Ending(Struct, frozen=True):
     """The last message that the process sent, if any, and why it ended badly, if it did."""
 
     message: object
@@ -42,10 +40,13 @@ def cache_variables(root: Path) -> dict[str, str]:
 
 
 def run_job(job: SurveyJob | MeasureJob, variables: Mapping[str, str], log: Path, timeout_s: float) -> Ending:
-    with tempfile.TemporaryDirectory(prefix="tracepipe-") as mailbox:
-        question, answer = Path(mailbox, "job"), Path(mailbox, "answer")
+    # The worker must not outlive us and keep the device.
+    with janitor_on_duty(grace_s=0) as janitor:
+        question, answer = janitor.folder / "job", janitor.folder / "answer"
         send(job, question)
-        status = _run_worker([str(question), str(answer)], variables, log, timeout_s)
+        command = [sys.executable, "-u", "-m", "tracepipe.capture.bench.worker", str(question), str(answer)]
+        variables = {**os.environ, **variables, WORKER_VARIABLE: "1"}
+        status = run_apart(command, log, timeout_s, variables, janitor=janitor)
         message, failure = receive(answer), receive(answer.with_suffix(".failure"))
     if isinstance(failure, str):
         return Ending(message, failure)
@@ -57,32 +58,3 @@ def run_job(job: SurveyJob | MeasureJob, variables: Mapping[str, str], log: Path
         words = scrub(last_words(log))
         return Ending(message, phrase("exited with status {status}: {words}", status=status, words=words))
     return Ending(message, None)
-
-
-def _run_worker(files: list[str], variables: Mapping[str, str], log: Path, timeout_s: float) -> int | None:
-    """The exit status, or None past the time limit."""
-    # The worker ends itself when this pipe closes, so it cannot outlive us and keep the device.
-    lifeline, held = os.pipe()
-    try:
-        with log.open("ab") as output:
-            worker = subprocess.Popen(
-                [sys.executable, "-u", "-m", "tracepipe.capture.bench.worker", *files, str(lifeline)],
-                env={**os.environ, **variables, WORKER_VARIABLE: "1"},
-                stdin=subprocess.DEVNULL,
-                stdout=output,
-                stderr=output,
-                pass_fds=[lifeline],
-                start_new_session=True,
-            )
-        try:
-            return worker.wait(timeout_s)
-        except subprocess.TimeoutExpired:
-            return None
-        finally:
-            # Compile workers are in its group, and must not run on into the next measurement.
-            with contextlib.suppress(ProcessLookupError, PermissionError):
-                os.killpg(worker.pid, signal.SIGKILL)
-            worker.wait()
-    finally:
-        os.close(lifeline)
-        os.close(held)

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 import shutil
-import subprocess
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
+from msgspec import Struct
+
 from tracepipe.errors import TracepipeError
+from tracepipe.git import GitError, git
 
 SHORT_HASH = 12
 # In a git hook these name the user's repository, and would send every command there.
@@ -18,12 +19,7 @@ _SUBMODULE_MODE = "160000"
 _PLAIN_CHECKOUT = ("core.sparseCheckout", "core.splitIndex", "core.fsmonitor", "submodule.recurse")
 
 
-class GitError(TracepipeError):
-    pass
-
-
-@dataclass(frozen=True)
-class Commit:
+class Commit(Struct, frozen=True):
     hash: str
     parents: tuple[str, ...]
     subject: str
@@ -33,8 +29,7 @@ class Commit:
         return self.hash[:SHORT_HASH]
 
 
-@dataclass(frozen=True)
-class Repository:
+class Repository(Struct, frozen=True):
     top: Path
 
     @classmethod
@@ -124,15 +119,7 @@ class Repository:
 
     def git(self, *arguments: str, variables: Mapping[str, str] | None = None) -> str:
         inherited = {name: value for name, value in os.environ.items() if name not in LOCATING_VARIABLES}
-        done = subprocess.run(
-            ["git", "-C", self.top, *arguments],
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            env={**inherited, "GIT_OPTIONAL_LOCKS": "0", **(variables or {})},
-        )
-        if done.returncode:
-            raise GitError(f"{self.top}: git failed: {os.fsdecode(done.stderr).strip()}")
-        return os.fsdecode(done.stdout).removesuffix("\n")
+        return os.fsdecode(git(self.top, arguments, {**inherited, **(variables or {})}))
 
     def _succeeds(self, *arguments: str) -> bool:
         try:

@@ -1,4 +1,4 @@
-"""Prints the clock pass of every case of the files given, under Dynamo's cheapest backend."""
+"""Prints the timing pass of every case of the files given, under Dynamo's cheapest backend."""
 
 import json
 import sys
@@ -9,7 +9,7 @@ import torch
 from tracepipe.capture.bench import workload
 from tracepipe.capture.bench.backends import Backend
 from tracepipe.capture.bench.messages import MeasureJob, Settings, Source
-from tracepipe.capture.bench.protocol import ClockPass
+from tracepipe.capture.bench.protocol import TimingPass
 from tracepipe.errors import TracepipeError
 from tracepipe.records import plain
 
@@ -25,9 +25,9 @@ for file in map(Path, sys.argv[1:]):
             source, function, "cpu", Backend("x", compile="eager"), Settings(warmup=2, steps=6), file
         )
         try:
-            clock_pass = ClockPass(job)
-            result = plain(clock_pass.run())
-            result["problems"] = {problem.code: problem.message for problem in clock_pass.problems}
+            timing_pass = TimingPass(job)
+            result = plain(timing_pass.run())
+            result["problems"] = {problem.code: problem.message for problem in timing_pass.problems}
         except TracepipeError as error:
             result = {"error": str(error)}
         results[f"{file.stem}.{case}"] = result
