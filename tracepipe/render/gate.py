@@ -6,6 +6,8 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from msgspec import structs
+
 from tracepipe.analysis.compare.comparison import (
     Setting,
 )
@@ -136,13 +138,13 @@ def regressions(result: Gate, _: Translator) -> Iterator[Block]:
     if result.comparison:
         entries = case_entries(result.regressions, result.comparison, _, all_news=True)
         hint = _("To see another in full: tracepipe report --compare BASE HEAD --case NAME")
-        yield Section(_("Kernels behind the regressions"), [replace(entries, hint=hint)])
+        yield Section(_("Kernels behind the regressions"), [structs.replace(entries, hint=hint)])
         blamed = {case.case for case in result.regressions}
         others = sorted(
             (c for c in result.comparison.cases if c.case not in blamed), key=lambda c: common.natural(c.case)
         )
         briefly = [
-            replace(e, full=(), news=False, is_open=False)
+            structs.replace(e, full=(), news=False, is_open=False)
             for e in case_entries(others, result.comparison, _).entries
         ]
         yield Section(_("Other cases"), [Entries(briefly, light=True)], weight="detail")

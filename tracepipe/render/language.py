@@ -3,11 +3,9 @@
 from __future__ import annotations
 
 import functools
-from importlib import resources
 from typing import Any
 
 from tracepipe.phrases import Phrase, filled, phrase
-from tracepipe.tomlfile import parse_toml
 
 # Words that results hold as plain data, and the placeholders that take them.
 _TERMS = frozenset(
@@ -56,5 +54,8 @@ class Translator:
 def catalogue(lang: str) -> dict[str, str]:
     if lang == "en":
         return {}
-    files = sorted((resources.files("tracepipe.reports") / lang).iterdir(), key=lambda file: file.name)
+    from tracepipe.reports import FOLDER
+    from tracepipe.tomlfile import parse_toml
+
+    files = sorted((FOLDER / lang).iterdir())
     return {k: v for file in files for k, v in parse_toml(file.read_text("utf-8"), file.name).items()}

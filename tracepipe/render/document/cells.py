@@ -3,28 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
+
+from msgspec import Struct, structs
 
 from tracepipe.render import figures
 from tracepipe.render.figures import MISSING
 
-if TYPE_CHECKING:
-    from tracepipe.render.document.tree import Table
+
+class Drawing:
+    """Drawn by `reports/charts/<kind>.html`, whose first comment says what `data` it takes."""
+
+    kind: str
+    data: dict[str, Any]
 
 
-class Chart:
-    """Drawn by `reports/charts/<kind>.html`, whose first comment says what `data` it takes.
-
-    `table` has the same figures: text and Markdown show it in the chart's place, and the page folds it below.
-    """
-
-    def __init__(self, kind: str, table: Table | None = None, **data: Any) -> None:
-        self.kind, self.table, self.data = kind, table, data
-
-
-@dataclass(frozen=True)
-class Cell:
+class Cell(Struct, frozen=True):
     """`tone` is bad, good, warn or plain. `link` is an anchor. `extra` follows the text on a page alone."""
 
     text: str = ""
@@ -35,7 +29,7 @@ class Cell:
     sign: str = ""
     link: str = ""
     parts: tuple[Cell, ...] = ()
-    extra: tuple[Cell | Chart, ...] = ()
+    extra: tuple[Cell | Drawing, ...] = ()
 
     def say(self, unit: str | None = None) -> str:
         """Times are in `unit`, or each in the one that suits it."""
@@ -57,7 +51,7 @@ class Cell:
         return self.value is None and self.text in ("", MISSING) and not self.extra
 
     def but(self, **changes: Any) -> Cell:
-        return replace(self, **changes)
+        return structs.replace(self, **changes)
 
 
 Content = Cell | str | None

@@ -3,28 +3,36 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 
-from tracepipe.render.document.cells import Cell, Chart, cell
+from msgspec import Struct
+
+from tracepipe.render.document.cells import Cell, cell
 from tracepipe.render.document.shorten import Limits, grid, kept_notes, left_out
-from tracepipe.render.document.tree import Block, Cards, Document, Entries, Notes, Section, Table, Tiles
+from tracepipe.render.document.tree import (
+    Block,
+    Cards,
+    Chart,
+    Document,
+    Entries,
+    Notes,
+    Section,
+    Table,
+    Tiles,
+)
 from tracepipe.render.figures import shorten
 from tracepipe.render.language import Translator
 
 
-@dataclass(frozen=True)
-class Heading:
+class Heading(Struct, frozen=True):
     text: str
     level: int
 
 
-@dataclass(frozen=True)
-class Bullets:
+class Bullets(Struct, frozen=True):
     items: Sequence[str]
 
 
-@dataclass(frozen=True)
-class Words:
+class Words(Struct, frozen=True):
     """A table. `align` has a letter a column: `l` for text, `r` for figures."""
 
     header: Sequence[str]
@@ -33,8 +41,7 @@ class Words:
     prose: bool = False
 
 
-@dataclass(frozen=True)
-class Fold:
+class Fold(Struct, frozen=True):
     title: str
     pieces: Sequence[Piece]
 
@@ -42,8 +49,7 @@ class Fold:
 Piece = str | Heading | Bullets | Words | Fold
 
 
-@dataclass(frozen=True)
-class Flattener:
+class Flattener(Struct, frozen=True):
     """Without `folds`, what would be folded is left out."""
 
     limits: Limits

@@ -5,7 +5,8 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 # The cores that charts.css gives a colour.
 _COLOURED = (
@@ -21,8 +22,7 @@ _COLOURED = (
 )
 
 
-@dataclass(frozen=True)
-class Axis:
+class Axis(Struct, frozen=True):
     """From tick number `first` to tick number `last`, `step` apart."""
 
     first: int
@@ -59,8 +59,7 @@ class Axis:
         return ("s", 1e-6) if self.step >= 1e6 else ("ms", 1e-3) if self.step >= 1e3 else ("us", 1)
 
 
-@dataclass(frozen=True)
-class Bar:
+class Bar(Struct, frozen=True):
     """A row of the chart `bars`. `tone` is a class of charts.css. `before` is drawn hatched, above the value."""
 
     label: str

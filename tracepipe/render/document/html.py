@@ -10,7 +10,6 @@ import re
 import zlib
 from collections.abc import Sequence
 from contextlib import suppress
-from importlib import resources
 from pathlib import Path
 from typing import Any
 
@@ -18,13 +17,14 @@ import jinja2
 from markupsafe import Markup, escape
 
 from tracepipe import __version__
+from tracepipe.queries import query_text
 from tracepipe.render import figures
 from tracepipe.render.document import cells, geometry, shorten
 from tracepipe.render.document.shorten import Limits
 from tracepipe.render.document.tree import Block, Document, Section
 from tracepipe.render.escape import printable
 from tracepipe.render.language import Translator
-from tracepipe.sql import query_text
+from tracepipe.reports import FOLDER
 
 MOST_BYTES = 2_000_000
 # Every page has these. `charts/<kind>.css` and `.js` are added to the pages that draw that kind.
@@ -122,7 +122,7 @@ def _as_text(context: jinja2.runtime.Context, value: Any) -> Any:
 
 
 @jinja2.pass_context
-def _draw(context: jinja2.runtime.Context, chart: cells.Chart) -> Markup:
+def _draw(context: jinja2.runtime.Context, chart: cells.Drawing) -> Markup:
     context["drawn"].add(chart.kind)
     template = context.environment.get_template(f"charts/{chart.kind}.html")
     return Markup(template.render(chart.data, _=context["_"], limits=context["limits"]))
@@ -142,7 +142,7 @@ def _inlined(extension: str, drawn: set[str]) -> Markup:
 
 
 def _asset(name: str) -> str:
-    return resources.files("tracepipe.reports").joinpath(name).read_text("utf-8")
+    return Path(FOLDER, name).read_text("utf-8")
 
 
 def _template(name: str) -> str | None:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from tracepipe.render import figures
 from tracepipe.render.document.cells import Cell, cell
@@ -12,8 +13,7 @@ from tracepipe.render.document.tree import Note, Notes, Row, Table
 from tracepipe.render.language import Translator
 
 
-@dataclass(frozen=True)
-class Limits:
+class Limits(Struct, frozen=True):
     """`entries` also bounds whole tables and lists. `opened_rows` also bounds light entries in full."""
 
     entries: int
@@ -25,23 +25,20 @@ class Limits:
     quiet_rows: bool = True
 
 
-@dataclass(frozen=True)
-class Column:
+class Column(Struct, frozen=True):
     title: str
     is_figure: bool
     # Empty where each time has its own.
     unit: str
 
 
-@dataclass(frozen=True)
-class Line:
+class Line(Struct, frozen=True):
     row: Row
     cells: Sequence[Cell]
     depth: int
 
 
-@dataclass(frozen=True)
-class Grid:
+class Grid(Struct, frozen=True):
     """A table as it is shown. A group is a row and its descendants."""
 
     columns: Sequence[Column]

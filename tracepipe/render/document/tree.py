@@ -6,27 +6,25 @@ import functools
 import re
 import zlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
-from tracepipe.render.document.cells import Cell, Chart, Content
+from msgspec import Struct
+
+from tracepipe.render.document.cells import Cell, Content, Drawing
 
 
-@dataclass(frozen=True)
-class Tile:
+class Tile(Struct, frozen=True):
     title: str
     value: Content
     note: str = ""
     tone: str = ""
 
 
-@dataclass(frozen=True)
-class Tiles:
+class Tiles(Struct, frozen=True):
     tiles: Sequence[Tile]
 
 
-@dataclass(frozen=True)
-class Note:
+class Note(Struct, frozen=True):
     """The text stands alone: only a page shows the badge, and opens the note into `more`."""
 
     text: Content
@@ -35,16 +33,14 @@ class Note:
     anchor: str = ""
 
 
-@dataclass(frozen=True)
-class Notes:
+class Notes(Struct, frozen=True):
     """A writer keeps the first few of each badge, and many more if the list is `whole`."""
 
     notes: Sequence[Note | str]
     whole: bool = False
 
 
-@dataclass(frozen=True)
-class Card:
+class Card(Struct, frozen=True):
     """Something to act on. `figure` and `note` say what it is worth. A page links to its `place` on the timeline."""
 
     title: str
@@ -56,15 +52,13 @@ class Card:
     place: Mapping[str, object] | None = None
 
 
-@dataclass(frozen=True)
-class Cards:
+class Cards(Struct, frozen=True):
     """Numbered, the most important first."""
 
     cards: Sequence[Card]
 
 
-@dataclass(frozen=True)
-class Row:
+class Row(Struct, frozen=True, dict=True):
     """`children` are indented and stay under the row. A page opens it into `more`, which may be a generator.
 
     The terminal leaves a `quiet` row out. A `marked` one stands out, and a `total` stays last.
@@ -80,8 +74,7 @@ class Row:
         return list(self.more)
 
 
-@dataclass(frozen=True)
-class Table:
+class Table(Struct, frozen=True):
     """A writer keeps the first rows, and many more if the table is `whole`, as a list of cases is.
 
     `rest` is given the rows that were kept, and accounts for the others with a last row or a sentence.
@@ -100,8 +93,14 @@ class Table:
     style: Literal["", "grid", "settings"] = ""
 
 
-@dataclass(frozen=True)
-class Section:
+class Chart(Drawing):
+    """`table` has the same figures: text and Markdown show it in the chart's place, and the page folds it below."""
+
+    def __init__(self, kind: str, table: Table | None = None, **data: Any) -> None:
+        self.kind, self.table, self.data = kind, table, data
+
+
+class Section(Struct, frozen=True):
     """An `aside` is folded in Markdown and left out of the terminal. A `detail` is folded on the page too.
 
     Only a page shows `lead`, the `queries` behind the section, and two `half` sections side by side.
@@ -117,8 +116,7 @@ class Section:
     half: bool = False
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(Struct, frozen=True, dict=True):
     """A case or a run among many. Text and Markdown tell only of those with `news`.
 
     `full` may be a generator, so that an entry which no writer shows in full costs nothing.
@@ -137,8 +135,7 @@ class Entry:
         return [*self.brief, *self.full]
 
 
-@dataclass(frozen=True)
-class Entries:
+class Entries(Struct, frozen=True):
     """The first are shown in full, more of them if they are `light`. `hint` says how to see another so."""
 
     entries: Sequence[Entry]
@@ -150,8 +147,7 @@ class Entries:
 Block = str | Cell | Tiles | Notes | Cards | Table | Chart | Section | Entries
 
 
-@dataclass(frozen=True)
-class Document:
+class Document(Struct, frozen=True):
     """`title` is the answer, and `summary` its cause and figures.
 
     A page shows `tone` and the `status` badges. Text has no colour, and puts `verdict` before the title.
