@@ -16,6 +16,7 @@ from tests.experiment.scenes import (
     snapshot,
     version,
 )
+from tests.json_keys import missing_keys
 from tests.support import write
 
 
@@ -30,6 +31,7 @@ def test_a_killed_experiment_goes_on_and_leaves_the_checkout_alone(cli, project)
 
     result = json.loads(done.stdout)
     assert (result["verdict"], result["clock_verdict"], result["repeats"]) == ("slower", "slower", 3)
+    assert missing_keys("ab", result) == []
     (case,) = result["cases"]
     assert (case["change"], case["operators"][0]["op_type"]) == (pytest.approx(0.25), "MatMul")
     assert case["reason"].startswith("Over 3 pairs")

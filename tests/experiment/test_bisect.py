@@ -1,6 +1,7 @@
 import json
 
 from tests.experiment.scenes import COMMAND, order, version
+from tests.json_keys import missing_keys
 from tests.support import codes
 
 
@@ -17,6 +18,7 @@ def test_a_fallback_takes_one_run_a_commit_and_is_traced_to_its_merge(cli, proje
     assert (result["first_bad"], codes(result["caveats"])) == (project.git("rev-parse", "HEAD"), {"merge"})
     assert [step["subject"] for step in result["steps"]] == ["good", "docs", "Merge <topic>"]
     assert result["comparison"]["cases"][0]["fallbacks"][0]["op_type"] == "Sort"
+    assert missing_keys("bisect", result) == []
     assert len(order()) == 3
 
 

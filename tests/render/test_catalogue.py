@@ -14,9 +14,8 @@ from tracepipe.tomlfile import parse_toml
 
 @functools.cache
 def literals():
-    """Each literal given to `_` or `phrase`, with a file that has it. Old stores hold a few more."""
-    stored = ROOT / "reports/zh/stored.toml"
-    found = dict.fromkeys(parse_toml(stored.read_text("utf-8"), stored.name), stored)
+    """Each literal given to `_` or `phrase`, with a file that has it."""
+    found = {}
     for path in sorted((ROOT / "tracepipe").rglob("*.py")):
         for call in ast.walk(ast.parse(path.read_text("utf-8"))):
             if isinstance(call, ast.Call) and getattr(call.func, "id", None) in ("_", "phrase") and call.args:

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import tracepipe
+from tests.json_keys import missing_keys
 from tests.support import ROOT, TRACEPIPE, codes, write
 
 NPU_BACKENDS = """
@@ -108,12 +109,13 @@ def workload(device):
     if not mark.exists():
         print(len(list(cache.glob("*.mark"))), os.environ["TASK_QUEUE_ENABLE"], cache, file=open("seen", "a"))
         mark.touch()
-    return torch.sin, (torch.ones(4),)
+    return torch.sin, (torch.ones(4),), {"calls": [(torch.ones(8),)]}
 """,
     )
     write("mine.toml", "[queued]\nenv = {TASK_QUEUE_ENABLE = '2'}")
     options = ["--backend-file", "mine.toml", "--backend", "queued", "--repeat", 2, "--cache", cache]
     (row,) = bench.json("bench", "w.py", *options)["results"]
+    assert missing_keys("bench", {"results": [row]}) == []
 
     seen = [line.split() for line in Path("seen").read_text(encoding="utf-8").splitlines()]
     assert [line[:2] for line in seen] == [[count, "2"] for count in files_seen]
