@@ -29,9 +29,8 @@ def browser():
         from playwright.sync_api import sync_playwright
     except ImportError:
         lacking("Playwright: pip install '.[browser]'")
-    chromium = (
-        os.environ.get("TRACEPIPE_CHROMIUM") or shutil.which("chromium") or shutil.which("google-chrome")
-    )
+    installed = map(shutil.which, ("chromium-headless-shell", "chromium", "google-chrome"))
+    chromium = os.environ.get("TRACEPIPE_CHROMIUM") or next(filter(None, installed), None)
     if not chromium:
         lacking("Chromium: put it on PATH, or name it in TRACEPIPE_CHROMIUM")
     with sync_playwright() as playwright:

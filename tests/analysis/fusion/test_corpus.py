@@ -76,10 +76,9 @@ def test_a_language_model_has_library_operators_and_a_candidate(cli, corpus):
 def test_runs_of_the_same_code_report_no_fusion(cli, corpus, pattern):
     paths = sorted(corpus.glob(pattern))
     assert len(paths) > 1
-    for number, path in enumerate(paths):
-        cli("ingest", path, "--label", f"run{number}", "--case", "same")
-    for number in range(1, len(paths)):
-        assert cli.compare("run0", f"run{number}")["fusions"] == []
+    first, *others = (run["run_id"] for run in cli.json("ingest", *paths, "--case", "same")["runs"])
+    assert len(others) == len(paths) - 1
+    assert [cli.compare(first, other)["fusions"] for other in others] == [[]] * len(others)
 
 
 def test_counts_that_only_fall_are_no_fusion(cli, corpus):

@@ -2,17 +2,18 @@
 
 import importlib.util
 import json
+import math
+import random
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from tests.support import lacking
 from tracepipe.analysis.roofline.tensors import tensors
-from tracepipe.analysis.roofline.work import _MODELS, work_of
+from tracepipe.analysis.roofline.work import work_of
 
 
 def work(operator, inputs, outputs=None, dtypes="FLOAT16", formats=None, output_dtypes="FLOAT16"):
@@ -161,14 +162,43 @@ def test_no_figure_without_a_model(operator):
     assert work(operator, "64,64;64,64", "64,64") is None
 
 
-SHAPES = st.lists(
-    st.lists(st.sampled_from(["0", "1", "8", "16", "-1"]), max_size=6).map(",".join), max_size=5
-).map(";".join)
+# One operator of each model.
+OPERATORS = """
+    MatMul GroupedMatmul aten::matmul aten::addmm aten::linear Conv2D Conv2DTranspose Conv2DBackpropInput
+    Conv2DBackpropFilter aten::convolution_backward aten::conv2d FlashAttentionScore FlashAttentionScoreGrad
+    IncreFlashAttention aten::scaled_dot_product_attention aten::_scaled_dot_product_cudnn_attention_backward
+    aten::_flash_attention_forward aten::_flash_attention_backward
+"""
 
 
-@settings(max_examples=60)
-@given(SHAPES, SHAPES, st.sampled_from(["ND", "FRACTAL_NZ", "NC1HWC0", "NDC1HWC0"]))
-def test_no_shapes_break_a_model(inputs, outputs, layout):
-    for operator in [*_MODELS, "Add", "aten::add"]:
-        found = work(operator, inputs, outputs, formats=";".join([layout] * 5))
-        assert found is None or found.doubt or found.size_bytes is None or found.size_bytes >= 0
+def test_any_shapes_give_a_doubt_or_figures_that_the_tensors_allow():
+    draw, believed = random.Random(1), Counter()
+
+    def shapes():
+        lengths = draw.choice([["8"], ["8", "16"], ["0", "1", "8", "16", "-1"]])
+        ranks = draw.choice([[2], [4], range(7)])
+        return ";".join(
+            ",".join(draw.choices(lengths, k=draw.choice(ranks))) for _ in range(draw.randrange(6))
+        )
+
+    for _ in range(400):
+        inputs, outputs = shapes(), shapes()
+        formats = ";".join([draw.choice(["ND", "ND", "FRACTAL_NZ", "NC1HWC0", "NDC1HWC0"])] * 5)
+        read, written = ([tensor.elements for tensor in tensors(side)] for side in (inputs, outputs))
+        # No work, and no output that the profile leaves out, outgrows the product of all the lengths.
+        most = math.prod(n for tensor in tensors(f"{inputs};{outputs}") for n in tensor.shape if n)
+        for operator in OPERATORS.split():
+            found = work(operator, inputs, outputs, formats=formats)
+            if not found.doubt:
+                believed[found.family] += 1
+                assert 0 <= found.flops <= 10 * most, (operator, inputs, outputs)
+                assert 0 <= (found.size_bytes or 0) <= 2 * (sum(read + written) + 3 * most), (
+                    operator,
+                    inputs,
+                    outputs,
+                )
+        for operator, moved in (("Add", read + written), ("aten::add", [*read, max(read, default=0)])):
+            if found := work(operator, inputs, outputs, formats=formats):
+                believed[found.family] += 1
+                assert (found.flops, found.size_bytes, found.doubt) == (max(moved), 2 * sum(moved), None)
+    assert all(believed[family] > 20 for family in ("matmul", "convolution", "vector")), believed

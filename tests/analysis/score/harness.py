@@ -27,6 +27,13 @@ def baseline(path, cases, hardware="910b2"):
     return write(path, json.dumps(document, indent=2))
 
 
+def report(*statuses, **points):
+    cases = [{"case_id": f"level1/exp_{n}", "status": status} for n, status in enumerate(statuses, 1)]
+    return write(
+        "eval.json", json.dumps({"operators": [{"rel_path": "level1/exp", "cases": cases, **points}]})
+    )
+
+
 def op_statistic(path, *rows):
     """Rows of type, core, count and total microseconds."""
     lines = [f"0,{op},{core},{calls},{us},1,{us / calls},1,100" for op, core, calls, us in rows]

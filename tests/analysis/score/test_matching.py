@@ -1,5 +1,7 @@
 """Which entry of a baseline a profile is scored against."""
 
+from pathlib import Path
+
 import pytest
 
 from tests.analysis.score.harness import baseline, by_case, constant
@@ -13,30 +15,33 @@ def known(cli):
     return baseline("b.json", dict.fromkeys(KEYS, (8, 1)))
 
 
-@pytest.mark.parametrize(
-    ("layout", "named"),
-    [
-        ("数据/level1/exp/{}/a_ascend_pt", "数据"),
-        ("数据/level1/exp/{}/a_ascend_pt", "数据/level1"),
-        ("数据/level1/exp/{}/a_ascend_pt", "数据/level1/exp"),
-        ("p/level1/exp/{}", "p"),
-        ("p/level1/exp/{}", "p/level1/exp"),
-        ("p/exp_{}/a_ascend_pt", "p"),
-        ("p/level1/exp_{}", "p"),
-        ("p/L1_Exp_case_0{}/run1/a_ascend_pt", "p"),
-        ("p/exp/{}/kernel_details.csv", "p"),
-        ("p/exp_{}.csv", "p"),
-    ],
-)
-def test_layouts(cli, known, layout, named):
-    for number in (1, 2):
-        path, rows = layout.format(number), constant(number)
-        write(path, kernel_csv(rows)) if path.endswith(".csv") else profile(path, rows, at_s=number)
-    cases = cli.json("score", named, "--baseline", known)["cases"]
-    assert [(c["baseline_case"], c["elapsed_us"], c["flags"]) for c in cases] == [
-        ("level1/exp/1", 1, []),
-        ("level1/exp/2", 2, []),
-    ]
+# The folder that is ingested, and the layout below it.
+LAYOUTS = {
+    "数据": "level1/exp/{}/a_ascend_pt",
+    "a/level1": "exp/{}/a_ascend_pt",
+    "b/level1/exp": "{}/a_ascend_pt",
+    "bare": "level1/exp/{}",
+    "joined": "exp_{}/a_ascend_pt",
+    "joined_bare": "level1/exp_{}",
+    "spelled": "L1_Exp_case_0{}/run1/a_ascend_pt",
+    "tables": "exp/{}/kernel_details.csv",
+    "loose": "exp_{}.csv",
+}
+
+
+@pytest.mark.parametrize("layouts", [LAYOUTS, {"p/level1/exp": "{}"}], ids=["many", "bare numbers"])
+def test_layouts(cli, known, layouts):
+    for index, (folder, layout) in enumerate(layouts.items()):
+        for number in (1, 2):
+            path, rows, at_s = f"{folder}/{layout.format(number)}", constant(number), 10 * index + number
+            write(path, kernel_csv(rows, at_s=at_s)) if ".csv" in path else profile(path, rows, at_s=at_s)
+    cli("ingest", *layouts)
+    for folder in layouts:
+        cases = cli.json("score", Path(folder).name, "--baseline", known)["cases"]
+        assert [(c["baseline_case"], c["elapsed_us"], c["flags"]) for c in cases] == [
+            ("level1/exp/1", 1, []),
+            ("level1/exp/2", 2, []),
+        ], folder
 
 
 def test_one_case_by_any_path_into_it(cli, known):

@@ -1,11 +1,8 @@
 """What the top of a score's page says."""
 
-import shutil
-
 import pytest
 
-from tests.analysis.score.harness import baseline, constant
-from tests.analysis.score.test_scores import report, run_cases
+from tests.analysis.score.harness import baseline, constant, report
 from tests.support import profile
 
 
@@ -19,15 +16,14 @@ def top(text):
 
 
 @pytest.mark.parametrize("evaluated", [False, True])
-def test_a_case_with_no_profile_is_counted_and_named(cli, evaluated):
-    run_cases(4, 4, 4)
-    shutil.rmtree("p/level1/exp/2")
+def test_a_case_with_no_profile_is_counted_and_named(cli, run_cases, evaluated):
+    run_cases(4, None, 4)
     options = ["--eval-report", report("success", "failed", "success")] if evaluated else []
     text = top(page(cli, 3, *options))
     assert text.startswith("2 of 3 cases scored.") and "NO PROFILE: level1/exp/2." in text
 
 
-def test_points_above_the_maximum_come_after_their_warning(cli):
+def test_points_above_the_maximum_come_after_their_warning(cli, run_cases):
     run_cases(1)
     text = top(page(cli, 1))
     assert text.index("Faster than the hardware allows: level1/exp/1") < text.index("60.00 of 50")
@@ -40,7 +36,7 @@ def test_points_above_the_maximum_come_after_their_warning(cli):
         (["--rules", 2], ["tasks 2.x, as --rules says", "65.00 of 100", "35.00 of 70", "bonus /5"]),
     ],
 )
-def test_the_rules_are_named_and_set_the_maxima(cli, options, words):
+def test_the_rules_are_named_and_set_the_maxima(cli, run_cases, options, words):
     run_cases(8)
     for format in ("text", "html"):
         text = page(cli, 1, *options, "--format", format, "-o", "-")

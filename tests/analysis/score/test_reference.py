@@ -107,25 +107,26 @@ def test_host_time_and_swapped_sides_are_refused(cli):
     assert "No GPU kernel" in cli("score", "npu", "--reference", host, *RULES, status=2).stderr
 
 
-@pytest.mark.parametrize(
-    ("option", "text", "named"),
-    [
-        ("--reference", "x,y\n1,2\n", "line 1"),
-        ("--reference", "case,gpu_us\n", "no rows"),
-        ("--reference", "case,gpu_us\na,1\nb,fast\n", "line 3, column 'gpu_us'"),
-        ("--reference", "case,gpu_us\na,0\n", "line 2"),
-        ("--reference", "case,gpu_us\na,-1\n", "line 2"),
-        ("--reference", "case,gpu_us\na,1,5\n", "line 2"),
-        ("--reference", "case,gpu_us,gpu_ms\na,1,5\n", "could be the time"),
-        ("--thresholds", "case,threshold\na,1\na,2\n", "line 3"),
-        ("--thresholds", "case,threshold\nz,1\n", "none of a, b"),
-        ("--thresholds", "case,mean_threshold\na,1\nb,2\n", "lines 2, 3"),
-    ],
-)
-def test_bad_tables_name_the_line(cli, option, text, named):
+BAD_TABLES = [
+    ("--reference", "x,y\n1,2\n", "line 1"),
+    ("--reference", "case,gpu_us\n", "no rows"),
+    ("--reference", "case,gpu_us\na,1\nb,fast\n", "line 3, column 'gpu_us'"),
+    ("--reference", "case,gpu_us\na,0\n", "line 2"),
+    ("--reference", "case,gpu_us\na,-1\n", "line 2"),
+    ("--reference", "case,gpu_us\na,1,5\n", "line 2"),
+    ("--reference", "case,gpu_us,gpu_ms\na,1,5\n", "could be the time"),
+    ("--thresholds", "case,threshold\na,1\na,2\n", "line 3"),
+    ("--thresholds", "case,threshold\nz,1\n", "none of a, b"),
+    ("--thresholds", "case,mean_threshold\na,1\nb,2\n", "lines 2, 3"),
+]
+
+
+def test_bad_tables_name_the_line(cli):
     good = write("gpu.csv", "case,gpu_us\na,1\nb,1\n")
-    error = cli("score", npu(a=1, b=2), "--reference", good, option, write("bad.csv", text), status=2).stderr
-    assert named in error and "bad.csv" in error
+    cli("ingest", npu(a=1, b=2))
+    for option, text, named in BAD_TABLES:
+        error = cli("score", "npu", "--reference", good, option, write("bad.csv", text), status=2).stderr
+        assert named in error and "bad.csv" in error, text
 
 
 def test_a_missing_rank_is_not_speed(cli):

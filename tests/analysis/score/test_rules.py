@@ -4,8 +4,7 @@ import json
 
 import pytest
 
-from tests.analysis.score.harness import baseline
-from tests.analysis.score.test_scores import report, run_cases
+from tests.analysis.score.harness import baseline, report
 from tests.support import codes, write
 
 KNOWN = "tasks/metadata/910b2.json"
@@ -21,7 +20,7 @@ def scored(cli, *options):
     return cli.json("score", "p", "--baseline", KNOWN, *options)
 
 
-def test_the_rules_follow_the_first_source_that_names_a_version(cli, monkeypatch):
+def test_the_rules_follow_the_first_source_that_names_a_version(cli, run_cases, monkeypatch):
     def outcome(*options):
         result = scored(cli, *options)
         return result["operators"][0]["current"]["total_if_correct"], result["rules"]["source"]
@@ -38,7 +37,7 @@ def test_the_rules_follow_the_first_source_that_names_a_version(cli, monkeypatch
     assert outcome("--rules", 2) == (65, "--rules")
 
 
-def test_a_version_to_come_is_refused_and_another_projects_ignored(cli):
+def test_a_version_to_come_is_refused_and_another_projects_ignored(cli, run_cases):
     run_cases(8)
     tasks((8, 2), version="3.0.0")
     assert "--rules 2" in cli("score", "p", "--baseline", KNOWN, status=2).stderr
@@ -58,7 +57,7 @@ def test_a_version_to_come_is_refused_and_another_projects_ignored(cli):
         (("success", "failed"), {"score_error_code": "reference_invalid"}, [None] * 4),
     ],
 )
-def test_the_bonus_needs_every_case_correct(cli, statuses, points, parts):
+def test_the_bonus_needs_every_case_correct(cli, run_cases, statuses, points, parts):
     run_cases(8, 8)
     tasks((8, 2), (8, 2))
     (operator,) = scored(cli, "--eval-report", report(*statuses, **points))["operators"]
@@ -66,7 +65,7 @@ def test_the_bonus_needs_every_case_correct(cli, statuses, points, parts):
     assert found == parts
 
 
-def test_below_the_bound_a_case_scores_its_lead_up_to_10_and_an_operator_120(cli):
+def test_below_the_bound_a_case_scores_its_lead_up_to_10_and_an_operator_120(cli, run_cases):
     run_cases(5, 0.5)
     tasks((15, 10), (15, 10))
     result = scored(cli)
@@ -75,7 +74,7 @@ def test_below_the_bound_a_case_scores_its_lead_up_to_10_and_an_operator_120(cli
 
 
 @pytest.mark.parametrize("listed_as", ["imputed_baseline_cases", "task_revision_cases"])
-def test_estimated_baselines_are_flagged_until_they_are_measured(cli, listed_as):
+def test_estimated_baselines_are_flagged_until_they_are_measured(cli, run_cases, listed_as):
     def estimated():
         return ["baseline_estimated" in codes(case["flags"]) for case in scored(cli)["cases"]]
 
@@ -89,7 +88,7 @@ def test_estimated_baselines_are_flagged_until_they_are_measured(cli, listed_as)
     assert estimated() == [False] * 3
 
 
-def test_under_tasks_2_an_a3_chip_is_never_a_910b2(cli):
+def test_under_tasks_2_an_a3_chip_is_never_a_910b2(cli, run_cases):
     run_cases(8)
     tasks((8, 2))
     assert "other_chip" in codes(scored(cli, "--chip", "Ascend910_9362")["caveats"])

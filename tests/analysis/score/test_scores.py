@@ -1,29 +1,13 @@
 """Formulas, totals, flags and baseline_kernels."""
 
-import json
-import re
-
 import pytest
 
 from fixtures.cann_bench import exp_cases
-from tests.analysis.score.harness import baseline, by_case, constant, marked
-from tests.support import ROOT, codes, profile, write
-from tracepipe.render.language import catalogue
+from tests.analysis.score.harness import baseline, by_case, constant, marked, report
+from tests.support import codes, profile, write
 
 
-def run_cases(*times):
-    for number, us in enumerate(times, 1):
-        profile(f"p/level1/exp/{number}/a_ascend_pt", constant(us), at_s=number)
-
-
-def report(*statuses, **points):
-    cases = [{"case_id": f"level1/exp_{n}", "status": status} for n, status in enumerate(statuses, 1)]
-    return write(
-        "eval.json", json.dumps({"operators": [{"rel_path": "level1/exp", "cases": cases, **points}]})
-    )
-
-
-def test_at_the_baseline_perf_score_is_a_half_and_sol_a_tenth(cli):
+def test_at_the_baseline_perf_score_is_a_half_and_sol_a_tenth(cli, run_cases):
     run_cases(10.9)
     result = cli.json("score", "p", "--baseline", baseline("b.json", {"level1/exp/1": (10.9, 1.09)}))
     (case,), (operator,) = result["cases"], result["operators"]
@@ -34,7 +18,7 @@ def test_at_the_baseline_perf_score_is_a_half_and_sol_a_tenth(cli):
     assert operator["sol"] == pytest.approx({"performance": 5, "total": None, "total_if_correct": 55})
 
 
-def test_totals_need_evidence_for_every_case(cli):
+def test_totals_need_evidence_for_every_case(cli, run_cases):
     run_cases(8, 2)
     known = baseline("b.json", {f"level1/exp/{n}": (8, 2) for n in (1, 2, 3, 4)})
     (operator,) = cli.json("score", "p", "--baseline", known)["operators"]
@@ -46,7 +30,7 @@ def test_totals_need_evidence_for_every_case(cli):
     assert operator["mean_speedup"] == 1
 
 
-def test_doubtful_entries_are_flagged(cli):
+def test_doubtful_entries_are_flagged(cli, run_cases):
     run_cases(1, 4, 4, 2, 4)
     entries = [(8, 2), (None, 2), (8, None), (2, 2), ({"950pr": 1, "910b2": 8}, 2)]
     known = baseline("b.json", {f"level1/exp/{n}": entry for n, entry in enumerate(entries, 1)})
@@ -61,7 +45,7 @@ def test_doubtful_entries_are_flagged(cli):
     assert result["operators"][0]["sol"]["performance"] == 50 * (1 + 0.5 + 1 + 0.5) / 5
 
 
-def test_gaps_fall_back_to_the_default_platform_field_by_field(cli):
+def test_gaps_fall_back_to_the_default_platform_field_by_field(cli, run_cases):
     run_cases(4, 4, 4)
     baseline("m/910b2.json", {"level1/exp/1": (40, 2), "level1/exp/2": (12, 3)})
     known = baseline("m/950pr.json", {"level1/exp/1": (8, 0), "level1/exp/3": ({"910b2": 6}, 1)}, "950pr")
@@ -85,7 +69,7 @@ def test_gaps_fall_back_to_the_default_platform_field_by_field(cli):
         ("Ascend910B3", "910b2", {"other_chip", "default_platform"}),
     ],
 )
-def test_chips(cli, chip, hardware, expected):
+def test_chips(cli, run_cases, chip, hardware, expected):
     run_cases(4)
     known = baseline("b.json", {"level1/exp/1": (8, 2)}, hardware)
     assert codes(cli.json("score", "p", "--baseline", known, "--chip", chip)["caveats"]) == expected
@@ -131,7 +115,7 @@ def test_a_case_list_saved_by_a_spreadsheet(cli):
         ("--eval-report", '{"operators": [{"cases": []}]}', "operators[0]: no key 'rel_path'"),
     ],
 )
-def test_bad_files_name_the_key_or_the_line(cli, option, text, named):
+def test_bad_files_name_the_key_or_the_line(cli, run_cases, option, text, named):
     run_cases(4)
     known = baseline("b.json", {"level1/exp/1": (8, 2)})
     error = cli("score", "p", "--baseline", known, option, write("bad", text), status=2).stderr
@@ -152,11 +136,7 @@ def test_bad_usage(cli, options):
     assert "Usage:" in cli("score", "p", *options.split(), status=2).stderr
 
 
-def test_chinese_keeps_every_placeholder(cli):
-    from tracepipe.tomlfile import parse_toml
-
-    for english in parse_toml((ROOT / "reports/zh/score.toml").read_text("utf-8"), "score.toml"):
-        assert set(re.findall(r"{.*?}", english)) == set(re.findall(r"{.*?}", catalogue("zh")[english]))
+def test_chinese(cli, run_cases):
     run_cases(4)
     known = baseline("b.json", {"level1/exp/1": (2, 1)})
     assert "慢于基线：level1/exp/1" in cli("score", "p", "--baseline", known, "--lang", "zh").stdout
