@@ -76,6 +76,12 @@ def cli(tmp_path, monkeypatch):
     return Cli()
 
 
+@pytest.fixture
+def reading_only(monkeypatch):
+    """Nine tenths of a small ingest go into preparing later answers. Here a command prepares its own."""
+    monkeypatch.setattr("tracepipe.summary.cache.prepare", lambda *args, **options: None)
+
+
 @pytest.fixture(scope="session")
 def corpus():
     if not _CORPUS or not _CORPUS.is_dir():

@@ -10,8 +10,10 @@ from pathlib import Path
 
 import pytest
 
-from tests.readers.synthetic import THREE, all_totals, device_task, timeline
+from tests.readers.synthetic import THREE, device_task, read, timeline, totals
 from tests.support import TRACEPIPE, kernel, profile, repeats, write
+from tracepipe.ingest.ingest import IngestOptions, ingest
+from tracepipe.records import Filing
 from tracepipe.store.catalog import Catalog
 
 # The command line. Just before its Nth file would appear in the store, it is killed, and so is a worker that it forked.
@@ -48,20 +50,22 @@ def test_a_killed_ingest_leaves_whole_runs_and_leftovers_that_can_be_removed(
         check=False,
     )
     assert killed.returncode == -signal.SIGKILL
-    assert cli.sql("SELECT count(*) FROM kernels GROUP BY run_id") == [(6,)] * whole_runs
+    assert read(None) == [(6, 120)] * whole_runs
     assert "Removed 0 leftover" in cli("rm", "--leftovers").stderr
     cli("rm", "--leftovers", "--older-than", "0")
     assert not list(Path(".tracepipe").rglob("*.partial"))
     assert len(list(Path(".tracepipe/data").rglob("*.parquet"))) == 2 * whole_runs
     cli("ingest", "job")
-    assert all_totals(cli, "job") == [(6, 120)] * 2
+    assert [totals(run) for run in cli.json("show", "job")["runs"]] == [(6, 120)] * 2
 
 
 @pytest.mark.parametrize(
     ("folder", "files_that_fit", "whole_runs"),
     [("/", 0, 0), ("/data/", 0, 0), ("/data/", 3, 0), ("/runs/", 0, 0), ("/runs/", 1, 1), ("/cache/", 1, 2)],
 )
-def test_a_full_store_keeps_whole_runs_only(cli, monkeypatch, folder, files_that_fit, whole_runs):
+def test_a_full_store_keeps_whole_runs_only(cli, monkeypatch, request, folder, files_that_fit, whole_runs):
+    if folder != "/cache/":
+        request.getfixturevalue("reading_only")
     two_repeats_of_two_ranks()
     placed, replace = [], Path.replace
 
@@ -75,10 +79,10 @@ def test_a_full_store_keeps_whole_runs_only(cli, monkeypatch, folder, files_that
     with monkeypatch.context() as patch:
         patch.setattr(Path, "replace", replace_until_full)
         assert "No space left" in cli("ingest", "job", status=0 if whole_runs == 2 else 2).stderr
-    assert cli.sql("SELECT count(*) FROM kernels GROUP BY run_id") == [(6,)] * whole_runs
+    assert read(None) == [(6, 120)] * whole_runs
     assert not list(Path(".tracepipe").rglob("*.partial"))
     cli("ingest", "job")
-    assert cli.sql("SELECT count(*) FROM kernels GROUP BY run_id") == [(6,)] * 2
+    assert read(None) == [(6, 120)] * 2
 
 
 @pytest.mark.parametrize("source", ["table", "trace.json"])
@@ -97,16 +101,16 @@ def test_writes_that_the_system_cuts_off(cli, source):
     assert not Path(".tracepipe").exists()
 
 
-def test_a_rank_that_arrives_while_two_others_are_being_joined_joins_them(cli, monkeypatch):
+def test_a_rank_that_arrives_while_two_others_are_being_joined_joins_them(cli, monkeypatch, reading_only):
     ranks = [profile(f"job/w{rank}_ascend_pt", THREE, rank=rank) for rank in range(3)]
     commit, others = Catalog.commit, ranks[1:]
 
-    def commit_after_another_process(*args):
+    def commit_after_another_ingest(*args):
         if others:
-            subprocess.run([*TRACEPIPE, "ingest", others.pop(), "--label", "job"], check=True)
+            ingest(Catalog.open(), [others.pop()], IngestOptions(Filing("job")))
         commit(*args)
 
-    monkeypatch.setattr(Catalog, "commit", commit_after_another_process)
+    monkeypatch.setattr(Catalog, "commit", commit_after_another_ingest)
     cli("ingest", ranks[0], "--label", "job")
     assert [run["captures"] for run in cli.json("runs")["runs"]] == [3]
 

@@ -11,6 +11,8 @@ from tracepipe.cli import progress as display
 from tracepipe.ingest.progress import Meter, Progress
 from tracepipe.readers import delimited
 
+pytestmark = pytest.mark.usefixtures("reading_only")
+
 
 def test_a_table_and_its_timeline_are_counted_while_they_are_read(cli, tmp_path, monkeypatch):
     sizes = []

@@ -11,6 +11,8 @@ from tracepipe.ingest import identity, worker
 from tracepipe.records import READER_REVISION
 from tracepipe.store.catalog import Catalog
 
+pytestmark = pytest.mark.usefixtures("reading_only")
+
 
 def only_run():
     (run,) = Catalog.open().runs()

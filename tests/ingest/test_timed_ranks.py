@@ -3,9 +3,13 @@
 import json
 from pathlib import Path
 
+import pytest
+
 from tests.readers.synthetic import OUTPUT, THREE, at, totals
 from tests.support import profile, write
 from tracepipe.store.catalog import Catalog
+
+pytestmark = pytest.mark.usefixtures("reading_only")
 
 
 def timed_rank(folder, rank, *, computing=60, at_s=None):

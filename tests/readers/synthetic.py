@@ -5,7 +5,11 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
+import pyarrow.parquet as pq
+
 from tests.support import EPOCH_NS, kernel, kernel_csv, write
+from tracepipe.cli.selecting import select
+from tracepipe.store.catalog import Catalog
 
 OUTPUT = "ASCEND_PROFILER_OUTPUT"
 EXPORT = "mindstudio_profiler_output"
@@ -27,8 +31,16 @@ def totals(run):
     return run["kernel_count"], run["kernel_time_us"]
 
 
-def all_totals(cli, selector):
-    return sorted(map(totals, cli.json("show", selector)["runs"]))
+def read(selector):
+    """The tasks and microseconds in the stored table of each run (None: of all). Far cheaper than `show`."""
+    store = Catalog.open()
+    (selection,) = select(store, selector and str(selector))
+    found = []
+    for run in selection.runs:
+        paths = store.verified(capture.tables["tasks"] for capture in run.captures).values()
+        rows = [row for path in paths for row in pq.ParquetFile(path).read().to_pylist()]
+        found.append((sum(row["calls"] or 1 for row in rows), sum(row["duration_ns"] for row in rows) / 1000))
+    return sorted(found)
 
 
 def op_summary(rows, **options):

@@ -8,11 +8,12 @@ from pathlib import Path
 
 import pytest
 
-from tests.readers.synthetic import OUTPUT, THREE, all_totals, totals
+from tests.readers.synthetic import OUTPUT, THREE, read
 from tests.support import kernel_csv, profile, repeats, write
 from tracepipe.errors import InputError
 from tracepipe.readers import limits
 from tracepipe.readers.archives import unpack
+from tracepipe.store.catalog import Catalog
 
 TABLE = kernel_csv(THREE)
 
@@ -28,16 +29,17 @@ def zipped(path, members):
 def test_an_archive_reads_as_its_folder(cli, format):
     repeats("out/mlp", THREE, scales=(1, 2))
     archive = shutil.make_archive("artifact", format, ".", "out")
-    runs = cli.json("show", archive)["runs"]
-    assert [(run["case"], *totals(run)) for run in runs] == [("mlp", 3, 60), ("mlp", 3, 120)]
-    assert runs[0]["sources"][0]["path"] == f"{archive}/out/mlp/repeat0_ascend_pt"
+    assert read(archive) == [(3, 60), (3, 120)]
+    assert [(run.case, run.captures[0].path) for run in Catalog.open().runs()] == [
+        ("mlp", f"{archive}/out/mlp/repeat{number}_ascend_pt") for number in (0, 1)
+    ]
 
 
 def test_an_archive_beside_its_unpacked_copy(cli):
     profile("out/w_ascend_pt", THREE)
     for name in ("out/w_ascend_pt", "out/upload"):
         shutil.make_archive(name, "zip", "out", "w_ascend_pt")
-    assert all_totals(cli, "out") == [(3, 60)]
+    assert read("out") == [(3, 60)]
 
 
 def test_names_from_chinese_windows_and_litter_from_macos(cli):
@@ -50,7 +52,7 @@ def test_hard_links_in_a_tar(cli):
     write("out/a/kernel_details.csv", TABLE)
     os.mkdir("out/b")
     os.link("out/a/kernel_details.csv", "out/b/kernel_details.csv")
-    assert all_totals(cli, shutil.make_archive("x", "tar", ".", "out")) == [(3, 60)] * 2
+    assert read(shutil.make_archive("x", "tar", ".", "out")) == [(3, 60)] * 2
 
 
 @pytest.mark.parametrize("name", ["../escaped.csv", "..\\escaped.csv", "{}/escaped.csv"])

@@ -12,9 +12,9 @@ from tests.readers.synthetic import (
     STAMP,
     STATISTIC,
     THREE,
-    all_totals,
     device_task,
     op_summary,
+    read,
     snapshot,
     timeline,
     totals,
@@ -83,7 +83,7 @@ def test_06_a_folder_left_by_an_earlier_run(cli):
     profile("out/w_1_20260101000000000_ascend_pt", [kernel("Add", 5)], rank=0)
     profile("out/w_2_20260102000000000_ascend_pt", [kernel("Add", 7)], rank=0, at_s=86400)
     assert "2 runs stored" in cli("ingest", "out").stderr
-    assert all_totals(cli, "out") == [(1, 5), (1, 7)]
+    assert read("out") == [(1, 5), (1, 7)]
     before = snapshot(".tracepipe")
     assert "2 already there" in cli("ingest", "out").stderr
     assert snapshot(".tracepipe") == before

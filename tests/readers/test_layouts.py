@@ -16,14 +16,15 @@ from tests.readers.synthetic import (
     STAMP,
     STATISTIC,
     THREE,
-    all_totals,
     device_task,
     op_summary,
+    read,
     task_time,
     timeline,
     totals,
 )
 from tests.support import codes, kernel, kernel_csv, profile, write
+from tracepipe.store.catalog import Catalog
 
 
 def tables(folder, **sizes):
@@ -42,7 +43,7 @@ def test_the_newest_export_is_read_once(cli):
 def test_slices_of_repeated_exports_span_stamps(cli):
     names = {f"op_summary_slice_{k}_{int(stamp) + k}": 2**k for stamp in (STAMP, LATER) for k in range(3)}
     tables(f"{PROF}/{EXPORT}", **names)
-    assert totals(cli.show(PROF)) == (3, 7)
+    assert read(PROF) == [(3, 7)]
 
 
 def test_a_missing_slice_is_named(cli):
@@ -54,7 +55,7 @@ def test_a_missing_slice_is_named(cli):
 
 def test_a_slice_that_is_named_brings_the_others(cli):
     tables("loose", **{f"op_summary_slice_{k}_{STAMP}": 2**k for k in range(2)})
-    assert totals(cli.show(f"loose/op_summary_slice_1_{STAMP}.csv")) == totals(cli.show("loose")) == (2, 3)
+    assert read(f"loose/op_summary_slice_1_{STAMP}.csv") == read("loose") == [(2, 3)]
 
 
 @pytest.mark.parametrize(
@@ -70,7 +71,7 @@ def test_a_slice_that_is_named_brings_the_others(cli):
 )
 def test_the_old_layout(cli, names, expected):
     tables(f"{PROF}/device_0/summary", **{f"{name}_{STAMP}": us for name, us in names.items()})
-    assert totals(cli.show(PROF)) == expected
+    assert read(PROF) == [expected]
 
 
 @pytest.mark.parametrize("folder", ["device_{}/summary", EXPORT])
@@ -101,7 +102,7 @@ def test_old_timelines_of_the_host_and_two_devices(cli):
 def test_both_layouts_at_once(cli):
     tables(f"{PROF}/device_0/summary", **{f"op_summary_0_{STAMP}": 1})
     tables(f"{PROF}/{EXPORT}", **{f"op_summary_{STAMP}": 2})
-    assert totals(cli.show(PROF)) == (1, 2)
+    assert read(PROF) == [(1, 2)]
 
 
 def test_several_devices_in_one_table(cli):
@@ -114,7 +115,7 @@ def test_processes_on_other_devices_are_one_run_only_while_they_overlap(cli):
     for number, (device, at_s) in enumerate([(0, 0), (1, 0), (0, 60), (1, 60), (2, 120)]):
         table = op_summary([kernel("Add", 10, device=device)], at_s=at_s)
         write(f"out/{PROF}{number}/{EXPORT}/op_summary_{STAMP}.csv", table)
-    assert all_totals(cli, "out") == [(1, 10), (2, 20), (2, 20)]
+    assert read("out") == [(1, 10), (2, 20), (2, 20)]
 
 
 def test_mindspore(cli):
@@ -132,20 +133,20 @@ def test_the_nested_copy_is_never_counted_twice(cli):
     profile("out/w_ascend_pt", THREE)
     nested = write(f"out/w_ascend_pt/{PROF}/{EXPORT}/op_summary_{STAMP}.csv", op_summary(THREE)).parent.parent
     cli("ingest", "out", nested, "out/w_ascend_pt", "--label", "x")
-    assert all_totals(cli, "x") == [(3, 60)]
+    assert read("x") == [(3, 60)]
 
 
 @pytest.mark.parametrize("parent", ["PROF_2026_runs", PROF, "all_ascend_pt"])
 def test_a_parent_that_is_named_like_a_capture(cli, parent):
     for us in (1, 2):
         tables(f"{parent}/{PROF}{us}/{EXPORT}", **{f"op_summary_{STAMP}": us})
-    assert all_totals(cli, parent) == [(1, 1), (1, 2)]
+    assert read(parent) == [(1, 1), (1, 2)]
 
 
 def test_another_run_inside_an_msprof_folder(cli):
     tables(f"out/{EXPORT}", **{f"op_summary_{STAMP}": 1})
     tables(f"out/{PROF}/{EXPORT}", **{f"op_summary_{STAMP}": 2})
-    assert all_totals(cli, "out") == [(1, 1), (1, 2)]
+    assert read("out") == [(1, 1), (1, 2)]
 
 
 @pytest.mark.parametrize(
@@ -156,19 +157,22 @@ def test_ranks_that_only_their_names_tell(cli, name):
     for rank in (0, 1):
         write("job/" + name.format(rank), kernel_csv([kernel("Add", 10 + rank)]))
         write(f"job/profiler_info_{rank}.json", "{}")
-    assert [(row["rank"], row["kernel_time_us"]) for row in cli.show("job")["by_rank"]] == [(0, 10), (1, 11)]
+    cli("ingest", "job")
+    (run,) = Catalog.open().runs()
+    assert [(capture.rank, capture.total_ns) for capture in run.captures] == [(0, 10_000), (1, 11_000)]
 
 
 def test_a_name_gives_way_to_the_recorded_rank_and_lora_has_none(cli):
-    assert cli.show(profile("rank8_ascend_pt", THREE, rank=1))["sources"][0]["rank"] == 1
-    assert cli.show(profile("lora_rank8_ascend_pt", THREE))["sources"][0]["rank"] is None
+    cli("ingest", profile("rank8_ascend_pt", THREE, rank=1), profile("lora_rank8_ascend_pt", THREE))
+    ranks = {run.filing.label: run.ranks for run in Catalog.open().runs()}
+    assert ranks == {"rank8_ascend_pt": (1,), "lora_rank8_ascend_pt": ()}
 
 
 def test_captures_that_overlap_and_cannot_be_told_apart_are_flagged(cli):
     for us in (10, 11):
         profile(f"job/w{us}_ascend_pt", [kernel("Add", us, start=us / 10)])
     assert "overlap in time" in cli("ingest", "job").stderr
-    assert all_totals(cli, "job") == [(1, 10), (1, 11)]
+    assert read("job") == [(1, 10), (1, 11)]
 
 
 def test_a_second_table_in_a_capture_is_named(cli):
@@ -205,7 +209,7 @@ def test_files_are_known_by_content(cli):
     write("odd/b/noname", gzip.compress(timeline(device_task("Add", 0, 10)).encode()))
     write("odd/c/kernel.csv", "a,b\n1,2\n")
     write("odd/c/config.json", json.dumps({"a": 1}))
-    assert all_totals(cli, "odd") == [(1, 10), (3, 60)]
+    assert read("odd") == [(1, 10), (3, 60)]
 
 
 def test_links(cli):
@@ -242,7 +246,7 @@ def test_a_moved_profile_is_the_same_run(cli):
 def test_a_rank_that_arrives_later_joins_its_run(cli):
     for rank in (0, 1):
         cli("ingest", profile(f"host{rank}/w_ascend_pt", THREE, rank=rank), "--label", "job")
-    assert totals(cli.show("job")) == (6, 120)
+    assert read("job") == [(6, 120)]
 
 
 @pytest.mark.parametrize(
@@ -267,4 +271,4 @@ def test_bad_input_has_its_own_message_and_leaves_no_store(cli, make, message):
 def test_one_device_folder_is_one_capture(cli):
     write(f"{PROF}/device_1/summary/op_summary_1_{STAMP}.csv", op_summary([kernel("Add", 10)]))
     write(f"{PROF}/device_1/timeline/msprof_1_{STAMP}.json", timeline())
-    assert totals(cli.show(f"{PROF}/device_1")) == (1, 10)
+    assert read(f"{PROF}/device_1") == [(1, 10)]

@@ -10,7 +10,7 @@ import pytest
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
 
-from tests.readers.synthetic import EXPORT, OUTPUT, STAMP, STATISTIC, THREE, totals
+from tests.readers.synthetic import EXPORT, OUTPUT, STAMP, STATISTIC, THREE, read, totals
 from tests.support import codes, kernel, kernel_csv, profile, repeats, steps, write
 from tracepipe.charsets import decode
 from tracepipe.readers import delimited
@@ -169,7 +169,7 @@ def test_a_damaged_row_refuses_the_capture_by_file_and_line(cli, tmp_path, row, 
 def test_lines_are_counted_across_chunks(cli, monkeypatch):
     monkeypatch.setattr(delimited, "CHUNK_BYTES", 100)
     lines = kernel_csv([kernel("Add", 1)] * 40).splitlines(keepends=True)
-    assert totals(cli.show(write("good.csv", "".join(lines)))) == (40, 40)
+    assert read(write("good.csv", "".join(lines))) == [(40, 40)]
     lines[30] = lines[30].replace(",1.000", ",x")
     assert "line 31" in cli("ingest", write("bad.csv", "".join(lines)), status=2).stderr
 
@@ -209,7 +209,7 @@ def test_starts_cut_to_fifteen_digits_lose_the_timeline(cli, delimiter, ending):
     ],
 )
 def test_a_row_of_sums_is_not_counted_again(cli, table):
-    assert totals(cli.show(write("sums.csv", table))) == (2, 5)
+    assert read(write("sums.csv", table)) == [(2, 5)]
 
 
 def test_a_number_that_could_be_read_two_ways_is_refused(cli):
@@ -219,7 +219,7 @@ def test_a_number_that_could_be_read_two_ways_is_refused(cli):
 
 def test_decimal_commas_are_seen_in_lines_that_end_in_a_carriage_return(cli):
     table = write("mac.csv", "Name;Type;Duration(us)\rA;A;1,234\rB;B;2,500\rC;C;3,125\r")
-    assert totals(cli.show(table)) == (3, 6.859)
+    assert read(table) == [(3, 6.859)]
 
 
 def test_decimal_commas_in_some_columns_only(cli):

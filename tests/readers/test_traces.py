@@ -15,6 +15,7 @@ from tests.readers.synthetic import (
     host_range,
     kineto,
     launch,
+    read,
     snapshot,
     span,
     timeline,
@@ -122,7 +123,7 @@ def test_a_gpu_trace_that_lost_its_kernels_is_no_cpu_trace(cli):
 def test_a_damaged_event_refuses_the_trace_unless_lenient(cli, text):
     assert "t.json, line 1, after" in cli("ingest", write("t.json", text), status=2).stderr
     assert "1 damaged row was dropped" in cli("ingest", "t.json", "--lenient").stderr
-    assert cli.sql("SELECT duration_ns FROM kernels") == [(1000,)]
+    assert read("t.json") == [(1, 1)]
 
 
 def test_an_asof_join_is_never_planned_as_a_nested_loop():

@@ -3,7 +3,7 @@
 import re
 import zipfile
 
-from tests.readers.synthetic import STATISTIC, all_totals, totals
+from tests.readers.synthetic import STATISTIC, read, totals
 from tests.readers.synthetic_sides import workbook
 from tests.support import codes, kernel, kernel_csv, profile, write
 
@@ -31,7 +31,7 @@ def test_starts_that_became_numbers_are_said_to_be_rounded(cli):
 def test_a_workbook_beside_its_table_is_no_repeat(cli):
     write("out/k.csv", TABLE)
     workbook("out/k.xlsx", kernels=WITHOUT_TABS)
-    assert all_totals(cli, "out") == [(2, 1236.067)]
+    assert read("out") == [(2, 1236.067)]
 
 
 def test_a_sheet_that_understates_its_size_loses_no_row(cli):
@@ -43,7 +43,7 @@ def test_a_sheet_that_understates_its_size_loses_no_row(cli):
             edited.writestr(
                 name, re.sub(b"<sheetViews", b'<dimension ref="A1:G2"/><sheetViews', saved.read(name))
             )
-    assert totals(cli.show("b.xlsx")) == (2, 1236.067)
+    assert read("b.xlsx") == [(2, 1236.067)]
 
 
 def test_a_workbook_is_refused_with_its_cause(cli):

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import pytest
 
-from tests.readers.synthetic import THREE, snapshot, totals
+from tests.readers.synthetic import THREE, read, snapshot, totals
 from tests.support import profile, write
 
 
 @pytest.mark.parametrize("file", ["tracepipe-store.json", "runs/*.json"])
-def test_a_newer_format_is_refused(cli, file):
+def test_a_newer_format_is_refused(cli, reading_only, file):
     cli("ingest", profile("p", THREE))
     (path,) = Path(".tracepipe").glob(file)
     write(path, json.dumps({**json.loads(path.read_bytes()), "format": 99}))
@@ -21,7 +21,7 @@ def test_a_newer_format_is_refused(cli, file):
 
 
 @pytest.mark.parametrize("damage", ["removed", "cut", "flipped"])
-def test_a_damaged_stored_file_is_named_and_can_be_replaced(cli, damage):
+def test_a_damaged_stored_file_is_named_and_can_be_replaced(cli, reading_only, damage):
     cli("ingest", profile("p", THREE))
     (path,) = Path(".tracepipe/data").rglob("*.parquet")
     content = path.read_bytes()
@@ -32,10 +32,10 @@ def test_a_damaged_stored_file_is_named_and_can_be_replaced(cli, damage):
     if damage != "flipped":
         assert path.name in cli("show", "p", status=2).stderr
     cli("ingest", "p")
-    assert cli.sql("SELECT count(*) FROM kernels") == [(3,)]
+    assert read("p") == [(3, 60)]
 
 
-def test_a_damaged_manifest_is_named_and_can_be_removed(cli):
+def test_a_damaged_manifest_is_named_and_can_be_removed(cli, reading_only):
     cli("ingest", profile("p", THREE))
     (path,) = Path(".tracepipe/runs").iterdir()
     write(path, path.read_bytes()[:50])

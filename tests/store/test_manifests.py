@@ -11,6 +11,8 @@ from tests.support import profile, write
 from tracepipe.errors import StoreError
 from tracepipe.store.catalog import Catalog
 
+pytestmark = pytest.mark.usefixtures("reading_only")
+
 
 def manifest_of(cli, label):
     (run,) = cli.json("runs", label)["runs"]

@@ -33,7 +33,7 @@ def test_odd_names_everywhere(cli, tmp_path, monkeypatch, name):
     assert not os.listdir("tmp")
 
 
-def test_cases_named_in_gbk_stay_apart(cli):
+def test_cases_named_in_gbk_stay_apart(cli, reading_only):
     for case in ("加法", "乘法"):
         profile(f"out/{os.fsdecode(case.encode('gbk'))}/w_ascend_pt", THREE)
     cli("ingest", "out")

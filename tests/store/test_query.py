@@ -9,6 +9,8 @@ from tests.readers.synthetic import THREE
 from tests.support import TRACEPIPE, kernel, profile, steps, write
 from tracepipe.sql import named_queries
 
+pytestmark = pytest.mark.usefixtures("reading_only")
+
 
 @pytest.fixture
 def stored(cli):

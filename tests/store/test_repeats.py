@@ -9,6 +9,8 @@ from tests.support import kernel, profile
 from tracepipe.records import Capture, Filing, Run
 from tracepipe.store.repeats import repeats_filed_as_cases
 
+pytestmark = pytest.mark.usefixtures("reading_only")
+
 
 def test_the_suggested_command_makes_repeats_and_removes_the_cases(cli):
     store = ("--store", "other store")

@@ -6,6 +6,8 @@ import pytest
 from tests.readers.synthetic import THREE, snapshot, totals
 from tests.support import kernel, kernel_csv, profile, write
 
+pytestmark = pytest.mark.usefixtures("reading_only")
+
 
 @pytest.fixture
 def cases(cli):

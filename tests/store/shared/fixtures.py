@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import subprocess
 import sys
 from contextlib import contextmanager
 
@@ -9,7 +10,7 @@ import pytest
 
 from tests.store.shared import servers
 from tests.store.shared.servers import BUCKET, PROXY_PORT, S3, S3_PORT, finish, wait_for
-from tests.support import TRACEPIPE, lacking
+from tests.support import ROOT, lacking
 
 _numbers = itertools.count()
 
@@ -25,6 +26,10 @@ def skipping():
 @pytest.fixture(scope="session")
 def network():
     with skipping(), servers.private_network() as network:
+        warm = network.start(
+            sys.executable, "-m", "tests.store.shared.warm", network.home, stdin=subprocess.PIPE, cwd=ROOT
+        )
+        assert warm.stdout.readline() == "ready\n", warm.stderr.read()
         yield network
 
 
@@ -95,7 +100,9 @@ class Machine:
             "TRACEPIPE_STORE": f"s3://{self.prefix}",
             "TRACEPIPE_CACHE": self.cache,
         }
-        return self._network.start(*TRACEPIPE, *args, env={**S3, **own, **env}, cwd=self._folder)
+        return self._network.start(
+            self._network.home / "tracepipe", *args, env={**S3, **own, **env}, cwd=self._folder
+        )
 
     def __call__(self, *args, status=0, **env):
         result = finish(self.start(*args, **env), status)

@@ -14,6 +14,7 @@ s3 = fs.S3FileSystem(
     secret_key=os.environ["AWS_SECRET_ACCESS_KEY"],
     region=os.environ["AWS_REGION"],
     endpoint_override=os.environ["AWS_ENDPOINT_URL"],
+    allow_delayed_open=True,
     allow_bucket_creation=True,
     retry_strategy=fs.AwsStandardS3RetryStrategy(max_attempts=1),
 )
@@ -46,12 +47,13 @@ def grep(prefix, text):
 
 
 def multiply(key, count):
-    """Copies a manifest under other run ids."""
+    """Copies a manifest under other run ids, and fills the first page of its folder's listing with other files."""
     folder, _, name = key.rpartition("/")
     text = s3.open_input_file(key).read().decode()
     ids = [f"{number:016x}" for number in range(int(count))]
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(lambda new: put(f"{folder}/{new}.json", text.replace(name[:16], new)), ids))
+        list(pool.map(lambda number: put(f"{folder}/.{number}", ""), range(1000)))
 
 
 verbs = {"ready": ready, "put": put, "keys": keys, "grep": grep, "multiply": multiply, "rm": s3.delete_file}

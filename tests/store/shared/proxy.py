@@ -1,7 +1,7 @@
 """proxy.py PORT UPSTREAM_PORT FOLDER: passes requests on to the test's S3 server, logs them, and spoils some.
 
-FOLDER/rule.json is {"match": regex of "METHOD path", "fault": status or "cut" or "hold", "after": N, "times": N}.
-A held request goes on once the rule is replaced. FOLDER/requests is the log.
+FOLDER/rule.json is {"match": regex of "METHOD path", "fault": status, "cut", "drop" or "hold", "after": N, "times": N}.
+A held request goes on once the rule is replaced, unless the new one drops. FOLDER/requests is the log.
 """
 
 import http.client
@@ -46,18 +46,16 @@ class Handler(BaseHTTPRequestHandler):
         fault = fault_for(f"{self.command} {unquote(self.path)}", text)
         while fault == "hold" and rule_text() == text:
             time.sleep(0.02)
+        if fault == "drop" or (fault == "hold" and '"drop"' in rule_text()):
+            self.close_connection = True
+            return None
         if isinstance(fault, int):
             return self.answer(fault, [("Content-Length", "0")], b"")
         upstream = http.client.HTTPConnection("127.0.0.1", UPSTREAM)
-        try:
-            upstream.request(self.command, self.path, body, dict(self.headers))
-            response = upstream.getresponse()
-            content = response.read()
-        except OSError:
-            self.close_connection = True
-            return None
-        finally:
-            upstream.close()
+        upstream.request(self.command, self.path, body, dict(self.headers))
+        response = upstream.getresponse()
+        content = response.read()
+        upstream.close()
         headers = [(k, v) for k, v in response.getheaders() if k.lower() != "transfer-encoding"]
         if not response.getheader("Content-Length"):
             headers.append(("Content-Length", str(len(content))))

@@ -19,6 +19,7 @@ RAY_ADDRESS = f"127.0.0.1:{RAY_PORT}"
 # Made up; they open nothing but the server below.
 WRITER = {"AWS_ACCESS_KEY_ID": "WRITERKEY0001", "AWS_SECRET_ACCESS_KEY": "writer-secret-0001"}
 READER = {"AWS_ACCESS_KEY_ID": "READERKEY0002", "AWS_SECRET_ACCESS_KEY": "reader-secret-0002"}
+NODE = {"AWS_ACCESS_KEY_ID": "NODEKEY0003", "AWS_SECRET_ACCESS_KEY": "node-secret-0003"}
 S3 = {**WRITER, "AWS_ENDPOINT_URL": f"http://127.0.0.1:{S3_PORT}", "AWS_REGION": "us-east-1"}
 
 _STAY_HERE = {
@@ -122,7 +123,7 @@ def private_network():
 
 
 class S3Server:
-    """SeaweedFS, with one bucket, a key that may write and one that may only read."""
+    """SeaweedFS, with one bucket, two keys that may write and one that may only read."""
 
     def __init__(self, network):
         if not shutil.which("weed"):
@@ -136,7 +137,11 @@ class S3Server:
                 "credentials": [dict(zip(("accessKey", "secretKey"), keys.values(), strict=True))],
                 "actions": actions,
             }
-            for name, keys, actions in (("writer", WRITER, ["Admin"]), ("reader", READER, ["Read", "List"]))
+            for name, keys, actions in (
+                ("writer", WRITER, ["Admin"]),
+                ("node", NODE, ["Admin"]),
+                ("reader", READER, ["Read", "List"]),
+            )
         ]
         (self._folder / "keys.json").write_text(json.dumps({"identities": identities}), "utf-8")
         # Each gRPC port also names a socket in /tmp, which the namespace does not keep from another server.
@@ -165,6 +170,8 @@ class S3Server:
             "ip.bind": "127.0.0.1",
             "master.telemetry": "false",
             "master.peers": "none",
+            "master.electionTimeout": "200ms",
+            "master.heartbeatInterval": "50ms",
             "volume.max": 32,
             "volume.minFreeSpace": 0,
             "filer.localSocket": self._folder / "filer.sock",

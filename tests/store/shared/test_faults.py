@@ -122,7 +122,7 @@ def test_a_large_object_appears_whole_or_not_at_all(machine, network, proxy, s3)
     network.run(*command, env=env)
 
 
-def test_the_server_stopped_midway_leaves_whole_runs_and_the_retry_completes(machine, proxy, s3):
+def test_a_service_lost_midway_leaves_whole_runs_and_the_retry_completes(machine, proxy):
     job("base")
     job("pr", ranks=6)
     machine("ingest", "base")
@@ -130,12 +130,9 @@ def test_the_server_stopped_midway_leaves_whole_runs_and_the_retry_completes(mac
     ingest = machine.start("ingest", "pr", AWS_MAX_ATTEMPTS=2)
     proxy.wait_until_holding()
 
-    s3.stop()
-    try:
-        proxy.clear()
-        assert "Stored runs are intact" in finish(ingest, status=2).stderr
-    finally:
-        s3.start()
+    proxy.rule(match="", fault="drop")
+    assert "Stored runs are intact" in finish(ingest, status=2).stderr
+    proxy.rule()
 
     assert machine.labels() == ["base"]
     proxy.clear()

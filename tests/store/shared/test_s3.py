@@ -95,11 +95,11 @@ def test_a_listing_of_more_than_a_page(machine, s3, proxy):
     job("base", ranks=1)
     machine("ingest", "base")
     (manifest,) = s3.objects("keys", f"{machine.prefix}/runs")
-    s3.objects("multiply", manifest, 1050)
+    s3.objects("multiply", manifest, 40)
 
     runs = machine.json("runs")["runs"]
 
-    assert len({run["run_id"] for run in runs}) == 1051
+    assert len({run["run_id"] for run in runs}) == 41
     assert proxy.requests("continuation-token")
     proxy.rule(match="continuation-token", fault=500)
     assert "cannot list" in machine("runs", status=2, AWS_MAX_ATTEMPTS=1).stderr

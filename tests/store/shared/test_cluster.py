@@ -1,21 +1,21 @@
 """Ingest on a Ray cluster of two nodes."""
 
 import importlib.util
+import json
 import os
-import pickle
 import shutil
 import signal
 import sys
-from contextlib import nullcontext
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
 from tests.store.shared.profiles import KERNELS_A_RANK, job, results
 from tests.store.shared.servers import (
     CLOSED_PORT,
+    NODE,
     RAY_ADDRESS,
+    S3,
     S3_PORT,
     WRITER,
     RayCluster,
@@ -24,15 +24,29 @@ from tests.store.shared.servers import (
     read_proc,
 )
 from tests.support import codes, lacking
-from tracepipe.ingest import cluster as driver
-from tracepipe.ingest.planning import Planner
-from tracepipe.readers.capture import ReadOptions
-from tracepipe.records import Filing
-from tracepipe.store.catalog import Catalog
 
 pytest_plugins = ["tests.store.shared.fixtures"]
 
 ON_RAY = ("--ray", RAY_ADDRESS)
+# The command line, which also writes to ./sent what it hands to Ray for each task.
+RECORDING = """
+import ray
+from tracepipe.cli import run
+declare = ray.remote
+def recording(**options):
+    def decorate(function):
+        task = declare(**options)(function)
+        submit = task.remote
+        def remote(*arguments):
+            with open("sent", "ab") as file:
+                file.write(ray.cloudpickle.dumps((options, function, arguments)))
+            return submit(*arguments)
+        task.remote = remote
+        return task
+    return decorate
+ray.remote = recording
+run()
+"""
 
 
 def needs_ray():
@@ -79,8 +93,9 @@ def test_a_shared_folder_with_an_archive_and_an_unreadable_rank(cluster, machine
 
     assert "Captures in archives (2 here)" in result.stderr
     assert "rank2_ascend_pt" in result.stderr
-    assert cli.show("base.zip")["kernel_count"] == cli.show("pr")["kernel_count"] == 2 * KERNELS_A_RANK
-    assert "missing_ranks" in codes(cli.show("pr")["problems"])
+    shown = cli.show("pr")
+    assert cli.show("base.zip")["kernel_count"] == shown["kernel_count"] == 2 * KERNELS_A_RANK
+    assert "missing_ranks" in codes(shown["problems"])
 
 
 def test_workers_killed_midway_are_retried(cluster, machine, proxy):
@@ -153,32 +168,18 @@ def test_an_address_that_is_no_cluster(machine, address, message):
     )
 
 
-def test_no_task_holds_a_key_and_a_node_with_its_own_asks_for_none(cli, monkeypatch):
-    """Ray and the bucket are stand-ins here."""
-    for name, value in WRITER.items():
-        monkeypatch.setenv(name, value)
-    ray = SimpleNamespace(
-        put=lambda keys: "a reference", get=lambda reference: pytest.fail("fetched the keys")
-    )
-    sent = []
-    monkeypatch.setitem(sys.modules, "ray", ray)
-    monkeypatch.setattr(driver, "_check_address", lambda address: None)
-    monkeypatch.setattr(driver, "_connection", lambda address: nullcontext(ray))
-    monkeypatch.setattr(driver, "_run_tasks", lambda ray, tasks, *rest: sent.extend(tasks.values()) or ())
-    job("pr", ranks=1)
-    store = Catalog.open()
-    store.local_root = None
+def test_no_task_holds_a_key_and_a_node_with_its_own_asks_for_none(cluster, machine, network):
+    """The job's runtime_env gives the nodes keys of their own."""
+    job("pr", ranks=2)
+    env = {**S3, "TRACEPIPE_STORE": f"s3://{machine.prefix}", "TRACEPIPE_CACHE": machine.cache}
+    own_keys = {"RAY_JOB_CONFIG_JSON_ENV_VAR": json.dumps({"runtime_env": {"env_vars": NODE}})}
 
-    list(
-        driver.run_on_ray(
-            store,
-            Planner(store, Filing(), None, ReadOptions()).plan([Path("pr")], Path("scratch")).jobs,
-            "cluster",
-            print,
-        )
+    result = network.run(
+        sys.executable, "-c", RECORDING, "ingest", "pr", *ON_RAY, env=env | own_keys, cwd=Path.cwd()
     )
 
-    (task,) = sent
-    assert not any(secret.encode() in pickle.dumps(task) for secret in WRITER.values())
-    answer = driver._run_task(task)
-    assert (answer.outcome.rows, answer.took_keys) == (KERNELS_A_RANK, False)
+    assert "has no S3 keys" not in result.stderr
+    assert machine.kernel_counts("pr") == [2 * KERNELS_A_RANK]
+    sent = Path("sent").read_bytes()
+    assert b"rank0_ascend_pt" in sent and b"rank1_ascend_pt" in sent
+    assert not any(secret.encode() in sent for secret in WRITER.values())
