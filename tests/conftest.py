@@ -1,6 +1,10 @@
 import gc
+import importlib.util
 import json
 import os
+import subprocess
+import sys
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -25,6 +29,8 @@ _CORPUS = os.environ.get("TRACEPIPE_CORPUS") and Path(os.environ["TRACEPIPE_CORP
 _KEPT_TOGETHER = ("tests/render", "tests/store/shared")
 # These go first, so that no worker is left alone with one at the end.
 _SLOW = (*_KEPT_TOGETHER, "tests/experiment", "tests/capture", "tests/ingest", "tests/cli", "tests/summary")
+# Inductor would compile a probe for each vector instruction set, and headers for kernels to come.
+_QUICK_INDUCTOR = {"TORCHINDUCTOR_VEC_ISA_OK": "0", "TORCHINDUCTOR_CPP_CACHE_PRECOMPILE_HEADERS": "0"}
 
 
 def pytest_xdist_auto_num_workers():
@@ -37,7 +43,8 @@ def pytest_collection_modifyitems(items):
     items.sort(key=lambda item: not item.nodeid.startswith(_SLOW))
     for item in items:
         file = item.nodeid.partition("::")[0]
-        item.add_marker(pytest.mark.xdist_group(next(filter(file.startswith, _KEPT_TOGETHER), file)))
+        group = next(filter(file.startswith, _KEPT_TOGETHER), file)
+        item.add_marker(pytest.mark.xdist_group("warm" if "warm_python" in item.fixturenames else group))
     # As the command line does for itself.
     gc.freeze()
     gc.set_threshold(50_000)
@@ -91,6 +98,26 @@ def corpus():
 
 @pytest.fixture
 def quick_inductor(monkeypatch):
-    """Inductor would compile a probe for each vector instruction set, and headers for kernels to come."""
-    monkeypatch.setenv("TORCHINDUCTOR_VEC_ISA_OK", "0")
-    monkeypatch.setenv("TORCHINDUCTOR_CPP_CACHE_PRECOMPILE_HEADERS", "0")
+    for name, value in _QUICK_INDUCTOR.items():
+        monkeypatch.setenv(name, value)
+
+
+@pytest.fixture(scope="session")
+def needs_torch():
+    if importlib.util.find_spec("torch") is None:
+        lacking("torch: pip install '.[torch]'")
+
+
+@pytest.fixture(scope="session")
+def warm_python(needs_torch):
+    """The path of a Python that has imported torch already. One thread: several spin on a busy machine."""
+    # Not pytest's folder, whose path can be too long for a socket.
+    with tempfile.TemporaryDirectory() as folder:
+        command = [sys.executable, Path(__file__).with_name("warm.py"), folder]
+        # Inductor reads its settings when it is imported.
+        variables = {**os.environ, **_QUICK_INDUCTOR, "OMP_NUM_THREADS": "1"}
+        with subprocess.Popen(
+            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=variables
+        ) as server:
+            assert server.stdout.readline() == b"ready\n"
+            yield os.path.join(folder, "python")

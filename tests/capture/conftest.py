@@ -1,10 +1,8 @@
-import importlib.util
 import os
 import platform
 import shutil
 import subprocess
 import sys
-import tempfile
 import textwrap
 from dataclasses import dataclass
 from pathlib import Path
@@ -74,26 +72,6 @@ def capture(cli, tmp_path, monkeypatch, capfd):
     for name in ("ASCEND_HOME_PATH", "ASCEND_TOOLKIT_HOME", "PYTHONPATH", "RANK"):
         monkeypatch.delenv(name, raising=False)
     return Capturing(tmp_path, cli, capfd)
-
-
-@pytest.fixture(scope="session")
-def needs_torch():
-    if importlib.util.find_spec("torch") is None:
-        lacking("torch: pip install '.[torch]'")
-
-
-@pytest.fixture(scope="session")
-def warm_python(needs_torch):
-    """The path of a Python that has imported torch already. One thread: several spin on a busy machine."""
-    # Not pytest's folder, whose path can be too long for a socket.
-    with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, Path(__file__).with_name("warm.py"), folder]
-        variables = {**os.environ, "OMP_NUM_THREADS": "1"}
-        with subprocess.Popen(
-            command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=variables
-        ) as server:
-            assert server.stdout.readline() == b"ready\n"
-            yield os.path.join(folder, "python")
 
 
 @pytest.fixture

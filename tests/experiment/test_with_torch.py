@@ -1,12 +1,12 @@
 """Real CPU torch under its profiler. The slowdown is tenfold, so that a busy machine can neither hide nor fake it."""
 
 import json
-from importlib.util import find_spec
+import os
 
 import pytest
 
 from tests.experiment.scenes import NOTE_THE_RUN, ONCE, interrupt, leftovers, order, snapshot
-from tests.support import lacking, write
+from tests.support import write
 
 TRAINING = f"""\
 import os, time, model, torch
@@ -20,11 +20,8 @@ COMMAND = (*OPTIONS, "--", "python", "train.py")
 
 
 @pytest.fixture(autouse=True)
-def torch(monkeypatch):
-    # Several threads would spin on a busy machine.
-    monkeypatch.setenv("OMP_NUM_THREADS", "1")
-    if not find_spec("torch"):
-        lacking("torch: pip install '.[torch]'")
+def torch(project, warm_python, monkeypatch):
+    monkeypatch.setenv("PATH", os.pathsep.join([os.path.dirname(warm_python), os.environ["PATH"]]))
 
 
 def model(name, *, slow=False):
@@ -71,7 +68,7 @@ def test_a_benchmark_runs_each_sides_own_cases_and_the_gate_sees_its_latency(cli
     cases = "import time, torch\ndef workload(device):\n    return lambda x: time.sleep({}) or x + 1, (torch.ones(8),)"
     base, head = (project.commit("change", {"cases.py": cases.format(seconds)}) for seconds in (0.002, 0.1))
     write("tracepipe.toml", "[gate]\nmin_repeats = 1")
-    bench = ("tracepipe", "bench", "cases.py", "--backend", "eager", "--warmup", "1", "--steps", "3")
+    bench = ("python", "-m", "tracepipe", "bench", "cases.py", "--backend=eager", "--warmup=1", "--steps=3")
     result = json.loads(cli("ab", base, head, "--gate", *ONCE, "--", *bench, status=1).stdout)
     assert {check["name"]: check["result"] for check in result["checks"]}["latency"] == "fail"
     assert sorted(cli.sql("SELECT git_commit FROM runs")) == sorted([(base,), (head,)])

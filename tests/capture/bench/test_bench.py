@@ -4,12 +4,13 @@ import json
 import os
 import signal
 import subprocess
-import time
+import sys
 from pathlib import Path
 
 import pytest
 
 import tracepipe
+from tests.experiment.scenes import wait_until
 from tests.json_keys import missing_keys
 from tests.support import ROOT, TRACEPIPE, codes, write
 
@@ -29,7 +30,7 @@ def by_backend(output):
     return {row["backend"]: row for row in output["results"]}
 
 
-def test_eager_aot_eager_and_inductor_run_and_can_be_compared(bench, quick_inductor):
+def test_eager_aot_eager_and_inductor_run_and_can_be_compared(bench):
     names = ["all", *NPU_BACKENDS.split()]
     file = ROOT / "examples/linear_gelu.py"
     rows = by_backend(bench.json("bench", file, "--backend", *names, "--repeat", 1, "--device", "cpu"))
@@ -130,8 +131,7 @@ def test_an_interrupted_bench_shows_and_keeps_what_it_finished(cli, capture, nee
     write("w.py", SINE.format("pass") + hang)
     args = ["bench", "w.py", "--backend", "eager", "--repeat", "1", "--format", "json"]
     with subprocess.Popen([*TRACEPIPE, *args], stdout=subprocess.PIPE) as process:
-        while not os.path.islink("pid") and process.poll() is None:
-            time.sleep(0.05)
+        wait_until(lambda: os.path.islink("pid") or process.poll() is not None)
         process.send_signal(signal.SIGTERM)
         output = json.loads(process.stdout.read())
 
@@ -140,6 +140,18 @@ def test_an_interrupted_bench_shows_and_keeps_what_it_finished(cli, capture, nee
     assert cli.sql("SELECT case_name FROM runs") == [("default",)]
     with pytest.raises(ProcessLookupError):
         os.kill(int(os.readlink("pid")), 0)
+
+
+def test_a_measured_process_does_not_outlive_a_killed_bench(bench):
+    write("w.py", SINE.format("os.symlink(f'/proc/{os.getpid()}/cwd', 'alive'); time.sleep(600)"))
+    with subprocess.Popen(
+        [sys.executable, "-m", "tracepipe", "bench", "w.py", "--backend", "eager"]
+    ) as process:
+        wait_until(lambda: os.path.exists("alive") or process.poll() is not None)
+        process.kill()
+
+    assert process.returncode == -signal.SIGKILL
+    wait_until(lambda: not os.path.exists("alive"))
 
 
 def dies_under_the_profiler(device):

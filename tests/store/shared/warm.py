@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 
 from tests.capture.warm import CLIENT, become, serve
+
 from tracepipe.cli import run
 from tracepipe.lean import keep_out_heavy_imports
 

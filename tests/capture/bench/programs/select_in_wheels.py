@@ -6,6 +6,7 @@ the loaders, which need a device, replaced by recorders.
 
 import ast
 import configparser
+import functools
 import json
 import os
 import sys
@@ -20,6 +21,7 @@ from tracepipe.capture.bench.backends import Backend, load_backends
 from tracepipe.errors import TracepipeError
 
 
+@functools.cache
 def parse(file):
     return ast.parse(file.read_bytes()).body if file.exists() else []
 
@@ -37,6 +39,7 @@ def cut_out(file, *names, **namespace):
     return module
 
 
+@functools.cache
 def registered_names(package):
     """What the wheel registers with Dynamo, in code or by an entry point."""
     entry_points = configparser.ConfigParser()

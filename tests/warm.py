@@ -1,11 +1,12 @@
-"""A Python whose torch is already imported, since that import is most of what a capture test costs.
+"""A Python whose torch is already imported, since that import is most of what a test with torch costs.
 
 `python warm.py FOLDER` imports torch once and writes `FOLDER/python`. Each run of that is a fork of this
 process, with the caller's arguments, variables, folder and descriptors. Its `import torch` still passes through
-the import system, so the capture hook attaches as usual. Tests of start-up, of signals and of
-spawned workers use the real Python.
+the import system, so the capture hook attaches as usual. Tests of start-up, of shut-down, of
+signals and of spawned workers use the real Python.
 """
 
+import atexit
 import contextlib
 import copy
 import fcntl
@@ -19,6 +20,7 @@ import signal
 import socket
 import sys
 import time
+import traceback
 from pathlib import Path
 
 CLIENT = """#!/bin/sh
@@ -129,6 +131,25 @@ def run(arguments):
         runpy.run_path(first, run_name="__main__")
 
 
+def run_and_leave(arguments):
+    """As Python ends, but for taking torch's modules apart, which costs more than most scripts."""
+    status = 0
+    try:
+        run(arguments)
+    except SystemExit as ending:
+        status = ending.code or 0
+        if not isinstance(status, int):
+            print(status, file=sys.stderr)
+            status = 1
+    except Exception as error:
+        sys.last_value, status = error, 1
+        traceback.print_exc()
+    atexit._run_exitfuncs()
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status)
+
+
 def main(folder):
     __import__("torch._dynamo")
     gc.freeze()
@@ -136,7 +157,7 @@ def main(folder):
     python.write_text(CLIENT.format(python=sys.executable, address=address), encoding="utf-8")
     python.chmod(0o755)
     sys.executable = str(python)
-    run(become(serve(address)))
+    run_and_leave(become(serve(address)))
 
 
 if __name__ == "__main__":
