@@ -62,7 +62,6 @@ class Recording:
     stacks: bool = False
     waited: bool = False
     late_start: bool = False
-    early_end: bool = False
     empty: bool = False
 
 

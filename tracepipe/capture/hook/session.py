@@ -140,7 +140,7 @@ class Session:
             self._drop_inherited()
         if for_good:
             self.recent_backends = []
-            self._retire(keep=True, early=True)
+            self._retire(keep=True)
         elif self._window:
             self._window.make_way()
 
@@ -223,12 +223,12 @@ class Session:
                     return bool(ask())
         return False
 
-    def _retire(self, keep: bool, early: bool = False) -> None:
+    def _retire(self, keep: bool) -> None:
         window, self._window, self._retired = self._window, None, True
         for action in self.on_retire:
             action()
         if window:
-            window.close(keep, early)
+            window.close(keep)
 
     def _drop_inherited(self) -> None:
         window, self._inherited = self._inherited, None

@@ -54,7 +54,7 @@ class Window:
         if done < self._first - 1:
             return
         if not live or live.recording.kind == "whole":
-            self.close(early=True)
+            self.close()
             self._prepare("window")
         if done >= self._first:
             self._start(warmup=done)
@@ -75,7 +75,7 @@ class Window:
         """For a compiler's own profiler, whose stop would end this one and lose its data."""
         live = self.live
         if live:
-            self.close(keep=live.recording.kind == "window", early=True)
+            self.close(keep=live.recording.kind == "window")
             self._resume_whole = live.recording.kind == "whole"
             self.full = live.recording.kind == "window" and live.recording.steps > 0
 
@@ -83,12 +83,11 @@ class Window:
         if self.live and self.live.started and backend not in self.live.recording.backends:
             self.live.recording.backends.append(backend)
 
-    def close(self, keep: bool = True, early: bool = False) -> None:
+    def close(self, keep: bool = True) -> None:
         live, self.live = self.live, None
         if live is None:
             return
         recording = live.recording
-        recording.early_end = early
         recording.compiles = facts.compiles() - self._compiles_before
         from_the_start = not recording.late_start and not recording.warmup
         keep = keep and live.started and (recording.steps > 0 or from_the_start)
@@ -110,7 +109,7 @@ class Window:
             if first_leader and done == 1:  # With no warm-up the window was open before any step was seen.
                 live.recording.source, live.recording.leader = leader.source, leader.name
             else:
-                self.close(early=True)
+                self.close()
 
     def _prepare(self, kind: str) -> Recording:
         recording = Recording(kind, self.profiler, self.device, fresh_folder(self.settings))
