@@ -170,8 +170,6 @@ class S3Server:
             "ip.bind": "127.0.0.1",
             "master.telemetry": "false",
             "master.peers": "none",
-            "master.electionTimeout": "200ms",
-            "master.heartbeatInterval": "50ms",
             "volume.max": 32,
             "volume.minFreeSpace": 0,
             "filer.localSocket": self._folder / "filer.sock",
