@@ -25,7 +25,7 @@ STEP_KERNELS = 2500
 SLOWED_TYPE = "MatMulV3"
 STRAGGLER_SLOWDOWN = 0.2
 
-_BATCH_ROWS = 50_000
+BATCH_ROWS = 50_000
 _Column = Any  # An Arrow array, or a string that every row shares.
 
 
@@ -171,8 +171,8 @@ class _Rows:
         self._kernels = pa.Table.from_pylist([_describe(kernel) for kernel in distinct])
 
     def batches(self, row_count: int) -> Iterator[dict[str, _Column]]:
-        for first in range(0, row_count, _BATCH_ROWS):
-            yield self._batch(pa.array(range(first, min(first + _BATCH_ROWS, row_count)), pa.int64()))
+        for first in range(0, row_count, BATCH_ROWS):
+            yield self._batch(pa.array(range(first, min(first + BATCH_ROWS, row_count)), pa.int64()))
 
     def _batch(self, numbers: _Column) -> dict[str, _Column]:
         self._size = len(numbers)

@@ -187,7 +187,7 @@ def test_msprof_slices_add_up(tmp_path):
 
 
 def test_large_captures_state_their_totals(tmp_path, monkeypatch):
-    monkeypatch.setattr(synthetic, "_BATCH_ROWS", 1000)
+    monkeypatch.setattr(synthetic, "BATCH_ROWS", 1000)
     written = synthetic.large_capture(tmp_path, 2600, 1, distinct_names=700, steps=False)
     (rows,) = runs(tmp_path)
     assert (len(rows), total(rows)) == (2600, written.kernel_time_ns)

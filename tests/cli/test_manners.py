@@ -48,22 +48,17 @@ def test_shell_completion(cli):
     assert run(env=os.environ | asked).stdout.strip() == "plain,--compare"
 
 
-def test_the_command_line_loads_neither_pandas_nor_torch(cli):
-    profile("a", [kernel("Add", 1)])
+def test_a_utf8_table_is_read_and_compared_without_a_heavy_library(cli):
+    profile("a", [kernel("加法", 1)])
+    heavy = {"pandas", "numpy", "torch", "chardet", "openpyxl"}
     code = (
         "import atexit, sys; from tracepipe.cli import run;"
-        "atexit.register(lambda: print({'pandas', 'numpy', 'torch'} & set(sys.modules), file=sys.stderr)); run()"
+        f"atexit.register(lambda: print({heavy} & set(sys.modules), file=sys.stderr)); run()"
     )
     done = subprocess.run(
         [sys.executable, "-c", code, "report", "--compare", "a", "a"], capture_output=True, check=True
     )
     assert done.stderr.splitlines()[-1] == b"set()"
-
-
-def test_a_utf8_table_is_read_without_loading_a_detector_or_a_spreadsheet_library(cli):
-    profile("a", [kernel("加法", 1)])
-    code = "import sys; sys.modules.update(chardet=None, openpyxl=None); from tracepipe.cli import run; run()"
-    subprocess.run([sys.executable, "-c", code, "ingest", "a"], capture_output=True, check=True)
     assert cli.sql("SELECT name FROM kernels") == [("加法",)]
 
 
@@ -126,21 +121,16 @@ def test_output_survives_an_ascii_terminal(cli):
     assert (done.returncode, done.stdout.split(" ")[0]) == (0, "UNCHANGED")
 
 
-@pytest.mark.parametrize(
-    "args",
-    [
+def test_what_a_program_reads_is_utf8_in_any_locale(cli):
+    profile("a", [kernel("Café", 1)])
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    for args in (
         ["show", "a", "--format", "json"],
         ["report", "a", "--format", "html", "-o", "-"],
         ["query", "SELECT name FROM kernels", "a", "--format", "csv"],
-    ],
-    ids=lambda args: args[args.index("--format") + 1],
-)
-def test_what_a_program_reads_is_utf8_in_any_locale(cli, args):
-    profile("a", [kernel("Café", 1)])
-    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
-    printed = run(*args, env=os.environ | ascii_only).stdout
-    assert "Café" in printed
-    assert "\\xe9" not in printed
+    ):
+        printed = run(*args, env=os.environ | ascii_only).stdout
+        assert "Café" in printed and "\\xe9" not in printed, args
 
 
 @pytest.mark.parametrize("error", ["ZeroDivisionError", "EOFError"])

@@ -1,14 +1,18 @@
 """What a person reads: widths, empty columns, repeated lines and --help."""
 
 import json
+import os
+import pty
 import re
 import shlex
+import subprocess
+from contextlib import suppress
 
 import pytest
 
 from tests.analysis.gate.archive import archive, latencies
-from tests.support import kernel, profile, steps, write
-from tracepipe.cli import COMMANDS, output
+from tests.support import TRACEPIPE, kernel, profile, steps, write
+from tracepipe.cli import COMMANDS
 from tracepipe.render.document.flat import Bullets, Words
 from tracepipe.render.document.text import lay_out
 
@@ -37,16 +41,29 @@ def test_chinese_folds_by_its_width_and_names_stay_whole():
     ]
 
 
-@pytest.mark.parametrize(("terminal", "widest"), [(100, 100), (None, 120)])
-def test_the_gate_fits(cli, monkeypatch, terminal, widest):
-    monkeypatch.setattr(output, "_terminal_width", lambda: terminal)
+def on_a_terminal(columns, *args):
+    ours, theirs = pty.openpty()
+    variables = os.environ | {"COLUMNS": str(columns), "PYTHONIOENCODING": "utf-8"}
+    with subprocess.Popen([*TRACEPIPE, *args], stdout=theirs, env=variables):
+        os.close(theirs)
+        shown = b""
+        # Linux ends a terminal's output with an error.
+        with suppress(OSError):
+            while more := os.read(ours, 65536):
+                shown += more
+    os.close(ours)
+    return shown.decode()
+
+
+def test_the_gate_fits(cli):
     archive("base")
     archive("pr", table=latencies(compiled=1.5))
-    text = cli("gate", "base", "pr", status=1).stdout
-    assert "1.00 ms → 1.50 ms" in " ".join(text.split())
+    log, terminal = cli("gate", "base", "pr", status=1).stdout, on_a_terminal(100, "gate", "base", "pr")
+    for text in (log, terminal):
+        assert "1.00 ms → 1.50 ms" in " ".join(text.split())
+    assert max(map(len, terminal.splitlines())) <= 100
     # In a log only tables are folded. A sentence stays on its line, for grep.
-    lines = [line for line in text.splitlines() if terminal or line.startswith("  ")]
-    assert max(map(len, lines)) <= widest
+    assert 100 < max(len(line) for line in log.splitlines() if line.startswith("  ")) <= 120
 
 
 def test_many_findings_that_say_the_same_share_a_line(cli):

@@ -62,7 +62,10 @@ def write_pages(cli, patch):
         outputs, "render", lambda result, *a, **k: results.append(result) or render(result, *a, **k)
     )
 
-    cli("ingest", ROOT / "fixtures/profiles/base", ROOT / "fixtures/profiles/pr")
+    chips(Path("chips"))
+    cann_bench.exp_cases(Path("exp"))
+    story = (ROOT / "fixtures/profiles" / side for side in ("base", "pr"))
+    cli("ingest", *story, "chips/gpu", "chips/npu", "exp/prof_data", *_timelines(), *_one_kernel_a_side())
     comparison = page("compare", "report", "--compare", "base", "pr")
     _cases(cli, page)
     page("run", "report", cli.sql("SELECT min(run_id) FROM runs WHERE label = 'pr'")[0][0])
@@ -76,11 +79,12 @@ def write_pages(cli, patch):
     for name, result in {**made, "bisect": _bisection(comparison)}.items():
         write(f"{name}.html", render(result, "html"))
         keep(name, result)
-    _timelines(page)
-    chips(Path("chips"))
-    page("chips", "report", "--compare", "chips/gpu", "chips/npu", "--store", "t")
+    page("long", "report", "long")
+    page("stalled", "report", "stalled")
+    page("chips", "report", "--compare", "gpu", "npu")
     _history(cli, page)
-    _scores(page)
+    page("score", "score", "prof_data", "--baseline", "exp/tasks/metadata/910b2.json")
+    page("reference", "score", "ours", "--reference", "theirs", "--mean-threshold", "0.5")
     _marked_up(cli, page)
 
 
@@ -96,19 +100,18 @@ def _bisection(comparison):
     return Bisection(bad, said, "slower", good, bad, good, (bad,), (), tried, comparison)
 
 
-def _timelines(page):
+def _timelines():
     """`long` is one step of 12.4 ms. After 5,100 of its 6,100 Adds comes a Sort, which rank 1 runs on AI_CPU."""
     for rank in (0, 1):
         sort = kernel("Sort", 200, core="AI_CPU" if rank else "AI_CORE", shapes="4096,8", dtypes="INT64")
         adds = [kernel("Add", 1, start=2 * n + (200 if n >= 5100 else 0)) for n in range(6100)]
         rows = [{**row, "step": 1, "device": rank} for row in (*adds, {**sort, "start": 10_200})]
         profile(f"long/rank{rank}_ascend_pt", rows, rank=rank)
-    page("long", "report", "long", "--store", "t")
     for rank in (0, 1):
         stalled("user_annotation", "enumerate(DataLoader)#_Iter.__next__", rank=rank).write(
             f"stalled/{rank}.json"
         )
-    page("stalled", "report", "stalled", "--store", "t")
+    return "long", "stalled"
 
 
 def _cases(cli, page):
@@ -144,13 +147,11 @@ def _history(cli, page):
     page("history", "report", "--history", "nightly")
 
 
-def _scores(page):
-    cann_bench.exp_cases(Path("exp"))
-    page("score", "score", "exp/prof_data", "--baseline", "exp/tasks/metadata/910b2.json")
-    profile("npu", [kernel("Exp", 40)])
+def _one_kernel_a_side():
+    profile("ours", [kernel("Exp", 40)])
     event = {"ph": "X", "cat": "kernel", "name": "exp_kernel", "pid": 0, "tid": 7, "ts": 5, "dur": 10}
-    write("gpu.json", json.dumps({"traceEvents": [{**event, "args": {"device": 0, "stream": 7}}]}))
-    page("reference", "score", "npu", "--reference", "gpu.json", "--mean-threshold", "0.5")
+    write("theirs/gpu.json", json.dumps({"traceEvents": [{**event, "args": {"device": 0, "stream": 7}}]}))
+    return "ours", "theirs"
 
 
 def _marked_up(cli, page):

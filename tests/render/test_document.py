@@ -14,7 +14,7 @@ from tests.support import ROOT, kernel, profile, repeats, steps
 from tracepipe.phrases import phrase
 from tracepipe.render import common, figures
 from tracepipe.render.document import Card, Cards, Chart, Document, Row, Section, Table, anchor, cells
-from tracepipe.render.document.html import to_html
+from tracepipe.render.document.html import MOST_BYTES, to_html
 from tracepipe.render.document.markdown import MOST_LETTERS, to_markdown
 from tracepipe.render.document.text import to_text
 from tracepipe.render.language import Translator, catalogue
@@ -135,6 +135,13 @@ def test_markdown_fits_the_description_of_a_pull_request():
     markdown = to_markdown(Document("", [table]), ENGLISH)
     assert len(markdown) <= MOST_LETTERS
     assert "1,200 more not shown." in markdown
+
+
+def test_a_page_takes_the_fullest_limits_under_which_it_fits():
+    table = Table(["Name", "A", "B", "C"], [[f"row{n}", *["x" * 2000] * 3] for n in range(1000)])
+    page = to_html(Document("", [table, table]), ENGLISH)
+    assert len(page.encode()) < MOST_BYTES
+    assert page.count("900 more not shown.") == 2
 
 
 def test_stacked_bars_lay_their_parts_end_to_end():

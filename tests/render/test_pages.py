@@ -10,12 +10,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tests.support import ROOT, kernel, profile, repeats, steps, write
+from tests.support import kernel, profile, repeats, steps, write
 from tracepipe.analysis.matrix.bench import BenchResult, BenchRow
 from tracepipe.analysis.run.description import DeviceTime
 from tracepipe.render import outputs
 from tracepipe.render.document import geometry
-from tracepipe.render.document.html import MOST_BYTES
+from tracepipe.render.document.html import LIMITS, MOST_BYTES
 from tracepipe.render.language import Translator
 
 
@@ -29,17 +29,29 @@ def read(path):
 
 
 @pytest.fixture
-def result_of(cli, monkeypatch):
+def result_of(cli, monkeypatch, pages):
     """The result that a command would render, to be multiplied beyond what a test has time to ingest."""
 
     def result_of(*args):
         results = []
         with monkeypatch.context() as patch:
             patch.setattr(outputs, "render", lambda result, *_, **__: results.append(result) or "")
-            cli(*args)
+            cli(*args, "--store", pages["run"].parent / ".tracepipe")
         return results[0]
 
     return result_of
+
+
+@pytest.fixture
+def smallest_page(monkeypatch):
+    """The page under the tightest limits that list so many. If that fits, a reader gets it or a fuller one."""
+
+    def smallest_page(result, listed):
+        tightest = [limits for limits in LIMITS if limits.entries >= listed][-1]
+        monkeypatch.setattr("tracepipe.render.document.html.LIMITS", [tightest])
+        return outputs.render(result, "html")
+
+    return smallest_page
 
 
 def test_the_run_page_has_every_part(pages):
@@ -132,32 +144,31 @@ def test_many_names_are_cut_and_the_page_says_what_it_covers(cli):
     assert float(share) == int(shown) / 10 < 100
 
 
-def test_three_hundred_large_cases_fit_and_each_is_listed(result_of):
-    result = result_of("report", "--compare", ROOT / "fixtures/profiles/base", ROOT / "fixtures/profiles/pr")
+def test_three_hundred_large_cases_fit_and_each_is_listed(result_of, smallest_page):
+    result = result_of("report", "--compare", "base", "pr")
     (case,) = result.cases
     rows = tuple(replace(row, op_type=f"{'算子' * 400}{n}") for n in range(25) for row in case.operators)
     large = replace(case, operators=rows, fusions=case.fusions * 20, fallbacks=case.fallbacks * 20)
     cases = tuple(replace(large, case=f"case{n}") for n in range(300))
-    page = outputs.render(replace(result, cases=cases), "html")
+    page = smallest_page(replace(result, cases=cases), 300)
     assert len(page.encode()) < MOST_BYTES
     assert page.count('<details class="entry"') == 300
     assert re.search(r"\d+ other rows", page)
 
 
-def test_eighteen_hundred_runs_of_256_ranks_fit_and_each_is_listed(result_of):
-    result = result_of("report", ROOT / "fixtures/profiles/pr")
+def test_eighteen_hundred_runs_of_256_ranks_fit_and_each_is_listed(result_of, smallest_page):
+    result = result_of("report", "pr")
     ranks = tuple(DeviceTime(rank, rank % 8, 120, 7900.0, 7900.0, 8000.0, 100.0, 0.0) for rank in range(256))
     runs = tuple(replace(result.runs[0], run_id=f"{n:016x}", by_rank=ranks) for n in range(1800))
-    page = outputs.render(replace(result, runs=runs), "html")
+    page = smallest_page(replace(result, runs=runs), 1800)
     assert len(page.encode()) < MOST_BYTES
     assert runs[-1].run_id in page
 
 
-def test_a_large_matrix_and_a_long_history_fit(pages, result_of):
-    store = ("--store", pages["matrix"].parent / ".tracepipe")
-    matrix = result_of("report", "--matrix", "backends", *store)
+def test_a_large_matrix_and_a_long_history_fit(result_of, smallest_page):
+    matrix = result_of("report", "--matrix", "backends")
     rows = tuple(replace(row, cells=row.cells * 3) for row in matrix.rows) * 100
-    history = result_of("report", "--history", "nightly", *store)
+    history = result_of("report", "--history", "nightly")
     (series,) = history.series
     points = tuple(replace(series.lines[0].points[n % 10], position=n) for n in range(200))
     long = replace(series, lines=(replace(series.lines[0], points=points),))
@@ -165,7 +176,7 @@ def test_a_large_matrix_and_a_long_history_fit(pages, result_of):
         replace(matrix, backends=matrix.backends * 3, rows=rows),
         replace(history, revisions=history.revisions * 20, series=(long,) * 300),
     ):
-        page = outputs.render(result, "html")
+        page = smallest_page(result, 300)
         assert len(page.encode()) < MOST_BYTES
         assert page.count('<details class="entry"') == 300
 

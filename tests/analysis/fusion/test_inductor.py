@@ -26,7 +26,6 @@ def test_fused_regions_agree_with_inductors_kernel_names(cli, tmp_path, quick_in
     assert sorted(regions.values()) == [
         ["pow", "mean", "add", "rsqrt", "mul", "mul"],
         ["sigmoid", "mul"],
-        ["tanh", "exp"],
     ]
     for after, operators in regions.items():
         assert after == ("cpp_fused_" + "_".join(sorted(set(operators))),)

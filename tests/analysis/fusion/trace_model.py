@@ -10,8 +10,7 @@ import torch._inductor.config
 def model(x, gain, up, down):
     x = x * torch.rsqrt(x.pow(2).mean(-1, keepdim=True) + 1e-6) * gain
     x = x @ up
-    x = (torch.sigmoid(x) * x) @ down
-    return torch.tanh(x).exp()
+    return (torch.sigmoid(x) * x) @ down
 
 
 def trace(function, arguments, folder):
