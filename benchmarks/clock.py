@@ -13,14 +13,12 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import tracepipe
-from tracepipe.analysis.compare.clock import with_clocks
 from tracepipe.analysis.compare.judging import judge_pairs
 from tracepipe.analysis.compare.pairing import Pair
-from tracepipe.analysis.figures.budget import Budgets
 from tracepipe.analysis.figures.settings import Settings
 from tracepipe.analysis.stats.verdict import Judgement, Samples, Thresholds, judge
+from tracepipe.digest.loading import load_digests
 from tracepipe.store.catalog import Catalog
-from tracepipe.summary.cache import open_summaries
 
 NOISES = (0.01, 0.03, 0.1)
 TARGET = 0.015
@@ -45,7 +43,7 @@ def _write_run(folder: Path, number: int, gap_us: float, noise: float, draw: ran
     (output / "kernel_details.csv").write_text("\n".join(lines) + "\n", encoding="utf-8")
 
 
-def _each_alone(cases: Mapping[str, Samples]) -> dict[str, Judgement]:
+def _each_alone(cases: Mapping[str, Samples], *_limits: object) -> dict[str, Judgement]:
     """Each pair stands for a gate of one case, which gets no correction for the others."""
     return {name: judge({name: values}, Thresholds())[name] for name, values in cases.items()}
 
@@ -63,10 +61,8 @@ def rates(folder: Path, noise: float, runs: int, gates: int) -> tuple[float, flo
     drawn = [draw.sample(same, 6) for _ in range(gates)]
     drawn += [draw.sample(same, 3) + draw.sample(slowed, 3) for _ in range(max(10, gates // 10))]
     pairs = [Pair(str(number), tuple(six[:3]), tuple(six[3:])) for number, six in enumerate(drawn)]
-    with open_summaries(store, stored) as summaries:
-        cases, samples = judge_pairs(summaries, pairs, Settings())
-        cases = with_clocks(Budgets(summaries), cases, samples, _each_alone)
-    called = [bool(case.clock and case.clock.verdict == "slower") for case in cases]
+    cases = judge_pairs(load_digests(store, stored), pairs, Settings(), test=_each_alone)
+    called = [bool(case.step_time and case.step_time.verdict == "slower") for case in cases]
     return sum(called[:gates]) / gates, sum(called[gates:]) / len(called[gates:])
 
 

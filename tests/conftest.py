@@ -28,7 +28,7 @@ _CORPUS = os.environ.get("TRACEPIPE_CORPUS") and Path(os.environ["TRACEPIPE_CORP
 # The tests of each of these folders share pages or servers that take long to make.
 _KEPT_TOGETHER = ("tests/render", "tests/store/shared")
 # These go first, so that no worker is left alone with one at the end.
-_SLOW = (*_KEPT_TOGETHER, "tests/experiment", "tests/capture", "tests/ingest", "tests/cli", "tests/summary")
+_SLOW = (*_KEPT_TOGETHER, "tests/experiment", "tests/capture", "tests/ingest", "tests/cli", "tests/digest")
 # Inductor would compile a probe for each vector instruction set, and headers for kernels to come.
 _QUICK_INDUCTOR = {"TORCHINDUCTOR_VEC_ISA_OK": "0", "TORCHINDUCTOR_CPP_CACHE_PRECOMPILE_HEADERS": "0"}
 
@@ -86,7 +86,7 @@ def cli(tmp_path, monkeypatch):
 @pytest.fixture
 def reading_only(monkeypatch):
     """Nine tenths of a small ingest go into preparing later answers. Here a command prepares its own."""
-    monkeypatch.setattr("tracepipe.summary.cache.prepare", lambda *args, **options: None)
+    monkeypatch.setattr("tracepipe.ingest.ingest.load_digests", lambda *args, **options: None)
 
 
 @pytest.fixture(scope="session")

@@ -135,6 +135,8 @@ class Store:
         return select_all(
             self._catalog,
             [checked.optional_path("selector", selector) for selector in selectors],
-            lambda paths: ingest_named(self._catalog, paths, IngestOptions(), warn=warnings.warn),
+            lambda paths: ingest_named(
+                self._catalog, paths, IngestOptions(for_a_page=False), warn=warnings.warn
+            ),
             warnings.warn,
         )

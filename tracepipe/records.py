@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import hashlib
 import json
 import re
@@ -10,7 +9,7 @@ from collections.abc import Mapping
 from datetime import datetime, timezone
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from msgspec import Meta, Struct, to_builtins
+from msgspec import Meta, Struct
 
 from tracepipe.problems import Problem
 
@@ -21,6 +20,8 @@ REPEAT_FOLDER = re.compile(r"(run|repeat|rep|round|trial)[-_ ]?\d+", re.I)
 RUN_FILE = "tracepipe-run.json"
 # At the root of a store.
 STORE_FILE = "tracepipe-store.json"
+# Names a file of further collectives.
+COLLECTIVES_VARIABLE = "TRACEPIPE_COLLECTIVES"
 # Raise it when the readers come to store more, or better: ingesting a profile again then reads it again.
 READER_REVISION = 2
 
@@ -151,27 +152,18 @@ class Run(Struct, frozen=True):
 
 
 def plain(value: Any) -> Any:
-    """A record or a result as JSON data: lists for tuples, text for keys, and None for what is not finite."""
-    data = to_builtins(_shown(value), enc_hook=_builtin)
-    return json.loads(json.dumps(data), parse_constant=lambda _: None)
-
-
-def _builtin(value: Any) -> Any:
-    if isinstance(value, str):
-        return str(value)
-    return dict(value) if isinstance(value, Mapping) else list(value)
-
-
-def _shown(value: Any) -> Any:
-    """Less the fields of dataclasses that are marked `metadata={"json": False}`."""
-    if isinstance(value, (list, tuple)):
-        return list(map(_shown, value))
+    """A record or a result as JSON data, less the fields that its class lists in `NOT_IN_JSON`."""
+    if value is None or isinstance(value, (str, int)):
+        return value
+    if isinstance(value, float):
+        return value if abs(value) < float("inf") else None
+    if isinstance(value, Struct):
+        names = zip(value.__struct_fields__, value.__struct_encode_fields__, strict=True)
+        hidden = getattr(value, "NOT_IN_JSON", ())
+        return {key: plain(getattr(value, name)) for name, key in names if name not in hidden}
     if isinstance(value, Mapping):
-        return {str(key): _shown(item) for key, item in value.items()}
-    if dataclasses.is_dataclass(value):
-        parts = (part.name for part in dataclasses.fields(value) if part.metadata.get("json", True))
-        return {name: _shown(getattr(value, name)) for name in parts}
-    return value
+        return {str(key): plain(item) for key, item in value.items()}
+    return [plain(item) for item in value]
 
 
 def short_hash(value: Any) -> str:

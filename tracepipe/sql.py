@@ -1,25 +1,22 @@
-"""DuckDB, and the files of `queries/`."""
+"""DuckDB, and running the files of `queries/` in it."""
 
 from __future__ import annotations
 
 import copy
-import dataclasses
-import functools
 import json
-import operator
 import re
-import typing
-from collections import defaultdict
+import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from importlib import resources
 from pathlib import Path
 from typing import Any, TypeVar
 
 import duckdb
+import msgspec
 
 from tracepipe.errors import StoreError
+from tracepipe.queries import needs_of, query_text
 from tracepipe.scratch import plain_path, scratch_folder
 
 Row = dict[str, Any]
@@ -30,17 +27,6 @@ MEMORY_LIMIT = "1GB"
 # Below this many rows, handing work to other threads takes longer than doing it.
 FEW_ROWS = 50_000
 _PLANNING_THREADS = 2
-
-
-@functools.cache
-def query_text(name: str) -> str:
-    return resources.files("tracepipe.queries").joinpath(f"{name}.sql").read_text("utf-8")
-
-
-def named_queries() -> list[str]:
-    """The queries that a user can run by name: the files at the top of `queries/`."""
-    files = resources.files("tracepipe.queries").iterdir()
-    return sorted(file.name.removesuffix(".sql") for file in files if file.name.endswith(".sql"))
 
 
 def literal(value: object) -> str:
@@ -72,36 +58,6 @@ def no_rows(columns: Mapping[str, str]) -> str:
     return f"SELECT {', '.join(f'NULL::{kind} AS {identifier(name)}' for name, kind in columns.items())} WHERE false"
 
 
-def from_row(kind: type[Result], row: Row, **others: Any) -> Result:
-    """A struct or a list of structs becomes the dataclass that its field is annotated with."""
-    values = {name: convert(row[name]) for name, convert in _converters(kind).items() if name in row}  # type: ignore[arg-type]
-    return kind(**values | others)
-
-
-@functools.cache
-def _converters(kind: type) -> dict[str, Callable[[Any], Any]]:
-    hints = typing.get_type_hints(kind)
-    return {name: _converter(hint) for name, hint in hints.items()}
-
-
-def _converter(hint: Any) -> Callable[[Any], Any]:
-    if typing.get_origin(hint) is tuple and typing.get_args(hint)[-1] is ...:
-        each = _converter(typing.get_args(hint)[0])
-        return lambda items: tuple(map(each, items or ()))
-    for option in (hint, *typing.get_args(hint)):
-        if isinstance(option, type) and dataclasses.is_dataclass(option):
-            return lambda struct, nested=option: struct and from_row(nested, struct)  # type: ignore[misc]
-    return lambda value: value
-
-
-def grouped(items: Iterable[Item], *keys: str) -> dict[Any, list[Item]]:
-    """By the value of one field, or by the tuple of several."""
-    groups, key = defaultdict(list), operator.attrgetter(*keys)
-    for item in items:
-        groups[key(item)].append(item)
-    return groups
-
-
 class Database:
     """An in-memory DuckDB that downloads nothing and spills to a scratch folder."""
 
@@ -117,6 +73,10 @@ class Database:
         if memory_limit:
             config["memory_limit"] = memory_limit
         self.scratch = scratch
+        # How to make each table that a query needs and that is no query's result.
+        self.makers: dict[str, Callable[[Database], None]] = {}
+        self.defined: set[str] = set()
+        self._locks: dict[str, threading.Lock] = {}
         self.connection = duckdb.connect(config=config)
         self.connection.execute("SET enable_progress_bar = false")
         # Where it guesses few rows, DuckDB makes an ASOF join a nested loop, which on a large trace never ends.
@@ -144,24 +104,12 @@ class Database:
         return self.execute(sql).fetchall()[0][0]
 
     def query(self, name: str) -> list[Row]:
+        self.define(*needs_of(query_text(name)))
         return self.rows(query_text(name))
 
     def typed(self, kind: type[Result], name: str) -> list[Result]:
-        """A query's rows as a dataclass whose fields are named like its columns. Other columns are dropped."""
-        return [from_row(kind, row) for row in self.query(name)]
-
-    def keyed(self, kind: type[Result], name: str, *keys: str) -> dict[Any, list[Result]]:
-        """As `typed`, grouped by columns that need not be fields. A key that no row has gives an empty list."""
-        groups, key = defaultdict(list), operator.itemgetter(*keys)
-        for row in self.query(name):
-            groups[key(row)].append(from_row(kind, row))
-        return groups
-
-    def queries(self, *names: str) -> list[list[Row]]:
-        return self.side_by_side(Database.query, names)
-
-    def define_tables(self, *names: str) -> None:
-        self.side_by_side(functools.partial(Database.define, materialize=True), names)
+        """A query's rows as a struct whose fields are named like its columns. Other columns are dropped."""
+        return [msgspec.convert(row, kind, strict=False) for row in self.query(name)]
 
     def side_by_side(self, work: Callable[[Database, Item], Result], items: Iterable[Item]) -> list[Result]:
         """For work that is independent. With few rows the time goes into planning, which is on the calling thread."""
@@ -174,13 +122,21 @@ class Database:
         with ThreadPoolExecutor(_PLANNING_THREADS) as pool:
             return list(pool.map(on_own_cursor, items))
 
-    def script(self, name: str) -> None:
-        self.execute(query_text(name))
+    def define(self, *names: str, as_view: bool = False) -> None:
+        """Runs each query file once, after those that it needs.
 
-    def define(self, name: str, *, materialize: bool = False) -> None:
-        """Makes a query file a view, or a table, named after the file."""
-        kind = "TABLE" if materialize else "VIEW"
-        self.execute(f"CREATE OR REPLACE {kind} {name.rpartition('/')[2]} AS\n{query_text(name)}")
+        A SELECT becomes a table named after its file, or a view if it lies in `views/`.
+        """
+        for name in names:
+            with self._locks.setdefault(name, threading.Lock()):
+                if name in self.makers and name not in self.defined:
+                    self.makers[name](self)
+                elif name not in self.defined:
+                    self.define(*needs_of(sql := query_text(name)))
+                    kind = "VIEW" if as_view or name.startswith("views/") else "TABLE"
+                    is_script = re.search(r"^(CREATE|UPDATE|INSERT)\b", sql, re.M)
+                    self.execute(sql if is_script else f"CREATE {kind} {name.rpartition('/')[2]} AS\n{sql}")
+                self.defined.add(name)
 
     def table(self, name: str, columns: Mapping[str, str], rows: Iterable[Sequence[object]] = ()) -> None:
         """A table of values from Python, passed as JSON because long VALUES lists are slow to parse."""

@@ -4,25 +4,27 @@
 -- Columns: op_type, is_vector, block_num; usual_blocks, the largest number that has a fifth of the time on that kind
 --   of core; by_rank, the time on each; of the rank where that is most: rank, step_us (microseconds a unit) and
 --   input_shapes.
+-- Needs: step/rank_kernels
 WITH on_ranks AS (
   SELECT
-    run_id, capture_id, rank, op_type, core IN ('AI_VECTOR_CORE', 'MIX_AIV') AS is_vector, block_num,
-    sum(step_us) AS step_us, arg_max(input_shapes, step_us) AS input_shapes
+    kind_id, capture, rank, op_type, core IN ('AI_VECTOR_CORE', 'MIX_AIV') AS is_vector, block_num,
+    sum(step_us) AS step_us, arg_max(input_shapes, (step_us, signature)) AS input_shapes
   FROM rank_kernels
   WHERE kind = 'kernel' AND core IN ('AI_CORE', 'MIX_AIC', 'AI_VECTOR_CORE', 'MIX_AIV') AND block_num > 0
     AND step_calls > 0 AND step_us >= 50 * step_calls AND NOT also_communicates
   GROUP BY ALL
 ),
 usual AS (
-  SELECT run_id, is_vector, max(block_num) FILTER (is_common) AS usual_blocks
+  SELECT kind_id, is_vector, max(block_num) FILTER (is_common) AS usual_blocks
   FROM (
-    SELECT run_id, is_vector, block_num,
-      sum(step_us) >= 0.2 * sum(sum(step_us)) OVER (PARTITION BY run_id, is_vector) AS is_common
-    FROM on_ranks GROUP BY run_id, is_vector, block_num
+    SELECT kind_id, is_vector, block_num,
+      sum(step_us) >= 0.2 * sum(sum(step_us)) OVER (PARTITION BY kind_id, is_vector) AS is_common
+    FROM on_ranks GROUP BY kind_id, is_vector, block_num
   )
   GROUP BY ALL
 )
-SELECT * EXCLUDE (capture_id), list({rank: rank, us: step_us}) OVER alike AS by_rank
-FROM on_ranks JOIN usual USING (run_id, is_vector)
-WINDOW alike AS (PARTITION BY run_id, op_type, is_vector, block_num)
+SELECT * EXCLUDE (capture), list({rank: rank, us: step_us}) OVER alike AS by_rank
+FROM on_ranks JOIN usual USING (kind_id, is_vector)
+WINDOW alike AS (PARTITION BY kind_id, op_type, is_vector, block_num)
 QUALIFY row_number() OVER (alike ORDER BY step_us DESC, rank) = 1
+ORDER BY step_us DESC

@@ -2,14 +2,15 @@
 -- Rows: for each run, the 8 pairs of a late rank and a type of collective that cost the most.
 -- Columns: late_rank, NULL for a rank that was not captured; op_type; ranks, those that wait; waiting_us, the most that
 --   one of them waits, in microseconds a unit.
+-- Needs: step/matched
 WITH waits AS (
-  SELECT run_id, coalesce(rank, device) AS rank, capture_id, late_rank, op_type, sum(behind_us) AS us
+  SELECT kind_id, coalesce(rank, device) AS rank, capture, late_rank, op_type, sum(behind_us) AS us
   FROM matched WHERE behind_us > 0 GROUP BY ALL
   UNION ALL
-  SELECT run_id, coalesce(rank, device), capture_id, NULL, op_type, sum(beyond_us) FROM matched WHERE beyond_us > 0 GROUP BY ALL
+  SELECT kind_id, coalesce(rank, device), capture, NULL, op_type, sum(beyond_us) FROM matched WHERE beyond_us > 0 GROUP BY ALL
 )
-SELECT run_id, late_rank, op_type, list_sort(list(rank)) AS ranks, max(us) AS waiting_us
+SELECT kind_id, late_rank, op_type, list_sort(list(rank)) AS ranks, max(us) AS waiting_us
 FROM waits
-GROUP BY run_id, late_rank, op_type
-QUALIFY row_number() OVER (PARTITION BY run_id ORDER BY sum(us) DESC, late_rank, op_type) <= 8
+GROUP BY kind_id, late_rank, op_type
+QUALIFY row_number() OVER (PARTITION BY kind_id ORDER BY sum(us) DESC, late_rank, op_type) <= 8
 ORDER BY sum(us) DESC, late_rank, op_type

@@ -3,6 +3,7 @@
 -- Rows: a kind of change in a run: format, order or dtype.
 -- Columns: change; by_rank, its time on each; of the rank where that is most: rank, op_types, step_us
 --   (microseconds a unit), and `longest`, its three longest kernels.
+-- Needs: step/rank_kernels
 WITH changes AS (
   SELECT
     *,
@@ -16,7 +17,7 @@ WITH changes AS (
 ),
 on_ranks AS (
   SELECT
-    run_id, capture_id, rank, change, list_sort(list(DISTINCT op_type)) AS op_types,
+    kind_id, capture, rank, change, list_sort(list(DISTINCT op_type)) AS op_types,
     sum(step_us) AS step_us,
     max({
       step_us: step_us, op_type: op_type, name: name, core: core, input_shapes: input_shapes, input_dtypes: input_dtypes,
@@ -26,7 +27,8 @@ on_ranks AS (
   WHERE change IS NOT NULL
   GROUP BY ALL
 )
-SELECT * EXCLUDE (capture_id), list({rank: rank, us: step_us}) OVER alike AS by_rank
+SELECT * EXCLUDE (capture), list({rank: rank, us: step_us}) OVER alike AS by_rank
 FROM on_ranks
-WINDOW alike AS (PARTITION BY run_id, change)
+WINDOW alike AS (PARTITION BY kind_id, change)
 QUALIFY row_number() OVER (alike ORDER BY step_us DESC, rank) = 1
+ORDER BY step_us DESC

@@ -2,6 +2,7 @@
 --   and makes an all-reduce on the way back. Nothing marks those collectives, so each counts as the median of its kind.
 -- Rows: a rank that runs it.
 -- Columns: rank, op_types, layers (forward calls a unit), collectives, merging_us and collective_us. Microseconds a unit.
+-- Needs: step/rank_kernels
 WITH marked AS (
   SELECT
     *,
@@ -14,7 +15,7 @@ WITH marked AS (
 ),
 roles AS (
   SELECT
-    run_id, capture_id, rank,
+    kind_id, capture, rank,
     list(DISTINCT op_type) FILTER (role = 'merge') AS op_types,
     sum(step_calls) FILTER (role = 'merge') AS layers,
     sum(step_us) FILTER (role = 'merge') AS merging_us,
@@ -25,9 +26,10 @@ roles AS (
     arg_max(median_ns, step_calls) FILTER (role = 'reduce') / 1000 AS reduce_us
   FROM marked
   WHERE role <> ''
-  GROUP BY run_id, capture_id, rank
+  GROUP BY kind_id, capture, rank
 )
-SELECT run_id, rank, op_types, layers, merging_us, gathers + reduces AS collectives,
+SELECT kind_id, rank, op_types, layers, merging_us, gathers + reduces AS collectives,
   gathers * coalesce(gather_us, 0) + reduces * coalesce(reduce_us, 0) AS collective_us
 FROM roles
 WHERE layers > 0
+ORDER BY rank

@@ -21,5 +21,6 @@ SELECT
   min(position) FILTER (is_bad AND (role = 'operator' OR role = 'range')) AS first_bad_operator,
   max(id_or_null(amount)) FILTER (role = 'memory' AND label = '0') AS host_peak_bytes,
   max(id_or_null(amount)) FILTER (role = 'memory' AND label IS DISTINCT FROM '0') AS device_peak_bytes,
-  (SELECT list(label ORDER BY label) FROM (SELECT DISTINCT label FROM events WHERE role = 'unknown')) AS unknown_categories
+  (SELECT coalesce(list(label ORDER BY label), []) FROM (SELECT DISTINCT label FROM events WHERE role = 'unknown'))
+    AS unknown_categories
 FROM checked

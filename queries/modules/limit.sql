@@ -3,10 +3,11 @@
 -- Rows: those of `work` and `placed`, less the others. What describes the whole device or host is emptied: a part of a
 --   model has kernel time, and no clock of its own.
 -- Columns: as before.
+-- Needs: modules/launch_paths
 CREATE TABLE in_module AS
 SELECT capture, source_row
 FROM (FROM work WHERE is_kernel) AS w
-JOIN (SELECT spelling, name FROM kinds) USING (spelling)
+JOIN (SELECT spelling, name FROM interpreted) USING (spelling)
 SEMI JOIN (
   SELECT capture, start_ns, name FROM launch_paths JOIN batch USING (capture_id) CROSS JOIN scope
   WHERE regexp_matches(path, scope.module)

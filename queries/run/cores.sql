@@ -2,6 +2,7 @@
 -- Rows: a core type of a run.
 -- Columns: core, count, time_us (microseconds); from_runtime, the kernels whose core comes from task_time;
 --   untyped, those whose type was read from the name; distrusted, those whose counters are impossible.
+-- Needs: summary/signatures
 SELECT
   run_id,
   core,
@@ -10,7 +11,7 @@ SELECT
   coalesce(sum(calls) FILTER (core_source = 'task_time'), 0)::BIGINT AS from_runtime,
   coalesce(sum(calls) FILTER (type_source = 'name' AND core NOT IN ('CPU', 'GPU')), 0)::BIGINT AS untyped,
   coalesce(sum(distrusted_calls), 0)::BIGINT AS distrusted
-FROM signatures JOIN captures USING (capture_id)
+FROM signatures JOIN captures USING (capture)
 WHERE kind = 'kernel'
 GROUP BY run_id, core
 ORDER BY time_us DESC, core

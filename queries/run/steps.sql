@@ -2,10 +2,11 @@
 -- Rows: a step of a run; step NULL holds the kernels outside any step.
 -- Columns: step, kernel_count, kernel_time_us, busy_time_us, span_us, communication_time_us (microseconds, summed over
 --   devices).
+-- Needs: summary/units
 WITH stepped AS (
   -- All that a device with no step ids ran lies outside the other devices' steps.
   SELECT * REPLACE (CASE WHEN unit_kind = 'step' THEN unit END AS unit)
-  FROM units JOIN captures USING (capture_id)
+  FROM units JOIN captures USING (capture)
   QUALIFY bool_or(unit_kind = 'step') OVER (PARTITION BY run_id)
 )
 SELECT

@@ -3,6 +3,7 @@
 -- Columns: part (from 0), name, op_type, core, launches (a step), time_us (microseconds), steps (those it appears in),
 --   all_steps (those of its part that hold any kernel).
 -- Microseconds are added as doubles in file order, as the harness adds them, so that a tie rounds the same way.
+-- Needs: score/marked
 WITH counted AS (
   SELECT
     m.*, b.warmup, b.repeat,

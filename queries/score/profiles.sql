@@ -2,6 +2,7 @@
 -- Rows: a capture that has NPU rows.
 -- Columns: markers and flushes, counts of rows; has_steps; is_totals (op_statistic); copies, the largest count of
 --   one aclrtMemcpy* call, or NULL.
+-- Needs: score/marked
 WITH copies AS (
   SELECT run_id, capture_id, max(calls) AS copies FROM host_calls WHERE starts_with(name, 'aclrtMemcpy') GROUP BY ALL
 ),

@@ -2,13 +2,14 @@
 -- Rows: a kernel of a device that has no steps, if it has a mark.
 -- Columns: position; mark: `replayed` if one graph launch started it and an earlier kernel; `opens a range` if it is the
 --   first in one of the user's outermost ranges; `same call` if one operator launched it and an earlier kernel.
+-- Needs: summary/lanes
 WITH launched AS (
   SELECT w.capture, w.device, position, launch_ns, coalesce(issue_ns, launch_ns) AS issue_ns,
     coalesce(issue_thread, launch_thread) AS thread
   FROM work AS w
   JOIN lanes USING (capture, device)
   JOIN batch USING (capture)
-  JOIN kinds AS k USING (spelling)
+  JOIN interpreted AS k USING (spelling)
   JOIN stored_launches AS l ON l.capture_id = batch.capture_id AND l.start_ns = w.start_ns AND l.name = k.name
   WHERE needs_loop AND is_kept
 ),

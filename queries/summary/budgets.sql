@@ -3,6 +3,7 @@
 -- Rows: two for each device. per_unit is the typical turn; otherwise all that were not skipped, together.
 -- Columns: those of `turns`, as step_us, compute_us, exposed_us (communication), copy_us, idle_us and pause_us;
 --   gaps; mean_step_us; is_open, where no turn has the gap after it; is_vendors. Microseconds.
+-- Needs: summary/turns
 WITH vendors AS (
   SELECT capture, coalesce(device, -1) AS device, 'step' AS unit_kind, 1 AS repetitions,
     computing_ns + exposed_ns + free_ns AS step_ns, computing_ns AS compute_ns, exposed_ns AS communication_ns,

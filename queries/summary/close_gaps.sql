@@ -2,6 +2,7 @@
 -- Rows: those of `units` that hold excluded kernels.
 -- Columns: shortens kept_span_ns, and sets excluded_in_run_ns, the unit's excluded time that lies within the span of
 --   the whole run. Times in nanoseconds.
+-- Needs: summary/units
 WITH bounds AS (
   SELECT
     capture, device, unit, kept_first_ns, kept_first_ns + kept_span_ns AS until_ns,

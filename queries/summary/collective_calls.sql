@@ -33,7 +33,7 @@ recorded AS (
 ),
 listed AS (
   SELECT w.capture, w.device, w.step, k.name, start_ns, duration_ns AS elapsed_ns, k.best_type AS op_type
-  FROM work AS w JOIN kinds AS k USING (spelling)
+  FROM work AS w JOIN interpreted AS k USING (spelling)
   WHERE is_communication AND NOT is_twin AND calls IS NULL AND w.capture NOT IN (SELECT capture FROM recorded)
 ),
 middle AS (

@@ -20,8 +20,8 @@ on_host AS (
     duration_ns
   FROM stored_host_calls
 )
-SELECT * EXCLUDE (capture_id, only_device)
-FROM batch
+SELECT * EXCLUDE (capture_id)
+FROM (SELECT capture, capture_id FROM batch)
 LEFT JOIN (
   SELECT capture_id,
     sum(is_copy::BIGINT)::BIGINT AS copies, sum(duration_ns * is_copy::BIGINT)::BIGINT AS copy_ns,

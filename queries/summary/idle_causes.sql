@@ -2,6 +2,7 @@
 -- Rows: a cause and a name of a device. Beyond the 12 largest names of a cause, the rest are one row with no name.
 -- Columns: cause, name; unit_us and unit_gaps, in a typical turn; mean_us, in the average one; run_us, in all that
 --   were not skipped. Microseconds.
+-- Needs: summary/gap_pieces
 WITH sums AS (
   SELECT capture, device, cause, regexp_replace(name, '^(En|De)queue@', '') AS name,
     sum(duration_ns * weight) / 1000 AS unit_us,

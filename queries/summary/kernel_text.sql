@@ -2,12 +2,13 @@
 -- Rows: a device that has no steps.
 -- Columns: capture, device, text; replayed, the positions that lie inside a graph's replay. Kernels have the same letter
 --   if they have the same name, shapes and stream, and the same mark in `boundaries`.
+-- Needs: summary/lanes
 WITH rows AS (
   SELECT capture, device, position, hash(k.likeness, stream, mark) AS likeness
   FROM work
   LEFT JOIN boundaries USING (capture, device, position)
   JOIN lanes USING (capture, device)
-  JOIN (SELECT DISTINCT signature, hash(name_key, input_shapes) AS likeness FROM kinds) AS k USING (signature)
+  JOIN (SELECT DISTINCT signature, hash(name_key, input_shapes) AS likeness FROM interpreted) AS k USING (signature)
   WHERE needs_loop AND is_kept
 ),
 letters AS (

@@ -2,6 +2,7 @@
 -- Rows: the 10 longest gaps of a device, and in the unit that the timeline draws the 5 longest and the longest of each cause.
 -- Columns: unit; is_drawn; offset_us, from the start of that unit; gap_us; cause, name; next_signature, of the work
 --   that ended it. Microseconds.
+-- Needs: summary/gap_pieces
 WITH gaps AS (
   SELECT capture, device, unit, gap_start_ns, gap_ns, next_signature, cause, name
   FROM gap_pieces

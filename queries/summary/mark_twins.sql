@@ -1,4 +1,5 @@
 -- Purpose: count each collective once.
 -- Rows: those of `work`.
 -- Columns: sets is_twin.
+-- Needs: views/twins
 UPDATE work SET is_twin = true FROM twins WHERE work.capture = twins.capture AND work.source_row = twins.source_row;

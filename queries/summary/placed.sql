@@ -1,6 +1,7 @@
 -- Purpose: put each row in its unit: its step, else its iteration, else the whole run.
 -- Rows: `loops`, a device with iterations; `placed`, a row of `work`.
 -- Columns: unit (NULL outside every unit), unit_kind, is_skipped; period, the kernels of one iteration.
+-- Needs: summary/lanes, found_loops
 CREATE TABLE loops AS
 SELECT
   l.*,

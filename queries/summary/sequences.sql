@@ -1,6 +1,6 @@
--- Purpose: the kernels and collectives of a typical unit in start order, for fusion detection and the timeline.
+-- Purpose: the kernels of a typical unit in start order, for fusion detection.
 -- Rows: a capture that has a timeline; of several devices, the first. At most 100,000 tasks are listed.
--- Columns: unit; is_whole; tasks, a list of k (signature), s (start), d (duration) and q (stream). Times in
+-- Columns: tasks, a list of k (signature), s (start), d (duration) and q (stream). Times in
 --   nanoseconds from the start of the unit.
 WITH typical AS (
   SELECT capture, device, unit AS typical_unit, kept_first_ns, kept_last_ns
@@ -14,15 +14,13 @@ rows AS (
   FROM placed JOIN typical USING (capture, device)
   -- Of a block of iterations, the first.
   WHERE start_ns BETWEEN (SELECT min(kept_first_ns) FROM typical) AND (SELECT max(kept_last_ns) FROM typical)
-    AND unit = typical_unit AND (is_kept OR is_communication) AND NOT is_twin
+    AND unit = typical_unit AND is_kept
     AND coalesce((iteration - skip_steps) % block, 0) = 0
 )
 SELECT
   capture,
-  any_value(unit) AS unit,
-  count(*) <= 100000 AS is_whole,
   list((signature, start_ns, duration_ns, stream)::STRUCT(k UBIGINT, s BIGINT, d BIGINT, q BIGINT) ORDER BY place)
     AS tasks
 FROM rows
-WHERE place <= 100001
+WHERE place <= 100000
 GROUP BY capture

@@ -3,6 +3,7 @@
 -- Columns: its description; calls, total_ns, median_ns and max_ns over the whole capture; run_* without skipped steps;
 --   unit_* for a typical unit; the counters of `spellings`. `name` is one of the raw names. Times in nanoseconds.
 --   `likeness` is the signature less its launching site, which only some repeats may have recorded.
+-- Needs: summary/units
 WITH times AS (
   SELECT
     p.capture,
@@ -29,7 +30,7 @@ descriptions AS (
     min(members) AS members, max(stated_max_ns) AS stated_max_ns, sum(distrusted_calls)::BIGINT AS distrusted_calls,
     min(output_dtypes) AS output_dtypes, max(block_num) AS block_num, bool_or(also_communicates) AS also_communicates,
     round(sum(COLUMNS('^(counted|working|mac|vec|scalar|mte\d|fixpipe)_ns$')))
-  FROM kinds
+  FROM interpreted
   GROUP BY ALL
 )
 SELECT * EXCLUDE (longest_ns, stated_max_ns), greatest(longest_ns, stated_max_ns) AS max_ns

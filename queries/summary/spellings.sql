@@ -3,6 +3,7 @@
 -- Columns: `spelling` hashes the description. <pipe>_ns is time weighted by the pipe's busy share, over the rows whose
 --   counters can be trusted, which together took counted_ns. working_ns is the time in which the cores computed
 --   or loaded, as against waited. Times in nanoseconds.
+-- Needs: views/described, ingest/macros
 CREATE VIEW spelled AS
 SELECT
   *,

@@ -5,6 +5,7 @@
 --   runs), copy_ns (only a copy runs) and idle_ns; pause_ns, idle time that may be a benchmark's and not the program's;
 --   is_counted, false for skipped and open turns, unless all are open; `weight`, which averages the middle half of the
 --   counted turns. Time in which only excluded kernels ran is in none of these. Times in nanoseconds.
+-- Needs: summary/units
 WITH starts AS (
   SELECT capture, device, unit, unit_kind, repetitions, is_compared, kept_first_ns AS from_ns, kept_last_ns,
     lead(kept_first_ns) OVER lane AS next_ns,

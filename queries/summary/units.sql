@@ -5,6 +5,7 @@
 --   kept_span_ns is the span of one repetition; `close_gaps` takes excluded kernels out of it.
 --   `weight` averages the middle half of the units, which ignores warm-up like a median and still adds up across
 --   operators. Times in nanoseconds; those that need a timeline are NULL without one.
+-- Needs: summary/placed
 WITH by_role AS (
   SELECT
     capture, device, unit, is_skipped, is_kernel, is_kept, is_twin,

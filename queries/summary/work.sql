@@ -1,5 +1,5 @@
 -- Purpose: the second pass. It reduces each stored row to a few numbers, on which the rest of the summary works.
--- Rows: `kinds`, a distinct description, interpreted; `work`, a stored row or a copy.
+-- Rows: `interpreted`, a distinct description, interpreted; `work`, a stored row or a copy.
 -- Columns: `signature` is equal, across captures too, for the same kernel on the same inputs from the same place.
 --   is_kept marks kernels that no exclusion matches, and `position` numbers them in start order; any other row takes
 --   that of the kernel before it. It is NULL where no iterations are looked for.
@@ -7,6 +7,7 @@
 --   counted_ns to that of kept kernels and collectives, covered_ns to that of all kernels and collectives, and
 --   occupied_ns to that of all work, copies included. gap_ns is the time before it in which no work ran: this is the
 --   one definition of a gap. A copy has no signature, and a missing device is -1. Times in nanoseconds.
+-- Needs: summary/spellings, views/meanings
 CREATE TYPE role AS ENUM ('kept', 'excluded', 'communication', 'copy', 'other');
 
 -- A bare SDMA is a part of a collective.
@@ -24,10 +25,10 @@ CREATE MACRO host_cause(kind, name) AS CASE
   WHEN kind IN ('runtime', 'queue') OR (kind <> 'frame' AND (is_operator(name) OR is_compiled_kernel(name))) THEN 'call'
 END;
 
-CREATE TABLE kinds AS
+CREATE TABLE interpreted AS
 WITH tidied AS (
   SELECT
-    * EXCLUDE (capture_id, only_device) REPLACE (
+    * EXCLUDE (capture_id, only_device, has_host_events) REPLACE (
       replace(input_dtypes, 'DT_', '') AS input_dtypes, replace(input_formats, 'FORMAT_', '') AS input_formats
     )
   FROM meanings JOIN batch USING (capture_id)
@@ -59,10 +60,10 @@ FROM tidied LEFT JOIN excluded USING (spelling);
 -- As constants, these let the planner drop each running total that is of no use.
 SET VARIABLE present = (
   SELECT {
-    excluded: 'excluded' IN (SELECT role FROM kinds),
-    communication: 'communication' IN (SELECT role FROM kinds),
+    excluded: 'excluded' IN (SELECT role FROM interpreted),
+    communication: 'communication' IN (SELECT role FROM interpreted),
     copy: EXISTS (FROM stored_runtime_tasks),
-    loops: ignore_steps OR EXISTS (FROM kinds WHERE role = 'kept' AND lacks_steps)
+    loops: ignore_steps OR EXISTS (FROM interpreted WHERE role = 'kept' AND lacks_steps)
   }
   FROM scope
 );
@@ -82,7 +83,7 @@ WITH narrow AS (
     s.start_ns,
     s.duration_ns,
     s.calls
-  FROM spelled AS s JOIN kinds AS k USING (spelling)
+  FROM spelled AS s JOIN interpreted AS k USING (spelling)
   UNION ALL BY NAME
   SELECT capture, coalesce(only_device, device, -1)::INTEGER AS device, 'copy'::role AS role, start_ns, duration_ns
   FROM stored_runtime_tasks JOIN batch USING (capture_id)
@@ -130,6 +131,6 @@ FROM (
 
 CREATE VIEW communication_rows AS
 SELECT capture, source_row, device, start_ns, duration_ns,
-  stream IS NOT NULL OR signature IN (SELECT signature FROM kinds WHERE ends_with(name, 'AivKernel')) AS is_on_stream
+  stream IS NOT NULL OR signature IN (SELECT signature FROM interpreted WHERE ends_with(name, 'AivKernel')) AS is_on_stream
 FROM work
 WHERE is_communication;

@@ -3,6 +3,7 @@
 --   the host's events. Of the others, those that start close together in a lane share one.
 -- Columns: detail (2,000 or 20,000); items, how many share the bar; empty_ns, the part of it in which none of them ran;
 --   kind, that of the longest; the others as in `drawn_items`. Nanoseconds.
+-- Needs: timeline/drawn_items
 WITH families AS (
   SELECT capture, device, family, count(*) AS size, count(DISTINCT (role, lane)) AS lanes,
     max(start_ns) - greatest(0, min(start_ns)) AS length_ns, CASE family WHEN 'tasks' THEN 1 ELSE 2 END AS divisor

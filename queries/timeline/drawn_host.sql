@@ -3,6 +3,7 @@
 --   Of a capture, the four threads that launched most.
 -- Columns: role (host, or queue for a thread that only launches what others issued); thread; place, its order;
 --   cause, as in `gap_pieces`, or range; name; start_ns from the start of the unit; duration_ns. Nanoseconds.
+-- Needs: timeline/drawn_spans, summary/signatures
 WITH in_span AS MATERIALIZED (
   SELECT capture, device, thread, kind, name, start_ns - from_ns AS start_ns, duration_ns
   FROM stored_host_events JOIN batch USING (capture_id) JOIN drawn_spans USING (capture)

@@ -4,6 +4,7 @@
 --   or thread, and -1 for all streams beyond the 12 busiest; place, the order of a thread; kind, a signature or the hash
 --   of a host event's name; cause and name, of a host event; start_ns from the start of the unit; duration_ns;
 --   standing in its family, where the longest of each kind lead, since findings point at them. Nanoseconds.
+-- Needs: timeline/drawn_host
 WITH in_span AS MATERIALIZED (
   SELECT capture, device, stream, signature, is_twin, start_ns - from_ns AS start_ns, duration_ns, gap_ns,
     until_ns - from_ns AS span_ns,

@@ -1,6 +1,7 @@
 -- Purpose: the stretch of time that a timeline draws: the typical unit, and the gap that follows it.
 -- Rows: a device that has start times.
 -- Columns: unit_kind; number, of the step or iteration; from_ns, until_ns. Nanoseconds.
+-- Needs: summary/turns
 SELECT capture, device, u.unit_kind,
   CASE WHEN u.unit_kind = 'iteration' THEN skip_steps + (unit - skip_steps) * block ELSE unit END AS number,
   kept_first_ns AS from_ns,

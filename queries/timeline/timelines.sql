@@ -4,6 +4,7 @@
 --   is_merged, whether any bar is shared; gaps, the five longest; drawing, JSON text. Its `kinds` describe the bars, and
 --   its `lanes` list them column by column: `kind` is an index into `kinds`, and `wait` counts from the end of the bar
 --   before. Times in the drawing are nanoseconds.
+-- Needs: timeline/drawn_bars
 WITH used AS (
   SELECT capture, device, detail, kind, any_value(cause) AS cause, any_value(name) AS host_name,
     -- Where shapes never repeat, only the kinds that take most time keep their details.
@@ -64,7 +65,7 @@ longest AS (
   GROUP BY capture, device
 )
 SELECT capture, nullif(device, -1) AS device, detail, unit_kind, number, (until_ns - from_ns) / 1000 AS span_us, tasks,
-  is_merged, gaps, '{"kinds":[' || kinds || '],"lanes":[' || lanes || ']}' AS drawing
+  is_merged, coalesce(gaps, []) AS gaps, '{"kinds":[' || kinds || '],"lanes":[' || lanes || ']}' AS drawing
 FROM drawn_spans
 JOIN lanes_listed USING (capture, device)
 JOIN kinds_listed USING (capture, device, detail)

@@ -7,11 +7,11 @@ import subprocess
 import sys
 
 import pytest
+from tracepipe.queries import queries_in
 
 import tracepipe
 from tests.support import ROOT, TRACEPIPE, kernel, profile
 from tracepipe.cli import COMMANDS
-from tracepipe.sql import named_queries
 
 
 def run(*args, **options):
@@ -27,7 +27,7 @@ def test_every_command_has_an_example_and_takes_a_store(cli, name):
 
 def test_every_named_query_is_listed_and_every_query_documented(cli):
     listed = cli("query", "--help").stdout
-    assert [name for name in named_queries() if name not in listed] == []
+    assert [name for name in queries_in("") if name not in listed] == []
     for path in (ROOT / "queries").rglob("*.sql"):
         text = path.read_text("utf-8")
         assert text.startswith("-- Purpose:"), path

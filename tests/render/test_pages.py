@@ -3,16 +3,16 @@
 import html
 import json
 import re
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
 from tests.support import kernel, profile, repeats, steps, write
 from tracepipe.analysis.matrix.bench import BenchResult, BenchRow
-from tracepipe.analysis.run.description import DeviceTime
+from tracepipe.digest.overview import Totals
 from tracepipe.render import outputs
 from tracepipe.render.document import geometry
 from tracepipe.render.document.html import LIMITS, MOST_BYTES
@@ -158,7 +158,7 @@ def test_three_hundred_large_cases_fit_and_each_is_listed(result_of, smallest_pa
 
 def test_eighteen_hundred_runs_of_256_ranks_fit_and_each_is_listed(result_of, smallest_page):
     result = result_of("report", "pr")
-    ranks = tuple(DeviceTime(rank, rank % 8, 120, 7900.0, 7900.0, 8000.0, 100.0, 0.0) for rank in range(256))
+    ranks = tuple(Totals(rank, rank % 8, 120, 7900.0, 7900.0, 8000.0, 100.0, 0.0) for rank in range(256))
     runs = tuple(replace(result.runs[0], run_id=f"{n:016x}", by_rank=ranks) for n in range(1800))
     page = smallest_page(replace(result, runs=runs), 1800)
     assert len(page.encode()) < MOST_BYTES

@@ -116,7 +116,7 @@ def test_of_many_ranks_the_page_draws_those_asked_for_and_those_that_findings_na
 
 def test_only_a_page_makes_the_drawings(cli):
     def is_drawn():
-        return any(b'"drawing"' in file.read_bytes() for file in Path(".tracepipe/cache").rglob("*.jsonl"))
+        return any(Path(".tracepipe/cache").rglob("*.drawings"))
 
     profile("run", steps(2, kernel("Add", 10)))
     cli("show", "run")

@@ -4,10 +4,10 @@ import pty
 import subprocess
 
 import pytest
+from tracepipe.queries import queries_in
 
 from tests.readers.synthetic import THREE
 from tests.support import TRACEPIPE, kernel, profile, steps, write
-from tracepipe.sql import named_queries
 
 pytestmark = pytest.mark.usefixtures("reading_only")
 
@@ -33,7 +33,7 @@ def test_the_documented_views(cli, stored):
 
 
 def test_named_queries_add_up_to_the_kernel_time(cli, stored):
-    for name in named_queries():
+    for name in queries_in(""):
         rows = cli.json("query", name, "a")
         if name in ("cores", "operators", "ranks", "shapes", "steps"):
             assert sum(row["time_us"] for row in rows) == 120, name

@@ -21,7 +21,8 @@ if TYPE_CHECKING:
 def command(sql: str, selector: str | None, format: str | None, output: str | None, store: Catalog) -> None:
     """Run DuckDB SQL over the views `runs` and `kernels` and the rest, for every run or those of SELECTOR.
 
-    NAME is one of ai_cpu, cores, launches, modules, operators, ranks, shapes, steps and totals, or your own .sql file.
+    NAME is one of ai_cpu, cores, fusions, launches, modules, operators, ranks, shapes, steps and totals,
+    or your own .sql file.
 
     \b
     Example:

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields, replace
-from typing import Any
+from msgspec.structs import asdict, replace
 
 from tracepipe.analysis.compare.comparison import Comparison
 from tracepipe.analysis.gate.decide import gate
@@ -18,15 +17,13 @@ from tracepipe.problems import Problem
 from tracepipe.store.catalog import Catalog
 
 
-@dataclass(frozen=True)
-class MeasuredComparison(Comparison):
+class MeasuredComparison(Comparison, frozen=True):
     """`repeats` is the number of pairs that were run."""
 
     repeats: int = 0
 
 
-@dataclass(frozen=True)
-class MeasuredGate(Gate):
+class MeasuredGate(Gate, frozen=True):
     repeats: int = 0
 
 
@@ -52,12 +49,12 @@ def ab(
         result: MeasuredComparison | MeasuredGate
         if gated:
             decided = gate(store, *trial.selections(), policy, timelines=timelines, judge=PairedJudge(pairs))
-            result = MeasuredGate(**_fields(decided), repeats=pairs)
+            result = MeasuredGate(**asdict(decided), repeats=pairs)
             if decided.comparison:
                 result = replace(result, comparison=_with_caveats(decided.comparison, caveats))
         else:
             comparison = _with_caveats(trial.comparison(timelines), caveats)
-            result = MeasuredComparison(**_fields(comparison), repeats=pairs)
+            result = MeasuredComparison(**asdict(comparison), repeats=pairs)
         lab.journal.close(None if all_settled(readings) and pairs >= least else repeats.most)
     return result
 
@@ -65,7 +62,3 @@ def ab(
 def _with_caveats(comparison: Comparison, caveats: tuple[Problem, ...]) -> Comparison:
     cases = tuple(replace(case, caveats=case.caveats + caveats) for case in comparison.cases)
     return replace(comparison, caveats=comparison.caveats + caveats, cases=cases)
-
-
-def _fields(result: Comparison | Gate) -> dict[str, Any]:
-    return {part.name: getattr(result, part.name) for part in fields(result)}

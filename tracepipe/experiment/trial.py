@@ -82,8 +82,6 @@ class Pairs(Struct):
         limits = {case.case: self.policy.thresholds(case.case) for case in cases}
 
         judge = PairedJudge(self.made)
-        steps = {case.case: (case.clock.base_values, case.clock.head_values) for case in cases if case.clock}
-        clocks = judge(steps, self.policy.settings.thresholds, limits)
         timed = latency_and_slowdown(cases if self.with_latency else (), self.policy, judge)
         for case in cases:
             name, least = case.case, limits[case.case].threshold
@@ -91,11 +89,12 @@ class Pairs(Struct):
             yield Reading(
                 name, _METRICS[self.policy.settings.metric], case.verdict, case.change or 0, interval, least
             )
-            if (clock := case.clock) and interval:
-                withheld = clock.verdict != clocks[name].verdict
-                yield Reading(name, "step time", clock.verdict, clock.change, clock.interval, least, withheld)
-            for figure, clocked in zip(("latency", "time over eager's"), timed, strict=True):
-                if judged := clocked.judgements.get(name):
+            if (step := case.step_time) and interval:
+                yield Reading(
+                    name, "step time", step.verdict, step.change, step.interval, least, step.is_withheld
+                )
+            for figure, timings in zip(("latency", "time over eager's"), timed, strict=True):
+                if judged := timings.judgements.get(name):
                     yield Reading(name, figure, judged.verdict, judged.change, judged.interval, least)
 
     def _summary(self, readings: Sequence[Reading]) -> str:

@@ -11,6 +11,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from tracepipe.charsets import readable
+from tracepipe.digest.loading import load_digests
 from tracepipe.errors import InputError
 from tracepipe.ingest.committing import IngestResult, commit
 from tracepipe.ingest.grouping import doubtful_repeats
@@ -37,8 +38,8 @@ class IngestOptions(Struct, frozen=True):
     show_progress: Callable[[Progress], AbstractContextManager[object]] = nullcontext
     # Remove the runs that these captures were filed as before, under the same label.
     refile: bool = False
-    # A page follows, so timelines are drawn with the other summaries.
-    for_a_page: bool = False
+    # A page may follow, so timelines are drawn with the digests.
+    for_a_page: bool = True
 
 
 def ingest(store: Catalog, paths: Sequence[Path], options: IngestOptions | None = None) -> IngestResult:
@@ -78,10 +79,7 @@ def _ingest_each(
         results = [
             commit(store, plan, [next(outcomes) for _ in plan.jobs], refile=shared.refile) for plan in plans
         ]
-    from tracepipe.summary.cache import prepare
-
-    captures = {c.capture_id: c for result in results for run in result.runs for c in run.all_captures}
-    prepare(store, list(captures.values()), for_a_page=shared.for_a_page)
+    load_digests(store, [run for result in results for run in result.runs], for_a_page=shared.for_a_page)
     return results
 
 

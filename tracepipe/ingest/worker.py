@@ -10,6 +10,8 @@ from pathlib import Path
 from msgspec import Struct
 
 from tracepipe.charsets import readable
+from tracepipe.digest.cache import Cache
+from tracepipe.digest.scope import Scope
 from tracepipe.errors import CacheWarning, InputError, StoreError
 from tracepipe.ingest.identity import Identity, identify
 from tracepipe.ingest.progress import Meter
@@ -61,12 +63,14 @@ def store_capture(job: Job, store: Catalog | None = None) -> Capture | Refusal:
     except InputError as error:
         return Refusal(found.shown(found.path), found.shown(error), _rank(found, facts))
     if job.always_summarise or capture.rows >= SUMMARISE_ALONE_ROWS:
-        from tracepipe.summary.cache import prepare
+        from tracepipe.digest.summaries import hand_over
 
         # The command tries again for what is missing, and so warns once, not once for each worker.
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", CacheWarning)
-            prepare(store, [capture], threads=job.options.threads)
+            cache = Cache(store, Scope())
+            if not cache.read([cache.name([capture], "summary")]):
+                hand_over(cache, [capture], job.options.threads)
     return capture
 
 

@@ -63,7 +63,7 @@ def read_database(
         unwanted = {_SAMPLES[name] for name in _SAMPLES if name not in samples}
         _copy(export, db, unwanted if as_source else {*unwanted, "TASK_PMU_INFO"})
         sink.progress(path.stat().st_size)
-        db.script("ingest/database")
+        db.define("ingest/database")
         write_tables(db, path, sink, facts, samples, as_source=as_source)
         if as_source and not sink.extent.rows:
             raise NoKernels(f"{path.name} has no kernels")

@@ -12,10 +12,11 @@ from msgspec import Struct
 from tracepipe.errors import InputError
 from tracepipe.phrases import phrase
 from tracepipe.problems import Input
+from tracepipe.queries import query_text
 from tracepipe.readers import limits
 from tracepipe.readers.metadata import Facts
 from tracepipe.readers.sink import Sink
-from tracepipe.sql import Database, database, path_list, query_text
+from tracepipe.sql import Database, database, path_list
 
 
 class _Extent(Struct, frozen=True):
@@ -32,7 +33,7 @@ def event_database(path: Path, threads: int | None) -> Iterator[Database]:
     with database(threads, memory_limit="400MB") as db:
         db.execute(f"CREATE MACRO longest_ns() AS {limits.DURATION_US * 1000:.0f}")
         db.execute(f"CREATE MACRO latest_ns() AS {limits.TIMESTAMP_US * 1000:.0f}")
-        db.script("ingest/macros")
+        db.define("ingest/macros")
         try:
             yield db
         except (duckdb.DataError, duckdb.InvalidInputException, duckdb.BinderException) as error:
@@ -55,7 +56,7 @@ def write_tables(
 
     def write(db: Database, tables: dict[str, str]) -> None:
         if tables is launched:
-            db.define("ingest/launch_sites", materialize=True)
+            db.define("ingest/launch_sites")
         for table in [table for table in tables if table not in sink.layouts]:
             sink.write_query(table, db, tables[table])
 

@@ -48,7 +48,7 @@ def read_timeline(
 ) -> None:
     check_slices(paths)
     with event_database(paths[0], threads) as db:
-        db.script("ingest/events")
+        db.define("ingest/events")
         files: list[TraceFile] = []
         for path in paths:
             files.append(TraceFile(path, db, files[-1].end_position if files else 0, sink.progress))
@@ -70,7 +70,7 @@ def read_timeline(
                 raise _nothing(f"{paths[0].name} has no device tasks", unknown)
             return
         _define_trace(db, files, is_cpu_only)
-        db.script("ingest/timeline")
+        db.define("ingest/timeline")
         peak = tally.host_peak_bytes if is_cpu_only else tally.device_peak_bytes
         samples = ["core_clocks"] * tally.has_clocks + ["memory_records"] * (peak is not None)
         write_tables(db, paths[0], sink, facts, samples, as_source=as_source)

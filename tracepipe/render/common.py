@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Sequence
-from importlib import resources
 from pathlib import PurePath
 from typing import TYPE_CHECKING
 
@@ -95,8 +94,3 @@ def settings_table(sides: Sequence[str], facts: Iterable[Setting | Fact], _: Tra
         widest=72,
         style="settings" if len(sides) <= 2 else "",
     )
-
-
-def queries_in(folder: str) -> list[str]:
-    names = (file.name for file in resources.files("tracepipe.queries").joinpath(folder).iterdir())
-    return sorted(f"{folder}/{name.removesuffix('.sql')}" for name in names if name.endswith(".sql"))

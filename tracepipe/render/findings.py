@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from msgspec.structs import asdict
+
 from tracepipe.analysis.findings.finding import Finding
 from tracepipe.phrases import listing, phrase
 from tracepipe.render.document import Card, Cards
@@ -48,5 +50,5 @@ def _card(finding: Finding, step_us: float | None, _: Translator, on_timeline: b
         evidence=[_(fact) for fact in finding.evidence],
         advice=_("What to do: {advice}", advice=_(finding.advice)),
         tags=where,
-        place=vars(finding.place) if finding.place and on_timeline else None,
+        place=asdict(finding.place) if finding.place and on_timeline else None,
     )

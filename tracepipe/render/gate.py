@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 from msgspec import structs
+from msgspec.structs import replace
 
 from tracepipe.analysis.compare.comparison import (
     Setting,
 )
 from tracepipe.analysis.gate.checks import CHECKS
-from tracepipe.analysis.gate.result import OBJECTIONS, WORST_FIRST, Check, Figure, Gate, Remark
+from tracepipe.analysis.gate.result import OBJECTIONS, WORST_FIRST, Check, Gate, Remark
+from tracepipe.analysis.stats.verdict import Judged
 from tracepipe.phrases import listing
 from tracepipe.problems import Input
 from tracepipe.render import common, sentences
@@ -120,18 +121,18 @@ def cases(result: Gate, _: Translator) -> Iterator[Block]:
     rows: list[list[Content]] = [
         [
             common.case_link(row.case),
-            *map(_milliseconds, (row.latency_us.base, row.latency_us.head)),
-            *map(cells.ratio, (row.speedup.base, row.speedup.head)),
+            *map(_milliseconds, (row.latency.base_us, row.latency.head_us)),
+            *map(cells.ratio, (row.speedup.base_us, row.speedup.head_us)),
             correctness[row.correct],
-            *_judged(row.kernel_time_us, _),
-            *_judged(Figure() if metric == "step" else row.step_us, _),
+            *_judged(row.kernel_time, _),
+            *_judged(None if metric == "step" else row.step_time, _),
         ]
         for row in result.cases
     ]
     header = [_("Case"), _("Parent compiled ms"), _("PR compiled ms"), _("Parent speedup"), _("PR speedup")]
     header += [_("Correctness"), sentences.metric_name(metric, _).capitalize(), _("Change"), _("Verdict")]
     header += [_("Step time"), _("Step change"), _("Step verdict")]
-    yield Section(_("Cases"), [Table(header, rows, whole=True, widest=None)], queries=["figures/run_figures"])
+    yield Section(_("Cases"), [Table(header, rows, whole=True, widest=None)], queries=["step/figures"])
 
 
 def regressions(result: Gate, _: Translator) -> Iterator[Block]:
@@ -163,10 +164,10 @@ def _milliseconds(us: float | None) -> Cell:
     return cells.number(us and us / 1000, ",.3f" if us and us >= 1000 else ".4f")
 
 
-def _judged(figure: Figure, _: Translator) -> list[Content]:
-    if figure.verdict is None:
+def _judged(figure: Judged[float | None] | None, _: Translator) -> list[Content]:
+    if figure is None:
         return [None] * 3
-    times = cells.join(cells.time(figure.base), cells.time(figure.head), by=" → ")
+    times = cells.join(cells.time(figure.base_us), cells.time(figure.head_us), by=" → ")
     return [times, cells.change(figure.change), common.verdict_badge(figure.verdict, _)]
 
 

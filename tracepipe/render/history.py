@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from tracepipe.analysis.compare.explanation import REMAINDER
 from tracepipe.analysis.history.result import History, Series, Shift
@@ -105,7 +106,11 @@ def cases(result: History, _: Translator) -> Section:
             )
         )
     hint = sentences.one_case_hint(_)
-    return Section(_("Cases"), [Entries(entries, hint, light=True)], queries=result.queries)
+    return Section(
+        _("Cases"),
+        [Entries(entries, hint, light=True)],
+        queries=["step/figures", "run/units", "step/kernels"],
+    )
 
 
 def _news(series: Series) -> list[Shift]:

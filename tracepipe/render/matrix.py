@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from tracepipe.analysis.matrix.result import Cell, Lead, Matrix, MatrixRow, Standing, Summary
 from tracepipe.phrases import listing
-from tracepipe.problems import Problem
 from tracepipe.render import common, sentences
 from tracepipe.render.document import (
     Block,
@@ -36,9 +36,9 @@ def document(result: Matrix, _: Translator) -> Document:
     status = []
     if broken := sum(cell.status in ("failed", "wrong") for _row, cell in _cells(result)):
         status.append(cells.badge("bad", _("{count} failed", count=broken), "×"))
-    if any(summary and summary.lead.provisional for summary in (result.clock, result.device)):
+    if any(summary and summary.lead.provisional for summary in (result.latency, result.device)):
         status.append(cells.badge("warn", _("provisional")))
-    status += common.labels([*result.caveats, *_footnotes(result)], _, on_host=_is_on_host(result))
+    status += common.labels([*result.caveats, *result.notes], _, on_host=_is_on_host(result))
     tiles = [Tile(_("Baseline"), result.baseline), Tile(_("Backends"), count(len(result.backends)))]
     tiles.append(Tile(_("Cases"), count(len(result.rows))))
     title, rest = common.first_sentence(_(result.headline))
@@ -48,13 +48,17 @@ def document(result: Matrix, _: Translator) -> Document:
 
 def speedups(result: Matrix, _: Translator) -> Iterator[Block]:
     yield common.errors(result.caveats, _)
-    if result.clock:
+    if result.latency:
         title = _("Speedup over {baseline}, by the clock", baseline=result.baseline)
-        yield Section(title, list(_speedups(result, "clock", result.clock, _)))
+        yield Section(title, list(_speedups(result, "latency", result.latency, _)))
     if result.device:
         title = _("Speedup over {baseline}, by {metric}", baseline=result.baseline, metric=_metric(result, _))
-        yield Section(title, list(_speedups(result, "device", result.device, _)), queries=result.queries)
-    if not (result.clock or result.device):
+        yield Section(
+            title,
+            list(_speedups(result, "device", result.device, _)),
+            queries=["step/figures", "step/kernels", "views/fused_kernels"],
+        )
+    if not (result.latency or result.device):
         yield _grid(result, "device", None, _)
 
 
@@ -82,10 +86,10 @@ def footnotes(result: Matrix, _: Translator) -> Iterator[Block]:
             cells.cell(f"[{note.number}] {_(note.message)}").but(
                 extra=(cells.small(listing(map(" / ".join, note.cells), 4)),)
             ),
-            common.severity_badge(problem, _),
+            common.severity_badge(note, _),
             anchor=f"note-{note.number}",
         )
-        for note, problem in zip(result.notes, _footnotes(result), strict=True)
+        for note in result.notes
     ]
     if notes:
         sides = _("The base is {baseline}, and the head is the cell's backend.", baseline=result.baseline)
@@ -105,7 +109,7 @@ def operator_calls(result: Matrix, _: Translator) -> Iterator[Block]:
 def cases(result: Matrix, _: Translator) -> Iterator[Block]:
     entries = []
     for place, row in enumerate(result.rows):
-        leads = ((_("clock time"), row.clock), (_metric(result, _), row.device))
+        leads = ((_("clock time"), row.latency), (_metric(result, _), row.device))
         brief = [f"{name.capitalize()}: {_(lead.reason)}" for name, lead in leads if lead] or [MISSING]
         is_open = not place or len(result.rows) <= 4
         entries.append(
@@ -125,10 +129,6 @@ SECTIONS = (speedups, findings, figures, footnotes, operator_calls, cases, envir
 
 def _cells(result: Matrix) -> Iterator[tuple[MatrixRow, Cell]]:
     return ((row, cell) for row in result.rows for cell in row.cells)
-
-
-def _footnotes(result: Matrix) -> list[Problem]:
-    return [Problem.load(vars(note)) for note in result.notes]
 
 
 def _is_on_host(result: Matrix) -> bool:
@@ -151,7 +151,7 @@ def _status(status: str, _: Translator) -> cells.Cell:
 
 
 def _speedups(result: Matrix, measure: str, summary: Summary, _: Translator) -> Iterator[Block]:
-    if summary.lead.reason not in result.headline and (not summary.lead.winner or result.clock):
+    if summary.lead.reason not in result.headline and (not summary.lead.winner or result.latency):
         yield _(summary.lead.reason)
     if len(summary.means) > 1:
         winner = summary.lead.winner
@@ -260,8 +260,8 @@ def _profiled(result: Matrix, _: Translator) -> Table:
             cells.count(len(cell.values)),
             sentences.per_unit(cell.unit, _) + ("" if cell.unit == "run" else f" (×{count(cell.units)})"),
             *map(cells.time, (cell.kernel_time_us, cell.busy_time_us)),
-            cells.join(*map(cells.ratio, cell.device.interval), by=" … ")
-            if cell.device and cell.device.interval
+            cells.join(*map(cells.ratio, cell.device.speedup_interval), by=" … ")
+            if cell.device and cell.device.speedup_interval
             else None,
             cells.time(cell.step_us),
             _marked(cell.step) if cell.step else None,
@@ -301,7 +301,7 @@ def _benched(result: Matrix, _: Translator) -> Table:
 def _reasons(row: MatrixRow, _: Translator) -> Iterator[Block]:
     for cell in row.cells:
         lines = [_(cell.message)] if cell.message else []
-        lines += [_(s.reason) for s in (cell.device, cell.clock) if s and s.speedup is None]
+        lines += [_(s.reason) for s in (cell.device, cell.latency) if s and s.speedup is None]
         lines += [sentences.fallback_line(fallback, cell.unit, _) for fallback in cell.fallbacks]
         lines += [sentences.fusion_line(fusion, cell.unit, _) for fusion in cell.fusions]
         lines += [sentences.cause_line(cause, cell.unit, _) for cause in sentences.causes(cell)]

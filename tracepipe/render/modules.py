@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from tracepipe.analysis.modules.folding import folded
 from tracepipe.analysis.modules.places import NO_FRAME, NO_OPERATOR
@@ -14,7 +16,7 @@ from tracepipe.render.document.cells import Content
 from tracepipe.render.figures import change, duration, share, shorten
 from tracepipe.render.language import Translator
 
-QUERIES = ("modules/launch_paths", "modules/site_times", "modules/places")
+QUERIES = ("modules/launch_paths", "modules/site_times", "step/sites")
 _MOST_ROWS = 16
 _MOST_BOXES = 1500
 _PHASE_TONES = {"forward": "part-1", "backward": "part-2", "optimizer": "part-3"}
@@ -22,8 +24,7 @@ _PHASE_TONES = {"forward": "part-1", "backward": "part-2", "optimizer": "part-3"
 _FAINT, _FULL = 0.03, 0.5
 
 
-@dataclass(frozen=True)
-class Box:
+class Box(Struct, frozen=True):
     """`left` and `width` are percentages of the whole, and `strength` is how much of its tone's colour it has."""
 
     depth: int

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from tracepipe.analysis.score.results import ReferenceScore
 from tracepipe.phrases import listing
+from tracepipe.queries import queries_in
 from tracepipe.render import common
 from tracepipe.render.document import (
     Block,
@@ -51,7 +52,7 @@ def ratios(result: ReferenceScore, _: Translator) -> Iterator[Block]:
         caption = _("GPU time over NPU time; higher favours the NPU")
         legend = [("bad", _("Fails a rule"))] if result.failed else []
         chart = Chart("bars", bars=bars, caption=caption, unit="x", legend=legend)
-        yield Section("GPU / NPU", [chart], _("Worst first."), common.queries_in("score"))
+        yield Section("GPU / NPU", [chart], _("Worst first."), queries_in("score"))
 
 
 def cases(result: ReferenceScore, _: Translator) -> Iterator[Block]:
@@ -96,7 +97,7 @@ def operator_calls(result: ReferenceScore, _: Translator) -> Iterator[Block]:
             for call in case.calls
         ]
         title = _("Where the gap is: {case}", case=case.case)
-        yield Section(title, [Table(header, rows, widest=40)], lead, ["modules/places"])
+        yield Section(title, [Table(header, rows, widest=40)], lead, ["step/sites"])
 
 
 def failing_cores(result: ReferenceScore, _: Translator) -> Iterator[Block]:

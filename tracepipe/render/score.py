@@ -10,6 +10,7 @@ from tracepipe.analysis.score.results import CaseRatio, CaseScore, OperatorScore
 from tracepipe.analysis.score.rules import Rules
 from tracepipe.phrases import listing
 from tracepipe.problems import Problem
+from tracepipe.queries import queries_in
 from tracepipe.render import common
 from tracepipe.render.document import (
     Block,
@@ -99,7 +100,7 @@ def speedups(result: Score, _: Translator) -> Iterator[Block]:
         caption = _("Speedup over {baseline}; higher is better", baseline=_("baseline"))
         legend = [("good", _("At or above the baseline")), ("bad", _("Slower than the baseline"))]
         chart = Chart("bars", bars=bars, caption=caption, unit="x", legend=legend)
-        yield Section(_("Speedup"), [chart], _("Worst first."), common.queries_in("score"))
+        yield Section(_("Speedup"), [chart], _("Worst first."), queries_in("score"))
 
 
 def points(result: Score, _: Translator) -> Iterator[Block]:

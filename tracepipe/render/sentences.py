@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from tracepipe.analysis.compare.comparison import CaseComparison, Fallback, OperatorChange
 from tracepipe.analysis.compare.explanation import FUSION, chain
-from tracepipe.analysis.figures.pieces import Bound
+from tracepipe.analysis.figures.pipes import Bound
 from tracepipe.analysis.fusion import Expectation, Fusion
 from tracepipe.phrases import Phrase
 from tracepipe.render.figures import MISSING, change, count, duration, share, shorten

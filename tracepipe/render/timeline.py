@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
-from tracepipe.analysis.compare.clock_words import cause_name
-from tracepipe.analysis.figures.budget import UNKNOWN
+from msgspec import Struct
+
+from tracepipe.analysis.compare.step_words import cause_name
 from tracepipe.analysis.figures.timeline import Sheet, Timeline
+from tracepipe.digest.model import UNKNOWN
 from tracepipe.render.document import Block, Chart, Section
 from tracepipe.render.figures import count, duration
 from tracepipe.render.language import Translator
@@ -16,8 +17,7 @@ _HOST_CAUSES = ("data_loader", "jit_compile", "gc", "sync", "allocation")
 _QUERIES = [f"timeline/{name}" for name in ("drawn_spans", "drawn_host", "drawn_items", "drawn_bars")]
 
 
-@dataclass(frozen=True)
-class _Captioned:
+class _Captioned(Struct, frozen=True):
     """`name` is what the list of ranks calls the sheet, and `causes` are those of its gaps."""
 
     sheet: Sheet

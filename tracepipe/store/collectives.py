@@ -7,22 +7,22 @@ import re
 from pathlib import Path
 
 from tracepipe.errors import TracepipeError
+from tracepipe.records import COLLECTIVES_VARIABLE
 from tracepipe.tomlfile import parse_toml
-
-VARIABLE = "TRACEPIPE_COLLECTIVES"
 
 
 def collective_names() -> dict[str, str]:
     """A regular expression for each of the lists `collectives` and `fused`."""
     built_in = Path(__file__).with_name("collectives.toml").read_text("utf-8")
     lists = parse_toml(built_in, "collectives.toml")
-    if path := os.environ.get(VARIABLE):
+    if path := os.environ.get(COLLECTIVES_VARIABLE):
         from tracepipe.readers.text import read_text
 
         for key, names in parse_toml(read_text(Path(path)), path).items():
             if key not in lists or not isinstance(names, list) or not all(isinstance(n, str) for n in names):
                 raise TracepipeError(
-                    f"{path}, which ${VARIABLE} names: {key!r} is not a list of kernel names that tracepipe knows. "
+                    f"{path}, which ${COLLECTIVES_VARIABLE} names: {key!r} is not a list of kernel names that "
+                    "tracepipe knows. "
                     'Write collectives = ["my_all_reduce*"] or fused = ["MyMatmulAllReduce*"].'
                 )
             lists[key] += names

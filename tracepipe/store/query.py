@@ -9,8 +9,8 @@ from contextlib import contextmanager
 import duckdb
 
 from tracepipe.errors import TracepipeError
+from tracepipe.queries import needs_of, queries_in, query_text
 from tracepipe.records import Run
-from tracepipe.sql import named_queries, query_text
 from tracepipe.store.catalog import Catalog
 from tracepipe.store.views import PUBLIC_TABLES, open_views
 
@@ -26,13 +26,16 @@ VIEWS = ", ".join(
 def run_query(store: Catalog, runs: Sequence[Run], text: str) -> Iterator[duckdb.DuckDBPyConnection]:
     """Yields the result, to be fetched inside the `with` block."""
     name = text.strip().removesuffix(".sql").removeprefix("queries/")
-    if name in named_queries():
+    needs = []
+    if name in queries_in(""):
         text = query_text(name)
+        needs = needs_of(text)
     elif re.fullmatch(r"[\w./-]*", name):
         raise TracepipeError(
-            f"There is no query named {name!r}. Give SQL, or one of: {', '.join(named_queries())}."
+            f"There is no query named {name!r}. Give SQL, or one of: {', '.join(queries_in(''))}."
         )
     with open_views(store, runs) as db:
+        db.define(*needs)
         try:
             result = db.execute(text)
             if result is None or result.description is None:

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import functools
 import json
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from msgspec.structs import astuple, fields
 
 from tracepipe import schema
+from tracepipe.operators.names import read_name
+from tracepipe.operators.patterns import Patterns, load_patterns, stem
 from tracepipe.records import Capture, Measurement, Run, plain
 from tracepipe.schema import INTEGER, REAL, TEXT
 from tracepipe.sql import Database, database, literal, no_rows, path_list
@@ -36,6 +39,10 @@ _MEASUREMENTS |= {
     "correct": "BOOLEAN",
     "details": TEXT,
 }
+_NAME_READINGS = {"name": TEXT, "op_type": TEXT, "compiler": TEXT, "named_members": "VARCHAR[]"}
+_NAME_READINGS |= dict.fromkeys(
+    ("names_several", "names_every_member", "is_fused_type", "is_fused_in_library"), "BOOLEAN"
+)
 
 # Columns that the queries name, and that only some captures have.
 _OF_TASKS = schema.COUNTERS | {"block_num": INTEGER}
@@ -46,21 +53,24 @@ PUBLIC_TABLES = tuple(table for table in schema.TABLES if table not in ("tasks",
 def open_views(store: Catalog, runs: Sequence[Run]) -> Iterator[Database]:
     """A database in which SQL sees these runs, row by row."""
     with database(memory_limit=None) as db:
-        define_runs(db, runs)
+        filed = [(r.run_id, *r.filing.key, r.created[:26], r.filing.tags, r.environment) for r in runs]
+        db.table("runs", _RUNS, filed)
+        captures = [
+            (c.capture_id, r.run_id, c.rank, c.source, c.path, c.peak_memory_bytes, "tasks" in c.tables)
+            for r in runs
+            for c in r.all_captures
+        ]
+        define_captures(db, _CAPTURES, captures)
         db.table("problems", _PROBLEMS, [(r.run_id, *astuple(p)) for r in runs for p in r.all_problems])
         measured = [(r.run_id, plain(r.measurement)) for r in runs if r.measurement]
         rows = [(run_id, *{**m, "details": json.dumps(m["details"])}.values()) for run_id, m in measured]
         db.table("measurements", _MEASUREMENTS, rows)
         define_stored(db, store, list({c.capture_id: c for run in runs for c in run.all_captures}.values()))
-        db.define("views/spellings")
-        db.define("views/meanings")
-        db.define("views/tasks")
-        db.script("views/kernels")
-        db.define("views/twins")
-        db.define("views/collectives")
-        db.script("ingest/macros")
-        db.define("modules/launch_paths")
-        db.define("views/kernel_paths")
+        db.define(*(f"views/{name}" for name in ("spellings", "meanings", "tasks", "kernels", "twins")))
+        db.define(
+            "views/collectives", "ingest/macros", "modules/launch_paths", "views/kernel_paths", as_view=True
+        )
+        db.makers["name_readings"] = functools.partial(define_name_readings, patterns=load_patterns())
         for table in PUBLIC_TABLES:
             db.execute(
                 f"CREATE VIEW {table} AS SELECT run_id, rank, t.* EXCLUDE (source_row) "
@@ -69,17 +79,22 @@ def open_views(store: Catalog, runs: Sequence[Run]) -> Iterator[Database]:
         yield db
 
 
-def define_runs(db: Database, runs: Collection[Run]) -> None:
-    db.table(
-        "runs", _RUNS, [(r.run_id, *r.filing.key, r.created[:26], r.filing.tags, r.environment) for r in runs]
-    )
-    rows = [
-        (c.capture_id, r.run_id, c.rank, c.source, c.path, c.peak_memory_bytes, "tasks" in c.tables)
-        for r in runs
-        for c in r.all_captures
-    ]
-    db.table("all_captures", _CAPTURES | {"has_kernels": "BOOLEAN"}, rows)
+def define_captures(db: Database, columns: dict[str, str], rows: Iterable[Sequence[object]]) -> None:
+    """Each row ends in whether the capture lists kernels. `captures` has those that do."""
+    db.table("all_captures", columns | {"has_kernels": "BOOLEAN"}, rows)
     db.execute("CREATE VIEW captures AS SELECT * EXCLUDE (has_kernels) FROM all_captures WHERE has_kernels")
+
+
+def define_name_readings(db: Database, patterns: Patterns) -> None:
+    """What each name in `kernel_names` spells, where it spells anything. Splitting names is beyond SQL."""
+    rows: list[tuple[object, ...]] = []
+    for name, op_type in db.execute("SELECT DISTINCT name, op_type FROM kernel_names").fetchall():
+        if reading := name and read_name(name, op_type, patterns):
+            spelled = (reading.source, reading.members, reading.fused, reading.complete)
+            rows.append((name, op_type, *spelled, op_type in patterns.fused_types, False))
+        elif (recipe := patterns.library.get(stem(op_type))) and recipe.fused:
+            rows.append((name, op_type, None, (), False, False, False, True))
+    db.table("name_readings", _NAME_READINGS, rows)
 
 
 def define_stored(db: Database, store: Catalog, captures: Sequence[Capture]) -> None:

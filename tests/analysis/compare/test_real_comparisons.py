@@ -10,9 +10,9 @@ from tests.support import codes
 from tracepipe.analysis.compare.judging import judge_pairs
 from tracepipe.analysis.compare.pairing import Pair
 from tracepipe.analysis.figures.settings import Settings
+from tracepipe.digest.loading import load_digests
 from tracepipe.store.catalog import Catalog
 from tracepipe.store.selectors import select_all
-from tracepipe.summary.cache import open_summaries
 
 
 def test_rmsnorm_compares_as_ten_iterations_a_side(cli, corpus):
@@ -56,8 +56,7 @@ def test_every_pair_of_the_same_code_is_unchanged(cli, corpus):
             cli("ingest", path, "--label", label)
         sides = itertools.combinations(select_all(store, labels), 2)
         pairs += [Pair(f"{base.name} {head.name}", base.runs, head.runs) for base, head in sides]
-    with open_summaries(store, store.runs()) as summaries:
-        cases, _ = judge_pairs(summaries, pairs, Settings())
+    cases = judge_pairs(load_digests(store, store.runs()), pairs, Settings())
     assert [(case.verdict, case.provisional) for case in cases] == [("unchanged", True)] * 11
 
 

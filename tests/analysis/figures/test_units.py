@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support import codes, kernel, profile, repeats, steps
-from tracepipe.summary.iterations import find_loop
+from tracepipe.digest.iterations import find_loop
 
 BLOCK = [kernel("MatMul", 10), kernel("Add", 2), kernel("Relu", 3)]
 

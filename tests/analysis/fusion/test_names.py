@@ -3,10 +3,25 @@
 import pytest
 
 from tests.support import write
-from tracepipe.analysis.fusion import classify, load_patterns
+from tracepipe.digest.overview import FusedKernel
 from tracepipe.errors import InputError
+from tracepipe.operators.patterns import load_patterns
+from tracepipe.sql import database
+from tracepipe.store.views import define_name_readings
 
 PATTERNS = load_patterns()
+
+
+def classify(name, op_type, patterns, declared=()):
+    """What `views/fused_kernels.sql` makes of one kernel."""
+    columns = dict.fromkeys(("run_id", "name_key", "name", "op_type", "declared"), "VARCHAR")
+    with database(threads=1) as db:
+        row = ("run", name, name, op_type, ";".join(declared) or None, 1, 1)
+        db.table("kernel_names", columns | {"calls": "BIGINT", "time_us": "DOUBLE"}, [row])
+        db.makers["name_readings"] = lambda db: define_name_readings(db, patterns)
+        return next(iter(db.typed(FusedKernel, "views/fused_kernels")), None)
+
+
 HASH = "0123456789abcdef" * 2
 
 

@@ -38,7 +38,7 @@ def test_a_drift_in_eager_is_no_change(cli, eager, compiled, latency, speedup, s
     checks = gate(cli, status=status)
     assert (checks["latency"]["result"], checks["speedup"]["result"]) == (latency, speedup)
     assert ("Eager itself" in checks["latency"]["message"] + checks["speedup"]["message"]) == (status == 3)
-    assert cli.json("gate", "base", "pr", status=status)["cases"][0]["latency_us"]["verdict"] != "faster"
+    assert cli.json("gate", "base", "pr", status=status)["cases"][0]["latency"]["verdict"] != "faster"
 
 
 def test_eager_is_no_control_for_itself(cli):

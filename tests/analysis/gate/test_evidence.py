@@ -41,12 +41,8 @@ def test_a_table_of_latencies(cli, table, status, objecting):
 def test_a_possible_gain_passes_once_a_slowdown_is_ruled_out(cli):
     archive("base"), archive("pr", table=latencies(scales=(0.92, 0.96, 0.99)))
     (case,) = cli.json("gate", "base", "pr")["cases"]
-    assert case["latency_us"] == {
-        "base": 1000,
-        "head": 960,
-        "change": pytest.approx(-0.04),
-        "verdict": "inconclusive",
-    }
+    figures = [case["latency"][key] for key in ("base_us", "head_us", "change", "verdict")]
+    assert figures == [1000, 960, pytest.approx(-0.04), "inconclusive"]
 
 
 def test_strict_fails_any_higher_median_and_passes_an_equal_one(cli):

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from tracepipe.analysis.compare import explanation as causes
 from tracepipe.analysis.compare.comparison import (
@@ -14,16 +15,15 @@ from tracepipe.analysis.compare.comparison import (
     ModuleChange,
     OperatorChange,
 )
-from tracepipe.analysis.compare.pairing import SIDES
+from tracepipe.analysis.compare.sample import Sample
 from tracepipe.analysis.figures.settings import Settings
 from tracepipe.analysis.modules.calls import Call, operator_calls
 from tracepipe.analysis.modules.folding import folded
-from tracepipe.analysis.modules.places import Site, only_a_part, sites_by_side, why_no_places
+from tracepipe.analysis.modules.places import Site, only_a_part, sites_of, why_no_places
 from tracepipe.analysis.modules.tree import Node, grow
+from tracepipe.digest.scope import module_regex
 from tracepipe.phrases import listing, phrase
 from tracepipe.problems import Comparing
-from tracepipe.summary.cache import Summarised
-from tracepipe.summary.scope import module_regex
 
 OTHER_KERNELS = phrase("other kernels")
 # A module is blamed if it holds this much of the change, and twice as much as any beside it.
@@ -32,19 +32,16 @@ _BLAMED = 0.4
 _UNPLACED = 0.1
 
 
-def with_modules(
-    summaries: Summarised, cases: Sequence[CaseComparison], settings: Settings
-) -> list[CaseComparison]:
-    """Needs the table `sides`."""
-    sites = sites_by_side(summaries)
-
-    def completed(case: CaseComparison) -> CaseComparison:
-        base, head = (sites.get((case.case, side)) for side in SIDES)
-        if base and head:
-            return _explained(_with_same_modules(case, base, head, settings.module), base, head, settings)
-        return replace(case, modules_unknown=why_no_places(case.head_runs if base else case.base_runs))
-
-    return [completed(case) if case.base and case.head else case for case in cases]
+def with_modules(case: CaseComparison, sample: Sample) -> CaseComparison:
+    base, head = (
+        sites_of(((r.measured.digest, r.cost, r.weight) for r in side.central), sample.aliases.calls)
+        for side in sample.sides
+    )
+    if base and head:
+        return _explained(
+            _with_same_modules(case, base, head, sample.settings.module), base, head, sample.settings
+        )
+    return replace(case, modules_unknown=why_no_places(case.head_runs if base else case.base_runs))
 
 
 def _explained(
@@ -159,9 +156,7 @@ def _with_same_modules(
         )
     )
     reason = case.reason if case.is_blocked else problem.message
-    return replace(
-        case, verdict="inconclusive", reason=reason, repeats_needed=None, caveats=(problem, *case.caveats)
-    )
+    return replace(case.withheld(reason), caveats=(problem, *case.caveats))
 
 
 def _matched(site: Site, pattern: str) -> str:

@@ -3,75 +3,66 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import fields
 from statistics import fmean, median
 from typing import Any
 
+from msgspec.structs import astuple
+
+from tracepipe.analysis.compare import evidence
 from tracepipe.analysis.compare.caveats import data_caveats, discounted_runs, skip_rule, unused_options
 from tracepipe.analysis.compare.comparison import CaseComparison, Exclusion, SideFigures
 from tracepipe.analysis.compare.doubts.missing import missing_time
 from tracepipe.analysis.compare.doubts.readings import other_readings
 from tracepipe.analysis.compare.doubts.unlike import unlike_work
 from tracepipe.analysis.compare.environment import affects_timing, environment_caveats, settings_of
-from tracepipe.analysis.compare.evidence import CaseEvidence
 from tracepipe.analysis.compare.explanation import Yardstick, explain
-from tracepipe.analysis.compare.sample import Sample
-from tracepipe.analysis.compare.side import Side
-from tracepipe.analysis.figures.pieces import CANNOT_TELL, HostWork
+from tracepipe.analysis.compare.fusion_rows import fused_shares
+from tracepipe.analysis.compare.operator_rows import Details, operator_rows
+from tracepipe.analysis.compare.sample import Sample, Side
+from tracepipe.analysis.figures.problems import CANNOT_TELL
 from tracepipe.analysis.figures.settings import METRICS
-from tracepipe.analysis.figures.units import UnitFigures
+from tracepipe.analysis.figures.units import is_host_bound
 from tracepipe.analysis.stats.verdict import Judgement, Thresholds
+from tracepipe.digest.model import UnitFigures
+from tracepipe.digest.overview import HostWork
 from tracepipe.problems import worst_first
 
 
 def compare_case(
-    sample: Sample,
-    judgement: Judgement,
-    alternative: Judgement | None,
-    evidence: CaseEvidence,
-    thresholds: Thresholds,
+    sample: Sample, judgement: Judgement, alternative: Judgement | None, thresholds: Thresholds
 ) -> CaseComparison:
     """`alternative` judges the case's `other_reading`, if it has one."""
-    pair, basis = sample.pair, sample.basis
-    sides = _side(sample, 0, evidence), _side(sample, 1, evidence)
-    figures = [_figures(sample, index, evidence) for index in (0, 1)]
+    pair, basis, sides = sample.pair, sample.basis, sample.sides
+    rows = operator_rows(sides, fused_shares(sample))
+    figures = [_figures(sample, side) for side in sides]
     differences = tuple(filter(affects_timing, settings_of(pair.base, pair.head)))
-    exclusions = (*_skipped(sample), *evidence.exclusions)
+    exclusions = (*_skipped(sample), *evidence.exclusions(sides))
     caveats = [
-        *unlike_work(sides, basis, evidence),
+        *unlike_work(sides, basis),
         *environment_caveats(differences),
-        *missing_time(sides, basis, evidence.operators, judgement),
-        *other_readings(sample, sides, evidence, judgement, alternative, thresholds),
-        *discounted_runs(sample, sides, judgement),
-        *data_caveats(sides, basis, evidence.other_shapes_share),
+        *missing_time(sides, basis, rows, judgement),
+        *other_readings(sample, rows, judgement, alternative, thresholds),
+        *discounted_runs(sides, judgement),
+        *data_caveats(sides, basis),
         *unused_options(sample, exclusions),
     ]
     caveats.sort(key=worst_first)
-    blocker = next((caveat for caveat in caveats if caveat.withholds), None)
-    repeats = len(sample.runs[0]), len(sample.runs[1])
-    operators, fusions = explain(
-        evidence, Yardstick(judgement, thresholds, repeats, sample.settings.metric == "kernel")
-    )
+    repeats = len(sides[0].repeats), len(sides[1].repeats)
+    yardstick = Yardstick(judgement, thresholds, repeats, sample.settings.metric == "kernel")
+    operators, fusions = explain(rows, Details(sides), yardstick)
     totals = [getattr(side.total, METRICS[sample.settings.metric]) for side in figures]
-    return CaseComparison(
+    cores = evidence.by_core(sides)
+    case = CaseComparison(
+        **judgement.fields(),
         case=pair.case,
-        verdict="inconclusive" if blocker else judgement.verdict,
-        reason=blocker.message if blocker else judgement.reason,
-        provisional=judgement.provisional,
         unit=basis.unit,
-        base_us=judgement.base,
-        head_us=judgement.head,
-        change=judgement.change,
-        interval=judgement.interval,
-        noise=judgement.noise,
-        repeats_needed=None if blocker else judgement.repeats_needed,
         total_change=None if basis.unit == "run" else totals[1] / totals[0] - 1,
         operators=operators,
-        fallbacks=evidence.fallbacks,
-        fallbacks_unknown=CANNOT_TELL if any(facts.unknown_core_calls for facts in evidence.facts) else None,
+        fallbacks=evidence.fallbacks(sample),
+        fallbacks_unknown=CANNOT_TELL if any(core.core == "UNKNOWN" for core in cores) else None,
         fusions=fusions,
         caveats=tuple(caveats),
-        cores=evidence.cores,
+        cores=cores,
         exclusions=exclusions,
         differences=differences,
         base=figures[0],
@@ -79,37 +70,29 @@ def compare_case(
         base_runs=pair.base,
         head_runs=pair.head,
     )
+    return case.withheld(caveats[0].message) if case.is_blocked else case
 
 
-def _side(sample: Sample, index: int, evidence: CaseEvidence) -> Side:
-    runs = sample.runs[index]
-    profiled = sum(bool(run.captures) for run in (sample.pair.base, sample.pair.head)[index])
-    return Side(index, runs, profiled - len(runs), evidence.facts[index], evidence.dominant_calls[index])
-
-
-def _figures(sample: Sample, index: int, evidence: CaseEvidence) -> SideFigures:
-    runs, facts = sample.runs[index], evidence.facts[index]
-    per_unit = _median_figures([sample.basis.figures(run, index) for run in runs])
-    host = {
-        part.name: _median(
-            None if (whole := getattr(run.host, part.name)) is None else whole / sample.units_of(run, index)
-            for run in runs
+def _figures(sample: Sample, side: Side) -> SideFigures:
+    runs, layout = side.runs, evidence.layout_changes(side)
+    host = [
+        _median(
+            (whole := getattr(r.measured.digest.host_work, name)) and whole / r.units for r in side.repeats
         )
-        for part in fields(HostWork)
-    }
+        for name in HostWork.__struct_fields__
+    ]
     return SideFigures(
-        values=tuple(sample.values()[index]),
+        values=tuple(side.values),
         run_ids=tuple(run.run.run_id for run in runs),
-        units=median(sample.units_of(run, index) for run in runs),
-        per_unit=per_unit,
+        units=median(repeat.units for repeat in side.repeats),
+        per_unit=_median_figures([sample.basis.figures(run, side.index) for run in runs]),
         total=_median_figures([run.total for run in runs]),
-        # The clock fills it in, from the budget of a step.
-        host_bound=None,
-        host=HostWork(**host),
-        layout_us=facts.layout_us,
-        layout_count=facts.layout_count,
-        peak_memory_bytes=_median(run.host.peak_memory_bytes for run in runs),
-        ranks=evidence.ranks[index],
+        host_bound=is_host_bound([budget for run in runs for budget in run.digest.kinds[0].cost.budgets]),
+        host=HostWork(*host),
+        layout_us=sum(work.us for work in layout),
+        layout_count=sum(work.calls for work in layout),
+        peak_memory_bytes=_median(run.digest.host_work.peak_memory_bytes for run in runs),
+        ranks=evidence.by_rank(side),
     )
 
 
@@ -120,9 +103,9 @@ def _median(values: Iterable[float | None]) -> Any:
 
 
 def _median_figures(runs: Sequence[UnitFigures]) -> UnitFigures:
-    return UnitFigures(*(_median(getattr(run, part.name) for run in runs) for part in fields(UnitFigures)))
+    return UnitFigures(*map(_median, zip(*map(astuple, runs), strict=True)))
 
 
 def _skipped(sample: Sample) -> list[Exclusion]:
-    base_us, head_us = (fmean(run.shape.skipped_ns for run in runs) / 1000 for runs in sample.runs)
+    base_us, head_us = (fmean(run.shape.skipped_ns for run in side.runs) / 1000 for side in sample.sides)
     return [Exclusion(skip_rule(sample.settings), base_us, head_us)] if base_us or head_us else []

@@ -5,9 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from tracepipe.analysis.compare.comparison import Exclusion
-from tracepipe.analysis.compare.sample import Sample
-from tracepipe.analysis.compare.side import Side, Sides, attributed
-from tracepipe.analysis.figures.pieces import overlapping_kernels, slow_first_unit
+from tracepipe.analysis.compare.evidence import has_unlike_repeats, one_sided_shapes
+from tracepipe.analysis.compare.sample import Sample, Side, Sides, attributed
+from tracepipe.analysis.figures.problems import (
+    dominant_call,
+    fused_collectives,
+    overlapping_kernels,
+    slow_first_unit,
+)
 from tracepipe.analysis.figures.settings import Settings
 from tracepipe.analysis.figures.units import Basis, Measured
 from tracepipe.analysis.stats.verdict import Judgement
@@ -18,22 +23,25 @@ _UNEVEN = 0.05
 _DIFFERENT_SHAPES = 0.2
 
 
-def data_caveats(sides: Sides, basis: Basis, shape_share: float | None) -> Iterator[Problem]:
+def data_caveats(sides: Sides, basis: Basis) -> Iterator[Problem]:
     yield from _unit_counts(*sides, basis)
-    yield from _detail_caveats(*sides, shape_share)
+    yield from _detail_caveats(*sides, one_sided_shapes(sides))
     yield from attributed(sides, [list(_own_caveats(side, basis)) for side in sides])
+    yield from [
+        problem for side in sides[::-1] for run in side.runs for problem in fused_collectives(run.digest)
+    ][:1]
 
 
-def discounted_runs(sample: Sample, sides: Sides, judgement: Judgement) -> Iterator[Problem]:
+def discounted_runs(sides: Sides, judgement: Judgement) -> Iterator[Problem]:
     for side, index in judgement.discounted:
-        run = sample.runs[side][index].run
+        run = sides[side].runs[index].run
         message = phrase(
             "Run {run} ({path}) took {time} where the median is {median}, and its operators were all slow alike. "
             "That points to the machine, so the run was left out of the test.",
             run=run.run_id,
             path=run.captures[0].path,
-            time=duration(sample.values()[side][index]),
-            median=duration((judgement.base, judgement.head)[side]),
+            time=duration(sides[side].values[index]),
+            median=duration((judgement.base_us, judgement.head_us)[side]),
         )
         yield sides[side].says(Comparing.WILD_RUN.problem(message))
 
@@ -61,13 +69,13 @@ def _own_caveats(side: Side, basis: Basis) -> Iterator[Problem]:
         for problem in run_caveats(run, basis):
             found.setdefault(problem.code, problem)
     yield from found.values()
-    yield from side.dominant_calls
+    yield from [call for run in side.runs for call in dominant_call(run.digest)][-1:]
     if side.unmeasured_runs:
         message = phrase(
             "{count} of its repeats had no kernels to compare, and took no part.", count=side.unmeasured_runs
         )
         yield Comparing.UNMEASURED_REPEATS.problem(message)
-    if side.facts.unlike_repeats:
+    if has_unlike_repeats(side):
         message = phrase(
             "Its repeats run different kernels. If they are different workloads, ingest each with its own --case."
         )
@@ -78,9 +86,9 @@ def run_caveats(run: Measured, basis: Basis) -> Iterator[Problem]:
     for problem in run.run.all_problems:
         if not problem.withholds and (problem.is_passed_on or problem.code == Input.TOTALS_ONLY):
             yield problem
-    yield from slow_first_unit(run.shape.first_ns, run.shape.later_ns)
+    yield from slow_first_unit(run.digest)
     yield from overlapping_kernels(run.total.kernel_time_us, run.total.busy_time_us)
-    if run.host.disagrees and not run.host.lost_kernels:
+    if run.digest.host_work.disagrees and not run.digest.host_work.lost_kernels:
         message = phrase("A total differs from the vendor's own; `tracepipe show` gives both.")
         yield Comparing.VENDOR_DISAGREES.problem(message)
     mean_over_median = run.shape.mean_ns / 1000 / (run.typical.kernel_time_us or 1)
@@ -110,12 +118,12 @@ def _unit_counts(base: Side, head: Side, basis: Basis) -> Iterator[Problem]:
 
 
 def _detail_caveats(base: Side, head: Side, shape_share: float | None) -> Iterator[Problem]:
-    if not (base.facts.has_types and head.facts.has_types):
+    if not (base.has_types and head.has_types):
         message = phrase(
             "A side has no operator types, as at Level0, so operators are matched by types read from their names."
         )
         yield Comparing.TYPES_FROM_NAMES.problem(message)
-    if base.facts.has_shapes != head.facts.has_shapes:
+    if base.has_shapes != head.has_shapes:
         yield Comparing.NO_SHAPES.problem(
             phrase("Only one side has shapes, so operators are matched by type alone.")
         )

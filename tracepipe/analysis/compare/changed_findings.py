@@ -2,36 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import replace
+from msgspec.structs import replace
 
 from tracepipe.analysis.compare.comparison import CaseComparison
-from tracepipe.analysis.figures.budget import Budgets
 from tracepipe.analysis.findings.diagnose import Diagnosis, diagnose
 from tracepipe.analysis.findings.finding import Finding
-from tracepipe.analysis.findings.subject import Study
+from tracepipe.analysis.findings.subject import Subject
+from tracepipe.digest.loading import Digests
 
 # A finding that only crossed the line of being worth listing is no news. It must have grown this many times.
 _GROWN = 2
 
 
-def with_findings(budgets: Budgets, cases: Sequence[CaseComparison]) -> list[CaseComparison]:
-    """Of the middle repeat of each side, in the cases whose time moved."""
-    moved = {case.case: case.middle_runs for case in cases if case.middle_runs and _has_moved(case)}
-    study = Study(budgets, [run for runs in moved.values() for run in runs])
-
-    def completed(case: CaseComparison) -> CaseComparison:
-        base, head = (
-            diagnose(study, run, us or 0)
-            for run, us in zip(moved[case.case], (case.base_us, case.head_us), strict=True)
-        )
-        return replace(case, findings_gained=_only_in(head, base), findings_lost=_only_in(base, head))
-
-    return [completed(case) if case.case in moved else case for case in cases]
+def with_findings(case: CaseComparison, digests: Digests) -> CaseComparison:
+    """Of the middle repeat of each side, if the time moved."""
+    if not (case.middle_runs and _has_moved(case)):
+        return case
+    base, head = (
+        diagnose(Subject(run, digests[run.run_id], us or 0))
+        for run, us in zip(case.middle_runs, (case.base_us, case.head_us), strict=True)
+    )
+    return replace(case, findings_gained=_only_in(head, base), findings_lost=_only_in(base, head))
 
 
 def _has_moved(case: CaseComparison) -> bool:
-    verdicts = {case.verdict, case.clock and case.clock.verdict}
+    verdicts = {case.verdict, case.step_time and case.step_time.verdict}
     return bool(verdicts & {"slower", "faster"} or case.fallbacks or case.fusions) and not case.is_blocked
 
 

@@ -2,25 +2,42 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
 from typing import ClassVar
 
-from tracepipe.analysis.figures.pieces import Bound, HostWork
+from msgspec import Struct, field
+
+from tracepipe.analysis.figures.pipes import Bound
 from tracepipe.analysis.figures.settings import Settings
 from tracepipe.analysis.figures.timeline import Timeline
-from tracepipe.analysis.figures.units import UnitFigures
 from tracepipe.analysis.findings.finding import Finding
 from tracepipe.analysis.fusion import Fusion
 from tracepipe.analysis.modules.tree import Node
-from tracepipe.analysis.stats.verdict import Verdict
+from tracepipe.analysis.stats.verdict import Judged, Judgement, Verdict
+from tracepipe.digest.model import UnitFigures
+from tracepipe.digest.overview import HostWork
 from tracepipe.problems import Problem
 from tracepipe.records import Run
 
-_NOT_JSON = {"json": False}
+
+class SideCaveat(Problem, frozen=True):
+    """A caveat of one side. `own` is the problem without the side's name."""
+
+    NOT_IN_JSON: ClassVar = ("side", "own")
+
+    side: str
+    own: Problem
 
 
-@dataclass(frozen=True)
-class Detail:
+class CountCaveat(Problem, frozen=True):
+    """It is in doubt how often the sides called the code. With the change per iteration, and in total."""
+
+    NOT_IN_JSON: ClassVar = ("each", "total")
+
+    each: float
+    total: float
+
+
+class Detail(Struct, frozen=True):
     """A part of an operator: one set of shapes, or one launching site."""
 
     label: str
@@ -30,8 +47,7 @@ class Detail:
     head_calls: float
 
 
-@dataclass(frozen=True)
-class OperatorChange:
+class OperatorChange(Struct, frozen=True):
     """A row of the explanation. The rows add up to the case's change; those not `notable` are within their noise."""
 
     op_type: str
@@ -54,8 +70,7 @@ class OperatorChange:
     kernels: tuple[Detail, ...] = ()
 
 
-@dataclass(frozen=True)
-class ModuleChange:
+class ModuleChange(Struct, frozen=True):
     """A phase, module, user range or operator call, with all that lies below it."""
 
     path: str
@@ -65,8 +80,7 @@ class ModuleChange:
     head_us: float
 
 
-@dataclass(frozen=True)
-class Culprit:
+class Culprit(Struct, frozen=True):
     """The part of the model that holds much of the change. `phases` splits it, unless a star stands for like layers."""
 
     module: str
@@ -76,8 +90,7 @@ class Culprit:
     phases: dict[str, float]
 
 
-@dataclass(frozen=True)
-class CoreChange:
+class CoreChange(Struct, frozen=True):
     core: str
     base_us: float
     head_us: float
@@ -85,8 +98,7 @@ class CoreChange:
     head_count: float
 
 
-@dataclass(frozen=True)
-class Fallback:
+class Fallback(Struct, frozen=True):
     """An operator that moved to AI_CPU. `time_us` is spent there; `delta_us` is the whole operator's change."""
 
     op_type: str
@@ -100,8 +112,7 @@ class Fallback:
     source_line: str | None
 
 
-@dataclass(frozen=True)
-class Exclusion:
+class Exclusion(Struct, frozen=True):
     """What a rule removed from a whole run, on average."""
 
     rule: str
@@ -111,8 +122,7 @@ class Exclusion:
     head_count: float | None = None
 
 
-@dataclass(frozen=True)
-class RankSpread:
+class RankSpread(Struct, frozen=True):
     ranks: int
     min_us: float
     median_us: float
@@ -122,8 +132,7 @@ class RankSpread:
     times: list[tuple[int, float]]
 
 
-@dataclass(frozen=True)
-class Setting:
+class Setting(Struct, frozen=True):
     """A fact about where and how the sides ran. None where a side did not record it."""
 
     key: str
@@ -132,9 +141,10 @@ class Setting:
     differs: bool
 
 
-@dataclass(frozen=True)
-class SideFigures:
+class SideFigures(Struct, frozen=True):
     """`values` has the compared figure of each repeat; the other figures are medians over the repeats."""
+
+    NOT_IN_JSON: ClassVar = ("timeline",)
 
     values: tuple[float, ...]
     run_ids: tuple[str, ...]
@@ -147,11 +157,10 @@ class SideFigures:
     layout_count: float
     peak_memory_bytes: float | None
     ranks: RankSpread | None
-    timeline: Timeline | None = field(default=None, metadata=_NOT_JSON)
+    timeline: Timeline | None = None
 
 
-@dataclass(frozen=True)
-class ClockDetail:
+class StepDetail(Struct, frozen=True):
     """`kind` is operator, waiting, transfer or collective, with a type as `name`; a cause of idle time; or other."""
 
     kind: str
@@ -161,52 +170,42 @@ class ClockDetail:
     head_us: float
 
 
-@dataclass(frozen=True)
-class ClockPart:
+class StepPart(Struct, frozen=True):
     part: str
     delta_us: float
     base_us: float | None = None
     head_us: float | None = None
-    details: tuple[ClockDetail, ...] = ()
+    details: tuple[StepDetail, ...] = ()
 
 
-@dataclass(frozen=True)
-class Clock:
+class StepTime(Judgement, frozen=True, kw_only=True):
     """The step time, judged like the metric. `base_values` and `head_values` have it for each repeat.
 
     `parts` add up to the change, largest first. In a job of several ranks they are those of `rank`.
     """
 
-    verdict: Verdict
-    reason: str
-    base_us: float
-    head_us: float
-    change: float
-    interval: tuple[float, float]
-    provisional: bool
+    NOT_IN_JSON: ClassVar = (*Judgement.NOT_IN_JSON, "is_withheld", "may_hide_a_slowdown")
+
     base_values: tuple[float, ...]
     head_values: tuple[float, ...]
-    parts: tuple[ClockPart, ...] = ()
+    parts: tuple[StepPart, ...] = ()
     rank: int | None = None
+    # The statistics were overruled, so more repeats would not settle it.
+    is_withheld: bool = False
     # The typical step is no slower, but the average one is, or the time in which the device works.
-    may_hide_a_slowdown: bool = field(default=False, metadata=_NOT_JSON)
+    may_hide_a_slowdown: bool = False
 
 
-@dataclass(frozen=True)
-class CaseComparison:
+class CaseComparison(Judged[float | None], frozen=True, kw_only=True):
     """A case that could not be measured on both sides has no figures, and `reason` says why."""
 
+    NOT_IN_JSON: ClassVar = ("module_tree", "base_runs", "head_runs")
+
     case: str
-    verdict: Verdict
-    reason: str
-    provisional: bool = False
     unit: str | None = None
     base_us: float | None = None
     head_us: float | None = None
     change: float | None = None
-    interval: tuple[float, float] | None = None
-    noise: float | None = None
-    repeats_needed: int | None = None
     # Of the whole runs, where the unit is not the run.
     total_change: float | None = None
     operators: tuple[OperatorChange, ...] = ()
@@ -217,7 +216,7 @@ class CaseComparison:
     culprit: Culprit | None = None
     # Why `modules` is empty, or says little.
     modules_unknown: str | None = None
-    module_tree: Node | None = field(default=None, metadata=_NOT_JSON)
+    module_tree: Node | None = None
     fallbacks: tuple[Fallback, ...] = ()
     # Set where an empty `fallbacks` does not mean that there are none.
     fallbacks_unknown: str | None = None
@@ -230,11 +229,11 @@ class CaseComparison:
     base: SideFigures | None = None
     head: SideFigures | None = None
     # None where a side has no start times.
-    clock: Clock | None = None
+    step_time: StepTime | None = field(default=None, name="clock")
     findings_gained: tuple[Finding, ...] = ()
     findings_lost: tuple[Finding, ...] = ()
-    base_runs: tuple[Run, ...] = field(default=(), metadata=_NOT_JSON)
-    head_runs: tuple[Run, ...] = field(default=(), metadata=_NOT_JSON)
+    base_runs: tuple[Run, ...] = ()
+    head_runs: tuple[Run, ...] = ()
 
     @property
     def is_blocked(self) -> bool:
@@ -260,14 +259,13 @@ class CaseComparison:
         return any(core.core == "CPU" for core in self.cores)
 
 
-@dataclass(frozen=True)
-class Comparison:
+class Comparison(Struct, frozen=True):
     """`cases` come worst first. `caveats` are those that every case has, and each case lists them too."""
 
     VIEW: ClassVar[str] = "compare"
 
     verdict: Verdict
-    clock_verdict: Verdict
+    step_verdict: Verdict = field(name="clock_verdict")
     base: str
     head: str
     settings: Settings

@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from statistics import median
 
 from tracepipe.analysis.compare.sample import Sample
-from tracepipe.analysis.figures.settings import METRICS, Settings
-from tracepipe.analysis.figures.units import Measured, measure_runs
+from tracepipe.analysis.figures.settings import METRICS
+from tracepipe.analysis.figures.units import Measured, measure
+from tracepipe.digest.loading import load_digests
 from tracepipe.errors import TracepipeError
 from tracepipe.records import Run
 from tracepipe.store.catalog import Catalog
-from tracepipe.summary.cache import open_summaries
 
 # Of the newest sets of repeats, no more runs than this are read for a case.
 MOST_RUNS = 12
@@ -21,26 +21,21 @@ _SAME_KERNEL_COUNT = 1.1
 _SAME_TIME = 1.5
 
 
-def earlier_repeats(
-    store: Catalog, samples: Sequence[Sample], settings: Settings
-) -> dict[str, list[list[float]]]:
+def earlier_repeats(store: Catalog, samples: Sequence[Sample]) -> dict[str, list[list[float]]]:
     """By case, the values of each set of repeats."""
-    single = [sample for sample in samples if min(map(len, sample.runs)) == 1]
+    single = [sample for sample in samples if min(map(len, sample.values())) == 1]
     if not single:
         return {}
     try:
         stored: dict[tuple[str | None, ...], list[Run]] = defaultdict(list)
-        cases = {sample.runs[0][0].run.filing.case for sample in single}
+        cases = {sample.runs[0].run.filing.case for sample in single}
         alike = (manifest.run() for manifest in store.manifests() if manifest.filing.case in cases)
         for run in sorted(alike, key=lambda run: run.created, reverse=True):
             if run.captures and not any(problem.withholds for problem in run.all_problems):
                 stored[_origin(run)].append(run)
-        chosen = {s.pair.case: _sets(s, stored.get(_origin(s.runs[0][0].run), ())) for s in single}
+        chosen = {s.pair.case: _sets(s, stored.get(_origin(s.runs[0].run), ())) for s in single}
         runs = [run for sets in chosen.values() for repeats in sets for run in repeats]
-        if not runs:
-            return {}
-        with open_summaries(store, runs, settings.scope) as summaries:
-            measured = measure_runs(summaries.db, runs)
+        digests = load_digests(store, runs, single[0].settings.scope)
     except TracepipeError:
         # Runs that nobody asked for must not stop a comparison. Its reason then says that the noise is assumed.
         return {}
@@ -48,7 +43,7 @@ def earlier_repeats(
         sample.pair.case: [
             values
             for repeats in chosen[sample.pair.case]
-            if (values := _values(sample, [measured[r.run_id] for r in repeats if r.run_id in measured]))
+            if (values := _values(sample, [m for run in repeats if (m := measure(run, digests))]))
         ]
         for sample in single
     }
@@ -79,7 +74,7 @@ def _content(run: Run) -> frozenset[str]:
 
 def _values(sample: Sample, repeats: Sequence[Measured]) -> list[float]:
     """Empty unless every repeat looks like the base's work."""
-    metric, base = METRICS[sample.settings.metric], sample.runs[0][0]
+    metric, base = METRICS[sample.settings.metric], sample.runs[0]
     count, time = sample.basis.figures(base, 0).kernel_count, median(sample.values()[0])
     values = []
     for run in repeats:
@@ -87,7 +82,7 @@ def _values(sample: Sample, repeats: Sequence[Measured]) -> list[float]:
         value = getattr(figures, metric)
         if not (
             value
-            and not run.host.lost_kernels
+            and not run.digest.host_work.lost_kernels
             and (run.is_host_time, run.shape.devices) == (base.is_host_time, base.shape.devices)
             and 1 / _SAME_KERNEL_COUNT < figures.kernel_count / count < _SAME_KERNEL_COUNT
         ):

@@ -1,210 +1,182 @@
-"""Runs the queries of `queries/compare/`, for all cases at once. Each query's file describes its row's fields."""
+"""Sets the kernels of two sides against each other, by core, by rank and by what was left out."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from statistics import median
 
-from tracepipe.analysis.compare.comparison import CoreChange, Detail, Exclusion, Fallback, RankSpread
-from tracepipe.analysis.compare.fusion_rows import Alignable, define_fusions
-from tracepipe.analysis.compare.pairing import SIDES
-from tracepipe.analysis.compare.sample import SIDE_COLUMNS, Sample
-from tracepipe.analysis.figures.pieces import Bound, dominant_call
-from tracepipe.analysis.figures.settings import Settings
-from tracepipe.analysis.fusion import Fusion, load_patterns
-from tracepipe.analysis.modules.places import define_aliases
+from tracepipe.analysis.compare.comparison import CoreChange, Exclusion, Fallback, RankSpread
+from tracepipe.analysis.compare.sample import Sample, Side, Sides, Work
 from tracepipe.analysis.stats.control import Operator
-from tracepipe.problems import Problem
-from tracepipe.sql import Database
-from tracepipe.summary.cache import Summarised
+from tracepipe.digest.model import Signature
+
+_LAYOUT = {
+    *("Cast", "TransData", "Transpose", "TransposeD", "TensorMove", "ViewCopy", "AsStrided", "Contiguous"),
+    *("aten::to", "aten::_to_copy", "aten::copy_", "aten::contiguous", "aten::clone"),
+}
+_LAYOUT_WORDS = ("direct_copy", "nchwToNhwc", "nhwcToNchw")
+_MOST_RANKS = 256
+_STRAGGLER = 1.1
+_SOME = 1e-9
 
 
-@dataclass(frozen=True)
-class SideFacts:
-    side: str
-    layout_us: float
-    layout_count: float
-    unknown_core_calls: int
-    has_types: bool
-    has_shapes: bool
-    mix: int
-    unlike_repeats: bool
+def layout_changes(side: Side) -> list[Work]:
+    operators = {work.operator for repeat in side.central for work in repeat.work}
+    layout = {name for name in operators if name in _LAYOUT or any(word in name for word in _LAYOUT_WORDS)}
+    return [work for work in side.average() if work.operator in layout] if layout else []
 
 
-@dataclass(frozen=True)
-class OperatorSide:
-    time_us: float
-    launches: float
-    mean_us: float
-    variance: float | None
-    max_us: float | None
-    cores: tuple[str, ...]
-    # Hashes of the distinct values.
-    shapes: int
-    dtypes: int
-    formats: int
-    has_shapes: bool
-    has_dtypes: bool
-    bound: Bound | None
+def by_core(sides: Sides) -> tuple[CoreChange, ...]:
+    sums = {kernel.core: [0.0] * 4 for side in sides for kernel in side.kernels()}
+    for side in sides:
+        for work in side.average():
+            sums[work.kernel.core][side.index] += work.us
+            sums[work.kernel.core][2 + side.index] += work.calls
+    changes = (CoreChange(core, *figures) for core, figures in sums.items())
+    return tuple(sorted(changes, key=lambda core: (-max(core.base_us, core.head_us), core.core)))
 
 
-@dataclass(frozen=True)
-class OperatorRow:
-    """`fusion` is an index into the case's fusions, for a row that stands for one."""
-
-    row_key: str
-    operator: str
-    fusion: int | None
-    base: OperatorSide | None
-    head: OperatorSide | None
-    base_us: float
-    head_us: float
-
-    @property
-    def sides(self) -> tuple[OperatorSide | None, OperatorSide | None]:
-        return self.base, self.head
-
-    @property
-    def launches(self) -> tuple[float, float]:
-        return self.base.launches if self.base else 0.0, self.head.launches if self.head else 0.0
+def by_rank(side: Side) -> RankSpread | None:
+    """A capture with no rank counts as -1."""
+    times: dict[int, float] = defaultdict(float)
+    for repeat in side.central:
+        for rank in repeat.cost.ranks:
+            times[-1 if rank.rank is None else rank.rank] += sum(rank.operators.values()) * repeat.weight
+    if len(times) < 2:
+        return None
+    ranks, middle = sorted(times, key=lambda rank: -times[rank]), median(times.values())
+    stragglers = [rank for rank in ranks if times[rank] > _STRAGGLER * middle][:8]
+    shown = sorted((rank, times[rank]) for rank in ranks[:: -(-len(ranks) // _MOST_RANKS)])
+    return RankSpread(len(ranks), times[ranks[-1]], middle, times[ranks[0]], ranks[0], stragglers, shown)
 
 
-@dataclass(frozen=True)
-class _Excluded(Exclusion):
-    shaped_operators: tuple[str, ...] = ()
+def excluded(side: Side) -> Iterator[Signature]:
+    return (kernel for run in side.runs for kernel in run.digest.signatures if kernel.excluded_by is not None)
 
 
-@dataclass(frozen=True)
-class _Fraction:
-    share: float | None
+def exclusions(sides: Sides) -> list[Exclusion]:
+    sums: dict[str, list[float]] = defaultdict(lambda: [0.0] * 4)
+    for side in sides:
+        for kernel in excluded(side):
+            sums[kernel.excluded_by or ""][side.index] += kernel.total_us / len(side.repeats)
+            sums[kernel.excluded_by or ""][2 + side.index] += kernel.calls / len(side.repeats)
+    return [Exclusion(rule, *sums[rule]) for rule in sorted(sums)]
 
 
-@dataclass(frozen=True)
-class _OperatorRuns:
-    operator: str
-    base_us: list[float]
-    head_us: list[float]
-    is_same_work: bool
-
-
-@dataclass(frozen=True)
-class _DominantCall:
-    op_type: str
-    max_us: float
-    median_us: float
-    share: float
-
-
-@dataclass(frozen=True)
-class CaseEvidence:
-    """Pairs are the base's, then the head's."""
-
-    facts: Sequence[SideFacts]
-    ranks: Sequence[RankSpread | None]
-    dominant_calls: Sequence[Sequence[Problem]]
-    operators: Sequence[OperatorRow]
-    # By row key and facet.
-    details: Mapping[tuple[str, str], Sequence[Detail]]
-    fusions: Sequence[Fusion]
-    fallbacks: tuple[Fallback, ...]
-    cores: tuple[CoreChange, ...]
-    exclusions: tuple[Exclusion, ...]
-    # By rule, the operators that it took kernels with recorded shapes from.
-    excluded_with_shapes: Mapping[str, Sequence[str]]
-    other_shapes_share: float | None
-    operator_times: Sequence[Operator]
-    unit_error: float
-
-
-def gather_evidence(
-    summaries: Summarised, samples: Sequence[Sample], settings: Settings
-) -> dict[str, CaseEvidence]:
-    db = summaries.db
-    db.script("figures/macros")
-    db.table("sides", SIDE_COLUMNS, [row for sample in samples for row in sample.side_rows()])
-    define_aliases(summaries)
-    db.define("compare/portions", materialize=True)
-    facts = {
-        case: sorted(sides, key=lambda each: each.side)
-        for case, sides in db.keyed(SideFacts, "compare/side_facts", "case_name").items()
-    }
-    changed = _changed_mixes(samples, facts)
-    patterns = load_patterns(settings.fusion_patterns) if changed or settings.fusion_patterns else None
-    fusions = define_fusions(summaries, changed, patterns)
-    explained: _Explained
-    checked: _Checked
-    explained, checked = db.side_by_side(lambda db, kind: kind(db), (_Explained, _Checked))  # type: ignore[assignment]
-    return {
-        (case := sample.pair.case): _evidence(sample, facts[case], fusions.get(case, ()), explained, checked)
-        for sample in samples
-    }
-
-
-class _Explained:
-    """The rows of all cases. This and `_Checked` are independent, and are read side by side."""
-
-    def __init__(self, db: Database) -> None:
-        db.define("compare/shares", materialize=True)
-        self.operators = db.keyed(OperatorRow, "compare/operators", "case_name")
-        self.details = db.keyed(Detail, "compare/details", "case_name", "row_key", "facet")
-        self.fallbacks = db.keyed(Fallback, "compare/fallbacks", "case_name")
-
-
-class _Checked:
-    def __init__(self, db: Database) -> None:
-        self.cores = db.keyed(CoreChange, "compare/cores", "case_name")
-        self.exclusions = db.keyed(_Excluded, "compare/exclusions", "case_name")
-        self.ranks = db.keyed(RankSpread, "compare/ranks", "case_name", "side")
-        self.other_shapes = db.keyed(_Fraction, "compare/shape_changes", "case_name")
-        self.operator_runs = db.keyed(_OperatorRuns, "compare/operator_runs", "case_name")
-        self.unit_errors = db.keyed(_Fraction, "compare/unit_errors", "case_name")
-        self.dominant_calls = db.keyed(_DominantCall, "figures/dominant_calls", "run_id")
-
-
-def _evidence(
-    sample: Sample,
-    facts: Sequence[SideFacts],
-    fusions: Sequence[Fusion],
-    explained: _Explained,
-    checked: _Checked,
-) -> CaseEvidence:
-    case = sample.pair.case
-    # One call for a side: its repeats would only say it again with other figures.
-    calls = [
-        [call for run in runs for call in checked.dominant_calls[run.run.run_id]][-1:] for runs in sample.runs
+def one_sided_shapes(sides: Sides) -> float | None:
+    """Of the time of operators on both sides, the share that is spent on shapes which only one side has."""
+    times: dict[str, list[dict[str, float]]] = defaultdict(lambda: [defaultdict(float), defaultdict(float)])
+    for side in sides:
+        for kernel, operator, us, _ in (work for repeat in side.repeats for work in repeat.work):
+            if kernel.input_shapes is not None:
+                times[operator][side.index][kernel.input_shapes] += us
+    shared = [
+        (us, shapes in pair[1 - index])
+        for pair in times.values()
+        if all(pair)
+        for index in (0, 1)
+        for shapes, us in pair[index].items()
     ]
-    return CaseEvidence(
-        facts=facts,
-        ranks=[next(iter(checked.ranks[case, side]), None) for side in SIDES],
-        dominant_calls=[[dominant_call(vars(call)) for call in side] for side in calls],
-        operators=explained.operators[case],
-        details={
-            (row.row_key, facet): explained.details[case, row.row_key, facet]
-            for row in explained.operators[case]
-            for facet in ("shape", "site")
-        },
-        fusions=fusions,
-        fallbacks=tuple(explained.fallbacks[case]),
-        cores=tuple(checked.cores[case]),
-        exclusions=tuple(
-            Exclusion(row.rule, row.base_us, row.head_us, row.base_count, row.head_count)
-            for row in checked.exclusions[case]
-        ),
-        excluded_with_shapes={row.rule: row.shaped_operators for row in checked.exclusions[case]},
-        other_shapes_share=next((row.share for row in checked.other_shapes[case]), None),
-        operator_times=[
-            Operator(row.operator, (row.base_us, row.head_us), row.is_same_work)
-            for row in checked.operator_runs[case]
-        ],
-        unit_error=next((row.share for row in checked.unit_errors[case]), None) or 0.0,
+    whole = sum(us for us, _ in shared)
+    return sum(us for us, is_on_both in shared if not is_on_both) / whole if whole else None
+
+
+def operators_by_run(side: Side) -> dict[str, list[list[Work]]]:
+    """Each operator's kernels in each repeat."""
+    found: dict[str, list[list[Work]]] = defaultdict(lambda: [[] for _ in side.repeats])
+    for at, repeat in enumerate(side.repeats):
+        for work in repeat.work:
+            found[work.operator][at].append(work)
+    return found
+
+
+def has_unlike_repeats(side: Side) -> bool:
+    """Whether operators that some repeats lack take a tenth of the time."""
+    times = [(sum(w.us for run in runs for w in run), all(runs)) for runs in operators_by_run(side).values()]
+    return sum(us for us, in_all in times if not in_all) > 0.1 * sum(us for us, _ in times)
+
+
+def launches(side: Side) -> dict[str, float]:
+    """Of each operator, in the median repeat that has it."""
+    return {
+        operator: median(round(sum(work.calls for work in run), 3) for run in runs if run)
+        for operator, runs in operators_by_run(side).items()
+    }
+
+
+def controls(sides: Sides) -> list[Operator]:
+    """Each operator's time in each run, from which the verdict tells a change in the code from one in the machine."""
+    base, head = map(operators_by_run, sides)
+    found = []
+    for name in sorted({*base, *head}):
+        runs = [[work for work in run if work.calls] for run in (*base[name], *head[name])]
+        if not any(runs):
+            continue
+        counts = {round(sum(work.calls for work in run), 3) for run in runs}
+        cores = [{work.kernel.core for work in run} for run in runs if run]
+        shapes = {frozenset(work.kernel.input_shapes for work in run) for run in runs if run}
+        is_same_work = (
+            len(counts) == 1
+            and len({"AI_CPU" in own for own in cores if "UNKNOWN" not in own}) <= 1
+            and sum(None not in own for own in shapes) <= 1
+        )
+        times = [sum(work.us for work in run) for run in runs]
+        found.append(Operator(name, (times[: len(base[name])], times[len(base[name]) :]), is_same_work))
+    return found
+
+
+def fallbacks(sample: Sample) -> tuple[Fallback, ...]:
+    """Operators that run on AI_CPU more in the head than in the base, or in data types that the base ran elsewhere."""
+    on_ai_cpu = {
+        w.operator for repeat in sample.sides[1].repeats for w in repeat.work if w.kernel.core == "AI_CPU"
+    }
+    found = (_fallback(sample, operator) for operator in on_ai_cpu)
+    return tuple(sorted(filter(None, found), key=lambda fallback: (-fallback.time_us, fallback.op_type)))
+
+
+def _fallback(sample: Sample, operator: str) -> Fallback | None:
+    """By means over all units and repeats, so that a rare fallback is not lost in a median."""
+    is_by_parts = sample.basis.is_doubtful and sample.basis.unit == "run"
+    kernels: Sequence[list[tuple[float, Signature]]] = ([], [])
+    # For each side: the operator's time, and of its AI_CPU calls the time and the count by four measures.
+    all_us, us, per_unit, per_part, in_total, typical = ([0.0, 0.0] for _ in range(6))
+    for side, repeat in ((own, each) for own in sample.sides for each in own.repeats):
+        at, count = side.index, len(side.repeats)
+        whole = {spent.signature: spent for spent in repeat.measured.digest.whole.kernels}
+        for work in repeat.work:
+            if work.operator != operator or not (spent := whole.get(work.kernel.signature)):
+                continue
+            kernels[at].append((spent.us, work.kernel))
+            all_us[at] += spent.us / repeat.units / count
+            if work.kernel.core == "AI_CPU":
+                us[at] += spent.us / repeat.units / count
+                per_unit[at] += spent.calls / repeat.units / count
+                per_part[at] += spent.calls / (repeat.measured.parts if is_by_parts else repeat.units) / count
+                in_total[at] += spent.calls / count
+                typical[at] += work.calls * repeat.weight
+    old, new = ([pair for pair in side if pair[1].core == "AI_CPU"] for side in kernels)
+    base_cores = sorted({kernel.core for _, kernel in kernels[0]})
+    new_types, old_types, base_types = (
+        {k.input_dtypes for _, k in own if k.input_dtypes} for own in (new, old, kernels[0])
     )
-
-
-def _changed_mixes(samples: Sequence[Sample], facts: Mapping[str, Sequence[SideFacts]]) -> list[Alignable]:
-    changed = []
-    for sample in samples:
-        sides = facts[sample.pair.case]
-        if len({side.mix for side in sides}) > 1:
-            base, head = (sample.central(side)[0].run for side in (0, 1))
-            changed.append(Alignable(sample.pair.case, base, head, not all(side.has_types for side in sides)))
-    return changed
+    grew = [head > base + _SOME for base, head in (per_unit, per_part, in_total, typical)]
+    # More calls a unit may only mean fewer units to spread the set-up over: the total or the typical unit must agree.
+    is_more = grew[0] and grew[1] and (grew[2] or grew[3])
+    # One data type can fall back while another recovers.
+    if not new or "UNKNOWN" in base_cores or not (is_more or new_types & base_types - old_types):
+        return None
+    longest = [kernel for _, kernel in sorted(new, key=lambda pair: -pair[0])]
+    return Fallback(
+        *(
+            operator,
+            base_cores,
+            sorted(new_types)[:6],
+            per_unit[1],
+            per_unit[0],
+            us[1],
+            all_us[1] - all_us[0],
+        ),
+        launch_op=next((kernel.launch_op for kernel in longest if kernel.launch_op), None),
+        source_line=next((kernel.source_line for kernel in longest if kernel.source_line), None),
+    )

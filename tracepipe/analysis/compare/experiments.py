@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import ClassVar, Literal
+
+from msgspec import Struct
 
 from tracepipe.analysis.compare.comparison import Comparison
 from tracepipe.problems import Problem
@@ -12,8 +13,7 @@ Result = Literal["good", "bad", "skip"]
 Sought = Literal["slower", "fallback", "lost-fusion"]
 
 
-@dataclass(frozen=True)
-class Step:
+class Step(Struct, frozen=True):
     """A commit against the good end. Unless `sure`, its runs only lean that way. `reason` says why it was skipped."""
 
     commit: str
@@ -25,8 +25,7 @@ class Step:
     reason: str | None
 
 
-@dataclass(frozen=True)
-class Bisection:
+class Bisection(Struct, frozen=True):
     """`candidates` are the commits that may be the first bad one: none if the ends do not differ.
 
     `comparison` sets the last of them against `last_good`, or else the ends against each other.

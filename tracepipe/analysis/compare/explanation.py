@@ -5,10 +5,13 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from tracepipe.analysis.compare.comparison import OperatorChange
-from tracepipe.analysis.compare.evidence import CaseEvidence, OperatorRow, OperatorSide
+from tracepipe.analysis.compare.operator_rows import Details, OperatorRow, OperatorSide
+from tracepipe.analysis.figures.pipes import busiest_pipe
 from tracepipe.analysis.fusion import Fusion
 from tracepipe.analysis.stats.control import operator_noise
 from tracepipe.analysis.stats.student import critical_value
@@ -32,8 +35,7 @@ FUSION = {"gained": phrase("fusion gained"), "lost": phrase("fusion lost")}
 REMAINDER = phrase("remainder")
 
 
-@dataclass(frozen=True)
-class Yardstick:
+class Yardstick(Struct, frozen=True):
     """What a row is measured against."""
 
     judgement: Judgement
@@ -44,12 +46,12 @@ class Yardstick:
     def matters(self, delta_us: float) -> bool:
         """For a row that is no single operator's, and has no noise of its own."""
         least = max(self.thresholds.threshold, _SMALL_ROW)
-        return abs(delta_us) > least * min(self.judgement.base, self.judgement.head)
+        return abs(delta_us) > least * min(self.judgement.base_us, self.judgement.head_us)
 
     def stands_out(self, row: OperatorRow, rows: int) -> bool:
-        if not (row.base_us and row.head_us):
-            return row.base_us != row.head_us
-        move = math.log(row.head_us / row.base_us)
+        if not (row.base.time_us and row.head.time_us):
+            return row.base.time_us != row.head.time_us
+        move = math.log(row.head.time_us / row.base.time_us)
         return abs(move) > math.log1p(self.thresholds.threshold) and (
             self._is_the_change(row, move) or self._is_beyond_noise(row, move, rows)
         )
@@ -67,35 +69,33 @@ class Yardstick:
         return abs(control.common) > math.log1p(least) and move / control.common > 0.5
 
     def _is_beyond_noise(self, row: OperatorRow, move: float, rows: int) -> bool:
-        assert row.base and row.head
-        total = min(self.judgement.base, self.judgement.head)
+        total = min(self.judgement.base_us, self.judgement.head_us)
         if self.judgement.provisional:
-            noise = math.hypot(self.thresholds.noise, operator_noise(min(row.base_us, row.head_us) / total))
+            noise = math.hypot(
+                self.thresholds.noise, operator_noise(min(row.base.time_us, row.head.time_us) / total)
+            )
             return abs(move) > critical_value(FALSE_ALARMS, math.inf) * math.sqrt(2) * noise
-        tests = rows if abs(row.head_us - row.base_us) < _SMALL_ROW * total else min(rows, 5)
-        error = math.sqrt(
-            (row.base.variance or 0) / self.repeats[0] + (row.head.variance or 0) / self.repeats[1]
-        )
+        tests = rows if abs(row.head.time_us - row.base.time_us) < _SMALL_ROW * total else min(rows, 5)
+        (before, base_variance), (after, head_variance) = (side.mean_and_variance() for side in row.sides)
         needed = critical_value(FALSE_ALARMS / tests, sum(self.repeats) - 2)
-        return abs(row.head.mean_us - row.base.mean_us) > needed * error
+        return abs(after - before) > needed * math.sqrt(base_variance + head_variance)
 
 
 def explain(
-    evidence: CaseEvidence, yardstick: Yardstick
+    rows: Sequence[OperatorRow], details: Details, yardstick: Yardstick
 ) -> tuple[tuple[OperatorChange, ...], tuple[Fusion, ...]]:
     """The explanation, and the fusions with their rows' figures."""
-    rows = evidence.operators
-    changes = [_change(row, evidence, yardstick) for row in rows]
+    changes = [_change(row, details, yardstick, len(rows)) for row in rows]
     judgement = yardstick.judgement
-    remainder = judgement.head - judgement.base - math.fsum(change.delta_us for change in changes)
-    if abs(remainder) > 1e-12 * max(judgement.base, judgement.head):
+    remainder = judgement.head_us - judgement.base_us - math.fsum(change.delta_us for change in changes)
+    if abs(remainder) > 1e-12 * max(judgement.base_us, judgement.head_us):
         name = (
             phrase("(from taking medians)")
             if yardstick.is_kernel_time
             else phrase("(overlap, gaps and medians)")
         )
         changes.append(OperatorChange(name, remainder, REMAINDER, notable=yardstick.matters(remainder)))
-    sized = [_rescaled(evidence.fusions[row.fusion], row) for row in rows if row.fusion is not None]
+    sized = [_rescaled(row.fusion, row) for row in rows if row.fusion]
     return (
         tuple(sorted(changes, key=lambda change: (-abs(change.delta_us), change.op_type))),
         tuple(sorted(sized, key=lambda fusion: -abs(fusion.saved_us))),
@@ -114,43 +114,42 @@ def _rescaled(fusion: Fusion, row: OperatorRow) -> Fusion:
     before, after = row.launches
     return replace(
         fusion,
-        saved_us=row.base_us - row.head_us,
+        saved_us=row.base.time_us - row.head.time_us,
         launches_saved=round(before - after, 3),
         occurrences=round((before + after) / (len(fusion.before) + len(fusion.after)), 3),
     )
 
 
-def _change(row: OperatorRow, evidence: CaseEvidence, yardstick: Yardstick) -> OperatorChange:
+def _change(row: OperatorRow, details: Details, yardstick: Yardstick, rows: int) -> OperatorChange:
     base, head = row.sides
-    if row.fusion is None:
+    if not (fusion := row.fusion):
         name, cause = row.operator, _cause(base, head)
     else:
-        fusion = evidence.fusions[row.fusion]
         name, cause = f"{chain(fusion.before)} → {chain(fusion.after)}", FUSION[fusion.direction]
     # Counts and cores need no statistics. Another shape at the same cost is no news.
     is_fact = cause in (NEW, REMOVED, MORE_CALLS, FEWER_CALLS, ANOTHER["cores"], *FUSION.values())
     return OperatorChange(
         op_type=name,
-        delta_us=row.head_us - row.base_us,
+        delta_us=row.head.time_us - row.base.time_us,
         cause=cause,
-        notable=is_fact or yardstick.stands_out(row, len(evidence.operators)),
-        base_us=row.base_us,
-        head_us=row.head_us,
+        notable=is_fact or yardstick.stands_out(row, rows),
+        base_us=row.base.time_us,
+        head_us=row.head.time_us,
         base_calls=round(row.launches[0], 6),
         head_calls=round(row.launches[1], 6),
-        change=row.head_us / row.base_us - 1 if row.base_us and row.head_us else None,
-        base_cores=base.cores if base else (),
-        head_cores=head.cores if head else (),
-        base_bound=base.bound if base else None,
-        head_bound=head.bound if head else None,
-        shapes=tuple(evidence.details.get((row.row_key, "shape"), ())),
-        sites=tuple(evidence.details.get((row.row_key, "site"), ())),
+        change=row.head.time_us / row.base.time_us - 1 if row.base.time_us and row.head.time_us else None,
+        base_cores=base.cores,
+        head_cores=head.cores,
+        base_bound=busiest_pipe(work.kernel for run in base.by_run for work in run),
+        head_bound=busiest_pipe(work.kernel for run in head.by_run for work in run),
+        shapes=details.shapes(row),
+        sites=details.sites(row),
     )
 
 
-def _cause(base: OperatorSide | None, head: OperatorSide | None) -> str:
-    if not (base and base.launches and head and head.launches):
-        return NEW if head and head.launches else REMOVED
+def _cause(base: OperatorSide, head: OperatorSide) -> str:
+    if not (base.launches and head.launches):
+        return NEW if head.launches else REMOVED
     if "UNKNOWN" not in (*base.cores, *head.cores) and base.cores != head.cores:
         return ANOTHER["cores"]
     # The change is what the calls alone would make of it, plus what the time per call makes. The larger part names it.
@@ -158,11 +157,15 @@ def _cause(base: OperatorSide | None, head: OperatorSide | None) -> str:
     from_calls = more * (base.time_us / base.launches + head.time_us / head.launches) / 2
     if abs(more) > _SAME_CALLS and abs(from_calls) >= abs(delta - from_calls):
         return MORE_CALLS if more > 0 else FEWER_CALLS
-    if base.has_shapes and head.has_shapes:
-        for facet in ("shapes", "dtypes", "formats"):
-            differs = getattr(base, facet) != getattr(head, facet)
-            if differs and (facet == "shapes" or base.has_dtypes == head.has_dtypes):
-                return ANOTHER[facet]
+    facets = {
+        name: [side.facet(f"input_{name}") for side in (base, head)]
+        for name in ("shapes", "dtypes", "formats")
+    }
+    known = [None not in facets["dtypes"][side] | facets["formats"][side] for side in (0, 1)]
+    if None not in set.union(*facets["shapes"]):
+        for name, (before, after) in facets.items():
+            if before != after and (name == "shapes" or known[0] == known[1]):
+                return ANOTHER[name]
     if abs(delta - from_calls) < 1e-9:
         return SAME
     return SLOWER_PER_CALL if delta > from_calls else FASTER_PER_CALL

@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from dataclasses import dataclass
+from msgspec import Struct
 
-from tracepipe.errors import TracepipeError
-from tracepipe.phrases import listing, natural
+from tracepipe.analysis.repeats import refuse_mixture, repeats_by
+from tracepipe.phrases import natural
 from tracepipe.records import Run
 from tracepipe.store.selectors import Selection
 
 SIDES = ("base", "head")
 
 
-@dataclass(frozen=True)
-class Pair:
+class Pair(Struct, frozen=True):
     """The repeats of one case on each side. One side may have none."""
 
     case: str
@@ -27,7 +25,7 @@ def pair_cases(base: Selection, head: Selection) -> list[Pair]:
     by_backend = any(
         len({run.filing.backend for run in runs}) > 1
         for side in (base, head)
-        for runs in _by_case(side, False).values()
+        for runs in repeats_by(side.runs, lambda run: run.case).values()
     )
     left, right = (_repeats(side, by_backend) for side in (base, head))
     if len(left) == len(right) == 1 and left.keys() != right.keys():
@@ -39,26 +37,11 @@ def pair_cases(base: Selection, head: Selection) -> list[Pair]:
     ]
 
 
-def _by_case(side: Selection, by_backend: bool) -> dict[str, list[Run]]:
-    cases = defaultdict(list)
-    for run in side.runs:
-        if run.captures or run.measurement:
-            cases[f"{run.case} [{run.filing.backend or 'no backend'}]" if by_backend else run.case].append(
-                run
-            )
-    return cases
-
-
 def _repeats(side: Selection, by_backend: bool) -> dict[str, tuple[Run, ...]]:
-    cases = _by_case(side, by_backend)
+    cases = repeats_by(
+        side.runs,
+        lambda run: f"{run.case} [{run.filing.backend or 'no backend'}]" if by_backend else run.case,
+    )
     for case, runs in cases.items():
-        for field in ("commit", "label"):
-            values = dict.fromkeys(getattr(run.filing, field) for run in runs)
-            if len(values) > 1:
-                choices = listing(f"{field}={value}" for value in values if value)
-                raise TracepipeError(
-                    f"{side.name!r} is ambiguous: its runs of case {case!r} differ in {field}, so they are "
-                    "not repeats. "
-                    f"Choose with key=value,key=value and one of: {choices}"
-                )
-    return {case: tuple(runs) for case, runs in cases.items()}
+        refuse_mixture(side.name, case, [run.filing for run in runs])
+    return cases

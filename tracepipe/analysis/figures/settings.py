@@ -3,22 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, ClassVar
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from tracepipe.analysis.stats.verdict import Thresholds
+from tracepipe.digest.scope import Scope
 from tracepipe.errors import TracepipeError
 from tracepipe.records import Filing
-from tracepipe.summary.scope import Scope
 
 # The field of `UnitFigures` that each metric compares.
 METRICS = {"kernel": "kernel_time_us", "busy": "busy_time_us", "span": "span_us", "step": "step_us"}
 UNITS = ("auto", "step", "iteration", "run")
 
 
-@dataclass(frozen=True)
-class Settings:
+class Settings(Struct, frozen=True):
+    NOT_IN_JSON: ClassVar = ("fusion_patterns", "iterations_by_name")
+
     metric: str = "kernel"
     unit: str = "auto"
     # How many iterations the base and the head ran, where the user knows better than the search does.
@@ -26,10 +29,10 @@ class Settings:
     skip_steps: int = 0
     exclude: tuple[str, ...] = ()
     keep_markers: bool = False
-    thresholds: Thresholds = field(default_factory=Thresholds)
-    fusion_patterns: tuple[Path, ...] = field(default=(), metadata={"json": False})
+    thresholds: Thresholds = Thresholds()
+    fusion_patterns: tuple[Path, ...] = ()
     # As `iterations`, by backend or label.
-    iterations_by_name: Mapping[str, int] = field(default_factory=dict, metadata={"json": False})
+    iterations_by_name: Mapping[str, int] = {}
     module: str | None = None
 
     def __post_init__(self) -> None:
@@ -59,4 +62,7 @@ class Settings:
 
     @property
     def scope(self) -> Scope:
-        return Scope(self.skip_steps, self.exclude, self.keep_markers, self.unit == "iteration", self.module)
+        ignore_steps = self.unit == "iteration"
+        return Scope(
+            self.skip_steps, self.exclude, self.keep_markers, ignore_steps, self.module, self.fusion_patterns
+        )

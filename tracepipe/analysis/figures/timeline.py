@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import base64
+import itertools
 import zlib
-from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 
-from tracepipe.analysis.figures.budget import UNKNOWN, Budgets, Gap
+from msgspec import Struct
+
 from tracepipe.analysis.findings.finding import Finding
+from tracepipe.digest.loading import Digests, load_drawings
+from tracepipe.digest.model import UNKNOWN, Drawing, Gap
+from tracepipe.digest.scope import Scope
 from tracepipe.errors import TracepipeError
 from tracepipe.phrases import listing
 from tracepipe.records import Capture, Run
-from tracepipe.sql import Row
-from tracepipe.summary.cache import Summarised
-from tracepipe.summary.parts import TIMELINE
+from tracepipe.store.catalog import Catalog
 
 MOST_RANKS = 16
 # The runs of a page share these. The bytes bound the page, and the others the time that it takes to make.
@@ -24,16 +25,14 @@ _PAGE_RANKS = 32
 _PAGE_ROWS = 2_000_000
 
 
-@dataclass(frozen=True)
-class DrawnGap:
+class DrawnGap(Struct, frozen=True):
     start_us: float
     duration_us: float
     cause: str
     name: str | None
 
 
-@dataclass(frozen=True)
-class Sheet:
+class Sheet(Struct, frozen=True):
     """One device's unit: a row of `timeline/timelines.sql`, its `drawing` deflated and in Base64."""
 
     rank: int | None
@@ -41,14 +40,13 @@ class Sheet:
     unit_kind: str
     number: int
     span_us: float
-    tasks: int
+    tasks: int | None
     is_merged: bool
     gaps: tuple[DrawnGap, ...]
     drawing: str
 
 
-@dataclass(frozen=True)
-class Timeline:
+class Timeline(Struct, frozen=True):
     """The first sheet is the one to show first. `left_out` counts the ranks or devices that have no room."""
 
     sheets: tuple[Sheet, ...]
@@ -70,35 +68,37 @@ def check_ranks(ranks: Sequence[int], runs: Sequence[Run]) -> None:
 
 
 def load_timelines(
-    summaries: Summarised,
+    store: Catalog,
+    scope: Scope,
+    digests: Digests,
     runs: Sequence[Run],
     telling: Mapping[str, Sequence[int | None]],
     asked: Sequence[int] = (),
 ) -> dict[str, Timeline]:
     """By run id. The `asked` ranks are drawn, then as room allows a run's `telling` ones, then its others.
 
-    A run with no start times is absent.
+    A run with no start times is absent, and a part of a model has none.
     """
-    if not runs:
+    if not runs or scope.module:
         return {}
-    budgets = Budgets(summaries)
     chosen = {run.run_id: list(_chosen(run, asked, telling.get(run.run_id, ()), len(runs))) for run in runs}
-    captures = {capture.capture_id: capture for own in chosen.values() for capture in own}
-    drawings: dict[str, dict[int | None, list[Row]]] = defaultdict(lambda: defaultdict(list))
-    rows = summaries.rows(TIMELINE, list(captures.values()))
-    for row in sorted(rows, key=lambda row: (row["device"] or 0, row["detail"])):
-        drawings[row["capture_id"]][row["device"]].append(row)
+    drawings = load_drawings(store, [capture for own in chosen.values() for capture in own], scope)
     timelines = {}
     for run in runs:
         devices = [
-            [_sheet(capture, row, budgets.gaps(run.run_id)) for row in coarse_to_fine]
+            [_sheet(capture, row, digests[run.run_id].kinds[0].gaps) for row in coarse_to_fine]
             for capture in chosen[run.run_id]
-            for coarse_to_fine in drawings[capture.capture_id].values()
+            for coarse_to_fine in _by_device(drawings[capture.capture_id])
         ]
         if sheets := _fitting(devices[:MOST_RANKS], _PAGE_BYTES // len(runs), asked):
             left_out = len(devices) - len(sheets) + len(run.captures) - len(chosen[run.run_id])
             timelines[run.run_id] = Timeline(tuple(sheets), left_out)
     return timelines
+
+
+def _by_device(drawings: Sequence[Drawing]) -> Iterator[Iterator[Drawing]]:
+    ordered = sorted(drawings, key=lambda row: (row.device or 0, row.detail))
+    return (own for _, own in itertools.groupby(ordered, key=lambda row: row.device))
 
 
 def _chosen(run: Run, asked: Sequence[int], telling: Sequence[int | None], runs: int) -> Iterator[Capture]:
@@ -127,16 +127,19 @@ def _fitting(devices: Sequence[Sequence[Sheet]], room: int, asked: Sequence[int]
     return sheets
 
 
-def _sheet(capture: Capture, row: Row, gaps: Sequence[Gap]) -> Sheet:
+def _sheet(capture: Capture, row: Drawing, gaps: Sequence[Gap]) -> Sheet:
     causes = {
         (gap.offset_us, gap.gap_us): (gap.cause, gap.name)
         for gap in gaps
         if gap.is_drawn and gap.rank == capture.rank
     }
-    spans = [(gap["start_us"], gap["duration_us"]) for gap in row["gaps"] or ()]
+    spans = [(gap.start_us, gap.duration_us) for gap in row.gaps]
     return Sheet(
         rank=capture.rank,
         gaps=tuple(DrawnGap(*span, *causes.get(span, (UNKNOWN, None))) for span in spans),
-        drawing=base64.b64encode(zlib.compress(row["drawing"].encode())).decode(),
-        **{key: row[key] for key in ("device", "unit_kind", "number", "span_us", "tasks", "is_merged")},
+        drawing=base64.b64encode(zlib.compress(row.drawing.encode())).decode(),
+        **{
+            key: getattr(row, key)
+            for key in ("device", "unit_kind", "number", "span_us", "tasks", "is_merged")
+        },
     )

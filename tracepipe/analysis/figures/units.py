@@ -2,79 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any
+from collections.abc import Iterable, Sequence
 
-from tracepipe.analysis.figures.pieces import HostWork
-from tracepipe.analysis.figures.settings import Settings
+from msgspec import Struct
+from msgspec.structs import astuple, replace
+
+from tracepipe.analysis.figures.settings import METRICS, Settings
+from tracepipe.digest.loading import Digests
+from tracepipe.digest.model import PARTS, Budget, Cost, Digest, RunUnits, Spent, UnitFigures
 from tracepipe.errors import TracepipeError
 from tracepipe.problems import Input
 from tracepipe.records import Run
-from tracepipe.sql import Database
-from tracepipe.store.catalog import Catalog
-from tracepipe.summary.cache import open_summaries
+
+# Idle for more of a step than this, a device is waiting for the host.
+HOST_BOUND = 0.5
 
 
-@dataclass(frozen=True)
-class UnitFigures:
-    """Microseconds, summed over a run's devices. None without a timeline."""
-
-    kernel_count: float
-    kernel_time_us: float
-    busy_time_us: float | None
-    span_us: float | None
-    idle_us: float | None
-    communication_time_us: float
-    overlapped_us: float | None
-    exposed_us: float | None
-    # The job's step time, which is not a sum over devices.
-    step_us: float | None = None
-
-    def divided(self, by: float) -> UnitFigures:
-        return (
-            self if by == 1 else replace(self, **{k: v / by for k, v in vars(self).items() if v is not None})
-        )
-
-
-@dataclass(frozen=True)
-class RunUnits:
-    """A row of `run_units.sql`, which describes the fields."""
-
-    unit_kind: str
-    units: int
-    most_units: int
-    devices: int
-    total_ns: int
-    outside_ns: int
-    outside_count: int
-    skipped_ns: int
-    first_ns: float
-    later_ns: float | None
-    mean_ns: float
-    is_uneven: bool
-    fullest_count: int
-    is_cut: bool
-
-
-@dataclass(frozen=True)
-class RunHostWork(HostWork):
-    """A row of `run_host_work.sql`."""
-
-    peak_memory_bytes: int | None
-    lost_kernels: int | None
-    disagrees: bool
-
-
-@dataclass(frozen=True)
-class Measured:
+class Measured(Struct, frozen=True):
     """A run that has kernels to compare."""
 
     run: Run
+    digest: Digest
     typical: UnitFigures
     total: UnitFigures
     shape: RunUnits
-    host: RunHostWork
 
     @property
     def unit(self) -> str:
@@ -95,11 +46,10 @@ class Measured:
 
     @property
     def per_part(self) -> UnitFigures:
-        return self.total.divided(self.parts) if self.unit == "run" else self.typical
+        return _divided(self.total, self.parts) if self.unit == "run" else self.typical
 
 
-@dataclass(frozen=True)
-class Basis:
+class Basis(Struct, frozen=True):
     """What a case is compared per. `is_doubtful` where the sides' units may not be the same piece of work."""
 
     unit: str
@@ -113,31 +63,53 @@ class Basis:
         return self.unit == "iteration" and not self.per_unit
 
     def figures(self, run: Measured, side: int) -> UnitFigures:
-        return run.typical if self.per_unit else run.total.divided(self.divisors[side])
+        return run.typical if self.per_unit else _divided(run.total, self.divisors[side])
+
+    def cost(self, run: Measured, side: int) -> Cost:
+        return run.digest.kinds[0].cost if self.per_unit else _shared(run.digest.whole, self.divisors[side])
 
 
-def measure_runs(db: Database, runs: Sequence[Run]) -> dict[str, Measured]:
-    """By run id. A run with no kernels left to compare is absent."""
-    queries: list[tuple[Any, ...]] = [
-        (UnitFigures, "figures/run_figures", "run_id", "per_unit"),
-        (RunUnits, "figures/run_units", "run_id"),
-        (RunHostWork, "figures/run_host_work", "run_id"),
-    ]
-    figures, shapes, hosts = db.side_by_side(lambda db, query: db.keyed(*query), queries)
-    measured = {}
-    for run in runs:
-        if figures[run.run_id, True] and figures[run.run_id, False]:
-            typical, total = (figures[run.run_id, each][0] for each in (True, False))
-            (shape,), (host,) = shapes[run.run_id], hosts[run.run_id]
-            measured[run.run_id] = Measured(
-                run, total if shape.unit_kind == "run" else typical, total, shape, host
-            )
-    return measured
+def measure(run: Run, digests: Digests) -> Measured | None:
+    """None for a run with no kernels left to compare."""
+    digest = digests.get(run.run_id)
+    if not (digest and digest.units and digest.whole.figures and digest.kinds[0].cost.figures):
+        return None
+    total, typical = digest.whole.figures, digest.kinds[0].cost.figures
+    return Measured(run, digest, total if digest.units.unit_kind == "run" else typical, total, digest.units)
 
 
-def per_unit(store: Catalog, runs: Sequence[Run]) -> dict[str, UnitFigures]:
-    with open_summaries(store, runs) as summaries:
-        return {run_id: run.typical for run_id, run in measure_runs(summaries.db, runs).items()}
+def usable(runs: Iterable[Run], digests: Digests, settings: Settings) -> list[Measured]:
+    """Those that have the figure which is compared."""
+    metric, found = METRICS[settings.metric], (measure(run, digests) for run in runs)
+    return [run for run in found if run and getattr(run.typical, metric) and getattr(run.total, metric)]
+
+
+def is_host_bound(budgets: Sequence[Budget]) -> bool | None:
+    """The one test of whether the host is the bottleneck: the devices idle for most of a step."""
+    step_us = sum(budget.step_us for budget in budgets)
+    return sum(budget.idle_us for budget in budgets) > HOST_BOUND * step_us if step_us else None
+
+
+def _divided(figures: UnitFigures, by: float) -> UnitFigures:
+    return figures if by == 1 else UnitFigures(*(us and us / by for us in astuple(figures)))
+
+
+def _shared(cost: Cost, by: int) -> Cost:
+    """Among `by` iterations. What only splits a total, as the causes of idle time do, stays as it is."""
+    if by == 1:
+        return cost
+    times = (*(f"{part}_us" for part in PARTS), "step_us", "mean_step_us", "pause_us")
+    kernels, sites = (
+        tuple(Spent(s.signature, s.calls / by, s.us / by, s.site) for s in each)
+        for each in (cost.kernels, cost.sites)
+    )
+    return Cost(
+        cost.figures and _divided(cost.figures, by),
+        kernels,
+        sites,
+        tuple(replace(r, operators={op: us / by for op, us in r.operators.items()}) for r in cost.ranks),
+        tuple(replace(b, **{name: getattr(b, name) / by for name in times}) for b in cost.budgets),
+    )
 
 
 def choose_basis(runs: Sequence[Measured], settings: Settings) -> Basis:

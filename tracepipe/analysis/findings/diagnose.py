@@ -4,23 +4,23 @@ from __future__ import annotations
 
 import functools
 import importlib
-import pkgutil
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from tracepipe.analysis.findings import rules
 from tracepipe.analysis.findings.finding import Finding, Unchecked
-from tracepipe.analysis.findings.subject import Study, Subject
+from tracepipe.analysis.findings.subject import Subject
 from tracepipe.analysis.modules.of_run import module_of
 from tracepipe.phrases import phrase
 from tracepipe.problems import Effect
-from tracepipe.records import Run
 
 Rule = Callable[[Subject], Iterable[Finding | Unchecked]]
 
 
-@dataclass(frozen=True)
-class Diagnosis:
+class Diagnosis(Struct, frozen=True):
     """Largest saving first. `minor` are the findings that could save under 1% of the step."""
 
     findings: tuple[Finding, ...] = ()
@@ -28,12 +28,9 @@ class Diagnosis:
     unchecked: tuple[Unchecked, ...] = ()
 
 
-def diagnose(study: Study, run: Run, kernel_us: float) -> Diagnosis:
-    """`kernel_us` is a device's kernel time a unit, which stands for the step where there are no start times."""
-    step_us = max((lane.step_us for lane in study.budgets.lanes(run.run_id)), default=kernel_us)
-    subject = Subject(study, run, step_us)
+def diagnose(subject: Subject) -> Diagnosis:
     said = [item for rule in _rules() for item in rule(subject)]
-    if any(problem.effect is Effect.DATA_LOST for problem in run.all_problems):
+    if any(problem.effect is Effect.DATA_LOST for problem in subject.run.all_problems):
         said = [item for item in said if item.code != "host_bound"]
         said.append(
             Unchecked("host_bound", phrase("Kernels are missing from the data, and may fill the gaps."))
@@ -44,7 +41,9 @@ def diagnose(study: Study, run: Run, kernel_us: float) -> Diagnosis:
     )
     return Diagnosis(
         tuple(
-            replace(f, module=module_of(f, study, run.run_id)) for f in found if subject.matters(f.saving_us)
+            replace(f, module=module_of(f, subject.digest, subject.kind.cost))
+            for f in found
+            if subject.matters(f.saving_us)
         ),
         tuple(finding for finding in found if not subject.matters(finding.saving_us)),
         tuple(item for item in said if isinstance(item, Unchecked)),
@@ -53,5 +52,5 @@ def diagnose(study: Study, run: Run, kernel_us: float) -> Diagnosis:
 
 @functools.cache
 def _rules() -> list[Rule]:
-    names = [module.name for module in pkgutil.iter_modules(rules.__path__)]
+    names = sorted(file.stem for file in Path(rules.__file__).parent.glob("[!_]*.py"))
     return [importlib.import_module(f"{rules.__name__}.{name}").find for name in names]

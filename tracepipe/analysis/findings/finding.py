@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from typing import ClassVar
+
+from msgspec import Struct
 
 
-@dataclass(frozen=True)
-class Place:
+class Place(Struct, frozen=True):
     """Where the timeline shows it: the longest task of `op_type` with these shapes, else a stretch of time."""
 
     rank: int | None
@@ -16,12 +17,13 @@ class Place:
     duration_us: float | None = None
 
 
-@dataclass(frozen=True)
-class Finding:
+class Finding(Struct, frozen=True):
     """Something to fix. `saving_us` is the most that fixing it could take off a step, on the rank where that is most.
 
     `title` is one sentence with its figures. `module` is the part of the model that it lies in, where one is known.
     """
+
+    NOT_IN_JSON: ClassVar = ("place",)
 
     code: str
     title: str
@@ -31,11 +33,10 @@ class Finding:
     op_types: tuple[str, ...] = ()
     evidence: tuple[str, ...] = ()
     module: str | None = None
-    place: Place | None = field(default=None, metadata={"json": False})
+    place: Place | None = None
 
 
-@dataclass(frozen=True)
-class Unchecked:
+class Unchecked(Struct, frozen=True):
     """A rule that lacked its evidence. `reason` names the capture setting that would give it."""
 
     code: str

@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 
-from tracepipe.analysis.figures.budget import UNKNOWN, Budget
 from tracepipe.analysis.findings.finding import Finding, Place, Unchecked
-from tracepipe.analysis.findings.ranks import late_ranks
-from tracepipe.analysis.findings.subject import Subject, sharing
+from tracepipe.analysis.findings.subject import (
+    Subject,
+    sharing,
+)
+from tracepipe.digest.model import UNKNOWN, Budget
 from tracepipe.phrases import duration, phrase
 
 NEEDS_HOST_EVENTS = phrase(
@@ -75,14 +77,14 @@ def costliest_calls(budget: Budget, *causes: str) -> list[str]:
 
 
 def longest_gap(subject: Subject, budget: Budget, *causes: str) -> Place | None:
-    gaps = subject.study.budgets.gaps(subject.run.run_id)
+    gaps = subject.kind.gaps
     gap = next((g for g in gaps if g.is_drawn and g.rank == budget.rank and g.cause in causes), None)
     return Place(gap.rank, start_us=gap.offset_us, duration_us=gap.gap_us) if gap else None
 
 
 def _waiting_for(subject: Subject, late: Budget, cause: str) -> Iterator[str]:
     waits = [min(b.waiting_us or 0, late.idle_of(cause) - b.idle_of(cause)) for b in subject.budgets]
-    is_awaited = any(row.late_rank == late.rank for row in late_ranks(subject)[:1])
+    is_awaited = any(row.late_rank == late.rank for row in subject.clues.late_ranks[:1])
     if is_awaited and subject.matters(max(waits)):
         yield phrase(
             "The other ranks wait up to {time} {per} for rank {rank}.",

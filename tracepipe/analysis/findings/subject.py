@@ -1,66 +1,54 @@
-"""What a rule is given: one run, and the summaries of all the runs that are looked at with it."""
+"""What a rule is given, and the words that rules share."""
 
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
 
-from tracepipe.analysis.figures.budget import Budget, Budgets
+from tracepipe.analysis.fusion.ranks import Search, search
+from tracepipe.analysis.roofline.chips import chip_of
+from tracepipe.analysis.roofline.operations import Operation, operations_of
+from tracepipe.digest.clues import RankTime
+from tracepipe.digest.model import Budget, Digest
+from tracepipe.operators.patterns import load_patterns
 from tracepipe.phrases import phrase
 from tracepipe.records import Run
-from tracepipe.sql import grouped
-from tracepipe.summary.cache import Summarised
-
-Result = TypeVar("Result")
 
 # A finding that could save less of a step than this is folded away.
 LEAST_SHARE = 0.01
 
 
-class Study:
-    """Runs that are looked at together. Each query is made once, for all of them. `chip` is the user's word."""
+class Subject:
+    """The steps of one run. `kernel_us`, a device's kernel time, stands for the step where there are no start times."""
 
     def __init__(
         self,
-        budgets: Budgets,
-        runs: Sequence[Run],
+        run: Run,
+        digest: Digest,
+        kernel_us: float,
         chip: str | None = None,
         fusion_patterns: Sequence[Path] = (),
     ) -> None:
-        self.budgets, self.runs, self.chip, self.fusion_patterns = budgets, runs, chip, fusion_patterns
-        self.summaries: Summarised = budgets.summaries
-        self._made: dict[Hashable, Any] = {}
-
-    def once(self, make: Callable[[Study], Result]) -> Result:
-        """For work that several runs or rules share."""
-        if make not in self._made:
-            self._made[make] = make(self)
-        return self._made[make]  # type: ignore[no-any-return]
-
-    def rows(self, kind: type[Result], query: str, run_id: str) -> Sequence[Result]:
-        if query not in self._made:
-            self._made[query] = grouped(self.summaries.db.typed(kind, query), "run_id")
-        return self._made[query].get(run_id, ())  # type: ignore[no-any-return]
-
-
-@dataclass(frozen=True)
-class Subject:
-    study: Study
-    run: Run
-    # The job's step time or, without start times, its kernel time a device.
-    step_us: float
+        self.run, self.digest, self.kind = run, digest, digest.kinds[0]
+        # One for each device. None without start times.
+        self.budgets = self.kind.cost.budgets
+        self.clues = self.kind.clues
+        self.step_us = max((budget.step_us for budget in self.budgets), default=kernel_us)
+        self.chip = chip_of(run.environment, chip)
+        self._fusion_patterns = fusion_patterns
 
     @functools.cached_property
-    def budgets(self) -> tuple[Budget, ...]:
-        """One for each device. None without start times."""
-        return self.study.budgets.of(self.run.run_id)
+    def operations(self) -> list[Operation]:
+        return operations_of(self.clues.operations)
+
+    @functools.cached_property
+    def searches(self) -> list[Search]:
+        return search(self.digest, self.kind, load_patterns(self._fusion_patterns))
 
     @property
     def unit(self) -> str:
-        return self.budgets[0].lane.unit_kind if self.budgets else "run"
+        return self.budgets[0].unit_kind if self.budgets else "run"
 
     @property
     def per(self) -> str:
@@ -76,10 +64,6 @@ class Subject:
             return "npu"
         return "cpu" if environment.get("chip") == "CPU" else "gpu"
 
-    def rows(self, kind: type[Result], query: str) -> Sequence[Result]:
-        """This run's rows of a query that has the column run_id."""
-        return self.study.rows(kind, query, self.run.run_id)
-
     def matters(self, saving_us: float) -> bool:
         return saving_us >= LEAST_SHARE * self.step_us
 
@@ -89,3 +73,22 @@ def sharing(savings: Iterable[tuple[int | None, float]]) -> tuple[int, ...]:
     savings = list(savings)
     most = max((us for _, us in savings), default=0)
     return tuple(sorted({rank for rank, us in savings if rank is not None and us >= most / 2}))
+
+
+def ranks_sharing(times: Sequence[RankTime]) -> tuple[int, ...]:
+    return sharing((time.rank, time.us) for time in times)
+
+
+def rank_of(budget: Budget) -> int | None:
+    """msprof records no rank, and the device's number then stands for it."""
+    return budget.device if budget.rank is None else budget.rank
+
+
+def launched_by(launch_op: str | None, source_line: str | None) -> tuple[str, ...]:
+    """Evidence of where a kernel comes from, if the capture has any."""
+    site = ", ".join(filter(None, (launch_op, source_line)))
+    return (phrase("Launched by {site}.", site=site),) if site else ()
+
+
+def is_ascend(core: str) -> bool:
+    return core not in ("GPU", "CPU")

@@ -5,12 +5,13 @@ from __future__ import annotations
 import math
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from tracepipe.analysis.fusion.lcs import Match, common_subsequence, compacted, gaps
 from tracepipe.analysis.fusion.refine import Track, refine
-from tracepipe.analysis.fusion.traits import Side
+from tracepipe.analysis.fusion.traits import Launches
 
 _AGREEMENT = 0.9  # of an operation's launches, for names or shapes to take part in the alignment
 _MOST_STREAMS = 64  # the busiest are paired; the rest stay with the main one
@@ -25,16 +26,14 @@ class Region(NamedTuple):
     at: int
 
 
-@dataclass(frozen=True)
-class Lane:
+class Lane(Struct, frozen=True):
     """The regions of one stream, or of several that run as one."""
 
     regions: list[Region]
     matched: int
 
 
-@dataclass(frozen=True)
-class Alignment:
+class Alignment(Struct, frozen=True):
     """`drift` and `spread` describe the log ratio of matched kernels' durations, second side to first."""
 
     lanes: list[Lane]
@@ -43,7 +42,7 @@ class Alignment:
     spread: float
 
 
-def align(a: Side, b: Side) -> Alignment:
+def align(a: Launches, b: Launches) -> Alignment:
     tokens = _tokens(a, b)
     rough = [_best_rotation(in_a, in_b, tokens) for in_a, in_b in _lanes(a, b, tokens)]
     drift, spread = _noise(a, b, [(in_a[i], in_b[j]) for in_a, in_b, matches in rough for i, j in matches])
@@ -68,12 +67,12 @@ def align(a: Side, b: Side) -> Alignment:
     return Alignment(lanes, tokens, *_noise(a, b, pairs))
 
 
-def _track(side: Side, tokens: list[int], positions: list[int], scale: float) -> Track:
+def _track(side: Launches, tokens: list[int], positions: list[int], scale: float) -> Track:
     times = [scale * max(1, side.kernels[position].duration_ns) for position in positions]
     return Track([tokens[position] for position in positions], times)
 
 
-def _tokens(a: Side, b: Side) -> tuple[list[int], list[int]]:
+def _tokens(a: Launches, b: Launches) -> tuple[list[int], list[int]]:
     """Kernels match by operation, and also by name and by shapes where the sides mostly agree on those."""
     tokens = _numbered([t.operation for t in a.traits], [t.operation for t in b.traits])
     tokens = _refined(tokens, [k.key for k in a.kernels], [k.key for k in b.kernels])
@@ -100,7 +99,9 @@ def _refined(
     return _numbered(first, second)
 
 
-def _lanes(a: Side, b: Side, tokens: tuple[list[int], list[int]]) -> list[tuple[list[int], list[int]]]:
+def _lanes(
+    a: Launches, b: Launches, tokens: tuple[list[int], list[int]]
+) -> list[tuple[list[int], list[int]]]:
     """Stream numbers change between runs, so streams are paired by what runs on them."""
     whole = list(range(len(a.kernels))), list(range(len(b.kernels)))
     streams = _streams(a), _streams(b)
@@ -126,7 +127,7 @@ def _lanes(a: Side, b: Side, tokens: tuple[list[int], list[int]]) -> list[tuple[
     return lanes if kept >= 0.98 * _overlap(whole, tokens) else [whole]
 
 
-def _streams(side: Side) -> list[list[int]]:
+def _streams(side: Launches) -> list[list[int]]:
     streams = defaultdict(list)
     for position, kernel in enumerate(side.kernels):
         streams[kernel.stream].append(position)
@@ -186,7 +187,7 @@ def _join_ends(regions: list[Region], matched: int) -> list[Region]:
     return regions
 
 
-def _noise(a: Side, b: Side, pairs: list[Match]) -> tuple[float, float]:
+def _noise(a: Launches, b: Launches, pairs: list[Match]) -> tuple[float, float]:
     durations = (
         (a.kernels[i].duration_ns, b.kernels[j].duration_ns) for i, j in pairs[:: len(pairs) // 2000 + 1]
     )

@@ -9,9 +9,9 @@ from tracepipe.analysis.fusion.align import Lane
 from tracepipe.analysis.fusion.by_shape import shape_evidence
 from tracepipe.analysis.fusion.model import Confidence
 from tracepipe.analysis.fusion.occurrence import Occurrence
-from tracepipe.analysis.fusion.patterns import CONVERSIONS, Patterns
 from tracepipe.analysis.fusion.shapes import sizes
-from tracepipe.analysis.fusion.traits import Side, Traits
+from tracepipe.analysis.fusion.traits import Launches, Traits
+from tracepipe.operators.patterns import CONVERSIONS, Patterns
 from tracepipe.phrases import listing, phrase
 
 _LOOKAHEAD = 4  # fused kernels of one region that compete for a member
@@ -48,13 +48,13 @@ class _Claim:
     def unmet(self) -> list[frozenset[str]]:
         return [need for need in self.needs if need.isdisjoint(self.held)]
 
-    def add(self, position: int, other: Side) -> None:
+    def add(self, position: int, other: Launches) -> None:
         self.members.append(position)
         self.held.update(other.traits[position].parts)
         other.free[position] = False
 
 
-def find_by_name(sides: tuple[Side, Side], lane: Lane, patterns: Patterns) -> Iterator[Occurrence]:
+def find_by_name(sides: tuple[Launches, Launches], lane: Lane, patterns: Patterns) -> Iterator[Occurrence]:
     for side in (1, 0):  # the second side is the shorter one, so it is the likelier to be fused
         own, other = sides[side], sides[1 - side]
         claims = []
@@ -76,7 +76,7 @@ def find_by_name(sides: tuple[Side, Side], lane: Lane, patterns: Patterns) -> It
                 yield finding
 
 
-def _share_out(claims: list[_Claim], positions: list[int], other: Side) -> None:
+def _share_out(claims: list[_Claim], positions: list[int], other: Launches) -> None:
     """Deals a region's kernels, in order, to its fused kernels."""
     current = 0
     for position in positions:
@@ -106,7 +106,9 @@ def _is_last_step(claims: list[_Claim], current: int, traits: Traits) -> bool:
     return not following or following[0].needs[0].isdisjoint(traits.parts)
 
 
-def _reach_out(claim: _Claim, lane: Lane, side: int, sides: tuple[Side, Side], lacking_only: bool) -> None:
+def _reach_out(
+    claim: _Claim, lane: Lane, side: int, sides: tuple[Launches, Launches], lacking_only: bool
+) -> None:
     """Members may lie beyond a kernel that stays. A sequence repeats, so its ends are neighbours too."""
     if lacking_only and not claim.unmet() and not claim.traits.complete:
         return
@@ -138,7 +140,7 @@ def _reach_out(claim: _Claim, lane: Lane, side: int, sides: tuple[Side, Side], l
                 claim.crossed = True
 
 
-def _computes(positions: list[int], side: Side) -> bool:
+def _computes(positions: list[int], side: Launches) -> bool:
     return any(side.traits[position].operation not in CONVERSIONS for position in positions)
 
 
@@ -156,7 +158,7 @@ def _neighbours(lane: Lane, index: int, reach: int) -> list[int]:
 
 
 def _settle(
-    claim: _Claim, lane: Lane, side: int, sides: tuple[Side, Side], patterns: Patterns
+    claim: _Claim, lane: Lane, side: int, sides: tuple[Launches, Launches], patterns: Patterns
 ) -> Occurrence | None:
     own, other = sides[side], sides[1 - side]
     traits = claim.traits
@@ -201,7 +203,7 @@ def _settle(
 
 
 def _add_unnamed(
-    claim: _Claim, region: list[int], other: Side, unmet: int, alone: bool, patterns: Patterns
+    claim: _Claim, region: list[int], other: Launches, unmet: int, alone: bool, patterns: Patterns
 ) -> None:
     """Kernels between named members went with them. Those at the edges did if the name leaves room."""
     held = set(claim.members)

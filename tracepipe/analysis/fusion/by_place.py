@@ -17,8 +17,8 @@ from tracepipe.analysis.fusion import by_shape
 from tracepipe.analysis.fusion.align import Alignment, Lane
 from tracepipe.analysis.fusion.model import Confidence, Kernel
 from tracepipe.analysis.fusion.occurrence import Occurrence
-from tracepipe.analysis.fusion.patterns import CONVERSIONS, Patterns, Recipe
-from tracepipe.analysis.fusion.traits import Side, Traits
+from tracepipe.analysis.fusion.traits import Launches, Traits
+from tracepipe.operators.patterns import CONVERSIONS, Patterns, Recipe
 from tracepipe.phrases import listing, phrase
 
 _LONGEST_CHAIN = 64  # for a kernel that nothing else shows to be fused
@@ -47,7 +47,9 @@ class _Verdict(NamedTuple):
     evidence: tuple[str, ...]
 
 
-def find_by_place(sides: tuple[Side, Side], alignment: Alignment, patterns: Patterns) -> Iterator[Occurrence]:
+def find_by_place(
+    sides: tuple[Launches, Launches], alignment: Alignment, patterns: Patterns
+) -> Iterator[Occurrence]:
     like: dict[tuple[object, ...], list[tuple[list[int], list[int]]]] = defaultdict(list)
     for lane in alignment.lanes:
         for first, second in _leftovers(sides, lane, patterns):
@@ -66,7 +68,9 @@ def find_by_place(sides: tuple[Side, Side], alignment: Alignment, patterns: Patt
                 yield Occurrence(side, fused, members, verdict.confidence, verdict.evidence)
 
 
-def _leftovers(sides: tuple[Side, Side], lane: Lane, patterns: Patterns) -> list[tuple[list[int], list[int]]]:
+def _leftovers(
+    sides: tuple[Launches, Launches], lane: Lane, patterns: Patterns
+) -> list[tuple[list[int], list[int]]]:
     """Each region's unexplained kernels. A known chain that a staying kernel divides is put together."""
     left = [(_working(sides[0], r.sides[0]), _working(sides[1], r.sides[1])) for r in lane.regions]
     for index in range(len(left) if len(left) > 1 else 0):
@@ -82,7 +86,7 @@ def _leftovers(sides: tuple[Side, Side], lane: Lane, patterns: Patterns) -> list
     return left
 
 
-def _working(side: Side, positions: list[int]) -> list[int]:
+def _working(side: Launches, positions: list[int]) -> list[int]:
     return [position for position in positions if side.free[position] and not side.traits[position].view]
 
 
@@ -92,11 +96,11 @@ def _recipe_for(chain: Sequence[Traits], patterns: Patterns) -> Recipe | None:
     return next(fitting, None)
 
 
-def _signature(side: Side, positions: list[int]) -> tuple[object, ...]:
+def _signature(side: Launches, positions: list[int]) -> tuple[object, ...]:
     return tuple((k.key, k.input_shapes, k.output_shapes) for k in map(side.kernels.__getitem__, positions))
 
 
-def _items(side: Side, regions: list[list[int]], scale: float) -> list[_Item]:
+def _items(side: Launches, regions: list[list[int]], scale: float) -> list[_Item]:
     return [
         _Item(
             index,

@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 from statistics import median
 
 from tracepipe.analysis.fusion.model import Candidate, Kernel
-from tracepipe.analysis.fusion.patterns import Patterns
 from tracepipe.analysis.fusion.shapes import Identity, identities, sizes
 from tracepipe.analysis.fusion.traffic import saving_ns
-from tracepipe.analysis.fusion.traits import Side
+from tracepipe.analysis.fusion.traits import Launches
+from tracepipe.operators.patterns import Patterns
 
 _LONGEST = 16
 # A chain that runs only once has to take this long.
@@ -24,7 +24,7 @@ _NOT_VECTOR = frozenset({"AI_CPU", "MIX_AIC", "DSA", "DSA_SQE", "DVPP"})
 
 def find_candidates(sequence: Sequence[Kernel], patterns: Patterns, units: int = 1) -> tuple[Candidate, ...]:
     """The repeated or large chains of a run that holds `sequence` `units` times, by what fusing could save."""
-    side = Side(sequence, patterns)
+    side = Launches(sequence, patterns)
     like: dict[tuple[str, ...], list[list[int]]] = defaultdict(list)
     for stretch in _Stretches(side, patterns):
         for chain in _pieces(stretch, [sequence[position].key for position in stretch]):
@@ -62,7 +62,7 @@ def _shares_an_input(chain: Sequence[Kernel]) -> bool:
 class _Stretches:
     """The longest runs of vector kernels on one stream in which each uses a tensor of the run."""
 
-    def __init__(self, side: Side, patterns: Patterns) -> None:
+    def __init__(self, side: Launches, patterns: Patterns) -> None:
         self._kernels = side.kernels
         self._streams: dict[int | None, list[int]] = defaultdict(list)
         self._fusible = []
@@ -169,7 +169,7 @@ def _period(keys: list[str], at: int) -> int:
     return best
 
 
-def _loss(side: Side, chain: list[int]) -> str | None:
+def _loss(side: Launches, chain: list[int]) -> str | None:
     """A softmax is a cross entropy if the labels are picked out and a logarithm is taken, in it or just after it."""
     own = {side.traits[position].operation for position in chain}
     around = {traits.operation for traits in side.traits[chain[0] : chain[-1] + 4]}

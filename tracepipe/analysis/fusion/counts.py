@@ -6,8 +6,8 @@ from collections.abc import Iterator, Mapping
 
 from tracepipe.analysis.fusion.detect import mirrored
 from tracepipe.analysis.fusion.model import Fusion, Kernel
-from tracepipe.analysis.fusion.patterns import Patterns
 from tracepipe.analysis.fusion.traits import Traits, traits_of
+from tracepipe.operators.patterns import Patterns
 from tracepipe.phrases import listing, phrase
 
 Totals = Mapping[str, tuple[float, float]]  # operator type -> calls, microseconds

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from tracepipe.analysis.fusion.align import align
 from tracepipe.analysis.fusion.by_name import find_by_name
@@ -12,8 +13,8 @@ from tracepipe.analysis.fusion.by_place import find_by_place
 from tracepipe.analysis.fusion.model import Fusion, Kernel
 from tracepipe.analysis.fusion.moves import set_aside_moves
 from tracepipe.analysis.fusion.occurrence import Occurrence
-from tracepipe.analysis.fusion.patterns import Patterns
-from tracepipe.analysis.fusion.traits import Side
+from tracepipe.analysis.fusion.traits import Launches
+from tracepipe.operators.patterns import Patterns
 
 _SUREST_FIRST = ("high", "medium", "low")
 
@@ -44,7 +45,7 @@ def mirrored(fusion: Fusion) -> Fusion:
 
 
 def _find(base: Sequence[Kernel], head: Sequence[Kernel], patterns: Patterns) -> tuple[Fusion, ...]:
-    sides = Side(base, patterns), Side(head, patterns)
+    sides = Launches(base, patterns), Launches(head, patterns)
     alignment = align(*sides)
     set_aside_moves(sides, alignment)
     findings = [finding for lane in alignment.lanes for finding in find_by_name(sides, lane, patterns)]

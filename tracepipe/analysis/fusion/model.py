@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import ClassVar, Literal, NamedTuple
+
+from msgspec import Struct
 
 Confidence = Literal["high", "medium", "low"]
 
@@ -26,19 +27,10 @@ class Kernel(NamedTuple):
     output_dtypes: str | None = None
 
 
-@dataclass(frozen=True)
-class Fused:
-    """A kernel that does the work of several. Unless `members_complete`, there may be more members."""
-
-    source: str
-    evidence: Literal["declared", "name", "library"]
-    members: tuple[str, ...]
-    members_complete: bool
-
-
-@dataclass(frozen=True)
-class Fusion:
+class Fusion(Struct, frozen=True):
     """Like regions of two sequences. `before` and `after` show one of them; the savings cover all."""
+
+    NOT_IN_JSON: ClassVar = ("base_positions", "head_positions")
 
     direction: Literal["gained", "lost"]
     before: tuple[str, ...]
@@ -48,16 +40,17 @@ class Fusion:
     saved_us: float
     confidence: Confidence
     evidence: tuple[str, ...]
-    base_positions: tuple[int, ...] = field(default=(), metadata={"json": False})
-    head_positions: tuple[int, ...] = field(default=(), metadata={"json": False})
+    base_positions: tuple[int, ...] = ()
+    head_positions: tuple[int, ...] = ()
 
 
-@dataclass(frozen=True)
-class Candidate:
+class Candidate(Struct, frozen=True):
     """A chain that could be one kernel. The figures cover the whole run, on the one of `ranks` where it costs most.
 
     `slowest` is its longest launch. With `is_linked`, shapes show that the kernels share a tensor.
     """
+
+    NOT_IN_JSON: ClassVar = ("slowest", "is_linked")
 
     operators: tuple[str, ...]
     occurrences: int
@@ -66,12 +59,11 @@ class Candidate:
     library_operator: str | None
     shapes_checked: bool
     ranks: tuple[int, ...] = ()
-    slowest: Kernel | None = field(default=None, metadata={"json": False})
-    is_linked: bool = field(default=False, metadata={"json": False})
+    slowest: Kernel | None = None
+    is_linked: bool = False
 
 
-@dataclass(frozen=True)
-class Expectation:
+class Expectation(Struct, frozen=True):
     """Launches by operator type. `missing` and `unexpected` hold the differences."""
 
     met: bool

@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable
 from typing import NamedTuple
 
 from tracepipe.analysis.fusion.align import Alignment, Region
-from tracepipe.analysis.fusion.traits import Side
+from tracepipe.analysis.fusion.traits import Launches
 
 _NEAR = 8  # matched kernels that a moved one may pass on the evidence of its name alone
 
@@ -19,7 +19,7 @@ class _Stray(NamedTuple):
     alone: bool  # nothing of the other side stands in its place
 
 
-def set_aside_moves(sides: tuple[Side, Side], alignment: Alignment) -> None:
+def set_aside_moves(sides: tuple[Launches, Launches], alignment: Alignment) -> None:
     strays: dict[int, list[_Stray]] = defaultdict(list)
     common = set(alignment.tokens[0]) & set(alignment.tokens[1])
     offset = 0
@@ -57,7 +57,9 @@ def set_aside_moves(sides: tuple[Side, Side], alignment: Alignment) -> None:
                 _set_aside_renames(sides, region)
 
 
-def _pair(sides: tuple[Side, Side], like: list[_Stray], fits: Callable[[_Stray, _Stray], bool]) -> None:
+def _pair(
+    sides: tuple[Launches, Launches], like: list[_Stray], fits: Callable[[_Stray, _Stray], bool]
+) -> None:
     waiting: list[_Stray] = []
     for stray in like:
         if not sides[stray.side].free[stray.position]:
@@ -72,7 +74,7 @@ def _pair(sides: tuple[Side, Side], like: list[_Stray], fits: Callable[[_Stray, 
             waiting.append(stray)
 
 
-def _set_aside_renames(sides: tuple[Side, Side], region: Region) -> None:
+def _set_aside_renames(sides: tuple[Launches, Launches], region: Region) -> None:
     """`MatMulV2` in the place of `MatMulV3` is the same operation, whatever went with it."""
     waiting: dict[Hashable, list[int]] = defaultdict(list)
     for position in sides[0].still_free(region.sides[0])[::-1]:

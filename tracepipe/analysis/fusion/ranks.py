@@ -4,19 +4,17 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 
-from tracepipe.analysis.figures.sequences import load_sequences
+from msgspec import Struct
+from msgspec.structs import replace
+
 from tracepipe.analysis.fusion.candidates import find_candidates
-from tracepipe.analysis.fusion.model import Candidate
-from tracepipe.analysis.fusion.patterns import Patterns
-from tracepipe.records import Run
-from tracepipe.schema import TEXT
-from tracepipe.summary.cache import Summarised
+from tracepipe.analysis.fusion.model import Candidate, Kernel
+from tracepipe.digest.model import Digest, KernelOrder, Signature, StepKind
+from tracepipe.operators.patterns import Patterns
 
 
-@dataclass(frozen=True)
-class Search:
+class Search(Struct, frozen=True):
     """One kind of rank. The candidates' figures cover `units` units; `kinds` is how many kinds its run has."""
 
     candidates: tuple[Candidate, ...]
@@ -25,42 +23,41 @@ class Search:
     kinds: int
 
 
-@dataclass(frozen=True)
-class _Kind:
-    run_id: str
-    capture_id: str
-    units: int
-    ranks: tuple[int, ...]
-    kinds: int
+def in_order(
+    order: KernelOrder, digest: Digest, types_from_names: bool = False
+) -> tuple[list[Kernel], list[int]]:
+    """The kernels of a step, and the likeness of each."""
+    used = set(order.signatures)
+    kernels = {kernel.signature: kernel for kernel in digest.signatures if kernel.signature in used}
+    described = {key: _described(kernel, types_from_names) for key, kernel in kernels.items()}
+    timed = zip(order.signatures, order.durations_ns, order.starts_ns, order.streams, strict=True)
+    return (
+        [Kernel._make((*described[key][0], *times, *described[key][1])) for key, *times in timed],
+        [kernels[key].likeness for key in order.signatures],
+    )
 
 
-@dataclass(frozen=True)
-class _Dtypes:
-    likeness: int
-    input_dtypes: str | None
-    output_dtypes: str | None
+def _described(k: Signature, types_from_names: bool) -> tuple[tuple[object, ...], tuple[object, ...]]:
+    """The fields of a `Kernel` before its times, and after them."""
+    op_type, members = (
+        k.name_type if types_from_names else k.op_type,
+        filter(None, (k.members or "").split(";")),
+    )
+    # Where nothing says what the outputs' data types are, the inputs' would mislead.
+    dtypes = k.input_dtypes if k.output_dtypes is not None or k.output_shapes is None else None
+    return (
+        (k.name or k.name_key, k.name_key, op_type, k.core, k.input_shapes, k.output_shapes),
+        (tuple(members), k.launch_op, dtypes, k.output_dtypes),
+    )
 
 
-def search_runs(summaries: Summarised, runs: Sequence[Run], patterns: Patterns) -> dict[str, list[Search]]:
-    """By run id. A run with no timeline has none."""
-    captures = {capture.capture_id: capture for run in runs for capture in run.captures}
-    kinds = [kind for kind in summaries.db.typed(_Kind, "fusion/rank_kinds") if kind.capture_id in captures]
-    summaries.db.table("searched", {"capture_id": TEXT}, [(kind.capture_id,) for kind in kinds])
-    dtypes = {row.likeness: row for row in summaries.db.typed(_Dtypes, "fusion/dtypes")}
-    sequences = load_sequences(summaries, (captures[kind.capture_id] for kind in kinds))
-    searches = defaultdict(list)
-    for kind in kinds:
-        if sequence := sequences.get(kind.capture_id):
-            kernels = [
-                kernel._replace(
-                    input_dtypes=dtypes[like].input_dtypes, output_dtypes=dtypes[like].output_dtypes
-                )
-                for kernel, like in zip(*sequence.kernels(), strict=True)
-            ]
-            found = (
-                replace(each, ranks=kind.ranks) for each in find_candidates(kernels, patterns, kind.units)
-            )
-            searches[kind.run_id].append(Search(tuple(found), kind.units, sequence.rank, kind.kinds))
+def search(digest: Digest, kind: StepKind, patterns: Patterns) -> list[Search]:
+    """A run with no timeline has none."""
+    searches = []
+    for order in kind.orders:
+        found = find_candidates(in_order(order, digest)[0], patterns, order.steps)
+        candidates = tuple(replace(each, ranks=order.ranks) for each in found)
+        searches.append(Search(candidates, order.steps, order.rank, order.groups))
     return searches
 
 

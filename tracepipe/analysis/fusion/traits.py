@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from tracepipe.analysis.fusion.model import Kernel
-from tracepipe.analysis.fusion.names import node_type, read_name
-from tracepipe.analysis.fusion.patterns import Patterns, Recipe
+from tracepipe.operators.names import node_type, read_name
+from tracepipe.operators.patterns import Patterns, Recipe
 
 
 class Traits(NamedTuple):
@@ -49,7 +49,7 @@ def traits_of(kernel: Kernel, patterns: Patterns) -> Traits:
     )
 
 
-class Side:
+class Launches:
     """One sequence, with each kernel's traits and whether it is still unexplained."""
 
     def __init__(self, kernels: Sequence[Kernel], patterns: Patterns) -> None:

@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import math
-from dataclasses import replace
-from typing import TypeVar
+
+from msgspec.structs import replace
 
 from tracepipe.analysis.compare.comparison import CaseComparison
 from tracepipe.analysis.gate.inputs import measurements
 from tracepipe.analysis.gate.policy import Policy
 from tracepipe.analysis.stats.drift import Drift
-from tracepipe.analysis.stats.verdict import Judgement
-
-Judged = TypeVar("Judged", Judgement, CaseComparison)
+from tracepipe.analysis.stats.verdict import Verdicted
 
 
-def controlled(judged: Judged, case: CaseComparison, policy: Policy, *, over_eager: bool = False) -> Judged:
+def controlled(
+    judged: Verdicted, case: CaseComparison, policy: Policy, *, over_eager: bool = False
+) -> Verdicted:
     """With `over_eager` the figure is a time divided by eager's, which a drift moves the other way."""
     # Only bench records details. Under the eager backend the two times are one, and so no control.
     base, head = (
@@ -31,4 +31,4 @@ def controlled(judged: Judged, case: CaseComparison, policy: Policy, *, over_eag
         return judged
     # The PR may have slowed eager too, so no slowdown is ruled out.
     interval = (judged.interval[0], math.inf) if judged.verdict == "slower" else judged.interval
-    return replace(judged, verdict="inconclusive", reason=drift.reason(), interval=interval)
+    return replace(judged.withheld(drift.reason()), interval=interval)

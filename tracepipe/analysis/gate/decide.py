@@ -4,19 +4,19 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from statistics import median
+
+from msgspec.structs import replace
 
 from tracepipe.analysis.compare.compare import compare
 from tracepipe.analysis.compare.comparison import CaseComparison, Comparison
 from tracepipe.analysis.compare.environment import settings_of
-from tracepipe.analysis.compare.judging import Judge
 from tracepipe.analysis.compare.pairing import pair_cases
 from tracepipe.analysis.compare.shown import with_timelines
 from tracepipe.analysis.gate.checks import CHECKS, Rule
 from tracepipe.analysis.gate.correctness import is_correct
 from tracepipe.analysis.gate.coverage import repeats_of
-from tracepipe.analysis.gate.inputs import Clocked, Inputs, absent
+from tracepipe.analysis.gate.inputs import Inputs, Timings, UnitResults, absent
 from tracepipe.analysis.gate.policy import Policy, matches
 from tracepipe.analysis.gate.provenance import commits_of
 from tracepipe.analysis.gate.result import (
@@ -25,18 +25,18 @@ from tracepipe.analysis.gate.result import (
     CaseRow,
     Check,
     Decision,
-    Figure,
     Gate,
     GateSide,
     Remark,
     Waiver,
 )
 from tracepipe.analysis.gate.timing import latency_and_slowdown
+from tracepipe.analysis.stats.verdict import Judge, Judged
+from tracepipe.digest.loading import load_digests
 from tracepipe.phrases import listing, natural, phrase
 from tracepipe.store.attachments import not_read, unit_results
 from tracepipe.store.catalog import Catalog
 from tracepipe.store.selectors import Selection
-from tracepipe.summary.cache import open_summaries
 
 
 def gate(
@@ -50,24 +50,38 @@ def gate(
 ) -> Gate:
     """`timelines` is the number of regressions, worst first, whose typical unit is to be drawn."""
     policy = policy or Policy()
-    comparison = _compare(store, base, head, policy, judge)
-    cases = comparison.cases if comparison else ()
-    inputs = Inputs(
-        policy,
+    per_case = {pair.case: policy.thresholds(pair.case) for pair in pair_cases(base, head)}
+    comparison = (
+        compare(store, base, head, policy.settings, per_case=per_case, judge=judge) if per_case else None
+    )
+    result = decide(
+        comparison,
         base,
         head,
-        cases,
-        *latency_and_slowdown(cases, policy, judge),
-        unit_results(store, base.runs),
-        unit_results(store, head.runs),
+        policy,
+        (unit_results(store, base.runs), unit_results(store, head.runs)),
+        judge,
     )
+    drawn, scope = result.regressions[:timelines], policy.settings.scope
+    digests = load_digests(store, [run for case in drawn for run in case.middle_runs], scope)
+    return replace(
+        result, regressions=(*with_timelines(store, scope, digests, drawn), *result.regressions[timelines:])
+    )
+
+
+def decide(
+    comparison: Comparison | None,
+    base: Selection,
+    head: Selection,
+    policy: Policy,
+    unit_tests: tuple[UnitResults, UnitResults] = ({}, {}),
+    judge: Judge | None = None,
+) -> Gate:
+    cases = comparison.cases if comparison else ()
+    inputs = Inputs(policy, base, head, cases, *latency_and_slowdown(cases, policy, judge), *unit_tests)
     used: Counter[Waiver] = Counter()
     checks = tuple(_check(rule, inputs, used) for rule in CHECKS)
     undecided = _undecided(checks)
-    regressions = _regressions(inputs, checks)
-    if runs := [run for case in regressions[:timelines] for run in case.middle_runs]:
-        with open_summaries(store, runs, policy.settings.scope) as summaries:
-            regressions[:timelines] = with_timelines(summaries, regressions[:timelines])
     return Gate(
         _decision(checks),
         _side(base),
@@ -78,22 +92,13 @@ def gate(
         waivers=tuple(replace(waiver, used=used[waiver]) for waiver in policy.waivers),
         environment=comparison.environment if comparison else settings_of(base.runs, head.runs),
         cases=tuple(_row(case, inputs, undecided) for case in _objections_first(cases, checks)),
-        regressions=tuple(regressions),
+        regressions=tuple(_regressions(inputs, checks)),
         comparison=comparison,
     )
 
 
 def _side(side: Selection) -> GateSide:
     return GateSide(side.name, commits_of(side.runs), not_read(side.runs))
-
-
-def _compare(
-    store: Catalog, base: Selection, head: Selection, policy: Policy, judge: Judge | None
-) -> Comparison | None:
-    per_case = {pair.case: policy.thresholds(pair.case) for pair in pair_cases(base, head)}
-    if not per_case:
-        return None
-    return compare(store, base, head, policy.settings, per_case=per_case, judge=judge)
 
 
 def _check(rule: Rule, inputs: Inputs, used: Counter[Waiver]) -> Check:
@@ -171,29 +176,33 @@ def _undecided(checks: Sequence[Check]) -> set[tuple[str, str | None]]:
 
 
 def _row(case: CaseComparison, inputs: Inputs, undecided: set[tuple[str, str | None]]) -> CaseRow:
-    def believed(check: str, figure: Figure) -> Figure:
-        is_doubted = figure.verdict and (check, case.case) in undecided
-        return replace(figure, verdict="inconclusive") if is_doubted else figure
+    def believed(check: str, judged: Judged[float | None]) -> Judged[float | None]:
+        bare: Judged[float | None] = Judged(**judged.fields())
+        return bare.withheld(judged.reason) if (check, case.case) in undecided else bare
 
-    kernel_time = Figure(case.base_us, case.head_us, case.change, case.verdict if case.base else None)
-    step = Figure(c.base_us, c.head_us, c.change, c.verdict) if (c := case.clock) else Figure()
+    step = case.step_time
     return CaseRow(
         case.case,
         believed("latency", _figure(inputs.latency, case.case)),
         believed("speedup", _figure(inputs.slowdown, case.case, inverse=True)),
         is_correct(case.head_runs),
-        believed("kernel_time", kernel_time),
+        believed("kernel_time", case) if case.base else None,
+        believed("kernel_time" if step.verdict == "faster" else "", step) if step else None,
         case.unit,
         *(repeats_of(case, inputs) or (len(case.base_runs), len(case.head_runs))),
-        believed("kernel_time", step) if step.verdict == "faster" else step,
     )
 
 
-def _figure(figure: Clocked, case: str, *, inverse: bool = False) -> Figure:
+def _figure(timings: Timings, case: str, *, inverse: bool = False) -> Judged[float | None]:
     base, head = (
-        (1 / median(values) if inverse else median(values)) if values else None
-        for values in figure.values[case]
+        (median(values) ** (-1 if inverse else 1)) if values else None for values in timings.values[case]
     )
-    if base is None or head is None:
-        return Figure(base, head)
-    return Figure(base, head, head / base - 1, figure.judgements[case].verdict)
+    judged = timings.judgements.get(case)
+    verdict, reason = (judged.verdict, judged.reason) if judged else ("inconclusive", "")
+    return Judged(
+        verdict=verdict,
+        reason=reason,
+        base_us=base,
+        head_us=head,
+        change=head / base - 1 if base and head else None,
+    )

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from tracepipe.analysis.compare.comparison import CaseComparison
 from tracepipe.analysis.gate.policy import Policy
@@ -14,27 +15,27 @@ from tracepipe.readers.unit_results import Status
 from tracepipe.records import Measurement, Run
 from tracepipe.store.selectors import Selection
 
+UnitResults = Mapping[str, set[Status]]
 
-@dataclass(frozen=True)
-class Clocked:
-    """A figure taken by the clock: each case's values, and a judgement where both sides have some."""
+
+class Timings(Struct, frozen=True):
+    """A figure timed with the profiler off: each case's values, and a judgement where both sides have some."""
 
     values: Mapping[str, Samples]
     judgements: Mapping[str, Judgement]
 
 
-@dataclass(frozen=True)
-class Inputs:
+class Inputs(Struct, frozen=True):
     """`cases` are worst first, and include those that only one side has. `slowdown` is 1 / speedup."""
 
     policy: Policy
     base: Selection
     head: Selection
     cases: Sequence[CaseComparison]
-    latency: Clocked
-    slowdown: Clocked
-    base_tests: Mapping[str, set[Status]]
-    head_tests: Mapping[str, set[Status]]
+    latency: Timings
+    slowdown: Timings
+    base_tests: UnitResults
+    head_tests: UnitResults
 
     @property
     def shared(self) -> list[CaseComparison]:

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import fnmatch
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
 from typing import Any
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from tracepipe.analysis.figures.settings import Settings
 from tracepipe.analysis.gate.result import Waiver
 from tracepipe.analysis.stats.verdict import Thresholds
 
 
-@dataclass(frozen=True)
-class Policy:
+class Policy(Struct, frozen=True):
     """`require`, `fail_on` and `warn_only` name checks; `may_differ`, the settings that are the code under test."""
 
     settings: Settings = field(default_factory=Settings)
@@ -24,7 +25,7 @@ class Policy:
     warn_only: tuple[str, ...] = ()
     may_differ: tuple[str, ...] = ("torch_npu",)
     # Fields of `Thresholds`, by the pattern of the cases that they apply to. A later pattern wins.
-    cases: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    cases: Mapping[str, Mapping[str, float]] = {}
     waivers: tuple[Waiver, ...] = ()
     file: str | None = None
 

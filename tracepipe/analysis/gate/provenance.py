@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from tracepipe.analysis.compare.comparison import CaseComparison, Setting
 from tracepipe.analysis.compare.environment import affects_timing, settings_of

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
 from typing import ClassVar, Literal
 
+from msgspec import Struct
+
 from tracepipe.analysis.compare.comparison import CaseComparison, Comparison, Setting
-from tracepipe.analysis.stats.verdict import Verdict
+from tracepipe.analysis.stats.verdict import Judged
 
 Decision = Literal["pass", "fail", "inconclusive"]
 Outcome = Literal["fail", "inconclusive", "warning", "waived", "not checked", "pass"]
@@ -14,20 +15,20 @@ WORST_FIRST: tuple[Outcome, ...] = ("fail", "inconclusive", "warning", "waived",
 OBJECTIONS = WORST_FIRST[:3]
 
 
-@dataclass(frozen=True)
-class Remark:
+class Remark(Struct, frozen=True):
     """A piece of evidence. `subject` is the case, unit test or setting; `waiver` is why it was waived."""
+
+    NOT_IN_JSON: ClassVar = ("follows",)
 
     result: Outcome
     subject: str | None
     message: str
     waiver: str | None = None
     # The check whose objection this one merely follows from. A waiver of that covers both.
-    follows: str | None = field(default=None, metadata={"json": False})
+    follows: str | None = None
 
 
-@dataclass(frozen=True)
-class Check:
+class Check(Struct, frozen=True):
     """`name` is its key in the policy, `title` what it asserts. `findings` come worst first."""
 
     name: str
@@ -37,8 +38,7 @@ class Check:
     findings: tuple[Remark, ...] = ()
 
 
-@dataclass(frozen=True)
-class Waiver:
+class Waiver(Struct, frozen=True):
     """`subject` is a pattern with `*`; None waives the whole check. `used` counts the findings it excused."""
 
     check: str
@@ -47,33 +47,22 @@ class Waiver:
     used: int = 0
 
 
-@dataclass(frozen=True)
-class Figure:
-    """Medians over the repeats. A side that did not measure it is None, and then so is the verdict."""
-
-    base: float | None = None
-    head: float | None = None
-    change: float | None = None
-    verdict: Verdict | None = None
-
-
-@dataclass(frozen=True)
-class CaseRow:
-    """`correct` is the head's; None where it was not checked. Kernel time and step time are per `unit`."""
+class CaseRow(Struct, frozen=True):
+    """`correct` is the head's. None is "not measured". The figures of `speedup` are ratios, and no times."""
 
     case: str
-    latency_us: Figure
-    speedup: Figure
+    latency: Judged[float | None]
+    speedup: Judged[float | None]
     correct: bool | None
-    kernel_time_us: Figure
+    # Per `unit`.
+    kernel_time: Judged[float | None] | None
+    step_time: Judged[float | None] | None
     unit: str | None
     base_repeats: int
     head_repeats: int
-    step_us: Figure = Figure()
 
 
-@dataclass(frozen=True)
-class GateSide:
+class GateSide(Struct, frozen=True):
     """`not_read` are the attachments that were kept but whose format is unknown."""
 
     name: str
@@ -81,13 +70,13 @@ class GateSide:
     not_read: tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class Gate:
+class Gate(Struct, frozen=True):
     """`regressions` are the cases whose kernels explain a failure or a warning, worst first.
 
     `comparison` has every case, for the page. It is None where neither side has a case.
     """
 
+    NOT_IN_JSON: ClassVar = ("comparison",)
     VIEW: ClassVar[str] = "gate"
 
     result: Decision
@@ -100,4 +89,4 @@ class Gate:
     environment: tuple[Setting, ...]
     cases: tuple[CaseRow, ...]
     regressions: tuple[CaseComparison, ...]
-    comparison: Comparison | None = field(default=None, metadata={"json": False})
+    comparison: Comparison | None = None

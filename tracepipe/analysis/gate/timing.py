@@ -1,16 +1,16 @@
-"""Checks that nothing got slower: on the device, by the clock, or against eager."""
+"""Checks that nothing got slower: on the device, in latency, or against eager."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 from tracepipe.analysis.compare.comparison import CaseComparison
-from tracepipe.analysis.compare.judging import Judge
 from tracepipe.analysis.gate.control import controlled
-from tracepipe.analysis.gate.inputs import Clocked, Inputs, absent, by_case, measurements, one_sided
+from tracepipe.analysis.gate.inputs import Inputs, Timings, absent, by_case, measurements, one_sided
 from tracepipe.analysis.gate.policy import Policy
-from tracepipe.analysis.gate.result import Remark
-from tracepipe.analysis.stats.verdict import Judgement, judge
+from tracepipe.analysis.gate.result import Outcome, Remark
+from tracepipe.analysis.stats.verdict import Judge, Judged, Judgement, judge
 from tracepipe.phrases import duration, percent_change, phrase
 from tracepipe.problems import Comparing
 from tracepipe.records import Measurement
@@ -20,22 +20,22 @@ _NOT_WORSE = phrase("No worse than the parent")
 
 def latency_and_slowdown(
     cases: Sequence[CaseComparison], policy: Policy, test: Judge | None = None
-) -> tuple[Clocked, Clocked]:
+) -> tuple[Timings, Timings]:
     """Both are timed with the profiler off. The slowdown is the latency over eager's."""
     return (
-        _clocked(cases, lambda m: m.steady_us, policy, test or judge),
-        _clocked(cases, lambda m: m.speedup and 1 / m.speedup, policy, test or judge, over_eager=True),
+        _timings(cases, lambda m: m.steady_us, policy, test or judge),
+        _timings(cases, lambda m: m.speedup and 1 / m.speedup, policy, test or judge, over_eager=True),
     )
 
 
-def _clocked(
+def _timings(
     cases: Sequence[CaseComparison],
     figure: Callable[[Measurement], float | None],
     policy: Policy,
     test: Judge,
     *,
     over_eager: bool = False,
-) -> Clocked:
+) -> Timings:
     """Larger values of `figure` are slower."""
     values = {}
     for case in cases:
@@ -47,7 +47,7 @@ def _clocked(
     both = {name: sides for name, sides in values.items() if all(sides)}
     per_case = {name: policy.thresholds(name) for name in both}
     judged = test(both, policy.settings.thresholds, per_case)
-    return Clocked(
+    return Timings(
         values,
         {
             c.case: controlled(judged[c.case], c, policy, over_eager=over_eager)
@@ -68,22 +68,22 @@ def kernel_time(inputs: Inputs) -> Iterator[Remark]:
 
 
 def latency(inputs: Inputs) -> Iterator[Remark]:
-    return _by_clock(inputs, inputs.latency, lambda j: _times(j.base, j.head))
+    return _unprofiled(inputs, inputs.latency, lambda j: before_and_after(j.base_us, j.head_us))
 
 
 def speedup(inputs: Inputs) -> Iterator[Remark]:
     def figures(judged: Judgement) -> str:
         return phrase(
             "{base:,.2f}x → {head:,.2f}x ({change}).",
-            base=1 / judged.base,
-            head=1 / judged.head,
-            change=percent_change(judged.base / judged.head - 1),
+            base=1 / judged.base_us,
+            head=1 / judged.head_us,
+            change=percent_change(judged.base_us / judged.head_us - 1),
         )
 
-    return _by_clock(inputs, inputs.slowdown, figures)
+    return _unprofiled(inputs, inputs.slowdown, figures)
 
 
-def _by_clock(inputs: Inputs, figure: Clocked, figures: Callable[[Judgement], str]) -> Iterator[Remark]:
+def _unprofiled(inputs: Inputs, figure: Timings, figures: Callable[[Judgement], str]) -> Iterator[Remark]:
     def finding(case: str) -> Remark | None:
         base, head = figure.values[case]
         if judged := figure.judgements.get(case):
@@ -107,39 +107,33 @@ def _kernel_finding(case: CaseComparison, inputs: Inputs) -> Remark | None:
         return Remark("inconclusive", case.case, case.reason)
     # Host time, unlike a device's, follows the machine's speed.
     judged = controlled(case, case, inputs.policy) if case.is_host_time else case
-    finding = _slowdown(case.case, judged, _times(case.base_us, case.head_us), inputs.policy)
+    finding = _slowdown(case.case, judged, before_and_after(case.base_us, case.head_us), inputs.policy)
     # Whole runs of different lengths: the shorter would read as faster.
     uneven = [c for c in case.caveats if c.code == Comparing.DIFFERENT_UNIT_COUNTS and c.warns]
     return finding or (Remark("inconclusive", case.case, uneven[0].message) if uneven else None)
 
 
-def _slowdown(case: str, judged: Judgement | CaseComparison, figures: str, policy: Policy) -> Remark | None:
-    def because(reason: str) -> str:
-        return phrase("{figures} {reason}", figures=figures, reason=reason)
-
+def objection(judged: Judged[Any], case: str, policy: Policy) -> tuple[Outcome, str] | None:
+    """Why a figure does not pass, if it does not. Every timed check goes by this."""
     if judged.provisional and policy.min_repeats > 1:
-        return Remark(
-            "inconclusive", case, because(phrase("One run on a side cannot tell a change from noise."))
-        )
+        return "inconclusive", phrase("One run on a side cannot tell a change from noise.")
+    if judged.verdict == "slower":
+        return "fail", judged.reason
     if policy.strict:
         # Equal medians can differ in their last bits, after a division.
-        is_worse = (judged.change or 0) > 1e-12
-        return (
-            Remark("fail", case, because(phrase("The median is worse than the parent's.")))
-            if is_worse
-            else None
-        )
-    if judged.verdict == "slower":
-        return Remark("fail", case, because(judged.reason))
+        return ("fail", phrase("The median is worse than the parent's.")) if judged.change > 1e-12 else None
     limits = policy.thresholds(case)
     # The gate asks one side of the question: it need not know whether the change is a gain.
     is_ruled_out = judged.interval and judged.interval[1] < max(limits.margin, limits.threshold)
-    if judged.verdict == "inconclusive" and not is_ruled_out:
-        return Remark("inconclusive", case, because(judged.reason))
-    return None
+    return ("inconclusive", judged.reason) if judged.verdict == "inconclusive" and not is_ruled_out else None
 
 
-def _times(base: float, head: float) -> str:
+def _slowdown(case: str, judged: Judged[Any], figures: str, policy: Policy) -> Remark | None:
+    found = objection(judged, case, policy)
+    return found and Remark(found[0], case, phrase("{figures} {reason}", figures=figures, reason=found[1]))
+
+
+def before_and_after(base: float, head: float) -> str:
     change = percent_change(head / base - 1)
     return phrase("{base} → {head} ({change}).", base=duration(base), head=duration(head), change=change)
 

@@ -5,8 +5,9 @@ from __future__ import annotations
 import itertools
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
 from statistics import median
+
+from msgspec import Struct
 
 from tracepipe.analysis.compare.caveats import run_caveats
 from tracepipe.analysis.compare.comparison import Setting
@@ -15,11 +16,13 @@ from tracepipe.analysis.compare.environment import PROFILER_SETTINGS, affects_ti
 from tracepipe.analysis.figures.settings import METRICS, Settings
 from tracepipe.analysis.figures.units import Measured, choose_basis
 from tracepipe.analysis.history.result import Gap
+from tracepipe.analysis.repeats import repeats_by
 from tracepipe.phrases import listing, phrase
 from tracepipe.problems import Comparing, Problem
 from tracepipe.records import Run
 
-CLOCK = "clock"
+# The metric of `bench` results that have no profile.
+LATENCY = "clock"
 _RECORDED = ("chip", "chip_family", "ai_cores", "cann")
 _NAMES = {
     "chip": phrase("The chip"),
@@ -37,8 +40,7 @@ _SENTENCES = {
 }
 
 
-@dataclass(frozen=True)
-class Reading:
+class Reading(Struct, frozen=True):
     """The repeats of one revision under one set of `conditions`, of which any change breaks the line."""
 
     position: int
@@ -48,16 +50,14 @@ class Reading:
     conditions: Mapping[str, str]
 
 
-@dataclass
-class Stretch:
+class Stretch(Struct):
     unit: str
     reason: str | None = None
     differences: tuple[Setting, ...] = ()
-    readings: list[Reading] = field(default_factory=list)
+    readings: list[Reading] = []
 
 
-@dataclass(frozen=True)
-class Track:
+class Track(Struct, frozen=True):
     """A series before its shifts are known."""
 
     name: str
@@ -72,9 +72,8 @@ class Track:
 def tracks(
     runs: Sequence[Run], positions: Mapping[str, int], measured: Mapping[str, Measured], settings: Settings
 ) -> list[Track]:
-    groups: dict[tuple[str, str | None], list[Run]] = defaultdict(list)
-    for run in sorted(runs, key=lambda run: positions[run.run_id]):
-        groups[run.case, run.filing.backend].append(run)
+    in_order = sorted(runs, key=lambda run: positions[run.run_id])
+    groups = repeats_by(in_order, lambda run: (run.case, run.filing.backend))
     several = len({backend for _, backend in groups}) > 1
     found = []
     for (case, backend), group in groups.items():
@@ -102,11 +101,10 @@ def _track(
     measured: Mapping[str, Measured],
     settings: Settings,
 ) -> Track:
-    on_clock = not any(run.captures for run in runs)
+    by_latency = not any(run.captures for run in runs)
     readings, gaps, usable, left_out = [], [], [], 0
-    for position, group in itertools.groupby(runs, key=lambda run: positions[run.run_id]):
-        repeats = list(group)
-        faults = [_fault(run, measured.get(run.run_id), on_clock, settings) for run in repeats]
+    for position, repeats in repeats_by(runs, lambda run: positions[run.run_id]).items():
+        faults = [_fault(run, measured.get(run.run_id), by_latency, settings) for run in repeats]
         good = [run for run, fault in zip(repeats, faults, strict=True) if not fault]
         failure = next(filter(None, map(_failure, repeats)), None)
         if failure or not good:
@@ -119,11 +117,11 @@ def _track(
             alike[tuple(_conditions(run, measured.get(run.run_id), settings).items())].append(run)
         readings += [_reading(position, own, dict(key), measured, settings) for key, own in alike.items()]
     stretches = _stretches(readings)
-    for stretch in () if on_clock else stretches:
+    for stretch in () if by_latency else stretches:
         own = [measured[run.run_id] for reading in stretch.readings for run in reading.runs]
         stretch.unit = choose_basis(own, settings).unit
     caveats = tuple(_caveats(usable, left_out, measured, settings))
-    metric = CLOCK if on_clock else settings.metric
+    metric = LATENCY if by_latency else settings.metric
     return Track(name, runs[0].case, runs[0].filing.backend, metric, stretches, tuple(gaps), caveats)
 
 
@@ -136,16 +134,15 @@ def _failure(run: Run) -> str | None:
     return None
 
 
-def _fault(run: Run, measured: Measured | None, on_clock: bool, settings: Settings) -> str | None:
+def _fault(run: Run, measured: Measured | None, by_latency: bool, settings: Settings) -> str | None:
     """Why a run is not drawn. One that lost rows would read as a speed-up."""
     if run.measurement and run.measurement.status == "unavailable":
         return phrase("The backend was unavailable.")
     if lost := next((problem for problem in run.all_problems if problem.withholds), None):
         return lost.message
-    if on_clock:
+    if by_latency:
         return None if run.measurement and run.measurement.steady_us else phrase("It was not timed.")
-    metric = METRICS[settings.metric]
-    if not (measured and getattr(measured.typical, metric) and getattr(measured.total, metric)):
+    if not measured:
         return phrase("Its runs have nothing to compare. Check --metric, --skip-steps and --exclude.")
     return next((problem.message for problem in lost_rows(measured)), None)
 

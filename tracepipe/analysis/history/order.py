@@ -6,10 +6,11 @@ import itertools
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from typing import Literal
+
+from msgspec import Struct
 
 from tracepipe.analysis.history.git import Commit, Repository
 from tracepipe.analysis.history.result import Revision
@@ -28,8 +29,7 @@ _MOST_REPOSITORIES = 8
 _Key = tuple[str | None, str | None]
 
 
-@dataclass(frozen=True)
-class Axis:
+class Axis(Struct, frozen=True):
     """`positions` gives each run's index into `revisions`, by run id."""
 
     revisions: tuple[Revision, ...]

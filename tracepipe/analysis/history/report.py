@@ -4,31 +4,30 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from statistics import median
 
-from tracepipe.analysis.compare.clock import with_clocks
-from tracepipe.analysis.compare.clock_words import main_cause
+from msgspec.structs import replace
+
 from tracepipe.analysis.compare.comparison import CaseComparison
 from tracepipe.analysis.compare.environment import affects_timing, environment_caveats, settings_of
 from tracepipe.analysis.compare.judging import judge_pairs
 from tracepipe.analysis.compare.pairing import Pair
-from tracepipe.analysis.figures.budget import Budgets
+from tracepipe.analysis.compare.step_words import main_cause
 from tracepipe.analysis.figures.settings import Settings
-from tracepipe.analysis.figures.units import measure_runs
-from tracepipe.analysis.history.lines import CLOCK, Stretch, Track, tracks
+from tracepipe.analysis.figures.units import usable
+from tracepipe.analysis.history.lines import LATENCY, Stretch, Track, tracks
 from tracepipe.analysis.history.order import Axis, order_runs
 from tracepipe.analysis.history.result import History, Level, Line, Point, Series, Shift
 from tracepipe.analysis.history.screening import screened
 from tracepipe.analysis.stats.change_points import LASTING, SHORTEST, Cut, Segmentation, find_shifts
-from tracepipe.analysis.stats.verdict import judge
+from tracepipe.digest.loading import Digests, load_digests
 from tracepipe.errors import TracepipeError
 from tracepipe.phrases import natural, phrase
 from tracepipe.problems import Comparing, Ranking
+from tracepipe.records import Run
 from tracepipe.store.catalog import Catalog
 from tracepipe.store.selectors import Selection
-from tracepipe.summary.cache import Summarised, open_summaries
 
 MOST_FINDINGS = 5
 # A shift is explained from this many revisions on each side, so that later, smaller changes stay out of it.
@@ -48,19 +47,18 @@ def history(
         raise TracepipeError(
             f"There is no run among {selection.name!r}. Store some with `tracepipe ingest PATH --commit HASH`."
         )
-    axis = order_runs(runs, repo)
-    with open_summaries(store, runs, settings.scope) as summaries:
-        measured = measure_runs(summaries.db, runs)
-        series = _follow(summaries, tracks(runs, axis.positions, measured, settings), axis, settings)
-        by_step = replace(settings, metric="step")
-        # Without steps, and in a benchmark, the pauses between launches need not be the program's own.
-        timed = {key: run for key, run in measured.items() if run.unit == "step" and not run.run.measurement}
-        stepped = [
-            track
-            for track in tracks(runs, axis.positions, timed, by_step)
-            if track.stretches and track.metric != CLOCK and settings.metric != "step"
-        ]
-        steps = {each.name: each for each in _follow(summaries, stepped, axis, by_step)}
+    return history_of(
+        load_digests(store, runs, settings.scope), selection.name, runs, order_runs(runs, repo), settings
+    )
+
+
+def history_of(
+    digests: Digests, selector: str, runs: Sequence[Run], axis: Axis, settings: Settings
+) -> History:
+    measured = {run.run.run_id: run for run in usable(runs, digests, settings)}
+    series = _follow(digests, tracks(runs, axis.positions, measured, settings), axis, settings)
+    by_step = replace(settings, metric="step") if settings.metric != "step" and not settings.module else None
+    steps = _step_series(digests, runs, axis, by_step) if by_step else {}
     shared = tuple(c for c in series[0].caveats if all(c in each.caveats for each in series))
     series = [
         replace(
@@ -77,7 +75,7 @@ def history(
         )
     )
     return History(
-        selector=selection.name,
+        selector=selector,
         headline=_headline(series, axis),
         order=axis.order,
         order_reason=axis.reason,
@@ -88,8 +86,17 @@ def history(
     )
 
 
-def _follow(summaries: Summarised, found: Sequence[Track], axis: Axis, settings: Settings) -> list[Series]:
-    found = screened(summaries, found, settings)
+def _step_series(digests: Digests, runs: Sequence[Run], axis: Axis, by_step: Settings) -> dict[str, Series]:
+    # Without steps, and in a benchmark, the pauses between launches need not be the program's own.
+    timed = {
+        m.run.run_id: m for m in usable(runs, digests, by_step) if m.unit == "step" and not m.run.measurement
+    }
+    found = [t for t in tracks(runs, axis.positions, timed, by_step) if t.stretches and t.metric != LATENCY]
+    return {each.name: each for each in _follow(digests, found, axis, by_step)}
+
+
+def _follow(digests: Digests, found: Sequence[Track], axis: Axis, settings: Settings) -> list[Series]:
+    found = screened(digests, found, settings)
     stretches = {(t, s): each for t, track in enumerate(found) for s, each in enumerate(track.stretches)}
     tested = max(1, sum(len(stretch.readings) >= SHORTEST for stretch in stretches.values()))
     fits = {
@@ -100,12 +107,9 @@ def _follow(summaries: Summarised, found: Sequence[Track], axis: Axis, settings:
         (t, s, cut.first): _pair(f"{t}/{s}/{cut.first}", stretches[t, s], cut)
         for (t, s), fit in fits.items()
         for cut in fit.cuts
-        if found[t].metric != CLOCK
+        if found[t].metric != LATENCY
     }
-    compared, samples = judge_pairs(summaries, list(pairs.values()), settings) if pairs else ([], {})
-    if compared and settings.metric == "step":
-        compared = with_clocks(Budgets(summaries), compared, samples, lambda v: judge(v, settings.thresholds))
-    comparisons = dict(zip(pairs, compared, strict=True))
+    comparisons = dict(zip(pairs, judge_pairs(digests, list(pairs.values()), settings), strict=True))
     return [_series(number, track, fits, comparisons, axis) for number, track in enumerate(found)]
 
 
@@ -206,7 +210,7 @@ def _explained(shift: Shift, compared: CaseComparison | None, track: Track) -> S
         fusions=compared.fusions[:MOST_FINDINGS],
         fallbacks=compared.fallbacks,
         caveats=(*shift.caveats, *caveats),
-        step_cause=main_cause(compared.clock) if compared.clock else None,
+        step_cause=main_cause(compared.step_time) if compared.step_time and track.metric == "step" else None,
     )
 
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
 from typing import ClassVar, Literal
+
+from msgspec import Struct
 
 from tracepipe.analysis.compare.comparison import Fallback, OperatorChange, Setting
 from tracepipe.analysis.figures.settings import Settings
@@ -11,8 +12,7 @@ from tracepipe.analysis.fusion import Fusion
 from tracepipe.problems import Problem
 
 
-@dataclass(frozen=True)
-class Revision:
+class Revision(Struct, frozen=True):
     """A place on the axis. `name` is a short commit, or the label of runs that have no commit.
 
     `subject` and `date` (ISO 8601) come from git, where the commit was found.
@@ -24,8 +24,7 @@ class Revision:
     date: str | None = None
 
 
-@dataclass(frozen=True)
-class Point:
+class Point(Struct, frozen=True):
     """A case at `History.revisions[position]`. `values` has a figure for each repeat, and `time_us` is their median.
 
     An `outlier` lies far from its level and does not last. It takes no part in any shift.
@@ -39,16 +38,14 @@ class Point:
     run_ids: tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class Gap:
+class Gap(Struct, frozen=True):
     """A revision whose runs of the case cannot be used: they failed, or lost data. It is not drawn as a time."""
 
     position: int
     reason: str
 
 
-@dataclass(frozen=True)
-class Level:
+class Level(Struct, frozen=True):
     """The median between two shifts, from position `first` to `last` inclusive."""
 
     first: int
@@ -56,8 +53,7 @@ class Level:
     time_us: float
 
 
-@dataclass(frozen=True)
-class Line:
+class Line(Struct, frozen=True):
     """Points that compare with each other, to be joined. Nothing is compared from one line to the next.
 
     Every line but the first has a `reason` for its break, and the settings that differ, where some do.
@@ -72,8 +68,7 @@ class Line:
     differences: tuple[Setting, ...] = ()
 
 
-@dataclass(frozen=True)
-class Shift:
+class Shift(Struct, frozen=True):
     """A change of level. `position` and `revision` are its first revision, and `after` the last one before it.
 
     It is `lasting` once several revisions have held it. One that is not yet stands at the end of the history.
@@ -103,8 +98,7 @@ class Shift:
     step_cause: str | None = None
 
 
-@dataclass(frozen=True)
-class Series:
+class Series(Struct, frozen=True):
     """One case under one backend. `name` tells it from the others. `shifts` are in the order of the revisions.
 
     `metric` is that of the settings, or `clock` for `bench` results without a profile. `summary` is a sentence.
@@ -133,8 +127,7 @@ class Series:
         ]
 
 
-@dataclass(frozen=True)
-class History:
+class History(Struct, frozen=True):
     """`revisions` run from oldest to newest; `order_reason` says in a sentence how that was decided.
 
     Series with a slowdown come first. `caveats` are those that every series has; a series lists only its own.
@@ -150,7 +143,3 @@ class History:
     revisions: tuple[Revision, ...]
     series: tuple[Series, ...]
     caveats: tuple[Problem, ...] = ()
-    # The files of `queries/` that the figures come from, without `.sql`.
-    queries: tuple[str, ...] = field(
-        default=("figures/run_figures", "figures/run_units", "compare/operators"), metadata={"json": False}
-    )

@@ -4,21 +4,22 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from statistics import median
 
-from tracepipe.analysis.compare.compare import compare_pairs
+from msgspec.structs import replace
+
+from tracepipe.analysis.compare.judging import judge_pairs
 from tracepipe.analysis.compare.pairing import Pair
 from tracepipe.analysis.figures.settings import Settings
-from tracepipe.analysis.history.lines import CLOCK, Stretch, Track
+from tracepipe.analysis.history.lines import LATENCY, Stretch, Track
 from tracepipe.analysis.history.result import Gap
 from tracepipe.analysis.stats.change_points import SHORTEST, find_shifts
-from tracepipe.summary.cache import Summarised
+from tracepipe.digest.loading import Digests
 
 _NEIGHBOURS = 3
 
 
-def screened(summaries: Summarised, tracks: Sequence[Track], settings: Settings) -> list[Track]:
+def screened(digests: Digests, tracks: Sequence[Track], settings: Settings) -> list[Track]:
     """An outlier that gets no verdict becomes a gap. A line too short to have outliers breaks at such a point."""
     pairs = {
         (t, s, index): Pair(
@@ -27,11 +28,11 @@ def screened(summaries: Summarised, tracks: Sequence[Track], settings: Settings)
             stretch.readings[index].runs,
         )
         for t, track in enumerate(tracks)
-        if track.metric != CLOCK
+        if track.metric != LATENCY
         for s, stretch in enumerate(track.stretches)
         for index, others in _standing_out(stretch, settings.thresholds.threshold)
     }
-    compared = compare_pairs(summaries, list(pairs.values()), settings) if pairs else []
+    compared = judge_pairs(digests, list(pairs.values()), settings)
     reasons = {key: case.reason for key, case in zip(pairs, compared, strict=True) if case.is_blocked}
     result = []
     for t, track in enumerate(tracks):

@@ -5,24 +5,25 @@ from __future__ import annotations
 import math
 import statistics
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
+from msgspec import Struct
+
+from tracepipe.analysis.figures.units import measure
+from tracepipe.analysis.repeats import repeats_by
+from tracepipe.digest.loading import Digests, load_digests
+from tracepipe.digest.model import UnitFigures
 from tracepipe.phrases import phrase
 from tracepipe.problems import Problem, Ranking
 from tracepipe.records import Measurement, Run
-
-if TYPE_CHECKING:
-    from tracepipe.analysis.figures.units import UnitFigures
-    from tracepipe.store.catalog import Catalog
+from tracepipe.store.catalog import Catalog
 
 NEVER: Literal["never"] = "never"
 _CONDITIONS = ("device", "synchronisation", "cache", "log")
 _TIMES = ("eager_us", "first_call_us", "steady_us")
 
 
-@dataclass(frozen=True)
-class Spread:
+class Spread(Struct, frozen=True):
     """The range over the repeats, or with one repeat the quartiles of its calls.
 
     `relative` is half the width, as a fraction of the figure.
@@ -34,8 +35,7 @@ class Spread:
     over: Literal["repeats", "calls"]
 
 
-@dataclass(frozen=True)
-class FurtherCall:
+class FurtherCall(Struct, frozen=True):
     """One of a workload's further calls. It is `correct` only if it was in every repeat."""
 
     name: str
@@ -47,8 +47,7 @@ class FurtherCall:
     max_abs_diff: float | None
 
 
-@dataclass(frozen=True)
-class BenchRow:
+class BenchRow(Struct, frozen=True):
     """One case under one backend. Times are medians over the repeats; counts are the largest."""
 
     case: str
@@ -60,7 +59,7 @@ class BenchRow:
     first_call_us: float | None = None
     steady_us: float | None = None
     speedup: float | None = None
-    spread: Mapping[str, Spread] = field(default_factory=dict)
+    spread: Mapping[str, Spread] = {}
     payback_calls: int | Literal["never"] | None = None
     recompiles: int | None = None
     timed_recompiles: int | None = None
@@ -80,12 +79,11 @@ class BenchRow:
     cache: str | None = None
     log: str | None = None
     problems: tuple[Problem, ...] = ()
-    environment: Mapping[str, str] = field(default_factory=dict)
+    environment: Mapping[str, str] = {}
     run_ids: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class BenchResult:
+class BenchResult(Struct, frozen=True):
     """`environment` is what all results that ran have in common."""
 
     VIEW: ClassVar[str] = "bench"
@@ -95,17 +93,12 @@ class BenchResult:
 
 
 def bench_result(store: Catalog, runs: Sequence[Run]) -> BenchResult:
-    from tracepipe.analysis.figures.units import per_unit
-
-    figures = per_unit(store, [run for run in runs if run.captures])
-    groups: dict[tuple[str, str | None], list[Run]] = {}
-    for run in runs:
-        groups.setdefault((run.case, run.filing.backend), []).append(run)
-    rows = tuple(filter(None, (summarise(group, figures) for group in groups.values())))
+    digests, groups = load_digests(store, runs), repeats_by(runs, lambda run: (run.case, run.filing.backend))
+    rows = tuple(filter(None, (summarise(group, digests) for group in groups.values())))
     return BenchResult(rows, _common([row.environment for row in rows if row.status == "ok"]))
 
 
-def summarise(runs: Sequence[Run], figures: Mapping[str, UnitFigures] | None = None) -> BenchRow | None:
+def summarise(runs: Sequence[Run], digests: Digests | None = None) -> BenchRow | None:
     """The repeats of one case and backend, or None if none has a measurement.
 
     One failed repeat fails the row, and one wrong repeat takes its speedup: neither is averaged away.
@@ -123,7 +116,7 @@ def summarise(runs: Sequence[Run], figures: Mapping[str, UnitFigures] | None = N
     problems = {problem.code: problem for run in reversed(runs) for problem in run.all_problems}
     parts: dict[str, Any] = {key: telling.details.get(key) for key in _CONDITIONS}
     if good and not failed:
-        kernels = [figures[run_id] for run_id in measured if figures and run_id in figures]
+        kernels = [found.typical for run in runs if (found := measure(run, digests or {}))]
         parts |= _correctness(good) | _counts(good) | _kernels(kernels) | _times(good)
     if parts.get("payback_calls") and _within_noise(parts["spread"]):
         message = phrase(

@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
 from statistics import geometric_mean
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from tracepipe.analysis.matrix.cells import Grid, Place
 from tracepipe.analysis.matrix.result import Lead, Mean, Standing, Summary
@@ -16,9 +18,8 @@ Duel = tuple[str, str, str]
 Referee = Callable[[Sequence[Duel]], Mapping[Duel, Standing]]
 
 
-@dataclass(frozen=True)
-class Ranking:
-    """The matrix by one measure: device time or the clock."""
+class Ranking(Struct, frozen=True):
+    """The matrix by one measure: device time or latency."""
 
     standings: Mapping[Place, Standing]
     leads: Mapping[str, Lead]
@@ -133,7 +134,7 @@ def _summary(
 
 def _mean(backend: str, standings: Sequence[Standing], wins: int) -> Mean:
     """The interval does not narrow with more cases: a busy machine slows all the cases of a backend together."""
-    lows, highs = zip(*(standing.interval for standing in standings if standing.interval), strict=True)
+    lows, highs = zip(*(s.speedup_interval for s in standings if s.speedup_interval), strict=True)
     speedup = geometric_mean(standing.speedup for standing in standings if standing.speedup)
     return Mean(backend, speedup, (geometric_mean(lows), geometric_mean(highs)), wins)
 

@@ -4,20 +4,24 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
+from functools import partial
 
-from tracepipe.analysis.compare.comparison import CaseComparison
+from msgspec.structs import replace
+
+from tracepipe.analysis.compare.comparison import CaseComparison, SideCaveat
+from tracepipe.analysis.compare.earlier import earlier_repeats
 from tracepipe.analysis.compare.environment import affects_timing, environment_caveats, settings_of
+from tracepipe.analysis.compare.judging import Earlier
 from tracepipe.analysis.figures.settings import Settings
 from tracepipe.analysis.matrix.cells import Grid, Place, arrange, measure_cells
 from tracepipe.analysis.matrix.result import Cell, Fact, Matrix, MatrixRow, Note, Summary
-from tracepipe.analysis.matrix.standings import by_clock, by_device, by_step, uncounted
+from tracepipe.analysis.matrix.standings import by_device, by_latency, by_step, uncounted
+from tracepipe.digest.loading import Digests, load_digests
 from tracepipe.errors import TracepipeError
-from tracepipe.phrases import Phrase, listing, phrase
+from tracepipe.phrases import listing, phrase
 from tracepipe.problems import Comparing, Problem, Ranking, worst_first
 from tracepipe.store.catalog import Catalog
 from tracepipe.store.selectors import Selection
-from tracepipe.summary.cache import open_summaries
 
 MOST_FINDINGS = 5
 # With this many units in a run, a slow first one cannot move their median.
@@ -30,19 +34,24 @@ def matrix(
     store: Catalog, selection: Selection, settings: Settings | None = None, *, baseline: str | None = None
 ) -> Matrix:
     """`baseline` defaults to `eager`, or else to the backend that was stored first."""
-    settings = settings or Settings()
-    grid = arrange(selection, baseline)
+    settings, grid = settings or Settings(), arrange(selection, baseline)
+    digests = load_digests(store, grid.all_runs, settings.scope)
+    return matrix_of(digests, selection.name, grid, settings, partial(earlier_repeats, store))
+
+
+def matrix_of(
+    digests: Digests, selector: str, grid: Grid, settings: Settings, earlier: Earlier = lambda _: {}
+) -> Matrix:
     names = {name for run in grid.all_runs for name in (run.filing.backend, run.filing.label)}
     if unknown := sorted(settings.iterations_by_name.keys() - names):
         raise TracepipeError(
             f"--iterations names {unknown[0]!r}, which is not in the matrix. Name some of: {listing(grid.backends, 12)}"
         )
-    with open_summaries(store, grid.all_runs, settings.scope) as summaries:
-        cells = measure_cells(summaries.db, grid, settings)
-        device, comparisons = by_device(summaries, grid, cells, settings)
-    clock = by_clock(grid, cells, settings)
+    cells = measure_cells(digests, grid, settings)
+    device, comparisons = by_device(digests, grid, cells, settings, earlier)
+    latency = by_latency(grid, cells, settings)
     problems = _problems(grid, cells, comparisons)
-    for place, standing in (*device.standings.items(), *clock.standings.items()):
+    for place, standing in (*device.standings.items(), *latency.standings.items()):
         if standing.speedup is None and not any(
             problem.withholds for problem in (*problems[place], *problems[place[0], grid.backends[0]])
         ):
@@ -56,23 +65,26 @@ def matrix(
         cells[place] = replace(
             _with_findings(cell, comparisons.get(place)),
             device=device.standings.get(place),
-            clock=clock.standings.get(place),
+            latency=latency.standings.get(place),
             notes=tuple(numbers[place]),
         )
     rows = tuple(
         MatrixRow(
-            case, tuple(cells[case, b] for b in grid.backends), device.leads.get(case), clock.leads.get(case)
+            case,
+            tuple(cells[case, b] for b in grid.backends),
+            device.leads.get(case),
+            latency.leads.get(case),
         )
         for case in grid.cases
     )
     return Matrix(
-        selector=selection.name,
-        headline=_headline(grid, device.summary, clock.summary, cells),
+        selector=selector,
+        headline=_headline(grid, device.summary, latency.summary, cells),
         baseline=grid.backends[0],
         backends=grid.backends,
         settings=settings,
         device=device.summary,
-        clock=clock.summary,
+        latency=latency.summary,
         rows=rows,
         caveats=(*grid.caveats, *shared),
         notes=notes,
@@ -99,15 +111,16 @@ def _problems(
     baseline = grid.backends[0]
     problems: dict[Place, list[Problem]] = {p: [] for p, c in cells.items() if c.status in ("ok", "wrong")}
     for place, found in comparisons.items():
-        for side, caveat in map(_by_side, found.caveats):
+        for each in found.caveats:
+            side, caveat = (each.side, each.own) if isinstance(each, SideCaveat) else (None, each)
             problems[(place[0], baseline) if side == "base" else place].append(_for_every_cell(caveat, grid))
             if caveat.code in _OF_BOTH_SIDES:
                 problems[place[0], baseline].append(caveat)
-        if found.clock and found.clock.verdict == "slower" and found.verdict != "slower":
+        if found.step_time and found.step_time.verdict == "slower" and found.verdict != "slower":
             message = phrase(
                 "Its kernels are not slower, but its step takes {times:.2f} times as long as the baseline's. "
                 "--metric step ranks by that.",
-                times=1 + found.clock.change,
+                times=1 + found.step_time.change,
             )
             problems[place].append(Ranking.SLOWER_STEP.problem(message))
     for place, listed in problems.items():
@@ -124,14 +137,6 @@ def _problems(
         if (cell.units or 0) >= _MANY_UNITS and cell.unit != "run":
             listed[:] = [problem for problem in listed if problem.code != Comparing.SLOW_FIRST_STEP]
     return problems
-
-
-def _by_side(caveat: Problem) -> tuple[str | None, Problem]:
-    """A caveat of one side goes to that side's cell, without the prefix."""
-    message = caveat.message
-    if isinstance(message, Phrase) and message.values.keys() == {"side", "message"}:
-        return message.values["side"], Problem(caveat.code, caveat.severity, message.values["message"])
-    return None, caveat
 
 
 def _for_every_cell(caveat: Problem, grid: Grid) -> Problem:
@@ -168,7 +173,7 @@ def _notes(problems: Mapping[Place, Sequence[Problem]]) -> tuple[list[Problem], 
     ordered = sorted(places, key=worst_first)
     shared = [problem for problem in ordered if len(places[problem]) == len(problems)]
     rest = enumerate((problem for problem in ordered if problem not in shared), 1)
-    return shared, tuple(Note(n, p.code, p.severity, p.message, tuple(places[p])) for n, p in rest)
+    return shared, tuple(Note(p.code, p.severity, p.message, n, tuple(places[p])) for n, p in rest)
 
 
 def _environment(grid: Grid) -> tuple[Fact, ...]:
@@ -183,15 +188,17 @@ def _environment(grid: Grid) -> tuple[Fact, ...]:
     return tuple(sorted(facts, key=lambda fact: not fact.differs))
 
 
-def _headline(grid: Grid, device: Summary | None, clock: Summary | None, cells: Mapping[Place, Cell]) -> str:
+def _headline(
+    grid: Grid, device: Summary | None, latency: Summary | None, cells: Mapping[Place, Cell]
+) -> str:
     line: str = phrase("No backend has a result.")
-    if device and clock:
+    if device and latency:
         line = phrase(
             "By the clock: {clock} By the profile: {device}",
-            clock=_in_a_sentence(clock, grid),
+            clock=_in_a_sentence(latency, grid),
             device=_in_a_sentence(device, grid),
         )
-    elif summary := device or clock:
+    elif summary := device or latency:
         line = _in_a_sentence(summary, grid)
     if by_step := dict.fromkeys(cell.backend for cell in cells.values() if _is_slower_by_step_alone(cell)):
         line = phrase(
@@ -202,7 +209,7 @@ def _headline(grid: Grid, device: Summary | None, clock: Summary | None, cells: 
         )
     if any(cell.device and cell.device.readings and not cell.device.speedup for cell in cells.values()):
         line = phrase("{first} {rest}", first=line, rest=uncounted(grid))
-    if any(summary and summary.lead.winner and summary.lead.provisional for summary in (device, clock)):
+    if any(summary and summary.lead.winner and summary.lead.provisional for summary in (device, latency)):
         line = phrase("{line} This is provisional: some cells have one run.", line=line)
     if broken := sum(cell.status in ("failed", "wrong") for cell in cells.values()):
         return phrase("{line} Cells that failed or gave wrong output: {count}.", line=line, count=broken)

@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
 from typing import ClassVar, Literal
+
+from msgspec import Struct, field
 
 from tracepipe.analysis.compare.comparison import Fallback, OperatorChange
 from tracepipe.analysis.figures.settings import Settings
 from tracepipe.analysis.fusion import Fusion
 from tracepipe.analysis.matrix.bench import BenchRow
-from tracepipe.analysis.stats.verdict import Verdict
+from tracepipe.analysis.stats.verdict import Judged
 from tracepipe.problems import Problem
 
 # `wrong` ran, but its output differs from eager's. `missing` has no run, and `empty` has runs with nothing to compare.
 Status = Literal["ok", "failed", "wrong", "unavailable", "missing", "empty"]
 
 
-@dataclass(frozen=True)
-class CoreShare:
+class CoreShare(Struct, frozen=True):
     """`share` is of the cell's kernel time."""
 
     core: str
@@ -26,33 +26,29 @@ class CoreShare:
     share: float
 
 
-@dataclass(frozen=True)
-class Readings:
+class Readings(Struct, frozen=True):
     """The speedup if each iteration that was found is one call, and if both profiles hold as many calls."""
 
     per_iteration: float
     in_total: float
 
 
-@dataclass(frozen=True)
-class Standing:
-    """A cell against the baseline's cell of the same case. `interval` is the speedup's, at 90%.
+class Standing(Judged[float | None], frozen=True, kw_only=True):
+    """A cell against the baseline's cell of the same case. Where they do not compare, `reason` says why.
 
-    Where a caveat makes the figures incomparable, there is no speedup and `reason` says why.
+    In JSON, `interval` is that of the speedup.
     """
 
-    verdict: Verdict
-    reason: str
+    NOT_IN_JSON: ClassVar = ("interval",)
+
+    interval: tuple[float, float] | None = field(default=None, name="change_interval")
     speedup: float | None = None
-    interval: tuple[float, float] | None = None
-    baseline_us: float | None = None
-    provisional: bool = False
+    speedup_interval: tuple[float, float] | None = field(default=None, name="interval")
     # Where it is in doubt how many calls the profiles hold.
     readings: Readings | None = None
 
 
-@dataclass(frozen=True)
-class Cell:
+class Cell(Struct, frozen=True):
     """One case under one backend. Only an `ok` cell has a standing, and the baseline's own has none.
 
     The device's figures are per `unit`, of which a run has `units`; they are None without a profile.
@@ -73,11 +69,11 @@ class Cell:
     fused_time_share: float | None = None
     fused_count_share: float | None = None
     cores: tuple[CoreShare, ...] = ()
-    # By the compared metric, by the step time, and by `bench`'s steady time on the clock.
+    # By the compared metric, by the step time, and by `bench`'s steady time.
     device: Standing | None = None
     step: Standing | None = None
-    clock: Standing | None = None
-    # First call, recompiles, correctness, and the clock speedup over eager in the same process.
+    latency: Standing | None = field(default=None, name="clock")
+    # First call, recompiles, correctness, and the speedup over eager in the same process.
     bench: BenchRow | None = None
     # What differs from the baseline, largest first. `operators` are only the few that stand out.
     operators: tuple[OperatorChange, ...] = ()
@@ -88,8 +84,7 @@ class Cell:
     run_ids: tuple[str, ...] = ()
 
 
-@dataclass(frozen=True)
-class Lead:
+class Lead(Struct, frozen=True):
     """`winner` is faster than every other backend beyond the noise. Without one, `tied` could each be the fastest."""
 
     winner: str | None
@@ -98,18 +93,16 @@ class Lead:
     provisional: bool = False
 
 
-@dataclass(frozen=True)
-class MatrixRow:
-    """`cells` are in the order of `Matrix.backends`. `device` and `clock` are None where nothing was measured so."""
+class MatrixRow(Struct, frozen=True):
+    """`cells` are in the order of `Matrix.backends`. `device` and `latency` are None where nothing was measured so."""
 
     case: str
     cells: tuple[Cell, ...]
     device: Lead | None = None
-    clock: Lead | None = None
+    latency: Lead | None = field(default=None, name="clock")
 
 
-@dataclass(frozen=True)
-class Mean:
+class Mean(Struct, frozen=True):
     """A backend's geometric mean speedup over the baseline, with its 90% interval. The baseline's is 1, with none."""
 
     backend: str
@@ -119,8 +112,7 @@ class Mean:
     wins: int
 
 
-@dataclass(frozen=True)
-class Summary:
+class Summary(Struct, frozen=True):
     """Over `cases`, which every backend in `means` has. `left_out` are the other cases.
 
     A backend with no comparable case at all is `absent`, and has no mean. With no case in common, `means` is empty.
@@ -133,20 +125,15 @@ class Summary:
     lead: Lead
 
 
-@dataclass(frozen=True)
-class Note:
+class Note(Problem, frozen=True):
     """A caveat of some cells, numbered from 1 like a footnote. In its message, the base is the baseline."""
 
     number: int
-    code: str
-    severity: str
-    message: str
     # Each is (case, backend).
     cells: tuple[tuple[str, str], ...]
 
 
-@dataclass(frozen=True)
-class Fact:
+class Fact(Struct, frozen=True):
     """Where the backends ran: a value for each of `Matrix.backends`, None where it was not recorded."""
 
     key: str
@@ -154,8 +141,7 @@ class Fact:
     differs: bool
 
 
-@dataclass(frozen=True)
-class Matrix:
+class Matrix(Struct, frozen=True):
     """`backends` start with the baseline. `caveats` hold for the whole matrix, and `notes` for some cells."""
 
     VIEW: ClassVar[str] = "matrix"
@@ -166,13 +152,8 @@ class Matrix:
     backends: tuple[str, ...]
     settings: Settings
     device: Summary | None
-    clock: Summary | None
+    latency: Summary | None = field(name="clock")
     rows: tuple[MatrixRow, ...]
     caveats: tuple[Problem, ...] = ()
     notes: tuple[Note, ...] = ()
     environment: tuple[Fact, ...] = ()
-    # The files of `queries/` that the figures come from, without `.sql`.
-    queries: tuple[str, ...] = field(
-        default=("figures/run_figures", "figures/run_units", "matrix/names", "matrix/cores"),
-        metadata={"json": False},
-    )

@@ -1,25 +1,23 @@
-"""How the cells of a case stand against each other, by their profiles and by the clock."""
+"""How the cells of a case stand against each other, by their profiles and by their latency."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
-from tracepipe.analysis.compare.clock import with_clocks
-from tracepipe.analysis.compare.comparison import CaseComparison, Clock
-from tracepipe.analysis.compare.doubts.readings import both_changes
-from tracepipe.analysis.compare.judging import judge_pairs
+from msgspec.structs import replace
+
+from tracepipe.analysis.compare.comparison import CaseComparison, CountCaveat
+from tracepipe.analysis.compare.judging import Earlier, judge_pairs
 from tracepipe.analysis.compare.pairing import Pair
-from tracepipe.analysis.figures.budget import Budgets
 from tracepipe.analysis.figures.settings import Settings
 from tracepipe.analysis.matrix.cells import Grid, Place
 from tracepipe.analysis.matrix.leads import Duel, Ranking, rank
 from tracepipe.analysis.matrix.result import Cell, Readings, Standing
 from tracepipe.analysis.stats.drift import Drift
-from tracepipe.analysis.stats.verdict import Judgement, judge
+from tracepipe.analysis.stats.verdict import Judged, judge
+from tracepipe.digest.loading import Digests
 from tracepipe.phrases import phrase
 from tracepipe.problems import Comparing, Input
-from tracepipe.summary.cache import Summarised
 
 
 def _against_baseline(grid: Grid, times: Mapping[Place, float]) -> list[Duel]:
@@ -37,32 +35,25 @@ def uncounted(grid: Grid) -> str:
 
 
 def by_device(
-    summaries: Summarised, grid: Grid, cells: Mapping[Place, Cell], settings: Settings
+    digests: Digests, grid: Grid, cells: Mapping[Place, Cell], settings: Settings, earlier: Earlier
 ) -> tuple[Ranking, dict[Place, CaseComparison]]:
-    def compare(
-        duels: Sequence[Duel], settings: Settings, *, clocked: bool = False
-    ) -> dict[Duel, CaseComparison]:
+    def compare(duels: Sequence[Duel], settings: Settings) -> dict[Duel, CaseComparison]:
         pairs = [
             Pair(str(number), grid.runs[case, base], grid.runs[case, head])
             for number, (case, base, head) in enumerate(duels)
         ]
-        cases, samples = judge_pairs(summaries, pairs, settings) if pairs else ([], {})
-        if clocked and cases:
-            cases = with_clocks(
-                Budgets(summaries), cases, samples, lambda values: judge(values, settings.thresholds)
-            )
-        return dict(zip(duels, cases, strict=True))
+        return dict(zip(duels, judge_pairs(digests, pairs, settings, earlier=earlier), strict=True))
 
     def standing(duel: Duel, found: CaseComparison) -> Standing:
         case, base, head = duel
-        changes = next(filter(None, map(both_changes, found.caveats)), None)
+        changes = next(((c.each, c.total) for c in found.caveats if isinstance(c, CountCaveat)), None)
         # If something else withholds the verdict too, neither reading is to be trusted.
         is_sound = all(c.code == Comparing.DIFFERENT_ITERATIONS for c in found.caveats if c.withholds)
         readings = Readings(*(1 / (1 + change) for change in changes)) if changes and is_sound else None
         if found.is_blocked:
             reason = uncounted(grid) if readings else found.reason
-            return Standing("inconclusive", reason, provisional=found.provisional, readings=readings)
-        plain = replace(_standing(found, found.base_us), readings=readings)
+            return _incomparable(reason, provisional=found.provisional, readings=readings)
+        plain = replace(_standing(found), readings=readings)
         on_host = any(caveat.code == Input.HOST_TIME for caveat in found.caveats)
         return _controlled(plain, cells[case, base], cells[case, head], settings) if on_host else plain
 
@@ -72,9 +63,7 @@ def by_device(
         return {duel: standing(duel, found) for duel, found in compare(duels, alike).items()}
 
     times = {place: cell.time_us for place, cell in cells.items() if cell.status == "ok" and cell.time_us}
-    comparisons = {
-        (d[0], d[2]): c for d, c in compare(_against_baseline(grid, times), settings, clocked=True).items()
-    }
+    comparisons = {(d[0], d[2]): c for d, c in compare(_against_baseline(grid, times), settings).items()}
     standings = {(case, b): standing((case, grid.backends[0], b), c) for (case, b), c in comparisons.items()}
     doubtful = frozenset(
         place
@@ -85,17 +74,20 @@ def by_device(
 
 
 def by_step(found: CaseComparison) -> Standing | None:
-    return _standing(found.clock, found.clock.base_us) if found.clock and not found.is_blocked else None
+    return _standing(found.step_time) if found.step_time and not found.is_blocked else None
 
 
-def _standing(found: CaseComparison | Clock | Judgement, baseline_us: float | None) -> Standing:
+def _standing(found: Judged[float | None]) -> Standing:
     assert found.change is not None and found.interval
     low, high = (1 / max(1 + end, 1e-12) for end in reversed(found.interval))
-    speedup = 1 / (1 + found.change)
-    return Standing(found.verdict, found.reason, speedup, (low, high), baseline_us, found.provisional)
+    return Standing(**found.fields(), speedup=1 / (1 + found.change), speedup_interval=(low, high))
 
 
-def by_clock(grid: Grid, cells: Mapping[Place, Cell], settings: Settings) -> Ranking:
+def _incomparable(reason: str, *, provisional: bool = False, readings: Readings | None = None) -> Standing:
+    return Standing(verdict="inconclusive", reason=reason, provisional=provisional, readings=readings)
+
+
+def by_latency(grid: Grid, cells: Mapping[Place, Cell], settings: Settings) -> Ranking:
     benches = {p: c.bench for p, c in cells.items() if c.status == "ok" and c.bench and c.bench.steady_us}
 
     def steady(place: Place) -> list[float]:
@@ -109,7 +101,7 @@ def by_clock(grid: Grid, cells: Mapping[Place, Cell], settings: Settings) -> Ran
         for (case, base, head), found in zip(
             duels, judge(samples, settings.thresholds).values(), strict=True
         ):
-            standing = _standing(found, found.base)
+            standing = _standing(found)
             standings[case, base, head] = _controlled(
                 standing, cells[case, base], cells[case, head], settings
             )
@@ -130,13 +122,13 @@ def _controlled(standing: Standing, base: Cell, head: Cell, settings: Settings) 
             base=base.bench.device,
             head=head.bench.device,
         )
-        return Standing("inconclusive", reason)
+        return _incomparable(reason)
     if not (drift := Drift.of([base.bench.eager_us], [head.bench.eager_us])):
         return standing
     reason = drift.reason(base.backend, head.backend)
     if drift.is_too_large:
-        return Standing("inconclusive", reason, provisional=standing.provisional)
+        return _incomparable(reason, provisional=standing.provisional)
     is_called = standing.verdict in ("slower", "faster")
     if is_called and drift.accounts_for(1 / standing.speedup - 1, settings.thresholds.threshold):
-        return replace(standing, verdict="inconclusive", reason=reason)
+        return standing.withheld(reason)
     return standing

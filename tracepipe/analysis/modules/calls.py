@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from tracepipe.analysis.modules.places import NO_FRAME, NO_OPERATOR, KernelTime, Site
 
 
-@dataclass(frozen=True)
-class Call:
+class Call(Struct, frozen=True):
     """`kernels` are those beneath it on each side, largest first. Microseconds a unit."""
 
     name: str
@@ -30,7 +30,7 @@ def operator_calls(base: Sequence[Site], head: Sequence[Site]) -> list[Call]:
         Call(name, _time(left), _time(right), _by_type(left), _by_type(right))
         for name, (left, right) in beneath.items()
     ]
-    return sorted(calls, key=lambda call: (-abs(call.head_us - call.base_us), call.name))
+    return sorted(calls, key=lambda call: (-round(abs(call.head_us - call.base_us), 6), call.name))
 
 
 def _name(site: Site) -> str:

@@ -4,21 +4,19 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from tracepipe.analysis.findings.finding import Finding
-from tracepipe.analysis.findings.subject import Study
 from tracepipe.analysis.modules.folding import stem
-from tracepipe.analysis.modules.places import define_aliases, define_sides, sites_by_side
-from tracepipe.analysis.modules.tree import Node, grow
-from tracepipe.summary.parts import MODULES
+from tracepipe.analysis.modules.tree import Node
+from tracepipe.digest.model import Cost, Digest
 
 # A finding is said to lie in a module that holds this much of its kernels' time.
 _MOST = 0.8
 
 
-@dataclass(frozen=True)
-class ModuleTime:
+class ModuleTime(Struct, frozen=True):
     """Per unit, summed over the ranks, and with all that lies below it."""
 
     path: str
@@ -27,22 +25,9 @@ class ModuleTime:
     kernel_time_us: float
 
 
-@dataclass(frozen=True)
-class _KernelsIn:
-    run_id: str
-    op_type: str
-    input_shapes: str | None
-    modules: tuple[str, ...]
+class _KernelsIn(Struct, frozen=True):
+    modules: Sequence[str]
     time_us: float
-
-
-def trees_of(study: Study) -> dict[str, Node]:
-    """By run id."""
-    if not study.summaries.load(MODULES):
-        return {}
-    define_sides(study.summaries, [(run.run_id, "", run.run_id) for run in study.runs])
-    define_aliases(study.summaries, has_two_sides=False)
-    return {run_id: grow(sites) for (run_id, _), sites in sites_by_side(study.summaries).items()}
 
 
 def listed(tree: Node | None) -> tuple[ModuleTime, ...]:
@@ -53,14 +38,23 @@ def listed(tree: Node | None) -> tuple[ModuleTime, ...]:
     )
 
 
-def module_of(finding: Finding, study: Study, run_id: str) -> str | None:
+def module_of(finding: Finding, digest: Digest, cost: Cost) -> str | None:
     """The deepest module below the model's root, with a star where like layers share the time."""
-    if not finding.op_types or not study.summaries.load(MODULES):
-        return None
-    rows = study.rows(_KernelsIn, "modules/of_kernels", run_id)
-    rows = [row for row in rows if row.op_type in finding.op_types]
-    if (place := finding.place) and place.input_shapes:
-        rows = [row for row in rows if (row.op_type, row.input_shapes) == (place.op_type, place.input_shapes)]
+    place = finding.place if finding.place and finding.place.input_shapes else None
+    meant = {
+        kernel.signature
+        for kernel in (digest.signatures if cost.sites else ())
+        if kernel.op_type in finding.op_types
+        and (not place or (kernel.op_type, kernel.input_shapes) == (place.op_type, place.input_shapes))
+    }
+    frames = {place.site: place.frames for place in digest.places}
+    rows = [
+        _KernelsIn(
+            [frame.step for frame in frames.get(spent.site or 0, ()) if frame.kind == "module"], spent.us
+        )
+        for spent in cost.sites
+        if spent.signature in meant
+    ]
     enough = _MOST * sum(row.time_us for row in rows)
     steps: list[str] = []
     while step := _next_step(rows, len(steps), enough):

@@ -1,40 +1,27 @@
-"""The places in the model that kernels were launched from, as `queries/modules/places.sql` gives them."""
+"""The places in the model that kernels were launched from."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 
+from msgspec import Struct
+
+from tracepipe.digest.model import Cost, Digest, Frame
 from tracepipe.phrases import phrase
 from tracepipe.problems import Problem, Timing
 from tracepipe.records import Run
-from tracepipe.schema import TEXT
-from tracepipe.sql import grouped
-from tracepipe.summary.cache import Summarised
-from tracepipe.summary.parts import MODULES
 
 NO_FRAME, NO_OPERATOR = "(no host frame)", "(no operator)"
 
 
-@dataclass(frozen=True)
-class Frame:
-    """`kind` is phase, module, range or operator. A step is `/name`, or `.name` for an attribute of its parent."""
-
-    kind: str
-    step: str
-
-
-@dataclass(frozen=True)
-class KernelTime:
+class KernelTime(Struct, frozen=True):
     op_type: str
     time_us: float
     launches: float
 
 
-@dataclass(frozen=True)
-class Site:
-    case_name: str
-    side: str
+class Site(Struct, frozen=True):
     phase: str | None
     frames: tuple[Frame, ...]
     kernels: tuple[KernelTime, ...]
@@ -44,32 +31,26 @@ class Site:
         return sum(kernel.time_us for kernel in self.kernels)
 
 
-def define_sides(summaries: Summarised, runs: Sequence[tuple[str, str, str]]) -> None:
-    """The table `sides` outside a comparison, from a case, a side and a run id. Each run counts by its typical unit."""
-    summaries.db.table("named_runs", dict.fromkeys(("case_name", "side", "run_id"), TEXT), runs)
-    summaries.db.execute(
-        "CREATE VIEW sides AS SELECT *, true AS per_unit, 1 AS divisor, 1 AS run_weight FROM named_runs"
-    )
-
-
-def define_aliases(summaries: Summarised, *, has_two_sides: bool = True) -> None:
-    """Needs the table `sides`."""
-    if has_two_sides and summaries.load(MODULES):
-        summaries.db.define("modules/aliases", materialize=True)
-    else:
-        summaries.db.execute(
-            "CREATE OR REPLACE TABLE aliases (case_name TEXT, is_call BOOL, name TEXT, alias TEXT)"
-        )
-
-
-def sites_by_side(summaries: Summarised) -> Mapping[tuple[str, str], Sequence[Site]]:
-    """Needs the tables `sides` and `aliases`. By case and side. A side with no kernel placed is left out."""
-    sites = summaries.db.typed(Site, "modules/places") if summaries.load(MODULES) else ()
-    return {
-        key: found
-        for key, found in grouped(sites, "case_name", "side").items()
-        if any(site.frames for site in found)
-    }
+def sites_of(
+    costs: Iterable[tuple[Digest, Cost, float]], aliases: Mapping[str, str] | None = None
+) -> list[Site]:
+    """The weighted sum of some runs' steps. Empty if no kernel has a place; those that lack one have no phase."""
+    costs = list(costs)
+    places = {place.site: place for digest, _, _ in costs for place in digest.places}
+    sums: dict[int | None, dict[str, list[float]]] = defaultdict(lambda: defaultdict(lambda: [0.0, 0.0]))
+    for digest, cost, weight in costs if places else ():
+        types = {kernel.signature: kernel.op_type for kernel in digest.signatures}
+        for spent in cost.sites or cost.kernels:
+            us_and_calls = sums[spent.site][types[spent.signature]]
+            us_and_calls[0] += spent.us * weight
+            us_and_calls[1] += spent.calls * weight
+    sites = []
+    for site, by_type in sums.items():
+        phase, frames = (None, ()) if site is None else (places[site].phase, places[site].frames)
+        if frames and (alias := (aliases or {}).get(frames[-1].step.removeprefix("/"))):
+            frames = (*frames[:-1], Frame("operator", f"/{alias}"))
+        sites.append(Site(phase, frames, tuple(KernelTime(name, *by_type[name]) for name in sorted(by_type))))
+    return sites if any(site.frames for site in sites) else []
 
 
 def only_a_part(pattern: str) -> Problem:

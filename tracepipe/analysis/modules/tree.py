@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
-from tracepipe.analysis.modules.places import NO_FRAME, NO_OPERATOR, Frame, Site
+from msgspec import Struct
+
+from tracepipe.analysis.modules.places import NO_FRAME, NO_OPERATOR, Site
+from tracepipe.digest.model import Frame
 
 
-@dataclass(frozen=True)
-class Node:
+class Node(Struct, frozen=True):
     """`times` and `launches` have a figure for each side. `copies` is the number of like layers folded into it."""
 
     kind: str
@@ -36,8 +37,7 @@ class Node:
             yield from child.descendants()
 
 
-@dataclass(frozen=True)
-class _Leaf:
+class _Leaf(Struct, frozen=True):
     side: int
     frames: tuple[Frame, ...]
     time_us: float

@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from importlib.resources import files
+from pathlib import Path
 from typing import Any, Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from tracepipe.errors import InputError
 from tracepipe.tomlfile import parse_toml
 
 
-@dataclass(frozen=True)
-class Chip:
+class Chip(Struct, frozen=True):
     """`source` says who described it: the capture, or the user with --chip. A capture may give no name."""
 
     name: str | None
@@ -60,4 +61,4 @@ def _listed(name: str) -> Chip | None:
 
 @functools.cache
 def _table() -> dict[str, Any]:
-    return parse_toml(files(__package__).joinpath("chips.toml").read_text("utf-8"), "chips.toml")
+    return parse_toml(Path(__file__).with_name("chips.toml").read_text("utf-8"), "chips.toml")

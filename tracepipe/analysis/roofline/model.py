@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 Family = Literal["matmul", "convolution", "attention", "vector"]
 
 
-@dataclass(frozen=True)
-class Work:
+class Work(Struct, frozen=True):
     """`size_bytes` reads each input once and writes each output once. A multiply-add is two of `flops`.
 
     With a `doubt`, the figures are upper bounds or missing, and nothing may be concluded from them.

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 from tracepipe.analysis.roofline.chips import Chip
 from tracepipe.analysis.roofline.model import Family
@@ -15,8 +16,7 @@ from tracepipe.analysis.roofline.roof import Roof, gbps, tflops
 _POINTS = 40
 
 
-@dataclass(frozen=True)
-class Rates:
+class Rates(Struct, frozen=True):
     """With a `doubt` they are upper bounds, or missing."""
 
     tflops: float | None = None
@@ -24,8 +24,7 @@ class Rates:
     doubt: str | None = None
 
 
-@dataclass(frozen=True)
-class Point:
+class Point(Struct, frozen=True):
     """An operator on one set of tensors. `flops` and `size_bytes` are of one call; `time_us` is of the whole run."""
 
     operator: str
@@ -41,8 +40,7 @@ class Point:
     doubt: str | None
 
 
-@dataclass(frozen=True)
-class Roofline:
+class Roofline(Struct, frozen=True):
     """The roof is that of `dtype`, in which the cube spent most time. A source of `run` is the run's own best rate.
 
     `step_tflops` is a device's matmuls, convolutions and attention over the whole step. `cube_utilisation` is their

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from tracepipe.analysis.fusion.patterns import load_patterns, stem
 from tracepipe.analysis.roofline import attention, convolution, matmul
 from tracepipe.analysis.roofline.model import Work
 from tracepipe.analysis.roofline.tensors import Tensor, tensors_read, total_bytes
+from tracepipe.operators.patterns import load_patterns, stem
 
 Model = Callable[[Sequence[Tensor], Sequence[Tensor]], Work]
 

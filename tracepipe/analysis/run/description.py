@@ -3,111 +3,46 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from typing import ClassVar
 
-from tracepipe.analysis.figures.budget import Budget, Gap
-from tracepipe.analysis.figures.pieces import Bound, HostWork
+from msgspec import Struct
+
+from tracepipe.analysis.figures.pipes import Bound
 from tracepipe.analysis.figures.timeline import Timeline
 from tracepipe.analysis.findings.finding import Finding, Unchecked
 from tracepipe.analysis.fusion import Candidate, Expectation
 from tracepipe.analysis.modules.of_run import ModuleTime
 from tracepipe.analysis.modules.tree import Node
 from tracepipe.analysis.roofline.report import Rates, Roofline
-from tracepipe.analysis.run.memory import Memory
+from tracepipe.digest.model import Budget, Gap
+from tracepipe.digest.overview import (
+    AiCpuKernels,
+    Core,
+    FusedKernel,
+    HostWork,
+    Memory,
+    OperatorTime,
+    StepTotals,
+    Totals,
+    VendorCheck,
+)
 from tracepipe.problems import Problem
 from tracepipe.records import Measurement
 
 
-@dataclass(frozen=True)
-class Source:
+class Source(Struct, frozen=True):
     rank: int | None
     source: str
     file: str
     path: str
 
 
-@dataclass(frozen=True)
-class CoreTime:
-    count: int
-    time_us: float
-
-
-@dataclass(frozen=True)
-class ShapeTime:
-    input_shapes: str
-    input_dtypes: str | None
-    core: str
-    count: int
-    time_us: float
-    median_us: float | None
-    max_us: float | None
-
-
-@dataclass(frozen=True)
-class OperatorTime:
-    op_type: str
-    cores: list[str]
-    count: int
-    time_us: float
-    share: float | None
-    median_us: float | None
-    max_us: float | None
-    bound: Bound | None
-    shapes: tuple[ShapeTime, ...]
+class RatedOperator(OperatorTime, frozen=True):
+    bound: Bound | None = None
     rates: Rates | None = None
-    kind: str = field(default="kernel", metadata={"json": False})
-    names: list[str] | None = field(default=None, metadata={"json": False})
 
 
-@dataclass(frozen=True)
-class StepTime:
-    """Step None holds the kernels outside any step."""
-
-    step: int | None
-    kernel_count: int
-    kernel_time_us: float
-    busy_time_us: float | None
-    span_us: float | None
-    communication_time_us: float
-
-
-@dataclass(frozen=True)
-class DeviceTime:
-    rank: int | None
-    device: int | None
-    kernel_count: int
-    kernel_time_us: float | None
-    busy_time_us: float | None
-    span_us: float | None
-    idle_us: float | None
-    communication_time_us: float
-
-
-@dataclass(frozen=True)
-class AiCpuKernels:
-    op_type: str
-    dtypes: str | None
-    launch_op: str | None
-    source_line: str | None
-    count: int
-    time_us: float
-
-
-@dataclass(frozen=True)
-class FusedKernel:
-    name: str
-    op_type: str
-    source: str
-    evidence: str
-    members: tuple[str, ...]
-    members_complete: bool
-    calls: int
-    time_us: float
-
-
-@dataclass(frozen=True)
-class FusionSummary:
+class FusionSummary(Struct, frozen=True):
     """`passes` are those that fusion_result.json says took effect."""
 
     fused_count_share: float | None
@@ -117,17 +52,9 @@ class FusionSummary:
     passes: Mapping[str, int]
 
 
-@dataclass(frozen=True)
-class VendorCheck:
-    vendor_file: str
-    figure: str
-    ours: float
-    vendor: float
-    agrees: bool
+class RunDescription(Struct, frozen=True):
+    NOT_IN_JSON: ClassVar = ("module_tree", "timeline")
 
-
-@dataclass(frozen=True)
-class RunDescription:
     run_id: str
     label: str | None
     commit: str | None
@@ -148,7 +75,7 @@ class RunDescription:
     # Per unit, summed over the ranks, each parent before its children. `modules_unknown` says how to record more.
     modules: tuple[ModuleTime, ...] = ()
     modules_unknown: str | None = None
-    module_tree: Node | None = field(default=None, metadata={"json": False})
+    module_tree: Node | None = None
     # From here on for the whole run, summed over its ranks.
     kernel_count: int | None = None
     kernel_time_us: float | None = None
@@ -163,11 +90,11 @@ class RunDescription:
     steps: int = 0
     unit: str | None = None
     units: int | None = None
-    cores: Mapping[str, CoreTime] = field(default_factory=dict)
-    operators: tuple[OperatorTime, ...] = ()
-    collectives: tuple[OperatorTime, ...] = ()
-    by_step: tuple[StepTime, ...] = ()
-    by_rank: tuple[DeviceTime, ...] = ()
+    cores: Mapping[str, Core] = {}
+    operators: tuple[RatedOperator, ...] = ()
+    collectives: tuple[RatedOperator, ...] = ()
+    by_step: tuple[StepTotals, ...] = ()
+    by_rank: tuple[Totals, ...] = ()
     missing_ranks: tuple[int, ...] = ()
     uncaptured_ranks: tuple[int, ...] = ()
     ai_cpu: tuple[AiCpuKernels, ...] = ()
@@ -180,11 +107,10 @@ class RunDescription:
     roofline: Roofline | None = None
     expectation: Expectation | None = None
     reconciliation: tuple[VendorCheck, ...] = ()
-    timeline: Timeline | None = field(default=None, metadata={"json": False})
+    timeline: Timeline | None = None
 
 
-@dataclass(frozen=True)
-class Description:
+class Description(Struct, frozen=True):
     VIEW: ClassVar[str] = "run"
 
     selector: str

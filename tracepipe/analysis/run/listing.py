@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import ClassVar
+
+from msgspec import Struct
 
 from tracepipe.problems import Problem
 from tracepipe.records import Run
 
 
-@dataclass(frozen=True)
-class ListedRun:
+class ListedRun(Struct, frozen=True):
     run_id: str
     label: str | None
     commit: str | None
@@ -25,8 +25,7 @@ class ListedRun:
     problems: tuple[Problem, ...]
 
 
-@dataclass(frozen=True)
-class Listing:
+class Listing(Struct, frozen=True):
     VIEW: ClassVar[str] = "runs"
 
     runs: tuple[ListedRun, ...]

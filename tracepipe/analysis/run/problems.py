@@ -5,16 +5,21 @@ from __future__ import annotations
 import shlex
 from collections.abc import Iterator, Sequence
 
-from tracepipe.analysis.figures import pieces
-from tracepipe.analysis.run.rows import RunRows, Totals
+from tracepipe.analysis.figures.problems import (
+    dominant_call,
+    fused_collectives,
+    overlapping_kernels,
+    slow_first_unit,
+)
+from tracepipe.digest.model import Digest
 from tracepipe.phrases import listing, phrase
 from tracepipe.problems import Comparing, Problem, Timing
 from tracepipe.records import READER_REVISION, Run
 from tracepipe.store.catalog import Catalog, default_location
 
 
-def figure_problems(rows: RunRows, whole: Totals) -> Iterator[Problem]:
-    for check in rows.reconciliation:
+def figure_problems(digest: Digest) -> Iterator[Problem]:
+    for check in digest.reconciliation:
         if not check.agrees:
             message = phrase(
                 "The vendor's {file} disagrees on {figure}: {vendor:,.10g} against {ours:,.10g} from the rows.",
@@ -24,27 +29,26 @@ def figure_problems(rows: RunRows, whole: Totals) -> Iterator[Problem]:
                 ours=check.ours,
             )
             yield Comparing.VENDOR_DISAGREES.problem(message)
-    for call in rows.dominant:
-        yield pieces.dominant_call(vars(call))
-    for units in rows.units:
-        yield from pieces.slow_first_unit(units.first_ns, units.later_ns)
-    yield from pieces.overlapping_kernels(whole.kernel_time_us, whole.busy_time_us)
-    if count := sum(core.untyped for core in rows.cores):
+    yield from dominant_call(digest)
+    yield from slow_first_unit(digest)
+    yield from overlapping_kernels(digest.totals[0].kernel_time_us, digest.totals[0].busy_time_us)
+    if count := sum(core.untyped for core in digest.cores):
         message = phrase(
             "The types of {count:,} kernel(s) were read from their names. Level1 records types, cores and shapes.",
             count=count,
         )
         yield Comparing.TYPES_FROM_NAMES.problem(message)
-    if count := sum(core.from_runtime for core in rows.cores):
+    if count := sum(core.from_runtime for core in digest.cores):
         message = phrase(
             "The cores of {count:,} kernel(s) come from the runtime's task types (task_time).", count=count
         )
         yield Comparing.CORES_FROM_TASK_TIME.problem(message)
-    if count := sum(core.distrusted for core in rows.cores):
+    if count := sum(core.distrusted for core in digest.cores):
         message = phrase(
             "The hardware counters of {count:,} kernel(s) are impossible and were not used.", count=count
         )
         yield Comparing.IMPOSSIBLE_COUNTERS.problem(message)
+    yield from fused_collectives(digest)
 
 
 def uncaptured(ranks: Sequence[int]) -> Iterator[Problem]:

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from tracepipe.analysis.score.elapsed import Batch, Elapsed, measure
-from tracepipe.analysis.score.naming import BATCHED, Subject, folded, natural, subjects
+from tracepipe.analysis.score.naming import BATCHED, Subject, folded, subjects
 from tracepipe.errors import TracepipeError
-from tracepipe.phrases import listing, phrase
+from tracepipe.phrases import listing, natural, phrase
 from tracepipe.problems import Scoring
 from tracepipe.store.catalog import Catalog
 from tracepipe.store.selectors import Selection
@@ -22,8 +24,7 @@ _UNKNOWN = Scoring.BATCH_UNKNOWN.problem(
 )
 
 
-@dataclass(frozen=True)
-class Naming:
+class Naming(Struct, frozen=True):
     """What the user says of the profiles. `batch` holds case ids in the order in which they ran."""
 
     operator: str | None = None

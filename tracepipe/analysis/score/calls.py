@@ -6,24 +6,25 @@ import math
 import statistics
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
-from tracepipe.analysis.figures.units import Measured, measure_runs
+from msgspec import Struct
+
+from tracepipe.analysis.figures.units import Measured, measure
 from tracepipe.analysis.score.elapsed import NOT_PROFILED, run_flags, unlike_repeats
 from tracepipe.analysis.score.naming import Subject
 from tracepipe.analysis.score.results import CoreShare, Unit
+from tracepipe.digest.loading import load_digests
+from tracepipe.digest.model import Digest, Signature
 from tracepipe.phrases import phrase
 from tracepipe.problems import Problem, Scoring
 from tracepipe.records import Run
 from tracepipe.store.catalog import Catalog
-from tracepipe.summary.cache import open_summaries
 
 # Operators with less of the time than this may be set-up, which runs once however many calls follow.
 _MAIN_SHARE = 0.05
 
 
-@dataclass(frozen=True)
-class CallTime:
+class CallTime(Struct, frozen=True):
     """`calls_in_step` is above 1 where each of a step's kernels repeats, so that a step may be several calls."""
 
     us: float | None = None
@@ -33,37 +34,25 @@ class CallTime:
     flags: tuple[Problem, ...] = ()
 
 
-@dataclass(frozen=True)
-class _Operator:
-    """A row of `score/operators.sql`."""
+class _Operator(Struct):
+    """An operator type on one core: in the whole run, and in a typical unit."""
 
-    run_id: str
     op_type: str
     core: str
-    calls: int
-    time_us: float
-    unit_calls: float
-    unit_us: float
-    flushes: int | None
+    calls: int = 0
+    time_us: float = 0.0
+    unit_calls: float = 0.0
+    unit_us: float = 0.0
 
 
 def call_times(
     store: Catalog, subjects: Sequence[Subject], *, side: str, calls: int | None = None
 ) -> list[CallTime]:
     """`side` is "NPU" or "GPU". `calls` is how many each run holds, if the user has said."""
-    runs = [run for subject in subjects for run in subject.runs]
-    with open_summaries(store, runs) as summaries:
-        measured = measure_runs(summaries.db, runs)
-        operators = defaultdict(list)
-        for row in summaries.db.typed(_Operator, "score/operators"):
-            operators[row.run_id].append(row)
+    digests = load_digests(store, [run for subject in subjects for run in subject.runs])
     times = []
     for subject in subjects:
-        repeats = [
-            _of_run(run, measured.get(run.run_id), operators[run.run_id], side, calls)
-            for run in subject.runs
-            if run.captures
-        ]
+        repeats = [_of_run(run, measure(run, digests), side, calls) for run in subject.runs if run.captures]
         if subject.is_batch:
             message = phrase("A batched profile holds many cases. Score it with --baseline.")
             repeats = [CallTime(flags=(Scoring.BATCH_UNKNOWN.problem(message),))]
@@ -71,10 +60,8 @@ def call_times(
     return times
 
 
-def _of_run(
-    run: Run, measured: Measured | None, rows: Sequence[_Operator], side: str, calls: int | None
-) -> CallTime:
-    flags = run_flags(run)
+def _of_run(run: Run, measured: Measured | None, side: str, calls: int | None) -> CallTime:
+    flags, rows = run_flags(run), _operators(measured.digest) if measured else []
     cores = {row.core for row in rows}
     if measured is None or "CPU" in cores or not measured.total.kernel_time_us:
         message = phrase("No {side} kernel in the profile. Time on the host is never scored.", side=side)
@@ -90,7 +77,7 @@ def _of_run(
         message = phrase("The {side} time is the mean of {count} devices.", side=side, count=devices)
         flags.append(Scoring.SEVERAL_DEVICES.problem(message))
 
-    flushes = (rows[0].flushes or 0) // devices
+    flushes = sum(map(_flushes, measured.digest.signatures)) // devices
     unit: Unit = "step" if measured.unit == "step" or flushes else "iteration"
     us, in_step = measured.typical.kernel_time_us, 1
     if calls:
@@ -108,6 +95,24 @@ def _of_run(
     # Per device, so that a missing rank does not read as speed.
     us /= devices
     return CallTime(us or None, unit, in_step, _cores(rows, us), tuple(flags))
+
+
+def _operators(digest: Digest) -> list[_Operator]:
+    """Longest first. CANN-Bench's markers are left out."""
+    typical = {spent.signature: spent for spent in digest.kinds[0].cost.kernels}
+    rows: dict[tuple[str, str], _Operator] = {}
+    for kernel in (kernel for kernel in digest.signatures if kernel.excluded_by is None):
+        row = rows.setdefault((kernel.op_type, kernel.core), _Operator(kernel.op_type, kernel.core))
+        row.calls, row.time_us = row.calls + kernel.calls, row.time_us + kernel.total_us
+        if spent := typical.get(kernel.signature):
+            row.unit_calls, row.unit_us = row.unit_calls + spent.calls, row.unit_us + spent.us
+    return sorted(rows.values(), key=lambda row: (-row.time_us, row.op_type, row.core))
+
+
+def _flushes(kernel: Signature) -> int:
+    """Calls of the marker that precedes each step."""
+    is_flush = "CannBenchCacheClean" in kernel.op_type or kernel.op_type == "ReduceMax"
+    return kernel.calls if kernel.excluded_by and is_flush else 0
 
 
 def _common_count(launches_and_times: Sequence[tuple[float, float]], devices: int) -> int:

@@ -7,8 +7,9 @@ import json
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from tracepipe.analysis.score.batches import Naming, timed_cases
 from tracepipe.analysis.score.elapsed import Elapsed
@@ -36,8 +37,7 @@ from tracepipe.store.catalog import Catalog
 from tracepipe.store.selectors import Selection
 
 
-@dataclass(frozen=True)
-class Collected:
+class Collected(Struct, frozen=True):
     """`text` is the whole new file. The tuples of cases hold keys."""
 
     text: str

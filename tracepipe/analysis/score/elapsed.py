@@ -7,16 +7,17 @@ import operator
 import statistics
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from tracepipe.analysis.score.naming import Subject
 from tracepipe.analysis.score.results import KernelTime
+from tracepipe.digest.harness import Median, Profile, load_terms
 from tracepipe.phrases import duration, listing, phrase
 from tracepipe.problems import Comparing, Effect, Input, Problem, Scoring, Storing
 from tracepipe.records import Run
-from tracepipe.schema import INTEGER, TEXT
 from tracepipe.store.catalog import Catalog
-from tracepipe.store.views import open_views
 
 _MOST_COPIES = 5
 # Repeats further apart than this are more likely two versions of the code, or two cases.
@@ -28,8 +29,7 @@ _NO_NPU = Scoring.NO_NPU_KERNEL.problem(
 )
 
 
-@dataclass(frozen=True)
-class Batch:
+class Batch(Struct, frozen=True):
     """The cases that share one profile, in order, and the steps that each of them ran."""
 
     cases: tuple[str, ...]
@@ -37,8 +37,7 @@ class Batch:
     repeat: int
 
 
-@dataclass(frozen=True)
-class Elapsed:
+class Elapsed(Struct, frozen=True):
     us: float | None = None
     kernels: tuple[KernelTime, ...] = ()
     steps: int | None = None
@@ -46,49 +45,24 @@ class Elapsed:
     repeats: int = 0
 
 
-@dataclass(frozen=True)
-class _Profile:
-    """A row of `score/profiles.sql`."""
-
-    run_id: str
-    capture_id: str
-    markers: int
-    flushes: int
-    has_steps: bool
-    is_totals: bool
-    copies: int | None
-
-
-@dataclass(frozen=True)
-class _Median:
-    """A row of `score/medians.sql`."""
-
-    run_id: str
-    capture_id: str
-    part: int
-    name: str
-    op_type: str
-    core: str
-    launches: float
-    time_us: float
-    steps: int
-    all_steps: int
-
-
 def measure(store: Catalog, cases: Sequence[tuple[Subject, Batch | None]]) -> list[list[Elapsed]]:
     """For each subject, one time; for a batch, one for each of its cases."""
-    with open_views(store, [run for subject, _ in cases for run in subject.runs]) as db:
-        batches = [(run.run_id, b.warmup, b.repeat) for subject, b in cases if b for run in subject.runs]
-        db.table("batches", {"run_id": TEXT, "warmup": INTEGER, "repeat": INTEGER}, batches)
-        db.define("score/marked", materialize=True)
-        profiles = {(row.run_id, row.capture_id): row for row in db.typed(_Profile, "score/profiles")}
-        medians: dict[tuple[str, str, int], list[_Median]] = defaultdict(list)
-        for row in db.typed(_Median, "score/medians"):
-            medians[row.run_id, row.capture_id, row.part].append(row)
+    steps = [
+        (run, (b.warmup, b.repeat) if b else None)
+        for subject, b in cases
+        for run in subject.runs
+        if run.captures
+    ]
+    terms = load_terms(store, steps)
 
     def of_run(run: Run, batch: Batch | None, part: int) -> Elapsed:
-        keys = [(run.run_id, capture.capture_id) for capture in run.captures]
-        return _of_run(run, [_of_capture(profiles.get(key), medians[(*key, part)], batch) for key in keys])
+        profiles = {profile.capture_id: profile for profile in terms[run.run_id].profiles}
+        medians = defaultdict(list)
+        for row in filter(lambda row: row.part == part, terms[run.run_id].medians):
+            medians[row.capture_id].append(row)
+        return _of_run(
+            run, [_of_capture(profiles.get(c.capture_id), medians[c.capture_id], batch) for c in run.captures]
+        )
 
     return [
         [
@@ -99,7 +73,7 @@ def measure(store: Catalog, cases: Sequence[tuple[Subject, Batch | None]]) -> li
     ]
 
 
-def _of_capture(profile: _Profile | None, rows: Sequence[_Median], batch: Batch | None) -> Elapsed:
+def _of_capture(profile: Profile | None, rows: Sequence[Median], batch: Batch | None) -> Elapsed:
     if profile is None:
         return Elapsed(flags=(_NO_NPU,))
     if profile.is_totals:
@@ -130,7 +104,7 @@ def _of_capture(profile: _Profile | None, rows: Sequence[_Median], batch: Batch 
     return Elapsed(us or None, kernels, rows[0].all_steps, flags)
 
 
-def _doubts(profile: _Profile, rows: Sequence[_Median], batch: Batch | None) -> Iterator[Problem]:
+def _doubts(profile: Profile, rows: Sequence[Median], batch: Batch | None) -> Iterator[Problem]:
     if (profile.copies or 0) > _MOST_COPIES:
         message = phrase(
             "{count} calls of aclrtMemcpy. In one case's profile, CANN-Bench takes more than 5 for a CPU fallback.",

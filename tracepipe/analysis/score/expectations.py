@@ -4,8 +4,9 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from tracepipe.analysis.fusion import check_expectation, parse_expectation
 from tracepipe.analysis.score.naming import folded

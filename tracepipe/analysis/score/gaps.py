@@ -3,46 +3,33 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
+from msgspec.structs import replace
+
+from tracepipe.analysis.modules.aliases import find_aliases
 from tracepipe.analysis.modules.calls import operator_calls
-from tracepipe.analysis.modules.places import define_aliases, define_sides, sites_by_side
+from tracepipe.analysis.modules.places import sites_of
 from tracepipe.analysis.score.results import CallGap, CaseRatio
+from tracepipe.digest.loading import load_digests
 from tracepipe.records import Run
 from tracepipe.store.catalog import Catalog
-from tracepipe.summary.cache import open_summaries
 
 Sides = tuple[Sequence[Run], Sequence[Run]]
 
 
 def with_gaps(store: Catalog, cases: Sequence[CaseRatio], runs: Mapping[str, Sides]) -> list[CaseRatio]:
     """`runs` are each case's on the GPU and on the NPU. The calls are scaled to add up to the scored times."""
-    traced = {
-        case: [
-            [run for run in side if any("host_events" in c.tables for c in run.captures)] for side in sides
-        ]
-        for case, sides in runs.items()
-    }
-    traced = {case: sides for case, sides in traced.items() if all(sides)}
-    if not traced:
-        return list(cases)
-    with open_summaries(
-        store, [run for sides in traced.values() for side in sides for run in side]
-    ) as summaries:
-        define_sides(
-            summaries,
-            [
-                (case, name, run.run_id)
-                for case, sides in traced.items()
-                for name, side in zip(("gpu", "npu"), sides, strict=True)
-                for run in side
-            ],
-        )
-        define_aliases(summaries)
-        sites = sites_by_side(summaries)
+    digests = load_digests(store, [run for sides in runs.values() for side in sides for run in side])
 
     def completed(case: CaseRatio) -> CaseRatio:
-        gpu, npu = (sites.get((case.case, side), ()) for side in ("gpu", "npu"))
+        traced = [
+            [digest for run in side if (digest := digests.get(run.run_id)) and digest.places]
+            for side in runs.get(case.case, ((), ()))
+        ]
+        aliases = find_aliases(*traced).calls
+        gpu, npu = (
+            sites_of(((digest, digest.kinds[0].cost, 1) for digest in side), aliases) for side in traced
+        )
         gpu_us, npu_us = (sum(site.time_us for site in side) for side in (gpu, npu))
         if not (gpu_us and npu_us and case.gpu_us and case.npu_us):
             return case

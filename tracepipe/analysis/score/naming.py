@@ -6,13 +6,13 @@ import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from pathlib import PurePath
 
+from msgspec import Struct
 from msgspec.structs import replace
 
-from tracepipe.errors import TracepipeError
-from tracepipe.phrases import listing, phrase
+from tracepipe.analysis.repeats import refuse_mixture
+from tracepipe.phrases import listing, natural, phrase
 from tracepipe.problems import Problem, Scoring
 from tracepipe.readers.cann_bench import FIELDS, METADATA
 from tracepipe.records import DEFAULT_CASE, Capture, Filing, Run
@@ -32,8 +32,7 @@ _NAMES_NO_CASE = re.compile(
 _NUMBERED = re.compile(r"(?is)(?:(?P<operator>.*?)[\W_]+)??(?:case[\W_]*)?(?P<id>[0-9]{1,9})")
 
 
-@dataclass(frozen=True)
-class Subject:
+class Subject(Struct, frozen=True):
     """A case and its repeats. `places` are fuller names for it, the most trusted first.
 
     Without `is_named`, nobody gave it a case, and its name is only its label.
@@ -57,11 +56,6 @@ def subjects(selection: Selection, operator: str | None = None) -> list[Subject]
     several_labels = len({run.filing.label for run in selection.runs}) > 1
     found = [s for runs in filed.values() for s in _split(runs, operator, several_labels)]
     return sorted(found, key=lambda subject: natural(subject.name))
-
-
-def natural(name: str) -> list[tuple[int, str]]:
-    """A sort key under which case 2 comes before case 10."""
-    return [(len(p), p) if i % 2 else (0, p) for i, p in enumerate(re.split(r"([0-9]+)", name))]
 
 
 def numbered(parts: Parts) -> tuple[str, str] | None:
@@ -148,8 +142,7 @@ def _subject(runs: Sequence[Run], own: str | None, operator: str | None, with_la
     return Subject(name, run.filing, tuple(places), bool(parts), tuple(runs))
 
 
-@dataclass(frozen=True)
-class Match:
+class Match(Struct, frozen=True):
     """`key` is None where nothing, or more than one thing, fits. A guess has a key and a problem."""
 
     key: str | None
@@ -223,15 +216,9 @@ class Matcher:
 
 
 def refuse_mixed_filings(selector: str, keyed: Iterable[tuple[str | None, Subject]]) -> None:
-    """One case under two commits, backends or labels is two answers, and the user must choose."""
-    seen: dict[str, Filing] = {}
+    """Subjects of one key are one case."""
+    filings = defaultdict(list)
     for key, subject in keyed:
-        first = seen.setdefault(key or subject.name, subject.filing)
-        for field in ("commit", "backend", "label"):
-            values = [getattr(filing, field) for filing in (first, subject.filing)]
-            if values[0] != values[1]:
-                raise TracepipeError(
-                    f"{selector!r} is ambiguous: its runs of case {key or subject.name!r} differ in {field}, "
-                    "so they are not repeats. Choose with key=value,key=value and one of: "
-                    + listing(f"{field}={value}" for value in values if value)
-                )
+        filings[key or subject.name].append(subject.filing)
+    for case, own in filings.items():
+        refuse_mixture(selector, case, own)

@@ -6,7 +6,9 @@ import math
 import statistics
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from tracepipe.analysis.score.calls import CallTime, call_times
 from tracepipe.analysis.score.elapsed import shared, unlike_repeats
@@ -16,14 +18,13 @@ from tracepipe.analysis.score.naming import (
     Matcher,
     Subject,
     literal_key,
-    natural,
     numbered,
     refuse_mixed_filings,
     subjects,
 )
 from tracepipe.analysis.score.results import CaseRatio, ReferenceScore, Rule
 from tracepipe.errors import InputError
-from tracepipe.phrases import listing, phrase
+from tracepipe.phrases import listing, natural, phrase
 from tracepipe.problems import Problem, Scoring
 from tracepipe.readers.cann_bench_tables import CaseRow, CaseTable
 from tracepipe.store.catalog import Catalog
@@ -33,8 +34,7 @@ from tracepipe.store.selectors import Selection
 Reference = Selection | CaseTable | float
 
 
-@dataclass(frozen=True)
-class Thresholds:
+class Thresholds(Struct, frozen=True):
     """`mean` outranks the tables. `case` serves the cases that no table has a value for."""
 
     mean: float | None = None

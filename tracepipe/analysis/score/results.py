@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import ClassVar, Literal
+
+from msgspec import Struct
 
 from tracepipe.analysis.fusion.model import Expectation
 from tracepipe.analysis.score.rules import Rules
 from tracepipe.problems import Problem
 
 
-@dataclass(frozen=True)
-class KernelTime:
+class KernelTime(Struct, frozen=True):
     """One kernel's launches and time in a step, or in a call of the operator."""
 
     name: str
@@ -21,8 +21,7 @@ class KernelTime:
     time_us: float
 
 
-@dataclass(frozen=True)
-class CaseScore:
+class CaseScore(Struct, frozen=True):
     """`baseline_case` is the entry that the case was matched to. `kernels` are those of the middle repeat.
 
     `unfused`: a step launches more kernels than `baseline_kernels` lists or, where there is no such list,
@@ -48,8 +47,7 @@ class CaseScore:
     flags: tuple[Problem, ...] = ()
 
 
-@dataclass(frozen=True)
-class Points:
+class Points(Struct, frozen=True):
     """An operator's points under one formula.
 
     `total` needs evidence for every part. `total_if_correct` grants the cases of unknown correctness.
@@ -60,8 +58,7 @@ class Points:
     total_if_correct: float | None
 
 
-@dataclass(frozen=True)
-class OperatorScore:
+class OperatorScore(Struct, frozen=True):
     """`Score.rules` says what each part is out of. `zeroed`: a CPU fallback cost it every point."""
 
     operator: str
@@ -77,8 +74,7 @@ class OperatorScore:
     zeroed: bool
 
 
-@dataclass(frozen=True)
-class Score:
+class Score(Struct, frozen=True):
     """`absent`: the cases of these operators that the baseline has, and the selection has no profile of."""
 
     VIEW: ClassVar[str] = "score"
@@ -102,16 +98,14 @@ Rule = Literal["mean", "case"]
 Unit = Literal["step", "iteration", "call", "run", "given"]
 
 
-@dataclass(frozen=True)
-class CoreShare:
+class CoreShare(Struct, frozen=True):
     core: str
     time_us: float
     share: float
     op_types: tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class CallGap:
+class CallGap(Struct, frozen=True):
     """An operator call's part of each side's time, and the types of the kernels beneath it, largest first."""
 
     name: str
@@ -121,8 +115,7 @@ class CallGap:
     npu_kernels: tuple[str, ...]
 
 
-@dataclass(frozen=True)
-class CaseRatio:
+class CaseRatio(Struct, frozen=True):
     """`ratio` is GPU time over NPU time: higher favours the NPU. `failed` holds the rules that flag the case."""
 
     case: str
@@ -140,8 +133,7 @@ class CaseRatio:
     calls: tuple[CallGap, ...] = ()
 
 
-@dataclass(frozen=True)
-class ReferenceScore:
+class ReferenceScore(Struct, frozen=True):
     """`result` is "not checked" where no threshold was given. It speaks only of the cases that have a ratio."""
 
     VIEW: ClassVar[str] = "reference"

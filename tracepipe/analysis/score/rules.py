@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
 from pathlib import Path
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from tracepipe.errors import InputError
 from tracepipe.readers.cann_bench import Report, read_tasks_version
@@ -13,8 +15,7 @@ from tracepipe.readers.cann_bench import Report, read_tasks_version
 VARIABLE = "CANN_BENCH_SCORE_WEIGHTS"
 
 
-@dataclass(frozen=True)
-class Rules:
+class Rules(Struct, frozen=True):
     """The points that each part is worth. `source` is what chose these rules, or None where nothing did."""
 
     version: int

@@ -4,19 +4,20 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from tracepipe.analysis.score import formulas
 from tracepipe.analysis.score.batches import Naming, timed_cases
 from tracepipe.analysis.score.elapsed import Elapsed, shared
 from tracepipe.analysis.score.expectations import case_lists_beside, read_expected, with_expectations
-from tracepipe.analysis.score.naming import Match, Matcher, Subject, natural, refuse_mixed_filings
+from tracepipe.analysis.score.naming import Match, Matcher, Subject, refuse_mixed_filings
 from tracepipe.analysis.score.platforms import Values, chip_caveats, chips_of
 from tracepipe.analysis.score.results import CaseScore, OperatorScore, Score
 from tracepipe.analysis.score.rules import Rules, choose_rules
 from tracepipe.errors import InputError
-from tracepipe.phrases import listing, phrase
+from tracepipe.phrases import listing, natural, phrase
 from tracepipe.problems import Problem, Scoring
 from tracepipe.readers.cann_bench import (
     BASELINE,

@@ -9,8 +9,9 @@ from __future__ import annotations
 import itertools
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from statistics import fmean, linear_regression, median, variance
+
+from msgspec import Struct
 
 from tracepipe.analysis.stats.student import critical_value
 from tracepipe.analysis.stats.verdict import FALSE_ALARMS, INTERVAL_TAIL, NOISE_FLOOR
@@ -28,8 +29,7 @@ _MOST_CORRELATION = 0.6
 _MEDIAN_DIFFERENCE = 0.954
 
 
-@dataclass(frozen=True)
-class Cut:
+class Cut(Struct, frozen=True):
     """Indices into the series. `first` starts the new level; `before` and `after` are the members of both levels.
 
     It is `gradual` where a slope fits them better than a step.
@@ -43,8 +43,7 @@ class Cut:
     gradual: bool
 
 
-@dataclass(frozen=True)
-class Segmentation:
+class Segmentation(Struct, frozen=True):
     cuts: tuple[Cut, ...]
     outliers: frozenset[int]
     noise: float | None

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 from statistics import median, median_low
+
+from msgspec import Struct
 
 # The values of the base's runs, and of the head's.
 Samples = tuple[Sequence[float], Sequence[float]]
@@ -25,8 +26,7 @@ _MOST_OF_THE_TIME = 0.75
 _MATTERS = 0.1
 
 
-@dataclass(frozen=True)
-class Operator:
+class Operator(Struct, frozen=True):
     """Its time in each run. Only one that `is_same_work` on both sides can tell how fast the machine was."""
 
     name: str
@@ -34,8 +34,7 @@ class Operator:
     is_same_work: bool = True
 
 
-@dataclass(frozen=True)
-class Control:
+class Control(Struct, frozen=True):
     """A change split in two. Moves are logarithms of ratios, and variances are those of one run's logarithm."""
 
     # The move that the `alike` operators share, which may be the machine's or the code's.
@@ -60,8 +59,7 @@ def operator_noise(share: float) -> float:
     return min(math.sqrt(_EVERY_OPERATOR**2 + _SMALL_OPERATORS**2 / share), _NOISIEST) if share else _NOISIEST
 
 
-@dataclass(frozen=True)
-class _Part:
+class _Part(Struct, frozen=True):
     operator: Operator
     share: float
     variance: float

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
 from statistics import median
+
+from msgspec import Struct
 
 from tracepipe.phrases import duration, phrase
 
@@ -13,8 +14,7 @@ from tracepipe.phrases import duration, phrase
 MOST_DRIFT = 0.25
 
 
-@dataclass(frozen=True)
-class Drift:
+class Drift(Struct, frozen=True):
     """Eager's time beside the base and beside the head."""
 
     base_us: float

@@ -10,9 +10,11 @@ from __future__ import annotations
 import math
 from bisect import bisect_left
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
 from statistics import fmean, median
 from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from tracepipe.analysis.stats.student import critical_value
 from tracepipe.analysis.stats.verdict import (
@@ -41,8 +43,7 @@ def order_of(pair: int) -> tuple[int, int]:
     return (0, 1) if pair % 2 else (1, 0)
 
 
-@dataclass(frozen=True)
-class PairedJudge:
+class PairedJudge(Struct, frozen=True):
     """Stands in for `judge` where each side's values come from `pairs` turns, in the order of `order_of`."""
 
     pairs: int
@@ -71,9 +72,7 @@ class PairedJudge:
             why = phrase("Some runs did not measure this, so the others cannot be paired.")
             unpaired = judge({"": values}, limits)[""]
             interval = (unpaired.interval[0], math.inf)
-            return replace(
-                unpaired, verdict="inconclusive", interval=interval, reason=why, repeats_needed=None
-            )
+            return replace(unpaired.withheld(why), interval=interval)
         base, head = (median(side) for side in values)
         logs = [[math.log(value) for value in side] for side in values]
         steady, wild = _without_drift(logs)
@@ -89,11 +88,19 @@ class PairedJudge:
                 reason=reason,
                 wild=wild,
             )
-        return Judgement(verdict, base, head, head / base - 1, interval, noise, False, reason, needed)
+        return Judgement(
+            verdict=verdict,
+            reason=reason,
+            base_us=base,
+            head_us=head,
+            change=head / base - 1,
+            interval=interval,
+            noise=noise,
+            repeats_needed=needed,
+        )
 
 
-@dataclass(frozen=True)
-class _Estimate:
+class _Estimate(Struct, frozen=True):
     """`noise` is one run's. With n pairs it has `df_per_pair * n - df_lost` degrees of freedom."""
 
     shift: float
@@ -161,8 +168,7 @@ def _within_pairs(logs: Sequence[Sequence[float]]) -> _Estimate:
     return _Estimate(shift, math.sqrt(variance / 2), 2, 1, 1, 1 - _DRIFT_SHARE)
 
 
-@dataclass(frozen=True)
-class _Look:
+class _Look(Struct, frozen=True):
     """`shift` is between the sides' medians: the change that is reported, and so must lie in the interval."""
 
     estimates: tuple[_Estimate, ...]

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from statistics import fmean, median
-from typing import Literal
+from typing import Any, ClassVar, Generic, Literal, TypeVar, cast
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from tracepipe.analysis.stats.control import Control, Operator, find_control, is_slow_throughout
 from tracepipe.analysis.stats.control import Samples as Samples
@@ -15,6 +17,9 @@ from tracepipe.errors import TracepipeError
 from tracepipe.phrases import listing, phrase
 
 Verdict = Literal["slower", "faster", "unchanged", "inconclusive"]
+# With None where a side may lack the figure.
+Figure = TypeVar("Figure", bound=float | None, covariant=True)
+Verdicted = TypeVar("Verdicted", bound="Judged[Any]")
 
 FALSE_ALARMS = 0.01
 # Each tail of the 90% interval.
@@ -32,8 +37,7 @@ LEAST_WILD = 0.08
 WILD_TAIL = 0.002
 
 
-@dataclass(frozen=True)
-class Thresholds:
+class Thresholds(Struct, frozen=True):
     """Fractions. `threshold` is the least change worth a verdict, `margin` the change that `unchanged` rules out,
     and `noise` the deviation between runs that is assumed where a side has one run."""
 
@@ -46,26 +50,43 @@ class Thresholds:
             raise TracepipeError("The threshold must be 0 or more, and the margin and the noise more than 0.")
 
 
-@dataclass(frozen=True)
-class Judgement:
-    """`base` and `head` are medians over runs. `repeats_needed`, a side, is set where it is inconclusive."""
+class Judged(Struct, Generic[Figure], frozen=True, kw_only=True):
+    """Any figure of two sides, judged. `base_us` and `head_us` are medians over runs, and `change` is a fraction.
+
+    `interval` is the change's, at 90%. `repeats_needed`, a side, is set where it is inconclusive.
+    """
 
     verdict: Verdict
-    base: float
-    head: float
-    change: float
+    reason: str
+    base_us: Figure = cast(Any, None)
+    head_us: Figure = cast(Any, None)
+    change: Figure = cast(Any, None)
+    interval: tuple[float, float] | None = None
+    provisional: bool = False
+    noise: float | None = None
+    repeats_needed: int | None = None
+
+    def fields(self) -> dict[str, Any]:
+        """For a result that is this figure and more."""
+        return {name: getattr(self, name) for name in Judged.__struct_fields__}
+
+    def withheld(self: Verdicted, reason: str) -> Verdicted:
+        return replace(self, verdict="inconclusive", reason=reason, repeats_needed=None)
+
+
+class Judgement(Judged[float], frozen=True, kw_only=True):
+    """With what the test found on the way."""
+
+    NOT_IN_JSON: ClassVar[tuple[str, ...]] = ("discounted", "control")
+
     interval: tuple[float, float]
     noise: float
-    provisional: bool
-    reason: str
-    repeats_needed: int | None = None
     # Runs that took no part in the test, as (side, index); the base is side 0.
     discounted: tuple[tuple[int, int], ...] = ()
     control: Control | None = None
 
 
-@dataclass(frozen=True)
-class Backing:
+class Backing(Struct, frozen=True):
     """What is known of a case besides the values of its runs."""
 
     operators: Sequence[Operator] = ()
@@ -73,6 +94,12 @@ class Backing:
     unit_error: float = 0.0
     # The values of other sets of repeats of the case.
     earlier: Sequence[Sequence[float]] = ()
+
+
+# Stands in for `judge` where the runs were not taken as a fixed number of independent repeats.
+Judge = Callable[
+    [Mapping[str, Samples], Thresholds, Mapping[str, Thresholds] | None], Mapping[str, Judgement]
+]
 
 
 def judge(
@@ -122,8 +149,7 @@ def _without(sides: Samples, runs: Sequence[tuple[int, int]]) -> Samples:
     return base, head
 
 
-@dataclass(frozen=True)
-class _SharedNoise:
+class _SharedNoise(Struct, frozen=True):
     """The median case's variance, and the degrees of freedom that it counts for."""
 
     variance: float
@@ -174,7 +200,7 @@ def _single_run_noise(logs: Samples, backing: Backing | None, limits: Thresholds
     """The variance to go by where a side has one run, and the number of repeats that it was measured on, if any."""
     groups = [runs for runs in (*logs, *map(_logs, backing.earlier if backing else ())) if len(runs) > 1]
     variance, df = _pooled_variance(*groups)
-    if not backing or df < 2 or limits.noise != Thresholds.noise:
+    if not backing or df < 2 or limits.noise != Thresholds().noise:
         return max(limits.noise**2, _pooled_variance(*logs)[0]), 0
     # A few repeats may agree by luck, and repeats made in a row agree better than runs of different days.
     doubt = (critical_value(FALSE_ALARMS, df) / critical_value(FALSE_ALARMS, math.inf)) ** 2
@@ -248,8 +274,7 @@ def _with_common_move(plain: Judgement, control: Control) -> Judgement:
     return replace(plain, reason=reason)
 
 
-@dataclass(frozen=True)
-class _Test:
+class _Test(Struct, frozen=True):
     """`measured_on` counts the repeats that lent their noise to a side with one run."""
 
     variance: float
@@ -274,7 +299,17 @@ class _Test:
         if provisional:
             reason = phrase("{first} {rest}", first=self._source(noise), rest=reason)
         interval = (math.expm1(low), math.expm1(min(high, 700)))
-        return Judgement(verdict, base, head, head / base - 1, interval, noise, provisional, reason, needed)
+        return Judgement(
+            verdict=verdict,
+            reason=reason,
+            base_us=base,
+            head_us=head,
+            change=head / base - 1,
+            interval=interval,
+            provisional=provisional,
+            noise=noise,
+            repeats_needed=needed,
+        )
 
     def _decide(
         self, shift: float, mean_shift: float, error: float, df: float

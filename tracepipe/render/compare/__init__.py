@@ -9,7 +9,7 @@ from tracepipe.analysis.compare.comparison import (
     Comparison,
 )
 from tracepipe.render import common, sentences
-from tracepipe.render.compare import clock, evidence, findings, modules, operators, summary
+from tracepipe.render.compare import evidence, findings, modules, operators, step_time, summary
 from tracepipe.render.compare.case import CaseView, case_labels, change_cell
 from tracepipe.render.document import (
     Block,
@@ -26,7 +26,7 @@ from tracepipe.render.language import Translator
 # Every case has these.
 BRIEF = (
     findings.errors,
-    clock.leading,
+    step_time.leading,
     findings.findings,
     findings.caveats,
 )
@@ -35,8 +35,8 @@ SECTIONS = (
     operators.waterfall,
     modules.calls,
     modules.tree,
-    clock.following,
-    clock.changed_findings,
+    step_time.following,
+    step_time.changed_findings,
     evidence.repeats,
     evidence.by_core,
     evidence.timeline,
@@ -63,10 +63,10 @@ def document(result: Comparison, _: Translator) -> Document:
     blocks.append(Section(_("Environment"), [table], lead, anchor="environment", weight="aside", half=True))
     status = [common.verdict_badge(result.verdict, _)]
     verdict, tone = status[0].text.upper(), common.TONES[result.verdict]
-    if result.clock_verdict == "slower" != result.verdict:
+    if result.step_verdict == "slower" != result.verdict:
         status[0] = cells.badge("bad", _("slower by the clock"), common.SIGNS["slower"])
         verdict, tone = status[0].text.upper(), "bad"
-    elif result.verdict in ("unchanged", "faster") and any(map(clock.is_in_doubt, result.cases)):
+    elif result.verdict in ("unchanged", "faster") and any(map(step_time.is_in_doubt, result.cases)):
         metric = sentences.metric_name(result.settings.metric, _)
         status[0] = status[0].but(text=_("{verdict} in {metric}", verdict=status[0].text, metric=metric))
         verdict = status[0].text.upper()
@@ -90,22 +90,22 @@ def case_entries(
                 anchor("case", case.case),
                 _marks(case, _),
                 [
-                    clock.both(case, result.settings.metric, _),
+                    step_time.both(case, result.settings.metric, _),
                     f"{figures} {_(case.reason)}".strip(),
                     *_brief(view, _),
                 ],
                 _full(view, _),
                 news=all_news or _has_news(case, result),
-                is_open=not entries and (case.verdict != "unchanged" or clock.is_news(case)),
+                is_open=not entries and (case.verdict != "unchanged" or step_time.is_news(case)),
             )
         )
     return Entries(entries, sentences.one_case_hint(_))
 
 
 def _marks(case: CaseComparison, _: Translator) -> list[Cell]:
-    badge = clock.verdict_badge(case, _)
-    is_the_clocks = badge != common.verdict_badge(case.verdict, _)
-    marks = [badge, clock.change_cell(case) if is_the_clocks else change_cell(case, _)]
+    badge = step_time.verdict_badge(case, _)
+    is_the_steps = badge != common.verdict_badge(case.verdict, _)
+    marks = [badge, step_time.change_cell(case) if is_the_steps else change_cell(case, _)]
     return [*marks, cells.cores(["AI_CPU"])] if case.fallbacks else marks
 
 
@@ -115,7 +115,7 @@ def _has_news(case: CaseComparison, result: Comparison) -> bool:
         or case.fallbacks
         or case.fusions
         or case.caveats != result.caveats
-        or clock.is_news(case)
+        or step_time.is_news(case)
     )
 
 

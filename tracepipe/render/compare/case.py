@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from tracepipe.analysis.compare.comparison import (
     CaseComparison,
@@ -18,8 +19,7 @@ from tracepipe.render.document import (
 from tracepipe.render.language import Translator
 
 
-@dataclass(frozen=True)
-class CaseView:
+class CaseView(Struct, frozen=True):
     """`is_alone` where the page has no other case."""
 
     case: CaseComparison

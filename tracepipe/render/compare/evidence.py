@@ -45,7 +45,7 @@ def repeats(view: CaseView, _: Translator) -> Iterator[Block]:
         "repeats", sides=sides, change=case.change, interval=case.interval, tone=tone, threshold=threshold
     )
     lead = _("A point is one run's median. Steps within a run are not samples.")
-    yield Section(_("Every repeat"), [chart], lead, ["summary/units", "figures/run_figures"], half=True)
+    yield Section(_("Every repeat"), [chart], lead, ["summary/units", "step/figures"], half=True)
 
 
 def by_core(view: CaseView, _: Translator) -> Iterator[Block]:
@@ -73,7 +73,12 @@ def by_core(view: CaseView, _: Translator) -> Iterator[Block]:
     )
     lead = _("Calls and time on each kind of core.")
     yield Section(
-        _("By core"), [chart], lead, ["compare/cores"], weight="main" if view.is_alone else "aside", half=True
+        _("By core"),
+        [chart],
+        lead,
+        ["run/signatures", "step/kernels"],
+        weight="main" if view.is_alone else "aside",
+        half=True,
     )
 
 
@@ -96,7 +101,7 @@ def ranks(view: CaseView, _: Translator) -> Iterator[Block]:
         )
         for role, s in spreads
     ]
-    yield Section(_("Ranks"), halves, _("Stragglers are red."), ["compare/ranks"])
+    yield Section(_("Ranks"), halves, _("Stragglers are red."), ["step/ranks"])
 
 
 def other_figures(view: CaseView, _: Translator) -> Iterator[Block]:
@@ -112,7 +117,7 @@ def other_figures(view: CaseView, _: Translator) -> Iterator[Block]:
         _("Other figures, summed over ranks") if is_summed else _("Other figures"),
         [Table(header, rows, whole=True, sortable=False, unlike_rows=True)],
         _("Medians over the repeats. They take no part in the verdict."),
-        ["figures/run_figures", "figures/run_host_work", "compare/side_facts"],
+        ["step/figures", "run/host_work", "step/kernels"],
         weight="main" if view.is_alone else "aside",
         half=True,
     )

@@ -42,7 +42,7 @@ def findings(view: CaseView, _: Translator) -> Iterator[Block]:
             doubt if case.is_blocked else "",
             Notes([*_causes(case, _), *_others(case, _)]),
         ]
-        queries = ["compare/fallbacks", "compare/operators"] if view.is_alone else []
+        queries = ["run/signatures", "step/kernels"] if view.is_alone else []
         yield Section(_("What changed in the kernels"), blocks, queries=queries)
 
 

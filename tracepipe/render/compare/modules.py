@@ -47,7 +47,7 @@ def calls(view: CaseView, _: Translator) -> Iterator[Block]:
         "Times are {per_unit}. Beneath each call are its largest kernels; open it for all of them.",
         per_unit=sentences.per_unit(view.case.unit, _),
     )
-    queries = [*modules.QUERIES, "modules/aliases"]
+    queries = [*modules.QUERIES, "modules/inner_calls"]
     yield Section(_("Operator calls"), [why, Table(header, rows, rest, widest=48)], lead, queries, "calls")
 
 

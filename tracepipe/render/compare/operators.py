@@ -35,7 +35,7 @@ def waterfall(view: CaseView, _: Translator) -> Iterator[Block]:
         _("Where the time went"),
         [Chart("waterfall", base_us=case.base_us, head_us=case.head_us, steps=steps, caption=caption)],
         _("From the base to the head, by operator. The bars add up to the change."),
-        ["compare/portions", "compare/shares", "compare/operators"],
+        ["run/signatures", "step/kernels"],
         "waterfall",
     )
 
@@ -59,7 +59,7 @@ def operators(view: CaseView, _: Translator) -> Iterator[Block]:
         per_unit=sentences.per_unit(view.case.unit, _),
     )
     table = Table(header, rows, rest, widest=64)
-    yield Section(_("Operators"), [table], lead, ["compare/operators", "compare/details"], "operators")
+    yield Section(_("Operators"), [table], lead, ["run/signatures", "step/kernels"], "operators")
 
 
 def _tone(row: OperatorChange) -> str:

@@ -10,7 +10,7 @@ from tracepipe.analysis.compare.comparison import (
 )
 from tracepipe.analysis.compare.shown import WORST_FIRST
 from tracepipe.render import common, sentences
-from tracepipe.render.compare import clock
+from tracepipe.render.compare import step_time
 from tracepipe.render.compare.case import CaseView, change_cell, interval_cell
 from tracepipe.render.document import (
     Block,
@@ -39,7 +39,7 @@ def headline(result: Comparison, _: Translator) -> str:
             line += " " + _("By the clock, the step is slower in {count} more.", count=slower)
         return line
     (case,) = result.cases
-    if both := clock.both(case, result.settings.metric, _):
+    if both := step_time.both(case, result.settings.metric, _):
         return both
     size = f"{abs(case.change or 0):,.1%}"
     if case.verdict == "slower":
@@ -67,11 +67,11 @@ def one_case(view: CaseView, _: Translator) -> list[Block]:
     interval = "" if case.is_blocked else f"{_('90% interval')} {interval_cell(case).say()}"
     kernels = " → ".join(count(side.per_unit.kernel_count) for side in (case.base, case.head))
     tiles.append(Tile(_("Change"), change_cell(case, _), interval, common.TONES[case.verdict]))
-    if step := clock.told_clock(case, view.comparison.settings.metric):
+    if step := step_time.told_step(case, view.comparison.settings.metric):
         times = f"{duration(step.base_us)} → {duration(step.head_us)}"
-        tiles.append(Tile(_("Step time"), clock.change_cell(case), times, common.TONES[step.verdict]))
+        tiles.append(Tile(_("Step time"), step_time.change_cell(case), times, common.TONES[step.verdict]))
     tiles.append(Tile(_("Kernels"), kernels, sentences.per_unit(case.unit, _)))
-    return [clock.cause(case, view.comparison.settings.metric, _), Tiles(tiles), reason]
+    return [step_time.cause(case, view.comparison.settings.metric, _), Tiles(tiles), reason]
 
 
 def many_cases(result: Comparison, _: Translator) -> list[Block]:
@@ -90,7 +90,7 @@ def worst_case(cases: Sequence[CaseComparison], result: Comparison, _: Translato
     """The first of the cases and its largest cause, in a line."""
     metric = result.settings.metric
     for case in cases[:1]:
-        answer, cause = clock.both(case, metric, _), clock.cause(case, metric, _)
+        answer, cause = step_time.both(case, metric, _), step_time.cause(case, metric, _)
         if case.verdict in ("slower", "faster"):
             answer = answer or sentences.figures_line(case, metric, _)
         elif case.verdict == "inconclusive":
@@ -114,11 +114,11 @@ def overview(cases: Sequence[CaseComparison], _: Translator) -> Section:
         rows.append(
             [
                 name.but(extra=(cells.cores(["AI_CPU"]),)) if case.fallbacks else name,
-                clock.verdict_badge(case, _),
+                step_time.verdict_badge(case, _),
                 changed,
                 interval,
                 *map(cells.time, (case.base_us, case.head_us)),
-                clock.change_cell(case),
+                step_time.change_cell(case),
                 sentences.per_unit(case.unit, _) if case.unit else None,
                 cells.join(*runs, by=" / ") if runs else None,
             ]
@@ -136,11 +136,13 @@ def overview(cases: Sequence[CaseComparison], _: Translator) -> Section:
     ]
     lead = _("Worst first. Each name leads to its case.")
     table = Table(header, rows, whole=True, widest=72)
-    return Section(_("Overview"), [table], lead, ["figures/run_figures"], "overview")
+    return Section(_("Overview"), [table], lead, ["step/figures"], "overview")
 
 
 def _slower_steps(result: Comparison) -> int:
-    return sum(c.verdict != "slower" and bool(c.clock and c.clock.verdict == "slower") for c in result.cases)
+    return sum(
+        c.verdict != "slower" and bool(c.step_time and c.step_time.verdict == "slower") for c in result.cases
+    )
 
 
 def _tally(result: Comparison) -> list[tuple[str, int]]:

@@ -61,4 +61,4 @@ def fusion(run: RunDescription, _: Translator) -> Iterator[Block]:
         Table([_("Fusion pass"), _("Times")], [[name, cells.count(n)] for name, n in found.passes.items()]),
     ]
     lead = _("Times are for the whole run. Those of a chain are from the rank where it costs most.")
-    yield Section(_("Fusion"), blocks, lead, queries=["run/names", "summary/sequences"])
+    yield Section(_("Fusion"), blocks, lead, queries=["views/fused_kernels", "summary/sequences"])

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from tracepipe.analysis.roofline.report import Rates
-from tracepipe.analysis.run.description import OperatorTime, RunDescription
+from tracepipe.analysis.run.description import RatedOperator, RunDescription
 from tracepipe.render import sentences
 from tracepipe.render.document import (
     Block,
@@ -80,7 +80,7 @@ def collectives(run: RunDescription, _: Translator) -> Iterator[Block]:
         yield Section(_("Communication"), [*scope(run, _), table], lead, ["run/operators"])
 
 
-def _table(kind: str, operators: Sequence[OperatorTime], run: RunDescription, _: Translator) -> Table:
+def _table(kind: str, operators: Sequence[RatedOperator], run: RunDescription, _: Translator) -> Table:
     def rest(shown: Sequence[Row]) -> str:
         covered = sum(operator.share or 0 for operator in operators[: len(shown)])
         if len(shown) == len(operators) and not 0 < covered < 0.9995:
@@ -97,7 +97,7 @@ def _table(kind: str, operators: Sequence[OperatorTime], run: RunDescription, _:
     return Table(header, [_row(operator, _) for operator in operators], rest, widest=44)
 
 
-def _row(o: OperatorTime, _: Translator) -> Row:
+def _row(o: RatedOperator, _: Translator) -> Row:
     meter = Chart("meter", parts=[(o.cores[0] if len(o.cores) == 1 else "", o.share)], wide=False)
     part = cells.share(o.share).but(extra=(meter,))
     calls = [cells.count(o.count), cells.time(o.median_us), cells.time(o.max_us)]
@@ -109,7 +109,7 @@ def _row(o: OperatorTime, _: Translator) -> Row:
     )
 
 
-def _shapes(operator: OperatorTime, _: Translator) -> Iterator[Block]:
+def _shapes(operator: RatedOperator, _: Translator) -> Iterator[Block]:
     def rest(shown: Sequence[Row]) -> str:
         shapes = operator.shapes[: len(shown)]
         if sum(shape.count for shape in shapes) >= operator.count or not operator.time_us:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from tracepipe.analysis.run.description import RunDescription
-from tracepipe.analysis.run.memory import Memory
+from tracepipe.digest.overview import Memory
 from tracepipe.render import figures
 from tracepipe.render.document import Block, Chart, Row, Section, Table, cells
 from tracepipe.render.document.geometry import axis

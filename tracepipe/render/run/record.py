@@ -71,7 +71,7 @@ def totals(run: RunDescription, _: Translator) -> Iterator[Block]:
     title = _("Whole run") if len(run.by_rank) < 2 else _("Whole run, summed over ranks")
     measured = [row for row in rows if not cells.cell(row[1]).is_empty]
     table = Table([_("Figure"), _("Value")], measured, whole=True, sortable=False, unlike_rows=True)
-    yield Section(title, [table], queries=["run/totals", "figures/run_host_work"], half=True)
+    yield Section(title, [table], queries=["run/totals", "run/host_work"], half=True)
 
 
 def environment(run: RunDescription, _: Translator) -> Iterator[Block]:

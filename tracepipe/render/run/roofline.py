@@ -46,7 +46,7 @@ def section(run: RunDescription, _: Translator) -> Iterator[Block]:
         "A dot far below the roof is limited by neither the cores nor the memory, and may have room to improve."
     )
     blocks: list[Block] = [" ".join(_roofs(roofline, _)), chart]
-    yield Section(_("Roofline"), blocks, lead, ["roofline/operations"], "roofline", weight="aside")
+    yield Section(_("Roofline"), blocks, lead, ["findings/operations"], "roofline", weight="aside")
 
 
 def over_the_step(roofline: Roofline | None, _: Translator) -> Iterator[str]:

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from tracepipe.analysis.roofline.report import Point, Roofline
 from tracepipe.phrases import duration
@@ -14,8 +15,7 @@ COLOURS = {"matmul": "#0072b2", "convolution": "#d55e00", "attention": "#009e73"
 _MOST_DECADES = 6
 
 
-@dataclass(frozen=True)
-class LogAxis:
+class LogAxis(Struct, frozen=True):
     """From 10 ** `low` to 10 ** `high`. What lies off the axis is put at its edge."""
 
     low: int
@@ -39,8 +39,7 @@ class LogAxis:
         return round(min(max((math.log10(value) - self.low) / self.decades, 0), 1) * 100, 2)
 
 
-@dataclass(frozen=True)
-class Dot:
+class Dot(Struct, frozen=True):
     point: Point
     x: float
     y: float

@@ -6,9 +6,9 @@ import functools
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 
-from tracepipe.analysis.compare.clock_words import PART_NAMES, cause_name
-from tracepipe.analysis.figures.budget import PARTS, UNKNOWN, Budget
+from tracepipe.analysis.compare.step_words import PART_NAMES, cause_name
 from tracepipe.analysis.run.description import RunDescription
+from tracepipe.digest.model import PARTS, UNKNOWN, Budget
 from tracepipe.phrases import listing
 from tracepipe.render import findings, sentences
 from tracepipe.render.common import PART_TONES
@@ -143,7 +143,7 @@ def budget(run: RunDescription, _: Translator) -> Iterator[Block]:
         _("Idle"),
     ]
     blocks: list[Block] = [Table(header, rows)]
-    if vendors := [b.rank for b in run.budget if b.lane.is_vendors]:
+    if vendors := [b.rank for b in run.budget if b.is_vendors]:
         text = _(
             "{ranks}: no kernel table, so these figures are the profiler's own.",
             ranks=findings.ranks(vendors, _),
@@ -153,7 +153,7 @@ def budget(run: RunDescription, _: Translator) -> Iterator[Block]:
         "From the start of one step to the start of the next. Communication counts where no kernel hides it."
     )
     yield Section(
-        _("Where a step goes"), blocks, lead, ["summary/turns", "summary/budgets", "clock/matched"], "budget"
+        _("Where a step goes"), blocks, lead, ["summary/turns", "summary/budgets", "step/matched"], "budget"
     )
 
 

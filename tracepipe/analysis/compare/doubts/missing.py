@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from statistics import median
 
-from tracepipe.analysis.compare.evidence import OperatorRow
-from tracepipe.analysis.compare.side import Side, Sides, attributed
+from tracepipe.analysis.compare.operator_rows import OperatorRow
+from tracepipe.analysis.compare.sample import Side, Sides, attributed
 from tracepipe.analysis.figures.units import Basis, Measured
 from tracepipe.analysis.stats.verdict import Judgement
 from tracepipe.phrases import listing, phrase
@@ -33,7 +33,7 @@ def missing_time(
 
 def lost_rows(run: Measured) -> Iterator[Problem]:
     yield from (problem for problem in run.run.all_problems if problem.withholds)
-    if lost := run.host.lost_kernels:
+    if lost := run.digest.host_work.lost_kernels:
         message = phrase(
             "The kernel table lacks {count:,} of the kernels that the vendor's op_statistic counts.",
             count=lost,
@@ -42,8 +42,10 @@ def lost_rows(run: Measured) -> Iterator[Problem]:
 
 
 def _untimed(side: Side, operators: Sequence[OperatorRow], judgement: Judgement) -> Iterator[Problem]:
-    untimed = [row for row in operators if (own := row.sides[side.index]) and own.max_us == 0]
-    if sum(row.base_us + row.head_us for row in untimed) > _UNTIMED * min(judgement.base, judgement.head):
+    untimed = [row for row in operators if row.sides[side.index].is_untimed]
+    if sum(row.base.time_us + row.head.time_us for row in untimed) > _UNTIMED * min(
+        judgement.base_us, judgement.head_us
+    ):
         message = phrase(
             "Every call of {operators} has a duration of zero, so its time was not measured.",
             operators=listing(sorted(row.operator for row in untimed), 4),

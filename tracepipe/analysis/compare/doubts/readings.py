@@ -5,11 +5,11 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 
-from tracepipe.analysis.compare.evidence import CaseEvidence
-from tracepipe.analysis.compare.sample import Sample
-from tracepipe.analysis.compare.side import Sides
+from tracepipe.analysis.compare.comparison import CountCaveat
+from tracepipe.analysis.compare.operator_rows import OperatorRow
+from tracepipe.analysis.compare.sample import Sample, Sides
 from tracepipe.analysis.stats.verdict import Judgement, Thresholds, judge
-from tracepipe.phrases import Phrase, phrase
+from tracepipe.phrases import phrase
 from tracepipe.problems import Comparing, Problem
 
 _Calls = Sequence[tuple[float, float]]
@@ -17,14 +17,13 @@ _Calls = Sequence[tuple[float, float]]
 
 def other_readings(
     sample: Sample,
-    sides: Sides,
-    evidence: CaseEvidence,
+    rows: Sequence[OperatorRow],
     judgement: Judgement,
     alternative: Judgement | None,
     thresholds: Thresholds,
 ) -> Iterator[Problem]:
     """`alternative` judges the sample's `other_reading`."""
-    calls = _calls(evidence)
+    calls, sides = _calls(rows), sample.sides
     if ratio := _is_one_piece(sample) and _common_ratio(calls):
         # The counts say how much longer one run is, whatever loops were found in it.
         if not math.isclose(ratio, 1):
@@ -49,27 +48,19 @@ def other_readings(
         yield from _total_differs(sample, sides, judgement, alternative)
 
 
-def both_changes(problem: Problem) -> tuple[float, float] | None:
-    """The change per iteration and in total, of a problem that says that the iterations are in doubt."""
-    if problem.code == Comparing.DIFFERENT_ITERATIONS and isinstance(problem.message, Phrase):
-        return problem.message.values["each"], problem.message.values["total"]
-    return None
-
-
-def _calls(evidence: CaseEvidence) -> _Calls:
+def _calls(rows: Sequence[OperatorRow]) -> _Calls:
     """Of each operator on both sides. A fusion counts its occurrences: it launches fewer kernels by design."""
     calls = []
-    for row in evidence.operators:
+    for row in rows:
         base, head = row.launches
-        if row.fusion is not None:
-            fusion = evidence.fusions[row.fusion]
+        if fusion := row.fusion:
             base, head = base / len(fusion.before), head / len(fusion.after)
         calls.append((base, head))
     return calls
 
 
 def _is_one_piece(sample: Sample) -> bool:
-    is_one_step = sample.basis.unit == "step" and all(run.units == 1 for runs in sample.runs for run in runs)
+    is_one_step = sample.basis.unit == "step" and all(run.units == 1 for run in sample.runs)
     return sample.settings.unit == "auto" and (sample.basis.unit == "run" or is_one_step)
 
 
@@ -94,7 +85,8 @@ def _uncounted(counts: str, each: Judgement, total: Judgement, *, agree: bool) -
         each=each.change,
         total=total.change,
     )
-    return Comparing.DIFFERENT_ITERATIONS.problem(message, harmless=agree)
+    problem = Comparing.DIFFERENT_ITERATIONS.problem(message, harmless=agree)
+    return CountCaveat(problem.code, problem.severity, message, each.change, total.change)
 
 
 def _total_differs(sample: Sample, sides: Sides, each: Judgement, total: Judgement) -> Iterator[Problem]:

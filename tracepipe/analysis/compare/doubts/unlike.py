@@ -4,19 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from tracepipe.analysis.compare.evidence import CaseEvidence
-from tracepipe.analysis.compare.side import Side, Sides
+from tracepipe.analysis.compare.evidence import excluded
+from tracepipe.analysis.compare.sample import Side, Sides
 from tracepipe.analysis.figures.units import Basis
 from tracepipe.analysis.stats.drift import Drift
+from tracepipe.digest.scope import MARKERS
 from tracepipe.phrases import listing, phrase
 from tracepipe.problems import Comparing, Problem
-from tracepipe.summary.scope import MARKERS
 
 
-def unlike_work(sides: Sides, basis: Basis, evidence: CaseEvidence) -> Iterator[Problem]:
+def unlike_work(sides: Sides, basis: Basis) -> Iterator[Problem]:
     yield from _other_devices(*sides)
-    yield from _other_clock(*sides)
-    yield from _one_sided_cuts(sides, basis, evidence)
+    yield from _other_timing(*sides)
+    yield from _one_sided_cuts(sides, basis)
 
 
 def _other_devices(base: Side, head: Side) -> Iterator[Problem]:
@@ -38,7 +38,7 @@ def _coverage(side: Side) -> str:
     return " / ".join(sorted(described)[:4])
 
 
-def _other_clock(base: Side, head: Side) -> Iterator[Problem]:
+def _other_timing(base: Side, head: Side) -> Iterator[Problem]:
     if base.is_host_time != head.is_host_time:
         yield Comparing.HOST_AGAINST_DEVICE.problem(
             phrase("One side is host time and the other device time. They do not compare.")
@@ -49,17 +49,18 @@ def _other_clock(base: Side, head: Side) -> Iterator[Problem]:
             yield Comparing.HOST_DRIFT.problem(drift.reason())
 
 
-def _one_sided_cuts(sides: Sides, basis: Basis, evidence: CaseEvidence) -> Iterator[Problem]:
+def _one_sided_cuts(sides: Sides, basis: Basis) -> Iterator[Problem]:
     """An option that could leave work out of one side only."""
     if not basis.per_unit and len({run.shape.skipped_ns > 0 for side in sides for run in side.runs}) > 1:
         message = phrase(
             "--skip-steps shortened only the runs that have steps or iterations, so the totals do not compare."
         )
         yield Comparing.ONE_SIDED_SKIP.problem(message)
-    for side in (side for side in sides if not side.facts.has_shapes):
-        kept = {row.operator for row in evidence.operators if row.sides[side.index]}
-        for rule, operators in evidence.excluded_with_shapes.items():
-            if (rule == MARKERS or "shape=" in rule) and kept.intersection(operators):
+    for side in (side for side in sides if not side.has_shapes):
+        kept = {work.operator for repeat in side.repeats for work in repeat.work if work.calls}
+        shaped = (kernel for kernel in excluded(sides[1 - side.index]) if kernel.input_shapes is not None)
+        for rule in sorted({k.excluded_by or "" for k in shaped if kept & {k.op_type, k.name_type}}):
+            if rule == MARKERS or "shape=" in rule:
                 message = phrase(
                     "It has no shapes, so the exclusion {rule} removed kernels from the other side only.",
                     rule=rule,

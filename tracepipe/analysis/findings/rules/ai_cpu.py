@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from tracepipe.analysis.findings.finding import Finding, Place, Unchecked
-from tracepipe.analysis.findings.kernels import RankTime, kernel_rows, launched_by, ranks_sharing
-from tracepipe.analysis.findings.subject import Subject
-from tracepipe.analysis.fusion.patterns import stem
+from tracepipe.analysis.findings.subject import (
+    Subject,
+    launched_by,
+    ranks_sharing,
+)
+from tracepipe.digest.clues import OnAiCpu
+from tracepipe.operators.patterns import stem
 from tracepipe.phrases import duration, phrase
 
 CODE = "ai_cpu"
@@ -24,22 +27,8 @@ _BETTER_DTYPES = {
 }
 
 
-@dataclass(frozen=True)
-class _Fallback:
-    run_id: str
-    op_type: str | None
-    rank: int | None
-    step_calls: float
-    step_us: float
-    input_dtypes: str | None
-    output_dtypes: str | None
-    launch_op: str | None
-    source_line: str | None
-    by_rank: tuple[RankTime, ...]
-
-
 def find(subject: Subject) -> Iterator[Finding | Unchecked]:
-    for row in kernel_rows(subject, _Fallback, "findings/ai_cpu"):
+    for row in subject.clues.ai_cpu:
         if row.op_type is None:
             yield Unchecked(CODE, phrase("The kernels' cores were not recorded. Capture at Level1."))
             continue
@@ -67,7 +56,7 @@ def find(subject: Subject) -> Iterator[Finding | Unchecked]:
         )
 
 
-def _advice(operator: str, row: _Fallback) -> str:
+def _advice(operator: str, row: OnAiCpu) -> str:
     inputs, outputs = (
         (text or "").replace("DT_", "").split(";") for text in (row.input_dtypes, row.output_dtypes)
     )

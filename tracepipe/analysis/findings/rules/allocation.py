@@ -6,7 +6,9 @@ from collections.abc import Iterator
 
 from tracepipe.analysis.findings.finding import Finding, Unchecked
 from tracepipe.analysis.findings.idle import idle_finding
-from tracepipe.analysis.findings.subject import Subject
+from tracepipe.analysis.findings.subject import (
+    Subject,
+)
 from tracepipe.phrases import phrase
 
 

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from tracepipe.analysis.findings.finding import Finding, Place, Unchecked
-from tracepipe.analysis.findings.kernels import kernel_rows, operations_of, subject_chip
-from tracepipe.analysis.findings.subject import Subject
-from tracepipe.analysis.roofline.operations import OnRank, Operation
+from tracepipe.analysis.findings.subject import (
+    Subject,
+)
+from tracepipe.analysis.roofline.operations import Operation
 from tracepipe.analysis.roofline.roof import Roof, gbps, tflops
 from tracepipe.analysis.roofline.tensors import tensors
+from tracepipe.digest.clues import OnRank
 from tracepipe.phrases import duration, listing, phrase
 
 CODE = "below_roofline"
@@ -24,23 +27,16 @@ _ALIGNMENT = 256
 _COMPUTE_BOUND = 500
 
 
-@dataclass(frozen=True)
-class _Slow:
+class _Slow(Struct, frozen=True):
     operation: Operation
     worst: OnRank
     saving_us: float
     rates: str
 
 
-@dataclass(frozen=True)
-class _Shapeless:
-    run_id: str
-    step_us: float
-
-
 def find(subject: Subject) -> Iterator[Finding | Unchecked]:
-    operations = subject.study.once(operations_of)[subject.run.run_id]
-    roof = Roof(operations, subject_chip(subject))
+    operations = subject.operations
+    roof = Roof(operations, subject.chip)
     cube = [operation for operation in operations if operation.work.family != "vector"]
     slow = defaultdict(list)
     for operation in cube:
@@ -166,7 +162,7 @@ def _advice(operation: Operation) -> str:
 
 
 def _unchecked(subject: Subject, cube: list[Operation]) -> Iterator[Unchecked]:
-    if any(subject.matters(row.step_us) for row in kernel_rows(subject, _Shapeless, "findings/shapeless")):
+    if any(subject.matters(row.step_us) for row in subject.clues.shapeless):
         yield Unchecked(
             CODE,
             phrase("Kernels have no shapes. Capture at Level1 (on a GPU or CPU, with record_shapes=True)."),

@@ -4,33 +4,21 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from tracepipe.analysis.findings.finding import Finding, Place
-from tracepipe.analysis.findings.kernels import RankTime, kernel_rows, ranks_sharing, subject_chip
-from tracepipe.analysis.findings.subject import Subject
+from tracepipe.analysis.findings.subject import (
+    Subject,
+    ranks_sharing,
+)
 from tracepipe.phrases import duration, phrase
 
 # The vendor's own tilings often leave a core or two out.
 _IDLE_SHARE = 0.25
 
 
-@dataclass(frozen=True)
-class _Split:
-    run_id: str
-    op_type: str
-    is_vector: bool
-    block_num: int
-    usual_blocks: int | None
-    rank: int | None
-    step_us: float
-    input_shapes: str | None
-    by_rank: tuple[RankTime, ...]
-
-
 def find(subject: Subject) -> Iterator[Finding]:
-    chip = subject_chip(subject)
-    for row in kernel_rows(subject, _Split, "findings/block_count"):
+    chip = subject.chip
+    for row in subject.clues.block_count:
         known = chip and (chip.vector_cores if row.is_vector else chip.cores)
         # Other kernels' blocks show how many cores there are at least, but not that more blocks make a second round.
         cores = known or max(row.usual_blocks or 0, row.block_num)

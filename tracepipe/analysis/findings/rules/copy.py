@@ -5,7 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from tracepipe.analysis.findings.finding import Finding
-from tracepipe.analysis.findings.subject import Subject, sharing
+from tracepipe.analysis.findings.subject import (
+    Subject,
+    sharing,
+)
 from tracepipe.phrases import duration, phrase
 
 

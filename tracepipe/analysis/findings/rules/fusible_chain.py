@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from tracepipe.analysis.findings.finding import Finding, Place, Unchecked
-from tracepipe.analysis.findings.kernels import is_ascend, searches_of
-from tracepipe.analysis.findings.subject import Subject
+from tracepipe.analysis.findings.subject import (
+    Subject,
+    is_ascend,
+)
 from tracepipe.analysis.fusion import Candidate, Kernel
 from tracepipe.analysis.fusion.ranks import Search, merged
 from tracepipe.phrases import duration, listing, phrase
@@ -36,7 +38,7 @@ _ON_ASCEND = _IN_TORCH | {
 
 
 def find(subject: Subject) -> Iterator[Finding | Unchecked]:
-    searches = subject.study.once(searches_of)[subject.run.run_id]
+    searches = subject.searches
     chains = merged(searches)
     # Kernels that merely follow one another are no evidence, unless they spell a known operator.
     shown = [(chain, search) for chain, search in chains if chain.is_linked or chain.library_operator]

@@ -4,10 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from tracepipe.analysis.figures.budget import UNKNOWN, Budget
 from tracepipe.analysis.findings.finding import Finding, Unchecked
 from tracepipe.analysis.findings.idle import costliest_calls, has_causes, longest_gap, may_be_start_up
-from tracepipe.analysis.findings.subject import Subject, sharing
+from tracepipe.analysis.findings.subject import (
+    Subject,
+    sharing,
+)
+from tracepipe.digest.model import UNKNOWN, Budget
 from tracepipe.phrases import duration, phrase
 
 _CAUSES = ("call", "python", UNKNOWN)
@@ -43,7 +46,7 @@ def find(subject: Subject) -> Iterator[Finding | Unchecked]:
         )
         return
     worst = max(subject.budgets, key=_cost)
-    gaps = worst.lane.gaps or 0
+    gaps = worst.gaps or 0
     if not has_causes(subject) and worst.idle_us <= _DEVICE_GAP_US * gaps:
         return
     is_pause = bool(gaps) and worst.idle_us > _SMALL_GAP_US * gaps
@@ -78,17 +81,13 @@ def _cost(budget: Budget) -> float:
 
 
 def _evidence(subject: Subject, worst: Budget) -> Iterator[str]:
-    lane = (
-        worst.lane
-        if worst.lane.gaps
-        else max((b.lane for b in subject.budgets), key=lambda lane: lane.gaps or 0)
-    )
-    if lane.gaps and lane.gaps >= 2:
+    device = worst if worst.gaps else max(subject.budgets, key=lambda budget: budget.gaps or 0)
+    if device.gaps and device.gaps >= 2:
         yield phrase(
             "All the idle time, {total}, lies in about {count:,.0f} gaps of {time} on average.",
-            total=duration(lane.idle_us),
-            count=lane.gaps,
-            time=duration(lane.idle_us / lane.gaps),
+            total=duration(device.idle_us),
+            count=device.gaps,
+            time=duration(device.idle_us / device.gaps),
         )
     yield from costliest_calls(worst, "call")
     if between := worst.idle_of("python"):

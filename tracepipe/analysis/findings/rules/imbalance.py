@@ -6,8 +6,11 @@ from collections.abc import Iterator
 from statistics import fmean
 
 from tracepipe.analysis.findings.finding import Finding
-from tracepipe.analysis.findings.ranks import rank_of
-from tracepipe.analysis.findings.subject import Subject, sharing
+from tracepipe.analysis.findings.subject import (
+    Subject,
+    rank_of,
+    sharing,
+)
 from tracepipe.phrases import duration, phrase
 
 

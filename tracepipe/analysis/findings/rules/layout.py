@@ -3,40 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from tracepipe.analysis.findings.finding import Finding, Place
-from tracepipe.analysis.findings.kernels import RankTime, is_ascend, kernel_rows, launched_by, ranks_sharing
-from tracepipe.analysis.findings.subject import Subject
+from tracepipe.analysis.findings.subject import (
+    Subject,
+    is_ascend,
+    launched_by,
+    ranks_sharing,
+)
+from tracepipe.digest.clues import Converter
 from tracepipe.phrases import duration, listing, phrase
 
 
-@dataclass(frozen=True)
-class _Kernel:
-    step_us: float
-    op_type: str
-    name: str | None
-    core: str
-    input_shapes: str | None
-    input_dtypes: str | None
-    output_dtypes: str | None
-    launch_op: str | None
-    source_line: str | None
-
-
-@dataclass(frozen=True)
-class _Change:
-    run_id: str
-    change: str
-    rank: int | None
-    op_types: tuple[str, ...]
-    step_us: float
-    longest: tuple[_Kernel, ...]
-    by_rank: tuple[RankTime, ...]
-
-
 def find(subject: Subject) -> Iterator[Finding]:
-    for row in kernel_rows(subject, _Change, "findings/layout"):
+    for row in subject.clues.layout:
         first = row.longest[0]
         title = phrase(
             "Converting tensors with {op_types} takes {time} {per}.",
@@ -57,14 +37,14 @@ def find(subject: Subject) -> Iterator[Finding]:
         )
 
 
-def _evidence(kernel: _Kernel, change: str) -> str:
+def _evidence(kernel: Converter, change: str) -> str:
     tensor = (kernel.input_shapes or "").partition(";")[0]
     if change == "dtype" and kernel.input_dtypes and kernel.output_dtypes:
         tensor += f" ({kernel.input_dtypes} > {kernel.output_dtypes})".replace("DT_", "")
     return phrase("{time} on {tensor}.", time=duration(kernel.step_us), tensor=tensor)
 
 
-def _advice(change: str, longest: _Kernel) -> str:
+def _advice(change: str, longest: Converter) -> str:
     if change == "dtype":
         return phrase(
             "Keep each tensor in one data type: drop needless .float() and .to() calls, and cast weights once, "

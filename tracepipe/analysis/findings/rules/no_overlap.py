@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from tracepipe.analysis.figures.budget import Budget, CollectiveTime
 from tracepipe.analysis.findings.finding import Finding, Place
-from tracepipe.analysis.findings.subject import Subject, sharing
+from tracepipe.analysis.findings.subject import (
+    Subject,
+    sharing,
+)
+from tracepipe.digest.model import Budget, CollectiveTime
 from tracepipe.phrases import duration, phrase
 
 

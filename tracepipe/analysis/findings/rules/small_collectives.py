@@ -3,32 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from tracepipe.analysis.findings.finding import Finding, Place
-from tracepipe.analysis.findings.subject import Subject, sharing
+from tracepipe.analysis.findings.subject import (
+    Subject,
+    sharing,
+)
 from tracepipe.phrases import duration, phrase
 
 _MANY = 0.2
 
 
-@dataclass(frozen=True)
-class _Small:
-    run_id: str
-    rank: int | None
-    op_types: list[str]
-    small: int
-    sized: int
-    median_bytes: float
-    transfer_us: float
-
-
 def find(subject: Subject) -> Iterator[Finding]:
-    if not subject.study.budgets.has_collectives:
-        return
-    rows = [
-        row for row in subject.rows(_Small, "findings/small_collectives") if row.small > _MANY * row.sized
-    ]
+    rows = [row for row in subject.clues.small_collectives if row.small > _MANY * row.sized]
     for worst in rows[:1]:
         yield Finding(
             "small_collectives",

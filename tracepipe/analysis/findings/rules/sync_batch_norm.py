@@ -3,31 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from tracepipe.analysis.findings.finding import Finding, Place
-from tracepipe.analysis.findings.kernels import kernel_rows
-from tracepipe.analysis.findings.subject import Subject, sharing
+from tracepipe.analysis.findings.subject import (
+    Subject,
+    sharing,
+)
 from tracepipe.phrases import duration, phrase
 
 
-@dataclass(frozen=True)
-class _Layers:
-    run_id: str
-    rank: int | None
-    op_types: tuple[str, ...]
-    layers: float
-    collectives: float
-    merging_us: float
-    collective_us: float
-
-    @property
-    def us(self) -> float:
-        return self.merging_us + self.collective_us
-
-
 def find(subject: Subject) -> Iterator[Finding]:
-    rows = kernel_rows(subject, _Layers, "findings/sync_batch_norm")
+    rows = subject.clues.sync_batch_norm
     if not rows:
         return
     worst = max(rows, key=lambda row: row.us)

@@ -3,39 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 
 from tracepipe.analysis.findings.finding import Finding, Unchecked
-from tracepipe.analysis.findings.kernels import kernel_rows, subject_chip
-from tracepipe.analysis.findings.subject import Subject, sharing
+from tracepipe.analysis.findings.subject import (
+    Subject,
+    sharing,
+)
 from tracepipe.phrases import phrase
-from tracepipe.summary.parts import CLOCKS
 
 CODE = "throttled_clock"
 _LEAST_DROP = 0.05
 
 
-@dataclass(frozen=True)
-class _Clock:
-    run_id: str
-    rank: int | None
-    samples: int
-    lowest_mhz: int
-    median_mhz: float
-    highest_mhz: int
-    step_us: float
-
-
 def find(subject: Subject) -> Iterator[Finding | Unchecked]:
-    is_sampled = subject.study.summaries.load(CLOCKS)
-    clocks = kernel_rows(subject, _Clock, "findings/throttled_clock") if is_sampled else ()
+    clocks = subject.clues.throttled_clock
     if not clocks:
         if subject.run.environment.get("profiler") in ("torch_npu", "msprof"):
             yield Unchecked(
                 CODE, phrase("The capture has no clock samples. Keep trace_view.json or the .db.")
             )
         return
-    chip = subject_chip(subject)
+    chip = subject.chip
     rated = chip.mhz if chip else clocks[0].highest_mhz
     savings = [(c, c.step_us * drop) for c in clocks if (drop := 1 - c.median_mhz / rated) >= _LEAST_DROP]
     if not savings:

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from statistics import median
 
-from tracepipe.analysis.figures.budget import Budget
 from tracepipe.analysis.findings.finding import Finding, Place, Unchecked
 from tracepipe.analysis.findings.idle import NAMED_CAUSES
-from tracepipe.analysis.findings.ranks import Late, late_ranks, rank_of
-from tracepipe.analysis.findings.subject import Subject, sharing
+from tracepipe.analysis.findings.subject import (
+    Subject,
+    rank_of,
+    sharing,
+)
+from tracepipe.digest.clues import Late, LongCollective
+from tracepipe.digest.model import Budget
 from tracepipe.phrases import duration, listing, phrase
 
 _CAPTURE_ALL = phrase(
@@ -28,26 +31,13 @@ _ONE_RANK = phrase(
 )
 
 
-@dataclass(frozen=True)
-class _Long:
-    run_id: str
-    rank: int | None
-    op_type: str
-    name: str
-    longest_us: float
-    usual_us: float
-    excess_us: float
-
-
 def find(subject: Subject) -> Iterator[Finding | Unchecked]:
-    if not (
-        any(budget.communication_us for budget in subject.budgets) and subject.study.budgets.has_collectives
-    ):
+    if not (any(budget.communication_us for budget in subject.budgets)):
         return
-    if late := late_ranks(subject):
+    if late := subject.clues.late_ranks:
         yield _for_late_ranks(subject, late)
     elif all(budget.waiting_us is None for budget in subject.budgets):
-        long = subject.rows(_Long, "findings/long_collectives")[:1]
+        long = subject.clues.long_collectives[:1]
         yield from map(_for_a_long_call, long)
         codes = ["no_overlap"] if long else ["waiting", "no_overlap"]
         reason = phrase("Waiting cannot be told from transfer. Capture two ranks or more, or one at Level1.")
@@ -137,7 +127,7 @@ def _what_it_did(subject: Subject, rank: int) -> Iterator[str]:
             yield phrase("Its host is then mostly in {name}.", name=name)
 
 
-def _for_a_long_call(row: _Long) -> Finding:
+def _for_a_long_call(row: LongCollective) -> Finding:
     return Finding(
         "waiting",
         phrase(

@@ -1,0 +1,5 @@
+-- Purpose: the fewest ranks that the job can have had.
+-- Rows: a run that has a communication matrix.
+-- Columns: members, the ranks of its largest group.
+-- Needs: step/matched
+SELECT run_id, max(members) AS members FROM matched GROUP BY run_id HAVING max(members) IS NOT NULL

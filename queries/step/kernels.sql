@@ -1,0 +1,9 @@
+-- Purpose: what the kernels of one step cost, over all ranks. Exclusions are left out.
+-- Rows: a signature in a kind of step.
+-- Columns: kind_id, signature, calls, us (microseconds).
+-- Needs: step/spent
+SELECT kind_id, signature, sum(calls) AS calls, sum(us) AS us
+FROM spent
+WHERE is_kept AND calls > 0
+GROUP BY ALL
+ORDER BY signature

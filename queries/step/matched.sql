@@ -1,0 +1,31 @@
+-- Purpose: split each collective into transfer and waiting. The rank that comes last waits for nobody, so its time is
+--   the transfer. Where that rank may not have been captured, the transfer is the size over the bandwidth.
+-- Rows: a collective of a device, from `summary/collective_calls`.
+-- Columns: late_rank, the captured rank (or device, without ranks) that came last; behind_us, the wait for it; beyond_us, the further wait for
+--   a rank that was not captured; transfer_us. These three are NULL where waiting cannot be told. elapsed_us. All are
+--   scaled so that elapsed_us adds up to the device's communication in a typical unit, in microseconds.
+--   is_sized, whether a size and a bandwidth were recorded.
+-- Needs: summary/collective_calls, summary/budgets, step/kind_captures
+WITH calls AS (
+  SELECT *, count(*) OVER same AS captured, min(elapsed_ns) OVER same AS shortest_ns,
+    arg_min(coalesce(rank, device), (elapsed_ns, rank, device)) OVER same AS late_rank, max(transit_ns) OVER same AS recorded_ns,
+    exposed_us / nullif(sum(elapsed_ns) OVER (PARTITION BY kind_id, capture, device), 0) AS scale
+  FROM collective_calls
+  JOIN (FROM kind_captures WHERE per_unit) USING (capture)
+  JOIN (SELECT capture, device, exposed_us FROM budgets WHERE per_unit) USING (capture, device)
+  WINDOW same AS (PARTITION BY kind_id, step, name, group_id, ordinal, namesakes)
+),
+floors AS (
+  SELECT *, CASE WHEN recorded_ns IS NOT NULL AND (captured = 1 OR members > captured) THEN least(shortest_ns, recorded_ns)
+    WHEN captured > 1 THEN shortest_ns END AS floor_ns
+  FROM calls
+)
+SELECT
+  kind_id, run_id, capture, capture_id, rank, nullif(device, -1) AS device, op_type, name, size_bytes, transport, members, late_rank,
+  elapsed_ns, recorded_ns IS NOT NULL AS is_sized,
+  elapsed_ns * scale AS elapsed_us,
+  CASE WHEN floor_ns IS NOT NULL THEN (elapsed_ns - shortest_ns) * scale END AS behind_us,
+  (shortest_ns - floor_ns) * scale AS beyond_us,
+  floor_ns * scale AS transfer_us
+FROM floors
+WHERE scale IS NOT NULL

@@ -1,0 +1,19 @@
+-- Purpose: what the kernels of one step cost at each place in the model, over all ranks.
+-- Rows: a site and a signature in a kind of step. Site NULL holds the kernels that no host event covers.
+-- Columns: kind_id, site, signature, calls, us (microseconds).
+-- Needs: modules/site_times, step/spent
+WITH sited AS (
+  SELECT kind_id, site, signature, CASE WHEN per_unit THEN unit_calls ELSE run_calls END AS calls,
+    CASE WHEN per_unit THEN unit_ns ELSE run_ns END / 1000 AS us
+  FROM site_times JOIN kind_captures USING (capture)
+)
+SELECT kind_id, site, signature, sum(calls) AS calls, sum(us) AS us
+FROM (
+  FROM sited
+  UNION ALL BY NAME
+  SELECT kind_id, signature, calls, us FROM spent ANTI JOIN site_times USING (capture)
+  WHERE is_kept AND kind_id IN (SELECT kind_id FROM sited)
+)
+WHERE calls > 0
+GROUP BY ALL
+ORDER BY site, signature

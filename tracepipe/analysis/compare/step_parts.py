@@ -1,0 +1,128 @@
+"""Explains a change in step time: by the parts of the budget, and each part by its operators, collectives or calls."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from statistics import fmean
+
+from msgspec.structs import replace
+
+from tracepipe.analysis.compare.comparison import OperatorChange, StepDetail, StepPart, StepTime
+from tracepipe.analysis.compare.sample import Sample
+from tracepipe.digest.model import PARTS, Budget, Cost
+
+_DETAILS = 6
+# Ranks of one job keep pace, so all those this close to the slowest may be the one that holds it up.
+_AS_SLOW = 0.98
+# A kind and a name, as in ("waiting", "hcom_allReduce_").
+_Key = tuple[str, str | None]
+
+
+# A device's budget in one repeat, and that repeat.
+_Device = tuple[Budget, Cost]
+
+
+def explained(step: StepTime, sample: Sample) -> StepTime:
+    """The parts are one rank's, averaged over the middle repeats. Only a change of some size gets details."""
+    costs = [[repeat.cost for repeat in side.repeats] for side in sample.sides]
+    sides = _one_rank(step, costs)
+    parts = []
+    for part in PARTS:
+        base, head = (fmean(getattr(budget, f"{part}_us") for budget, _ in side) for side in sides)
+        has_moved = abs(step.change) > sample.settings.thresholds.threshold
+        details = _details(_shares(part, sides[0], base), _shares(part, sides[1], head)) if has_moved else ()
+        parts.append(StepPart(part, head - base, base, head, details))
+    remainder = step.head_us - step.base_us - math.fsum(part.delta_us for part in parts)
+    if abs(remainder) > 1e-9 * step.base_us:
+        parts.append(StepPart("remainder", remainder))
+    parts.sort(key=lambda part: -abs(part.delta_us))
+    return replace(
+        step, parts=tuple(parts), rank=sides[1][0][0].rank if len(costs[1][0].budgets) > 1 else None
+    )
+
+
+def by_calls(step: StepTime, calls: Sequence[OperatorChange]) -> StepTime:
+    """With compute shared out among the operator calls, for sides whose kernels have little in common."""
+
+    def shared(times: Mapping[_Key, float], total: float | None) -> dict[_Key, float]:
+        return {key: us * (total or 0) / (sum(times.values()) or 1) for key, us in times.items()}
+
+    def again(part: StepPart) -> StepPart:
+        base = shared(
+            {("operator", call.op_type): call.base_us for call in calls if call.base_us}, part.base_us
+        )
+        head = shared(
+            {("operator", call.op_type): call.head_us for call in calls if call.head_us}, part.head_us
+        )
+        return replace(part, details=_details(base, head))
+
+    return replace(
+        step, parts=tuple(again(p) if p.part == "compute" and p.details else p for p in step.parts)
+    )
+
+
+def _one_rank(step: StepTime, sides: Sequence[Sequence[Cost]]) -> list[list[_Device]]:
+    """Of the slowest ranks, the one whose communication grew least: the others wait for it."""
+    base, head = map(_middle, sides, (step.base_values, step.head_values))
+    devices = head[0].budgets
+
+    def on(place: int, cost: Cost) -> Budget:
+        if len(cost.budgets) == len(devices):
+            return cost.budgets[place]
+        same = (b for b in cost.budgets if (b.rank, b.device) == (devices[place].rank, devices[place].device))
+        return next(same, cost.budgets[min(place, len(cost.budgets) - 1)])
+
+    def growth(place: int) -> tuple[bool, float]:
+        before, after = (fmean(on(place, cost).communication_us for cost in runs) for runs in (base, head))
+        return devices[place].is_vendors, (after - before) * math.copysign(1, step.change)
+
+    slowest = max(budget.step_us for budget in devices)
+    place = min((at for at, budget in enumerate(devices) if budget.step_us >= _AS_SLOW * slowest), key=growth)
+    return [[(on(place, cost), cost) for cost in runs] for runs in (base, head)]
+
+
+def _middle(runs: Sequence[Cost], values: Sequence[float]) -> list[Cost]:
+    order = sorted(range(len(runs)), key=values.__getitem__)
+    return [runs[at] for at in order[(len(order) - 1) // 2 : len(order) // 2 + 1]]
+
+
+def _shares(part: str, devices: Sequence[_Device], total: float) -> dict[_Key, float]:
+    """A part's `total`, shared out. Kernels that overlap each get their share of the time that they fill."""
+    times: dict[_Key, float] = defaultdict(float)
+    for budget, cost in devices:
+        if part == "compute":
+            for rank in (rank for rank in cost.ranks if rank.capture_id == budget.capture_id):
+                for op_type, us in rank.operators.items():
+                    times["operator", op_type] += us
+        elif part == "communication":
+            for collective in budget.collectives:
+                is_told = collective.waiting_us is not None
+                times["waiting", collective.op_type] += collective.waiting_us or 0
+                times["transfer" if is_told else "collective", collective.op_type] += collective.time_us - (
+                    collective.waiting_us or 0
+                )
+        elif part == "idle":
+            for idle in budget.idle_causes:
+                times[idle.cause, idle.name] += idle.us
+    whole = sum(times.values())
+    return {key: us * total / whole for key, us in times.items() if us} if whole else {("other", None): total}
+
+
+def _details(base: Mapping[_Key, float], head: Mapping[_Key, float]) -> tuple[StepDetail, ...]:
+    """They add up to the part's change."""
+    rows = [
+        StepDetail(*key, head.get(key, 0) - base.get(key, 0), base.get(key, 0), head.get(key, 0))
+        for key in {**base, **head}
+        if key[0] != "other"
+    ]
+    rows = sorted(rows, key=lambda row: (-abs(row.delta_us), row.kind, row.name or ""))[:_DETAILS]
+    before = sum(base.values()) - sum(row.base_us for row in rows)
+    after = sum(head.values()) - sum(row.head_us for row in rows)
+    rest = (
+        [StepDetail("other", None, after - before, before, after)]
+        if rows and max(before, after) > 1e-6
+        else []
+    )
+    return (*rows, *rest)

@@ -1,0 +1,156 @@
+"""Judges the step time of each case beside its metric, by the same statistics."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
+
+from msgspec.structs import replace
+
+from tracepipe.analysis.compare.comparison import CaseComparison, StepTime
+from tracepipe.analysis.compare.environment import PROFILER_SETTINGS, settings_of
+from tracepipe.analysis.compare.sample import Sample
+from tracepipe.analysis.compare.step_parts import by_calls, explained
+from tracepipe.analysis.stats.verdict import Judgement, Samples
+from tracepipe.digest.model import Budget
+from tracepipe.phrases import phrase
+from tracepipe.problems import Comparing, Problem, worst_first
+
+# A loop with no more gaps than this is a benchmark of a few kernels, and any of its gaps may be a pause.
+_FEW_GAPS = 4
+# Of the base's step time.
+_MUCH_MORE_IDLE = 0.25
+_PAUSES = phrase("it may be a benchmark's pause between launches, or a gap beside excluded kernels")
+
+
+def with_step_times(
+    cases: Mapping[str, CaseComparison],
+    samples: Mapping[str, Sample],
+    judge: Callable[[Mapping[str, Samples]], Mapping[str, Judgement]],
+) -> dict[str, CaseComparison]:
+    timed = {name: sample for name, sample in samples.items() if _is_timed(sample)}
+    doubts = {name: _doubt(cases[name], sample) for name, sample in timed.items()}
+    other_profilers = {name for name in timed if doubts[name] and profilers_differ(cases[name])}
+
+    def read(figure: Callable[[str, Budget], float]) -> dict[str, Samples]:
+        return {name: _values(sample, partial(figure, name)) for name, sample in timed.items()}
+
+    def unsure_us(name: str, budget: Budget) -> float:
+        # A slower profiler also slows the other ranks' hosts, and the collectives wait for those.
+        waiting_us = budget.communication_us if name in other_profilers else 0
+        return budget.idle_us + waiting_us if doubts[name] else budget.pause_us
+
+    values = read(lambda _, budget: budget.step_us)
+    steps = judge(values)
+    # Never zero, since the statistics take logarithms.
+    sure = judge(read(lambda name, budget: max(1e-3, budget.step_us - unsure_us(name, budget))))
+    means = judge(read(lambda _, budget: max(1e-3, budget.mean_step_us - budget.pause_us)))
+    done = dict(cases)
+    for name, sample in timed.items():
+        case = cases[name]
+        step = explained(
+            _judged(case, values[name], steps[name], sure[name], means[name], doubts[name]), sample
+        )
+        caveats = tuple(sorted([*case.caveats, *_idles_more(case, step)], key=worst_first))
+        case = replace(
+            case, step_time=by_calls(step, case.calls) if case.calls_lead else step, caveats=caveats
+        )
+        # `--metric step` vouches for the pauses, but not for idle time that the profiler itself may have added.
+        is_unsure = (
+            sample.settings.metric == "step" and step.verdict == "inconclusive" and profilers_differ(case)
+        )
+        done[name] = case.withheld(step.reason) if is_unsure else case
+    return done
+
+
+def _is_timed(sample: Sample) -> bool:
+    """Not if a repeat lacks start times, since the others alone might hide a slow one."""
+    return all(sample.basis.figures(run, side.index).step_us for side in sample.sides for run in side.runs)
+
+
+def _values(sample: Sample, figure: Callable[[Budget], float]) -> Samples:
+    """A job is as slow as its slowest rank."""
+    base, head = ([max(map(figure, repeat.cost.budgets)) for repeat in side.repeats] for side in sample.sides)
+    return base, head
+
+
+def profilers_differ(case: CaseComparison) -> bool:
+    return any(
+        row.differs and row.key in PROFILER_SETTINGS for row in settings_of(case.base_runs, case.head_runs)
+    )
+
+
+def _doubt(case: CaseComparison, sample: Sample) -> str | None:
+    """Why no idle time at all can be judged."""
+    if profilers_differ(case):
+        return phrase("the sides were profiled with different settings, and profiling slows the host")
+    if any(run.measurement for run in (*case.base_runs, *case.head_runs)):
+        return phrase(
+            "a benchmark pauses between its calls, and its latency is measured with the profiler off"
+        )
+    if any(_is_a_benchmark(budget) for run in sample.runs for budget in run.digest.kinds[0].cost.budgets):
+        return _PAUSES
+    budgets = [budget for side in sample.sides for repeat in side.repeats for budget in repeat.cost.budgets]
+    if len({budget.is_open for budget in budgets if not budget.is_vendors}) > 1:
+        return phrase("one side has a single step, and so lacks the gap between two steps")
+    return None
+
+
+def _is_a_benchmark(budget: Budget) -> bool:
+    """Only the profiler's steps prove that a gap is the program's own. Of a long loop, the longest gap is in doubt."""
+    return budget.unit_kind == "run" or (budget.unit_kind == "iteration" and (budget.gaps or 0) <= _FEW_GAPS)
+
+
+def _judged(
+    case: CaseComparison,
+    values: Samples,
+    step: Judgement,
+    sure: Judgement,
+    mean: Judgement,
+    doubt: str | None,
+) -> StepTime:
+    """`sure` judges the step without the idle time that may not be the program's own; `mean` the average step."""
+    verdict, reason = step.verdict, step.reason
+    if case.is_blocked:
+        verdict, reason = "inconclusive", case.reason
+    elif verdict in ("slower", "faster") and sure.verdict != verdict:
+        verdict, reason = (
+            "inconclusive",
+            phrase(
+                "The change is in idle or waiting time, which is not judged here: {why}.",
+                why=doubt or _PAUSES,
+            ),
+        )
+    elif doubt and verdict != "slower" and sure.verdict == "slower":
+        verdict = "inconclusive"
+        reason = phrase(
+            "The device works for longer, though the step time does not show it. Idle time is not judged here: {why}.",
+            why=doubt,
+        )
+    elif (
+        verdict in ("unchanged", "faster") and mean.verdict == "slower" and case.unit == "step" and not doubt
+    ):
+        verdict = "inconclusive"
+        reason = phrase(
+            "The typical step is no slower, but a few steps are: the average one changed by {change:+.1%}. "
+            "--unit run includes them.",
+            change=mean.change,
+        )
+    hides = verdict == "inconclusive" and "slower" in (sure.verdict, mean.verdict)
+    found = StepTime(
+        **step.fields(), base_values=tuple(values[0]), head_values=tuple(values[1]), may_hide_a_slowdown=hides
+    )
+    return found if reason == step.reason else replace(found.withheld(reason), is_withheld=True)
+
+
+def _idles_more(case: CaseComparison, step: StepTime) -> Iterator[Problem]:
+    """Less kernel time is no gain if the device now waits longer. A slower step is in the headline already."""
+    if case.verdict == "slower":
+        return
+    more_idle_us = sum(part.delta_us for part in step.parts if part.part == "idle")
+    if min(step.change, more_idle_us / step.base_us) > _MUCH_MORE_IDLE:
+        message = phrase(
+            "By the clock the head takes {times:.1f} times as long, because the device idles more.",
+            times=1 + step.change,
+        )
+        yield Comparing.HOST_BOUND.problem(message, harmless=step.verdict == "slower")

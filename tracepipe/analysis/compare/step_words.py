@@ -1,0 +1,70 @@
+"""The budget's parts and causes in words, for the gate's messages and for every page."""
+
+from __future__ import annotations
+
+from tracepipe.analysis.compare.comparison import StepDetail, StepTime
+from tracepipe.phrases import duration, phrase
+
+PART_NAMES = {
+    "compute": phrase("Compute"),
+    "communication": phrase("Communication"),
+    "copy": phrase("Copies"),
+    "idle": phrase("Idle"),
+    "remainder": phrase("From taking medians"),
+}
+_CAUSES = {
+    "data_loader": phrase("the data loader"),
+    "jit_compile": phrase("compiling"),
+    "gc": phrase("garbage collection"),
+    "sync": phrase("a synchronisation"),
+    "allocation": phrase("allocating memory"),
+    "call": phrase("other host calls"),
+    "python": phrase("code between operators"),
+    "queued": phrase("work that was launched and had not begun"),
+    "unknown": phrase("an unknown cause"),
+    "other": phrase("the rest"),
+}
+
+
+def cause_name(cause: str, name: str | None) -> str:
+    if name is None or cause in ("data_loader", "gc"):
+        return _CAUSES[cause]
+    return _as_it_is(name) if cause == "call" else phrase("{cause} ({name})", cause=_CAUSES[cause], name=name)
+
+
+def _as_it_is(name: str) -> str:
+    """So that an operator called Maximum is not taken for a word to translate."""
+    return phrase("{name}", name=name)
+
+
+def detail_name(detail: StepDetail) -> str:
+    if detail.kind == "waiting":
+        return phrase("{name}, waiting", name=detail.name)
+    if detail.kind == "transfer":
+        return phrase("{name}, transfer", name=detail.name)
+    return cause_name(detail.kind, detail.name) if detail.kind in _CAUSES else _as_it_is(str(detail.name))
+
+
+def main_cause(step: StepTime) -> str:
+    """A clause, such as `hcom_allReduce_ waits 1.19 s more`. A detail is named if it is most of its part."""
+    part = max((p for p in step.parts if p.part != "remainder"), key=lambda p: p.delta_us * step.change)
+    detail = next(
+        (d for d in part.details[:1] if d.kind != "other" and d.delta_us / (part.delta_us or 1) > 0.5), None
+    )
+    delta_us = (detail or part).delta_us
+    by = (
+        phrase("{time} more", time=duration(delta_us))
+        if delta_us > 0
+        else phrase("{time} less", time=duration(-delta_us))
+    )
+    if part.part == "idle":
+        if detail and detail.kind != "unknown":
+            return phrase("the device idles {by} for {cause}", by=by, cause=detail_name(detail))
+        return phrase("the device idles {by}", by=by)
+    if detail and detail.kind == "waiting":
+        return phrase("{name} waits {by}", name=detail.name, by=by)
+    if detail:
+        return phrase("{name} takes {by}", name=detail.name, by=by)
+    if part.part == "communication":
+        return phrase("communication takes {by}", by=by)
+    return phrase("copies take {by}", by=by) if part.part == "copy" else phrase("kernels take {by}", by=by)

@@ -1,0 +1,31 @@
+"""Which pipe of a core limits an operator, by the hardware counters."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from tracepipe.digest.model import Signature
+from tracepipe.digest.overview import OperatorTime
+
+# In the order of `Signature.pipes`.
+PIPES = ("mac", "vec", "scalar", "mte1", "mte2", "mte3", "fixpipe")
+# The vendor's advisor calls a pipe saturated from between 0.7 and 0.8.
+SATURATED = 0.7
+
+
+class Bound(Struct, frozen=True):
+    pipe: str
+    share: float
+    saturated: bool
+
+
+def busiest_pipe(kernels: Iterable[Signature | OperatorTime]) -> Bound | None:
+    counted = [kernel for kernel in kernels if kernel.counted_us]
+    if not counted:
+        return None
+    times = map(sum, zip(*(kernel.pipes for kernel in counted), strict=True))
+    us, pipe = max(zip(times, PIPES, strict=True))
+    share = us / sum(kernel.counted_us or 0 for kernel in counted)
+    return Bound(pipe, share, share >= SATURATED)

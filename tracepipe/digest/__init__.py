@@ -1,0 +1,1 @@
+"""What SQL makes of one run: typed, cached, and all that a question about the run needs."""

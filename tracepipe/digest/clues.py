@@ -1,0 +1,143 @@
+"""What the findings' rules read. A field of `Clues` holds the rows of the query of its name in `queries/findings/`."""
+
+from __future__ import annotations
+
+from msgspec import Struct
+
+
+class RankTime(Struct, frozen=True):
+    rank: int | None
+    us: float
+
+
+class OnAiCpu(Struct, frozen=True):
+    op_type: str | None
+    rank: int | None
+    step_calls: float
+    step_us: float
+    by_rank: tuple[RankTime, ...]
+    input_dtypes: str | None = None
+    output_dtypes: str | None = None
+    launch_op: str | None = None
+    source_line: str | None = None
+
+
+class Split(Struct, frozen=True):
+    op_type: str
+    is_vector: bool
+    block_num: int
+    usual_blocks: int | None
+    rank: int | None
+    step_us: float
+    input_shapes: str | None
+    by_rank: tuple[RankTime, ...]
+
+
+class Converter(Struct, frozen=True):
+    step_us: float
+    op_type: str
+    name: str | None
+    core: str
+    input_shapes: str | None = None
+    input_dtypes: str | None = None
+    output_dtypes: str | None = None
+    launch_op: str | None = None
+    source_line: str | None = None
+
+
+class Conversion(Struct, frozen=True):
+    change: str
+    rank: int | None
+    op_types: tuple[str, ...]
+    step_us: float
+    longest: tuple[Converter, ...]
+    by_rank: tuple[RankTime, ...]
+
+
+class Shapeless(Struct, frozen=True):
+    step_us: float
+
+
+class SyncedLayers(Struct, frozen=True):
+    rank: int | None
+    op_types: tuple[str, ...]
+    layers: float
+    collectives: float
+    merging_us: float
+    collective_us: float
+
+    @property
+    def us(self) -> float:
+        return self.merging_us + self.collective_us
+
+
+class ClockSpeed(Struct, frozen=True):
+    rank: int | None
+    samples: int
+    lowest_mhz: int
+    median_mhz: float
+    highest_mhz: int
+    step_us: float
+
+
+class OnRank(Struct, frozen=True):
+    """One step of one rank."""
+
+    rank: int | None
+    calls: float
+    us: float
+
+
+class Timed(Struct, frozen=True):
+    operator: str
+    op_type: str
+    input_shapes: str
+    input_dtypes: str | None
+    input_formats: str | None
+    output_shapes: str | None
+    output_dtypes: str | None
+    is_traced: bool
+    calls: int | None
+    time_us: float
+    step_calls: float | None
+    quickest_us: float | None
+    worst: OnRank | None
+    ranks: tuple[int, ...]
+
+
+class Late(Struct, frozen=True):
+    late_rank: int | None
+    op_type: str
+    ranks: tuple[int | None, ...]
+    waiting_us: float
+
+
+class LongCollective(Struct, frozen=True):
+    rank: int | None
+    op_type: str
+    name: str | None
+    longest_us: float
+    usual_us: float
+    excess_us: float
+
+
+class SmallCollectives(Struct, frozen=True):
+    rank: int | None
+    op_types: tuple[str, ...]
+    small: int
+    sized: int
+    median_bytes: float
+    transfer_us: float
+
+
+class Clues(Struct, frozen=True):
+    ai_cpu: tuple[OnAiCpu, ...] = ()
+    block_count: tuple[Split, ...] = ()
+    layout: tuple[Conversion, ...] = ()
+    shapeless: tuple[Shapeless, ...] = ()
+    sync_batch_norm: tuple[SyncedLayers, ...] = ()
+    throttled_clock: tuple[ClockSpeed, ...] = ()
+    operations: tuple[Timed, ...] = ()
+    late_ranks: tuple[Late, ...] = ()
+    long_collectives: tuple[LongCollective, ...] = ()
+    small_collectives: tuple[SmallCollectives, ...] = ()

@@ -1,0 +1,128 @@
+"""Makes digests from the rows that `queries/run/`, `step/` and `findings/` draw from the summaries."""
+
+from __future__ import annotations
+
+import functools
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import msgspec
+
+from tracepipe.digest.cache import Cache
+from tracepipe.digest.clues import Clues
+from tracepipe.digest.model import UNKNOWN, Digest
+from tracepipe.digest.summaries import SUMMARIES, batches, size_of, summarised
+from tracepipe.operators.patterns import load_patterns
+from tracepipe.queries import needs_of, query_text
+from tracepipe.records import Run
+from tracepipe.schema import INTEGER, TEXT
+from tracepipe.sql import Database, Row
+from tracepipe.store.views import define_captures, define_name_readings
+
+# The fields of a digest that hold the rows of the query of their name in `run/`, and those that hold its one row.
+_LISTS = (
+    *("operators", "signatures", "fused", "totals", "steps", "cores", "ai_cpu", "reconciliation", "places"),
+    "inner_calls",
+)
+_SINGLES = ("units", "host_work", "dominant_call", "fused_collectives", "largest_group", "memory")
+_OF_STEPS = (
+    "figures",
+    "sequences",
+    "kinds",
+    "kernels",
+    "sites",
+    "ranks",
+    "budgets",
+    "causes",
+    "collectives",
+    "gaps",
+)
+_QUERIES = (
+    *(f"run/{name}" for name in (*_LISTS, *_SINGLES)),
+    *(f"step/{name}" for name in _OF_STEPS),
+    *(f"findings/{name}" for name in Clues.__struct_fields__),
+)
+_CAPTURES = {
+    "capture": "INTEGER",
+    "capture_id": TEXT,
+    "run_id": INTEGER,
+    "rank": INTEGER,
+    "peak_memory_bytes": INTEGER,
+}
+# By query, then by run or by kind of step.
+_Rows = dict[str, dict[int, list[Row]]]
+
+
+def make_digests(cache: Cache, runs: Sequence[Run], draws: bool) -> Iterator[Digest]:
+    patterns = load_patterns(cache.scope.fusion_patterns)
+    for batch in batches(runs, lambda run: sum(map(size_of, run.all_captures))):
+        captures = {capture.capture_id: capture for run in batch for capture in run.all_captures}
+        places = {capture_id: place for place, capture_id in enumerate(captures)}
+        with summarised(cache, list(captures.values()), draws) as db:
+            members = [
+                (places[c.capture_id], c.capture_id, number, c.rank, c.peak_memory_bytes, "tasks" in c.tables)
+                for number, run in enumerate(batch)
+                for c in run.all_captures
+            ]
+            define_captures(db, _CAPTURES, members)
+            db.makers["name_readings"] = functools.partial(define_name_readings, patterns=patterns)
+            rows = dict(zip(_QUERIES, db.side_by_side(_keyed_rows, _QUERIES), strict=True))
+        for number in range(len(batch)):
+            yield msgspec.convert(_digest(rows, number), Digest, strict=False)
+
+
+def _keyed_rows(db: Database, query: str) -> dict[int, list[Row]]:
+    key = "run_id" if query.startswith("run/") or query == "step/kinds" else "kind_id"
+    rows = defaultdict(list)
+    for row in db.query(query) if _summaries_behind(query) <= db.defined else ():
+        rows[row[key]].append(row)
+    return rows
+
+
+@functools.cache
+def _summaries_behind(name: str) -> frozenset[str]:
+    if name in SUMMARIES:
+        return frozenset([name])
+    return frozenset().union(*map(_summaries_behind, needs_of(query_text(name)) if "/" in name else ()))
+
+
+def _digest(rows: _Rows, run: int) -> dict[str, Any]:
+    digest: dict[str, Any] = {name: rows[f"run/{name}"][run] for name in _LISTS}
+    digest |= {name: row for name in _SINGLES for row in rows[f"run/{name}"][run]}
+    digest["kinds"] = []
+    for kind in rows["step/kinds"][run]:
+        own = {
+            query.partition("/")[2]: found[kind["kind_id"]]
+            for query, found in rows.items()
+            if query[:4] != "run/"
+        }
+        cost: dict[str, Any] = {name: own[name] for name in ("kernels", "sites", "ranks")}
+        cost |= {"figures": next(iter(own["figures"]), None), "budgets": _budgets(own)}
+        if kind["is_whole"]:
+            digest["whole"] = cost
+        else:
+            clues = {name: own[name] for name in Clues.__struct_fields__}
+            digest["kinds"].append(
+                {"cost": cost, "gaps": own["gaps"], "orders": own["sequences"], "clues": clues}
+            )
+    return digest
+
+
+def _budgets(rows: dict[str, Any]) -> list[Row]:
+    """Each device's, with its causes of idle time and its collectives."""
+    budgets = {
+        (b["capture_id"], b["device"]): b | {"idle_causes": [], "collectives": []} for b in rows["budgets"]
+    }
+    for field, query in (("idle_causes", "causes"), ("collectives", "collectives")):
+        for row in rows[query]:
+            if budget := budgets.get((row["capture_id"], row["device"])):
+                budget[field].append(row)
+    for budget in budgets.values():
+        unknown = {"cause": UNKNOWN, "name": None, "us": budget["idle_us"], "mean_us": budget["idle_us"]}
+        budget["idle_causes"] = [cause for cause in budget["idle_causes"] or [unknown] if cause["mean_us"]]
+        told = [c["waiting_us"] for c in budget["collectives"] if c["waiting_us"] is not None]
+        total = sum(collective["time_us"] for collective in budget["collectives"])
+        if not budget["communication_us"] or (told and total):
+            budget["waiting_us"] = min(1, sum(told) / (total or 1)) * budget["communication_us"]
+    return list(budgets.values())

@@ -1,0 +1,272 @@
+"""The digest of a run. Times are microseconds unless a name says otherwise, and None is "not measured".
+
+A struct that names a query is one of its rows, and the query's head describes the fields.
+"""
+
+from __future__ import annotations
+
+from typing import ClassVar
+
+from msgspec import Struct
+
+from tracepipe.digest import overview as o
+from tracepipe.digest.clues import Clues
+
+PARTS = ("compute", "communication", "copy", "idle")
+# The cause of idle time where the capture has no host events.
+UNKNOWN = "unknown"
+
+
+class Signature(Struct, frozen=True, omit_defaults=True, gc=False):
+    """`run/signatures`: one kernel, on one set of inputs, launched from one place."""
+
+    signature: int
+    likeness: int
+    name_key: str
+    op_type: str
+    name_type: str
+    core: str
+    calls: int
+    total_us: float
+    max_us: float | None = None
+    name: str | None = None
+    input_shapes: str | None = None
+    input_dtypes: str | None = None
+    input_formats: str | None = None
+    output_shapes: str | None = None
+    output_dtypes: str | None = None
+    launch_op: str | None = None
+    user_range: str | None = None
+    source_line: str | None = None
+    members: str | None = None
+    excluded_by: str | None = None
+    is_typed: bool = True
+    is_fused: bool = False
+    counted_us: float | None = None
+    pipes: tuple[float, ...] = ()
+
+
+class Spent(Struct, frozen=True, omit_defaults=True, gc=False):
+    """`step/kernels` or `step/sites`."""
+
+    signature: int
+    calls: float
+    us: float
+    site: int | None = None
+
+
+class Frame(Struct, frozen=True):
+    """`kind` is phase, module, range or operator. A step is `/name`, or `.name` for an attribute of its parent."""
+
+    kind: str
+    step: str
+
+
+class ModelPlace(Struct, frozen=True):
+    """`run/places`."""
+
+    site: int
+    phase: str | None
+    frames: tuple[Frame, ...]
+
+
+class InnerCall(Struct, frozen=True):
+    """`run/inner_calls`."""
+
+    outer_op: str
+    inner_op: str
+    us: float
+
+
+class UnitFigures(Struct, frozen=True):
+    """`step/figures`: summed over a run's devices, but for `step_us`, which is the slowest one's."""
+
+    kernel_count: float
+    kernel_time_us: float
+    busy_time_us: float | None = None
+    span_us: float | None = None
+    idle_us: float | None = None
+    communication_time_us: float = 0.0
+    overlapped_us: float | None = None
+    exposed_us: float | None = None
+    step_us: float | None = None
+
+
+class IdleCause(Struct, frozen=True):
+    """`step/causes`. `name` is the host's call."""
+
+    NOT_IN_JSON: ClassVar = ("mean_us",)
+
+    cause: str
+    name: str | None
+    us: float
+    mean_us: float
+
+
+class CollectiveTime(Struct, frozen=True):
+    """`step/collectives`."""
+
+    op_type: str
+    time_us: float
+    waiting_us: float | None
+    is_sized: bool
+
+
+class Budget(Struct, frozen=True):
+    """`step/budgets`. The four parts add up to `step_us`, and the causes to `idle_us`."""
+
+    NOT_IN_JSON: ClassVar = (
+        *(
+            "capture_id",
+            "unit_kind",
+            "is_vendors",
+            "is_open",
+            "pause_us",
+            "mean_step_us",
+            "gaps",
+            "collectives",
+        ),
+    )
+
+    rank: int | None
+    device: int | None
+    step_us: float
+    compute_us: float
+    communication_us: float
+    copy_us: float
+    idle_us: float
+    capture_id: str
+    unit_kind: str
+    mean_step_us: float
+    # A part of `communication_us`.
+    waiting_us: float | None = None
+    idle_causes: tuple[IdleCause, ...] = ()
+    collectives: tuple[CollectiveTime, ...] = ()
+    is_vendors: bool = False
+    is_open: bool = False
+    pause_us: float = 0.0
+    gaps: float | None = None
+
+    def idle_of(self, *causes: str) -> float:
+        return sum(idle.us for idle in self.idle_causes if idle.cause in causes)
+
+
+class RankCost(Struct, frozen=True):
+    """`step/ranks`."""
+
+    capture_id: str
+    rank: int | None
+    operators: dict[str, float]
+
+
+class Cost(Struct, frozen=True):
+    """What one step costs. `figures` is None where no kernel is left to compare."""
+
+    figures: UnitFigures | None = None
+    kernels: tuple[Spent, ...] = ()
+    sites: tuple[Spent, ...] = ()
+    ranks: tuple[RankCost, ...] = ()
+    budgets: tuple[Budget, ...] = ()
+
+
+class Gap(Struct, frozen=True):
+    """`step/gaps`."""
+
+    NOT_IN_JSON: ClassVar = ("is_drawn", "is_longest")
+
+    rank: int | None
+    unit: int
+    offset_us: float
+    gap_us: float
+    cause: str
+    name: str | None
+    next_op_type: str | None
+    is_drawn: bool
+    is_longest: bool
+
+
+class KernelOrder(Struct, frozen=True):
+    """`step/sequences`."""
+
+    rank: int | None
+    steps: int
+    capture_ids: tuple[str, ...]
+    ranks: tuple[int, ...]
+    groups: int
+    signatures: list[int]
+    starts_ns: list[int | None]
+    durations_ns: list[int]
+    streams: list[int | None]
+
+
+class StepKind(Struct, frozen=True):
+    """Steps that do the same work."""
+
+    cost: Cost
+    gaps: tuple[Gap, ...] = ()
+    orders: tuple[KernelOrder, ...] = ()
+    clues: Clues = Clues()
+
+
+class RunUnits(Struct, frozen=True):
+    """`run/units`."""
+
+    unit_kind: str
+    units: int
+    most_units: int
+    devices: int
+    total_ns: int
+    first_ns: float
+    later_ns: float | None
+    mean_ns: float
+    fullest_count: int
+    outside_ns: int = 0
+    outside_count: int = 0
+    skipped_ns: int = 0
+    is_uneven: bool = False
+    is_cut: bool = False
+    squared_error: float = 0.0
+    error_devices: int = 0
+
+
+class Digest(Struct, frozen=True):
+    """`whole` is the run taken as one step. `kinds` has the one that takes most time first."""
+
+    whole: Cost = Cost()
+    kinds: tuple[StepKind, ...] = ()
+    units: RunUnits | None = None
+    signatures: tuple[Signature, ...] = ()
+    places: tuple[ModelPlace, ...] = ()
+    inner_calls: tuple[InnerCall, ...] = ()
+    host_work: o.RunHostWork = o.RunHostWork()
+    dominant_call: o.DominantCall | None = None
+    fused_collectives: o.FusedCollectives | None = None
+    # The rest describes the whole run, with nothing excluded. The first of `totals` sums the others.
+    totals: tuple[o.Totals, ...] = ()
+    steps: tuple[o.StepTotals, ...] = ()
+    cores: tuple[o.Core, ...] = ()
+    operators: tuple[o.OperatorTime, ...] = ()
+    ai_cpu: tuple[o.AiCpuKernels, ...] = ()
+    fused: tuple[o.FusedKernel, ...] = ()
+    reconciliation: tuple[o.VendorCheck, ...] = ()
+    largest_group: o.LargestGroup | None = None
+    memory: o.Memory | None = None
+
+
+class DrawnSpan(Struct, frozen=True):
+    start_us: float
+    duration_us: float
+
+
+class Drawing(Struct, frozen=True):
+    """`timeline/timelines`. It is kept beside the digest, since only a page needs it."""
+
+    device: int | None
+    detail: int
+    unit_kind: str
+    number: int
+    span_us: float
+    tasks: int | None
+    is_merged: bool
+    gaps: tuple[DrawnSpan, ...]
+    drawing: str

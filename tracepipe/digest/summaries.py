@@ -1,0 +1,210 @@
+"""The work on rows: reduces each capture to a few small tables. The SQL is in `queries/summary/`.
+
+The ranks of a large run are summarised apart, often by other processes, and handed over through the cache.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TypeVar
+
+import msgspec
+
+from tracepipe.digest.cache import Cache
+from tracepipe.digest.iterations import find_loop
+from tracepipe.digest.model import Drawing
+from tracepipe.digest.scope import FIELDS, Scope, module_regex
+from tracepipe.errors import StoreError
+from tracepipe.records import Capture
+from tracepipe.schema import IDENTITY, INTEGER, TABLES, TEXT
+from tracepipe.sql import FEW_ROWS, Database, database, literal, no_rows, path_list
+from tracepipe.store.views import define_stored
+
+Item = TypeVar("Item")
+
+# Captures are summarised in batches of about this many rows, which bounds the memory.
+_BATCH_ROWS = 300_000
+_EVERY_CAPTURE = ("tasks", "vendor_steps")
+# Each summary, with the stored tables of which a capture needs one to have it. The slowest come first, so that the
+# threads end together.
+SUMMARIES = {
+    "modules/site_times": ("host_events",),
+    "summary/idle_causes": ("host_events",),
+    "summary/budgets": _EVERY_CAPTURE,
+    "summary/reconciliation": _EVERY_CAPTURE,
+    "summary/collective_calls": ("communication", "collective_times"),
+    "modules/inner_calls": ("host_events",),
+    "summary/memory": ("memory_records",),
+    "summary/clock_speeds": ("core_clocks",),
+    **dict.fromkeys(("modules/sites", "summary/longest_gaps"), ("host_events",)),
+    **{
+        f"summary/{name}": _EVERY_CAPTURE
+        for name in ("sequences", "durations", "operator_totals", "host_work", "signatures", "units")
+    },
+}
+
+
+def size_of(capture: Capture) -> int:
+    """In rows. Errs on the high side: a stored host event takes about six bytes, and fewer where steps repeat."""
+    return capture.rows + (events.size // 2 if (events := capture.tables.get("host_events")) else 0)
+
+
+def batches(items: Sequence[Item], size: Callable[[Item], int]) -> Iterator[list[Item]]:
+    batch: list[Item] = []
+    rows = 0
+    for item in items:
+        if batch and rows + size(item) > _BATCH_ROWS:
+            yield batch
+            batch, rows = [], 0
+        batch.append(item)
+        rows += size(item)
+    if batch:
+        yield batch
+
+
+@contextmanager
+def summarised(cache: Cache, captures: Sequence[Capture], draws: bool) -> Iterator[Database]:
+    """A database with those of `SUMMARIES` that the captures have. Their column `capture` is an index into these."""
+    names = [cache.name([capture], "summary") for capture in captures]
+    handed = cache.read(names)
+    if not handed and len(list(batches(captures, size_of))) == 1:
+        with _summaries(cache, captures, draws) as db:
+            yield db
+        return
+    for batch in batches([c for c, name in zip(captures, names, strict=True) if name not in handed], size_of):
+        handed |= hand_over(cache, batch, draws=draws)
+    with database() as db:
+        paths = [db.scratch / f"{index}.parquet" for index in range(len(names))]
+        for path, name in zip(paths, names, strict=True):
+            path.write_bytes(handed.pop(name))
+        db.execute(
+            "CREATE TABLE handed AS SELECT parse_filename(filename, true)::INTEGER AS capture, * EXCLUDE (filename) "
+            f"FROM read_parquet({path_list(paths)}, union_by_name = true, filename = true, hive_partitioning = false)"
+        )
+        for name in SUMMARIES.keys() & db.connection.table("handed").columns:
+            db.execute(
+                f"CREATE TABLE {name.partition('/')[2]} AS SELECT capture, r.* EXCLUDE (capture) "
+                f'FROM (SELECT capture, unnest("{name}") AS r FROM handed)'
+            )
+            db.defined.add(name)
+        db.execute("DROP TABLE handed")
+        yield db
+
+
+def hand_over(
+    cache: Cache, captures: Sequence[Capture], threads: int | None = None, *, draws: bool = False
+) -> dict[str, bytes]:
+    """Caches each capture's summaries as one row of Parquet, which has a list of rows for each."""
+    files = {}
+    with _summaries(cache, captures, draws, threads) as db:
+        lists = (
+            f'LEFT JOIN (SELECT capture, list(t) AS "{name}" FROM {name.partition("/")[2]} AS t GROUP BY capture) '
+            "USING (capture)"
+            for name in SUMMARIES
+            if name in db.defined
+        )
+        db.execute(f"CREATE TABLE handed AS FROM (SELECT capture FROM batch) {' '.join(lists)}")
+        for index, capture in enumerate(captures):
+            path, name = db.scratch / "summary.parquet", cache.name([capture], "summary")
+            db.execute(
+                f"COPY (SELECT * EXCLUDE (capture) FROM handed WHERE capture = {index}) TO {literal(path)}"
+            )
+            files[name] = path.read_bytes()
+            cache.write(name, files[name])
+    return files
+
+
+def draw_alone(cache: Cache, captures: Sequence[Capture]) -> dict[str, list[Drawing]]:
+    drawings: dict[str, list[Drawing]] = {}
+    for batch in batches(captures, size_of):
+        with _placed(cache, batch, None) as db:
+            drawings |= _draw(db, cache, batch)
+    return drawings
+
+
+def _draw(db: Database, cache: Cache, captures: Sequence[Capture]) -> dict[str, list[Drawing]]:
+    drawings: dict[str, list[Drawing]] = {capture.capture_id: [] for capture in captures}
+    for row in db.query("timeline/timelines"):
+        drawings[captures[row["capture"]].capture_id].append(msgspec.convert(row, Drawing))
+    for capture in captures:
+        cache.write(cache.name([capture], "drawings"), drawings[capture.capture_id])
+    return drawings
+
+
+@contextmanager
+def _summaries(
+    cache: Cache, captures: Sequence[Capture], draws: bool, threads: int | None = None
+) -> Iterator[Database]:
+    with _placed(cache, captures, threads) as db:
+        present = {table for capture in captures for table in capture.tables}
+        present |= {"communication"} if "summary/mark_twins" in db.defined else set()
+        wanted = [name for name, tables in SUMMARIES.items() if present.intersection(tables)]
+        # Drawing later would repeat the shared work, which for a long capture is most of the work.
+        draws |= max(map(size_of, captures)) >= FEW_ROWS
+        db.side_by_side(
+            lambda db, name: db.define(name) if name else _draw(db, cache, captures), [""] * draws + wanted
+        )
+        yield db
+
+
+@contextmanager
+def _placed(cache: Cache, captures: Sequence[Capture], threads: int | None) -> Iterator[Database]:
+    """With every row read, and put in its step."""
+    with database(threads if sum(map(size_of, captures)) >= FEW_ROWS else 1) as db:
+        define_stored(db, cache.store, captures)
+        _define_scope(db, captures, cache.scope)
+        db.makers["found_loops"] = lambda db: _define_loops(db, captures)
+        db.define("summary/work")
+        if db.value("SELECT count(signature) FROM work") != sum(capture.rows for capture in captures):
+            raise StoreError(
+                f"{captures[0].path}: the stored rows are not as many as its manifest says. Ingest it again."
+            )
+        roles = db.value("SELECT list(DISTINCT role::VARCHAR) FROM interpreted") or ()
+        if "communication" in roles:
+            db.define("summary/mark_twins")
+        db.define("summary/placed")
+        if cache.scope.module:
+            _keep_only_the_module(db)
+        db.define("summary/close_gaps" if "excluded" in roles else "summary/units")
+        yield db
+
+
+def _define_scope(db: Database, captures: Sequence[Capture], scope: Scope) -> None:
+    # A kernel table may name no device where the timeline beside it does.
+    only_devices = [None if len(c.devices) > 1 else (*c.devices, -1)[0] for c in captures]
+    db.table(
+        "batch",
+        {"capture": "INTEGER", "capture_id": TEXT, "only_device": "INTEGER", "has_host_events": "BOOLEAN"},
+        [(at, c.capture_id, only_devices[at], "host_events" in c.tables) for at, c in enumerate(captures)],
+    )
+    db.table(
+        "scope",
+        {"skip_steps": INTEGER, "ignore_steps": "BOOLEAN", "module": TEXT},
+        [(scope.skip_steps, scope.ignore_steps, scope.module and module_regex(scope.module))],
+    )
+    db.table(
+        "exclusions",
+        dict.fromkeys(("rule", *(f"{key}_pattern" for key in ("any", *FIELDS))), TEXT),
+        scope.rules(),
+    )
+
+
+def _define_loops(db: Database, captures: Sequence[Capture]) -> None:
+    loops = []
+    if db.value("SELECT count(*) FROM lanes WHERE needs_loop"):
+        if any("host_events" in capture.tables for capture in captures):
+            db.define("summary/boundaries")
+        else:
+            db.table("boundaries", {"capture": INTEGER, "device": INTEGER, "position": INTEGER, "mark": TEXT})
+        for lane in db.query("summary/kernel_text"):
+            if loop := find_loop(lane["text"], lane["replayed"]):
+                loops.append((lane["capture"], lane["device"], *loop))
+    columns = ("capture", "device", "first_position", "period", "iterations", "end_position")
+    db.table("found_loops", dict.fromkeys(columns, INTEGER), loops)
+
+
+def _keep_only_the_module(db: Database) -> None:
+    db.define("modules/limit")
+    for table in ("vendor_operators", "vendor_steps", "runtime_tasks", "host_calls", "collective_times"):
+        db.execute(f"CREATE OR REPLACE VIEW stored_{table} AS {no_rows(IDENTITY | TABLES[table])}")

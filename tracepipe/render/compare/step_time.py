@@ -1,0 +1,196 @@
+"""A case's step time: beside the metric in the headline, and part by part."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from tracepipe.analysis.compare.comparison import CaseComparison, StepDetail, StepPart, StepTime
+from tracepipe.analysis.compare.step_words import PART_NAMES, detail_name, main_cause
+from tracepipe.render import common, sentences
+from tracepipe.render.common import PART_TONES
+from tracepipe.render.compare.case import CaseView
+from tracepipe.render.document import Block, Cell, Chart, Row, Section, Table, cells
+from tracepipe.render.figures import change, duration, shorten
+from tracepipe.render.findings import cards
+from tracepipe.render.language import Translator
+
+
+def told_step(case: CaseComparison, metric: str) -> StepTime | None:
+    """The step time, where it has something to add to the metric."""
+    return None if metric == "step" or case.is_blocked else case.step_time
+
+
+def is_news(case: CaseComparison) -> bool:
+    """Whether the step time tells of something that the metric does not."""
+    if case.step_time is None or case.is_blocked or case.step_time.verdict == "unchanged":
+        return False
+    return case.step_time.verdict != case.verdict or _is_mostly_elsewhere(case.step_time)
+
+
+def is_in_doubt(case: CaseComparison) -> bool:
+    return bool(case.step_time and case.step_time.verdict == "inconclusive" != case.verdict)
+
+
+def _is_mostly_elsewhere(step: StepTime) -> bool:
+    elsewhere = sum(part.delta_us for part in step.parts if part.part not in ("compute", "remainder"))
+    return step.verdict in ("slower", "faster") and elsewhere / (step.head_us - step.base_us) > 0.5
+
+
+def verdict_badge(case: CaseComparison, _: Translator) -> Cell:
+    """A case whose step is slower never wears a plain `unchanged` or `faster`."""
+    if case.verdict != "slower" and case.step_time and case.step_time.verdict == "slower":
+        return cells.badge("bad", _("slower by the clock"), common.SIGNS["slower"])
+    return common.verdict_badge(case.verdict, _)
+
+
+def both(case: CaseComparison, metric: str, _: Translator) -> str:
+    """The metric and the step time in one sentence, where they tell different stories. Otherwise nothing."""
+    step = told_step(case, metric)
+    if step is None or (step.verdict == case.verdict and not is_news(case)):
+        return ""
+    size = f"{abs(case.change or 0):,.1%}"
+    kernels = {
+        "slower": _("Kernels are {size} slower", size=size),
+        "faster": _("Kernels take {size} less time", size=size),
+        "unchanged": _("Kernels are unchanged"),
+        "inconclusive": _("These runs cannot tell whether the kernels changed"),
+    }[case.verdict]
+    if step.verdict == "unchanged":
+        return _("{kernels}, but a step takes as long as before.", kernels=kernels)
+    if step.verdict == "inconclusive":
+        return _(
+            "{kernels}. The step time ({change}) could not be settled.",
+            kernels=kernels,
+            change=change(step.change),
+        )
+    facts = {"kernels": kernels, "how": _how(step, _), "cause": main_cause(step)}
+    if step.verdict == case.verdict:
+        return _("{kernels}, and a step takes {how}: {cause}.", **facts)
+    if case.verdict == "slower" and (causes := [row for row in case.explanation if row.notable]):
+        return _(
+            "{kernels}, most of all in {operator}, but a step takes {how}.",
+            kernels=kernels,
+            operator=shorten(sentences.operator_name(causes[0], _), 60),
+            how=_how(step, _),
+        )
+    return _("{kernels}, but a step takes {how}: {cause}.", **facts)
+
+
+def cause(case: CaseComparison, metric: str, _: Translator) -> str:
+    """What made the metric's change, in a sentence. Where none was called, a new fallback is the news."""
+    if case.verdict not in ("slower", "faster"):
+        return sentences.fallback_line(case.fallbacks[0], case.unit, _) if case.fallbacks else ""
+    if metric == "step" and case.step_time:
+        return _("The main cause: {cause}.", cause=main_cause(case.step_time))
+    return sentences.largest_cause(case, _)
+
+
+def _how(step: StepTime, _: Translator) -> str:
+    if step.change >= 1:
+        return _("{times:,.1f} times as long", times=1 + step.change)
+    size = f"{abs(step.change):.1%}"
+    return _("{size} longer", size=size) if step.change > 0 else _("{size} less time", size=size)
+
+
+def change_cell(case: CaseComparison) -> Cell:
+    if case.step_time is None or case.is_blocked:
+        return cells.change(None)
+    is_called = case.step_time.verdict in ("slower", "faster")
+    return cells.change(case.step_time.change).but(
+        tone=common.TONES[case.step_time.verdict] if is_called else ""
+    )
+
+
+def leading(view: CaseView, _: Translator) -> Iterator[Block]:
+    """Before the operators, where they are not the story."""
+    return _parts(view, _) if _leads(view) else iter(())
+
+
+def following(view: CaseView, _: Translator) -> Iterator[Block]:
+    return iter(()) if _leads(view) else _parts(view, _)
+
+
+def _leads(view: CaseView) -> bool:
+    case = view.case
+    if view.comparison.settings.metric == "step":
+        return True
+    # A faster step does not come before slower kernels.
+    leading = ("slower",) if case.verdict == "slower" else ("slower", "faster")
+    return bool(is_news(case) and case.step_time and case.step_time.verdict in leading)
+
+
+def _parts(view: CaseView, _: Translator) -> Iterator[Block]:
+    case = view.case
+    if (step := case.step_time) is None or case.is_blocked:
+        return
+    parts = {part.part: part for part in step.parts}
+    shown = [parts[name] for name in PART_NAMES if name in parts and name != "remainder"]
+    bars = [(_("Base"), [part.base_us for part in shown]), (_("Head"), [part.head_us for part in shown])]
+    caption = _("Time {per_unit}", per_unit=sentences.per_unit(case.unit, _))
+    names, tones = [_(PART_NAMES[part.part]) for part in shown], [PART_TONES[part.part] for part in shown]
+    chart = Chart("stacked", rows=bars, names=names, tones=tones, caption=caption)
+    rows = [
+        Row(
+            [_part_name(part, step, _), *_figures(part)],
+            children=[
+                Row([_(detail_name(d)), *_figures(d)]) for d in part.details if _is_worth_a_row(d, part, step)
+            ],
+        )
+        for part in step.parts
+        if part.base_us or part.head_us or abs(part.delta_us) > 0.001 * step.base_us
+    ]
+    total = [cells.delta(step.head_us - step.base_us), cells.time(step.base_us), cells.time(step.head_us)]
+    table = Table(
+        [_("Part"), _("Change"), _("Base"), _("Head")], [*rows, Row([_("Step time"), *total], look="total")]
+    )
+    verdict = _(
+        "By the clock: {verdict}, {base} → {head} ({change}).",
+        verdict=sentences.verdict_word(step.verdict, _),
+        base=duration(step.base_us),
+        head=duration(step.head_us),
+        change=change(step.change),
+    )
+    blocks: list[Block] = [f"{verdict} {_(step.reason)}", chart, table]
+    if step.rank is not None:
+        blocks.append(
+            cells.small(_("The parts are those of rank {rank}, which sets the pace.", rank=step.rank))
+        )
+    if case.fusions and any(part.details for part in step.parts if part.part == "compute"):
+        blocks.append(cells.small(_("Here an operator's time includes its calls that are part of a fusion.")))
+    is_quiet = step.verdict == "unchanged" and not view.is_alone
+    lead = _("From the start of one step to the start of the next. The parts add up to the change.")
+    yield Section(
+        _("The whole step"),
+        blocks,
+        lead,
+        ["summary/turns", "summary/budgets"],
+        "step",
+        "aside" if is_quiet else "main",
+    )
+
+
+def _part_name(part: StepPart, step: StepTime, _: Translator) -> str:
+    if part.part == "remainder" and step.rank is not None:
+        return _("From medians and other ranks")
+    return _(PART_NAMES[part.part])
+
+
+def _is_worth_a_row(detail: StepDetail, part: StepPart, step: StepTime) -> bool:
+    """A part that hardly moved needs no explaining, and a lone unknown cause explains nothing."""
+    is_bare = len(part.details) == 1 and detail.kind == "unknown"
+    return not is_bare and abs(part.delta_us) >= 0.1 * abs(step.head_us - step.base_us)
+
+
+def _figures(row: StepPart | StepDetail) -> list[Cell]:
+    return [cells.delta(row.delta_us), cells.time(row.base_us), cells.time(row.head_us)]
+
+
+def changed_findings(view: CaseView, _: Translator) -> Iterator[Block]:
+    case, step = view.case, view.case.step_time
+    if case.findings_gained:
+        is_drawn = bool(case.head and case.head.timeline)
+        gained = cards(case.findings_gained, step.head_us if step else None, _, on_timeline=is_drawn)
+        yield Section(_("New things to fix in the head"), [gained])
+    if case.findings_lost:
+        lost = cards(case.findings_lost, step.base_us if step else None, _)
+        yield Section(_("Fixed since the base"), [lost], weight="detail")

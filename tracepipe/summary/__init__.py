@@ -1,1 +1,0 @@
-"""What is derived from one capture and cached, part by part."""
