@@ -2,8 +2,7 @@
 
 import shlex
 
-import pytest
-
+from tests.digests import built, comparison, gated, repeated
 from tests.support import codes, kernel, profile, repeats, steps
 
 TIMES = {"MatMul": 40, "Conv": 25, "Norm": 15, "Add": 12, "Relu": 8}
@@ -13,7 +12,7 @@ def step(scale=1.0, **times):
     return [kernel(name, us * scale) for name, us in (TIMES | times).items() if us]
 
 
-def test_one_run_a_side(cli):
+def test_one_run_a_side():
     heads = {
         "same": step(1.005),
         "one": step(Norm=20),
@@ -25,10 +24,9 @@ def test_one_run_a_side(cli):
         "all_by_far": step(1.2),
         "other_kernels": [kernel("Model", 100)],
     }
-    for case, rows in heads.items():
-        profile(f"base/{case}/w_ascend_pt", steps(3, *step()))
-        profile(f"head/{case}/w_ascend_pt", steps(3, *rows))
-    cases = {case["case"]: case for case in cli.json("report", "--compare", "base", "head")["cases"]}
+    base = [built(step(), case=case) for case in heads]
+    head = [built(rows, case=case) for case, rows in heads.items()]
+    cases = {case["case"]: case for case in comparison(base, head)["cases"]}
     assert {name: case["verdict"] for name, case in cases.items()} == {
         "same": "unchanged",
         "one": "slower",
@@ -45,27 +43,31 @@ def test_one_run_a_side(cli):
     assert cases["one"]["reason"].startswith("The change sits in Norm.")
     assert [row["op_type"] for row in cases["one"]["operators"] if row["notable"]] == ["Norm"]
     assert "code cannot be told from machine" in cases["all"]["reason"]
-    assert cli.json("gate", "base", "head", status=3)["result"] == "inconclusive"
+    assert gated(base, head)["result"] == "inconclusive"
 
 
-@pytest.mark.parametrize("head", [{}, {"Norm": 20}])
-def test_steps_that_scatter_leave_one_run_undecided(cli, head):
+def test_steps_that_scatter_leave_one_run_undecided(cli):
     def rows(**times):
         return [row | {"step": n} for n, scale in enumerate((0.9, 1, 1.1)) for row in step(scale, **times)]
 
-    assert cli.compare(profile("base", rows()), profile("head", rows(**head)))["verdict"] == "inconclusive"
+    for case, times in (("same", {}), ("slower", {"Norm": 20})):
+        profile(f"base/{case}/w_ascend_pt", rows()), profile(f"head/{case}/w_ascend_pt", rows(**times))
+    cases = cli.json("report", "--compare", "base", "head")["cases"]
+    assert [case["verdict"] for case in cases] == ["inconclusive"] * 2
 
 
-def test_a_wild_run_is_discounted_only_if_it_is_rare_and_slow_throughout(cli):
-    for case in ("machine", "code", "most", "calm", "calm too"):
-        repeats(f"base/{case}", steps(2, *step()))
-    repeats("head/machine", steps(2, *step()), scales=(1, 1.3, 1.004))
-    for case in ("calm", "calm too"):
-        repeats(f"head/{case}", steps(2, *step()))
-    repeats("head/most", steps(2, *step()), scales=(1, 1.3, 1.2))
-    for index, us in enumerate((40, 70, 40.2)):
-        profile(f"head/code/repeat{index}_ascend_pt", steps(2, *step(MatMul=us)), at_s=60 * index)
-    cases = {case["case"]: case for case in cli.json("report", "--compare", "base", "head")["cases"]}
+def test_a_wild_run_is_discounted_only_if_it_is_rare_and_slow_throughout():
+    head = [
+        *repeated(step(), (1, 1.3, 1.004), case="machine"),
+        *(built(step(MatMul=us), case="code") for us in (40, 70, 40.2)),
+        *repeated(step(), (1, 1.3, 1.2), case="most"),
+        *repeated(step(), case="calm"),
+        *repeated(step(), case="calm too"),
+    ]
+    base = [
+        run for case in ("machine", "code", "most", "calm", "calm too") for run in repeated(step(), case=case)
+    ]
+    cases = {case["case"]: case for case in comparison(base, head)["cases"]}
     assert {name: (case["verdict"], codes(case["caveats"])) for name, case in cases.items()} == {
         "machine": ("unchanged", {"wild_run"}),
         "calm": ("unchanged", set()),
@@ -73,7 +75,7 @@ def test_a_wild_run_is_discounted_only_if_it_is_rare_and_slow_throughout(cli):
         "code": ("inconclusive", set()),
         "most": ("inconclusive", set()),
     }
-    assert "repeat1_ascend_pt) took 130 us" in cases["machine"]["caveats"][0]["message"]
+    assert "repeat1) took 130 us" in cases["machine"]["caveats"][0]["message"]
 
 
 def test_stored_repeats_of_the_same_work_lend_their_noise(cli):

@@ -2,11 +2,11 @@
 
 import itertools
 import math
+from random import Random
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
+from tests.digests import built, compared, comparison, repeated
 from tests.support import ROOT, codes, kernel, profile, repeats, steps, write
 
 STEADY = kernel("MatMul", 100, core="AI_CORE", shapes="8,8;8,8", dtypes="FLOAT;FLOAT", formats="ND;ND")
@@ -52,19 +52,17 @@ def test_the_demo_tells_its_story(cli):
         ([ADD | {"us": 20, "formats": "FRACTAL_NZ;ND"}], "another format"),
     ],
 )
-def test_each_cause(cli, after, cause):
-    case = cli.compare(repeats("base", steps(2, STEADY, ADD)), repeats("head", steps(2, STEADY, *after)))
+def test_each_cause(after, cause):
+    case = compared(repeated([STEADY, ADD]), repeated([STEADY, *after]))
     delta = sum(row["us"] for row in after) - 10
     assert [(r["op_type"], r["cause"], r["delta_us"]) for r in case["operators"] if r["notable"]] == [
         ("Add", cause, delta)
     ]
 
 
-def test_a_row_opens_into_its_shapes(cli):
+def test_a_row_opens_into_its_shapes():
     wide = ADD | {"shapes": "64;64"}
-    case = cli.compare(
-        profile("base", steps(1, ADD, wide)), profile("head", steps(1, ADD, wide | {"us": 30}))
-    )
+    case = compared([built([ADD, wide])], [built([ADD, wide | {"us": 30}])])
     shapes = [(s["label"].split()[0], s["base_us"], s["head_us"]) for s in case["operators"][0]["shapes"]]
     assert shapes == [("64;64", 10, 30), ("8;8", 10, 10)]
 
@@ -80,20 +78,20 @@ def test_json_has_every_operator_and_shape(cli):
     assert (first["op_type"], len(first["shapes"]), len(others)) == ("Add", 20, 300)
 
 
-@pytest.mark.parametrize("capture", [profile, repeats])
-def test_a_small_operator_that_doubles_is_not_noise(cli, capture):
-    sides = (capture(f"us{us}", steps(2, STEADY | {"us": 10_000}, ADD | {"us": us})) for us in (10, 20))
-    case = cli.compare(*sides)
+@pytest.mark.parametrize("scales", [(1,), (1, 1.004, 0.997)])
+def test_a_small_operator_that_doubles_is_not_noise(scales):
+    case = compared(*(repeated([STEADY | {"us": 10_000}, ADD | {"us": us}], scales) for us in (10, 20)))
     assert case["verdict"] == "unchanged"
     assert [row["op_type"] for row in case["operators"] if row["notable"]] == ["Add"]
 
 
-@pytest.mark.parametrize(("capture", "verdict"), [(profile, "inconclusive"), (repeats, "slower")])
-def test_a_broad_slowdown_is_a_finding(cli, capture, verdict):
-    sides = (capture(f"us{us}", steps(2, *(kernel(f"Op{n}x", us) for n in range(60)))) for us in (10, 11))
-    case = cli.compare(*sides)
-    assert (case["verdict"], sum(row["notable"] for row in case["operators"])) == (verdict, 60)
-    assert case["reason"].startswith("60 operators moved alike, by about +10.0%")
+def test_a_broad_slowdown_is_a_finding(cli):
+    sides = [[kernel(f"Op{n}x", us) for n in range(60)] for us in (10, 11)]
+    for scales, verdict in (((1,), "inconclusive"), ((1, 1.004, 0.997), "slower")):
+        case = compared(*(repeated(rows, scales) for rows in sides))
+        assert (case["verdict"], sum(row["notable"] for row in case["operators"])) == (verdict, 60)
+        assert case["reason"].startswith("60 operators moved alike, by about +10.0%")
+    repeats("us10", steps(2, *sides[0])), repeats("us11", steps(2, *sides[1]))
     text = cli("report", "--compare", "us10", "us11", "--format", "text").stdout
     assert "55 more operators changed, by +55.0 us per step in all." in text and "Largest cause" not in text
 
@@ -111,49 +109,49 @@ def test_a_new_operator_has_a_time_and_no_percentage(cli):
     ]
 
 
-@pytest.mark.parametrize(
-    ("before", "after", "key"),
-    [
-        ("triton_poi_fused_add_mul_3", "triton_poi_fused_add_mul_17", "triton_poi_fused_add_mul"),
-        ("ZerosLike46", "ZerosLike112", "ZerosLike"),
-        ("GatherV27", "GatherV2131", "GatherV2"),
-        ("Conv2D1", "Conv2D17", "Conv2D"),
-        ("trans_TransData_0", "trans_TransData_20", "TransData"),
-        (f"Cast_{'a1' * 16}_high_performance_2100", f"Cast_{'b2' * 16}_high_performance_2300", "Cast"),
-        (f"autofused_add_exp_{'0f' * 16}", f"autofused_add_exp_{'1e' * 16}", "autofused_add_exp"),
-        ("autofuse_pointwise_0_Add_Exp", "autofuse_pointwise_12_Add_Exp", "autofuse_pointwise_Add_Exp"),
-    ],
-)
-@pytest.mark.parametrize("typed", [False, True])
-def test_names_are_matched_without_counters_and_hashes(cli, before, after, key, typed):
-    def row(name):
-        return kernel(name, 5, type=(name if name.islower() else key) if typed else "N/A")
-
-    case = cli.compare(profile("base", [row(before)]), profile("head", [row(after)]))
-    (only,) = case["operators"]
-    assert only["cause"] == "same"
-    assert typed or only["op_type"] == key
+RENAMED = [
+    ("triton_poi_fused_add_mul_3", "triton_poi_fused_add_mul_17", "triton_poi_fused_add_mul"),
+    ("ZerosLike46", "ZerosLike112", "ZerosLike"),
+    ("GatherV27", "GatherV2131", "GatherV2"),
+    ("Conv2D1", "Conv2D17", "Conv2D"),
+    ("trans_TransData_0", "trans_TransData_20", "TransData"),
+    (f"Cast_{'a1' * 16}_high_performance_2100", f"Cast_{'b2' * 16}_high_performance_2300", "Cast"),
+    (f"autofused_add_exp_{'0f' * 16}", f"autofused_add_exp_{'1e' * 16}", "autofused_add_exp"),
+    ("autofuse_pointwise_0_Add_Exp", "autofuse_pointwise_12_Add_Exp", "autofuse_pointwise_Add_Exp"),
+]
 
 
-def test_a_fallback_is_a_finding_even_when_it_is_faster(cli):
-    case = cli.compare(
-        repeats("base", steps(2, STEADY, ADD)),
-        repeats("head", steps(2, STEADY, ADD | {"core": "AI_CPU", "us": 9.9})),
-    )
+def test_names_are_matched_without_counters_and_hashes(cli):
+    expected = {}
+    for number, (before, after, key) in enumerate(RENAMED):
+        for side, name in (("base", before), ("head", after)):
+            # A compiler's kernel has its own name for a type, counter included.
+            for kind, op_type in (("typed", name if name.islower() else key), ("untyped", "N/A")):
+                profile(f"{side}/{kind}{number}/w_ascend_pt", [kernel(name, 5, type=op_type)])
+                expected[f"{kind}{number}"] = [(key, "same", 5, 5)]
+    cases = cli.json("report", "--compare", "base", "head")["cases"]
+    assert {
+        case["case"]: [(r["op_type"], r["cause"], r["base_us"], r["head_us"]) for r in case["operators"]]
+        for case in cases
+    } == expected
+
+
+def test_a_fallback_is_a_finding_even_when_it_is_faster():
+    case = compared(repeated([STEADY, ADD]), repeated([STEADY, ADD | {"core": "AI_CPU", "us": 9.9}]))
     assert case["verdict"] == "unchanged"
     assert [(f["op_type"], f["base_cores"], f["calls"]) for f in case["fallbacks"]] == [
         ("Add", ["AI_VECTOR_CORE"], pytest.approx(1))
     ]
 
 
-def test_an_old_fallback_is_no_finding(cli):
+def test_an_old_fallback_is_no_finding():
     slow = ADD | {"core": "AI_CPU"}
-    assert cli.compare(profile("base", steps(2, slow)), profile("head", steps(5, slow)))["fallbacks"] == []
+    assert compared([built([slow], steps=2)], [built([slow], steps=5)])["fallbacks"] == []
 
 
-def test_noisy_repeats_of_the_same_code_get_no_verdict(cli):
+def test_noisy_repeats_of_the_same_code_get_no_verdict():
     rows = [kernel("Add", 1)]
-    case = cli.compare(repeats("base", rows, (100, 101, 109)), repeats("head", rows, (104, 108, 110)))
+    case = compared(repeated(rows, (100, 101, 109)), repeated(rows, (104, 108, 110)))
     assert case["verdict"] == "inconclusive"
     assert case["repeats_needed"] > 3
     assert not any(row["notable"] for row in case["operators"])
@@ -171,7 +169,7 @@ def test_dropped_rows_are_never_a_speed_up_but_hide_no_slowdown(cli):
     for label, rows in (("less", [ADD, STEADY]), ("more", [STEADY | {"us": 300}, ADD])):
         table = profile(label, rows) / "ASCEND_PROFILER_OUTPUT/kernel_details.csv"
         write(table, table.read_bytes()[:-40])
-        cli("ingest", label, "--lenient")
+    cli("ingest", "base", "less", "more", "--lenient")
     assert [cli.compare("base", label)["verdict"] for label in ("less", "more")] == ["inconclusive", "slower"]
     assert "dropped_rows" in codes(cli.compare("base", "more")["caveats"])
 
@@ -183,10 +181,9 @@ def test_kernels_that_only_the_vendor_counted_are_never_a_speed_up(cli):
     assert (case["verdict"], case["caveats"][0]["code"]) == ("inconclusive", "lost_kernels")
 
 
-def test_a_case_on_one_side_is_listed(cli):
-    for folder in ("base/a", "base/b", "head/a"):
-        repeats(folder, [ADD])
-    result = cli.json("report", "--compare", "base", "head")
+def test_a_case_on_one_side_is_listed():
+    base = [*repeated([ADD], case="a"), *repeated([ADD], case="b")]
+    result = comparison(base, repeated([ADD], case="a"))
     assert result["verdict"] == "inconclusive"
     assert [(c["case"], c["verdict"], c["head_us"]) for c in result["cases"]] == [
         ("b", "inconclusive", None),
@@ -238,31 +235,36 @@ def test_markdown_keeps_names_as_text(cli):
     assert r"| &lt;b&gt;\*x\*\|\[y\](z) |" in text
 
 
-_STEP = st.lists(
-    st.builds(kernel, st.sampled_from(["Add", "Mul", "Cast", "RmsNorm"]), st.integers(1, 99)),
-    min_size=1,
-    max_size=5,
-)
-_SIDE = st.lists(st.lists(_STEP, min_size=1, max_size=4), min_size=1, max_size=4)
-_FOLDERS = itertools.count()
+def test_rows_add_up_and_swapping_the_sides_mirrors_them(cli):
+    random = Random(1)
 
+    def some(most):
+        return range(random.randint(1, most))
 
-@settings(max_examples=6)
-@given(base=_SIDE, head=_SIDE, metric=st.sampled_from(["kernel", "span"]))
-def test_rows_add_up_and_swapping_the_sides_mirrors_them(cli, base, head, metric):
-    folders = [f"side{next(_FOLDERS)}" for _ in range(2)]
-    for folder, runs in zip(folders, (base, head), strict=True):
-        for index, run in enumerate(runs):
-            profile(
-                f"{folder}/{index}",
-                [row | {"step": n} for n, step in enumerate(run) for row in step],
-                at_s=index,
+    for side, case in itertools.product(("base", "head"), range(12)):
+        for run in some(4):
+            rows = [
+                kernel(random.choice(["Add", "Mul", "Cast", "RmsNorm"]), random.randint(1, 99), step=step)
+                for step in some(4)
+                for _ in some(5)
+            ]
+            profile(f"{side}/case{case}/{run}_ascend_pt", rows, at_s=60 * run)
+    cli("ingest", "base", "head")
+    for metric in ("kernel", "span"):
+        forwards, backs = (
+            {
+                case["case"]: case
+                for case in cli.json("report", "--compare", *sides, "--metric", metric)["cases"]
+            }
+            for sides in (("base", "head"), ("head", "base"))
+        )
+        assert len(forwards) == 12
+        for name, forward in forwards.items():
+            back, deltas = backs[name], [row["delta_us"] for row in forward["operators"]]
+            assert math.fsum(deltas) == pytest.approx(forward["head_us"] - forward["base_us"], abs=1e-9)
+            assert sorted(deltas) == pytest.approx(
+                sorted(-row["delta_us"] for row in back["operators"]), abs=1e-9
             )
-    forward, back = (cli.compare(*order, "--metric", metric) for order in (folders, folders[::-1]))
-    deltas = [row["delta_us"] for row in forward["operators"]]
-    assert math.fsum(deltas) == pytest.approx(forward["head_us"] - forward["base_us"], abs=1e-9)
-    assert sorted(deltas) == pytest.approx(sorted(-row["delta_us"] for row in back["operators"]), abs=1e-9)
-    assert back["verdict"] == {"slower": "faster", "faster": "slower"}.get(
-        forward["verdict"], forward["verdict"]
-    )
-    assert (1 + forward["interval"][0]) * (1 + back["interval"][1]) == pytest.approx(1)
+            mirrored = {"slower": "faster", "faster": "slower"}.get(forward["verdict"], forward["verdict"])
+            assert back["verdict"] == mirrored
+            assert (1 + forward["interval"][0]) * (1 + back["interval"][1]) == pytest.approx(1)

@@ -1,14 +1,15 @@
 from pytest import approx
 
 from tests.analysis.findings.kernel_rows import HEALTHY, describe_device, found, matmul, unchecked
+from tests.digests import diagnosed
 from tests.support import kernel, profile, steps
 
 # 82 GFLOP, which take 410 us at 200 TFLOPS.
 SLOW = matmul(4096, 2440, 4096, 1640)
 
 
-def test_a_slow_matmul_is_held_against_the_runs_best(cli):
-    (finding,) = cli.show(profile("run", steps(3, HEALTHY, SLOW)))["findings"]
+def test_a_slow_matmul_is_held_against_the_runs_best():
+    (finding,) = diagnosed([HEALTHY, SLOW])["findings"]
     assert (finding["code"], finding["op_types"]) == ("below_roofline", ["MatMulV3"])
     assert finding["saving_us"] == approx(1640 - 410, rel=0.02)
     assert "50 TFLOPS, against this run's best of 200 TFLOPS" in finding["title"]
@@ -22,9 +23,9 @@ def test_the_captures_cores_and_clock_give_the_peak(cli):
 
 
 def test_large_matmuls_and_one_that_memory_limits_are_healthy(cli):
-    rows = steps(3, HEALTHY, matmul(4096, 4096, 1024, 200), matmul(1, 8192, 8192, 120))
-    assert cli.show(describe_device(profile("named", rows), 20, 1800))["findings"] == []
-    assert cli.show(profile("unnamed", rows))["findings"] == []
+    step = [HEALTHY, matmul(4096, 4096, 1024, 200), matmul(1, 8192, 8192, 120)]
+    assert cli.show(describe_device(profile("named", steps(3, *step)), 20, 1800))["findings"] == []
+    assert diagnosed(step)["findings"] == []
 
 
 def test_masked_attention_is_not_judged(cli):

@@ -1,6 +1,7 @@
 from pytest import approx
 
 from tests.analysis.findings.kernel_rows import HEALTHY, found, unchecked, vector
+from tests.digests import diagnosed
 from tests.support import kernel, profile, steps
 
 SIZE = "4096,4096"
@@ -17,9 +18,9 @@ def test_a_chain_on_one_kind_of_rank(cli):
     assert "torch.compile" in finding["advice"]
 
 
-def test_casts_of_different_tensors_are_no_chain(cli):
+def test_casts_of_different_tensors_are_no_chain():
     cast = vector("Cast", 400, SIZE, SIZE, "FLOAT", "FLOAT16")
-    assert found(cli.show(profile("run", steps(3, cast, cast, HEALTHY))), "fusible_chain") == []
+    assert found(diagnosed([cast, cast, HEALTHY]), "fusible_chain") == []
 
 
 def test_without_shapes_only_a_known_chain_counts(cli):
@@ -30,7 +31,7 @@ def test_without_shapes_only_a_known_chain_counts(cli):
     assert "Level1" in unchecked(run, "fusible_chain")
 
 
-def test_a_soft_cap_is_not_taken_for_a_gelu(cli):
+def test_a_soft_cap_is_not_taken_for_a_gelu():
     rows = [vector(name, 400, "4096,1024", "4096,1024") for name in ("RealDiv", "Tanh", "Muls", "Add")]
-    (finding,) = found(cli.show(profile("run", steps(3, *rows, kernel("Sort", 10)))), "fusible_chain")
+    (finding,) = found(diagnosed([*rows, kernel("Sort", 10)]), "fusible_chain")
     assert "torch.compile" in finding["advice"]

@@ -4,7 +4,8 @@ from pathlib import Path
 
 from tests.support import kernel, repeats, steps, write
 
-ROWS = steps(3, kernel("MatMul", 100, core="AI_CORE"), kernel("Add", 20))
+STEP = [kernel("MatMul", 100, core="AI_CORE"), kernel("Add", 20)]
+ROWS = steps(3, *STEP)
 HEADER = "case,compiled_ms,eager_ms,correct,rtol,atol\n"
 
 
@@ -27,7 +28,11 @@ def archive(folder, *, table=None, tests=None, env=None, rows=None):
 
 def gate(cli, *options, status, sides=("base", "pr")):
     result = cli.json("gate", *sides, *options, status=status)
-    assert result["result"] == {0: "pass", 1: "fail", 3: "inconclusive"}[status]
+    return checks_of(result, {0: "pass", 1: "fail", 3: "inconclusive"}[status])
+
+
+def checks_of(result, decision):
+    assert result["result"] == decision
     return {check["name"]: check for check in result["checks"]}
 
 

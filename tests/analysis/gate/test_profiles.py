@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 
 from fixtures.story import PROFILES
-from tests.analysis.gate.archive import ROWS, gate, having, subjects
+from tests.analysis.gate.archive import ROWS, STEP, checks_of, gate, having, subjects
+from tests.digests import gated, repeated
 from tests.support import kernel, profile, repeats, steps, write
 
 OTHER_SCALES = (1.002, 0.998, 1.005)
@@ -44,17 +45,15 @@ def test_a_pr_cannot_hide_its_cores(cli):
     assert having(gate(cli, status=3), "inconclusive") == {"ai_cpu"}
 
 
-def test_a_single_slow_run_cannot_tell_unless_one_repeat_is_accepted(cli):
-    repeats("base", ROWS, [1]), repeats("pr", ROWS, [1.5])
-    cli("ingest", "base", "pr")
-    assert having(gate(cli, status=3), "inconclusive") == {"repeats", "kernel_time"}
-    assert having(gate(cli, "--min-repeats", 1, status=1), "fail") == {"kernel_time", "step_time"}
+def test_a_single_slow_run_cannot_tell_unless_one_repeat_is_accepted():
+    sides = repeated(STEP, [1]), repeated(STEP, [1.5])
+    assert having(checks_of(gated(*sides), "inconclusive"), "inconclusive") == {"repeats", "kernel_time"}
+    assert having(checks_of(gated(*sides, min_repeats=1), "fail"), "fail") == {"kernel_time", "step_time"}
 
 
-def test_a_missing_case_fails_and_a_new_one_warns(cli):
-    for folder in ("base/kept", "base/gone", "pr/kept", "pr/new"):
-        repeats(folder, ROWS)
-    checks = gate(cli, status=1)
+def test_a_missing_case_fails_and_a_new_one_warns():
+    base, head = ([*repeated(STEP, case="kept"), *repeated(STEP, case=own)] for own in ("gone", "new"))
+    checks = checks_of(gated(base, head), "fail")
     assert having(checks, "fail") == {"cases"}
     assert subjects(checks["cases"]) == {"gone": "fail", "new": "warning"}
 
@@ -84,10 +83,9 @@ def test_a_lost_rank_is_no_speedup(cli):
     assert (checks["comparable"]["result"], checks["kernel_time"]["result"]) == ("fail", "inconclusive")
 
 
-def test_smaller_inputs_are_no_speedup(cli):
-    repeats("base", steps(3, kernel("Add", 40, shapes="64,64")))
-    repeats("pr", steps(3, kernel("Add", 10, shapes="8,8")))
-    assert having(gate(cli, status=3), "inconclusive") == {"comparable"}
+def test_smaller_inputs_are_no_speedup():
+    base, head = repeated([kernel("Add", 40, shapes="64,64")]), repeated([kernel("Add", 10, shapes="8,8")])
+    assert having(checks_of(gated(base, head), "inconclusive"), "inconclusive") == {"comparable"}
 
 
 def test_more_kernels_copies_and_synchronisations_warn_or_fail(cli):

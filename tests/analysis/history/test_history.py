@@ -6,6 +6,8 @@ from random import Random
 import pytest
 
 from benchmarks.history import Scenario, rates, simulate
+from tests import digests
+from tests.digests import built
 from tests.support import codes, kernel, profile, steps, write
 from tracepipe.analysis.stats.change_points import find_shifts
 from tracepipe.records import RUN_FILE
@@ -23,6 +25,16 @@ def history(cli, *options, pattern="{commit}/{case}"):
     return result, result["series"][0]
 
 
+def followed(runs):
+    result = digests.history(runs)
+    return result, result["series"][0]
+
+
+def built_revision(at, matmul_us=60.0, **options):
+    step = [kernel("MatMul", matmul_us * (1 + at % 3 / 1000)), kernel("Add", 40)]
+    return built(step, at_s=60 * at, case="block", **options)
+
+
 def names(result):
     return [revision["name"] for revision in result["revisions"]]
 
@@ -37,15 +49,16 @@ def cuts(levels, noise=0.003):
     return find_shifts([[level * random.gauss(1, noise)] for level in levels], 0.02)
 
 
-def test_a_planted_step_in_100_commits_is_found_at_its_commit(cli):
+def test_a_planted_step_in_100_commits_is_found_at_its_commit():
     random = Random(9)
     commits = [f"{random.getrandbits(48):012x}" for _ in range(100)]
+    runs = []
     for at, commit in enumerate(commits):
         scale = random.gauss(1, 0.01) * (1.3 if at == 20 else 1)
-        rows = steps(2, kernel("MatMul", (65 if at >= 63 else 60) * scale), kernel("Add", 40 * scale))
-        profile(f"runs/{commit}/block", rows, at_s=60 * at)
+        step = [kernel("MatMul", 65 if at >= 63 else 60), kernel("Add", 40)]
+        runs.append(built(step, scale=scale, at_s=60 * at, commit=commit, case="block"))
 
-    result, series = history(cli)
+    result, series = followed(runs)
 
     assert (result["order"], names(result)) == ("ingest", commits)
     (shift,) = series["shifts"]
@@ -55,7 +68,6 @@ def test_a_planted_step_in_100_commits_is_found_at_its_commit(cli):
     explained = sum(row["delta_us"] for row in shift["operators"]) + shift["other_us"]
     assert explained == pytest.approx(shift["after_us"] - shift["before_us"])
     assert [point["position"] for point in series["lines"][0]["points"] if point["outlier"]] == [20]
-    assert f"Slower from {commits[63]}" in cli("report", "--history", "--format", "markdown").stdout
 
 
 def test_false_alarms_and_power():
@@ -98,6 +110,7 @@ def test_an_outlier_beside_a_step_is_a_candidate():
     assert cut.candidates == (15, 16)
 
 
+@pytest.mark.usefixtures("reading_only")
 def test_git_order_outranks_the_captures_times(cli):
     Path("repo").mkdir()
     git("init")
@@ -115,6 +128,8 @@ def test_git_order_outranks_the_captures_times(cli):
     assert [r["subject"] for r in result["revisions"]] == [f"change {number}" for number in measured]
     (shift,) = series["shifts"]
     assert (shift["revision"], shift["direction"], shift["untested"]) == (commits[6][:12], "slower", 2)
+    text = cli("report", "--history", "--repo", "repo", "--format", "markdown").stdout
+    assert f"Slower from {commits[6][:12]}" in text
     assert history(cli)[1]["shifts"][0]["direction"] == "faster"
 
     git("checkout", "-q", commits[3])
@@ -146,10 +161,15 @@ def test_start_times_decide_only_within_one_ingest(cli, pause_s, order, caveats)
     assert (names(result), codes(result["caveats"])) == (order, caveats)
 
 
-def test_a_change_of_cann_breaks_the_line(cli):
-    for at in range(10):
-        revision(f"r{at}", at, 60 if at < 5 else 30, cann_version="8.3" if at < 5 else "8.5")
-    result, series = history(cli, pattern="{label}/{case}")
+def test_a_change_of_cann_breaks_the_line():
+    result, series = followed(
+        [
+            built_revision(
+                at, 60 if at < 5 else 30, label=f"r{at}", environment={"cann": "8.3" if at < 5 else "8.5"}
+            )
+            for at in range(10)
+        ]
+    )
     assert names(result) == [f"r{at}" for at in range(10)]
     assert series["shifts"] == []
     assert [line["reason"] for line in series["lines"]] == [None, "CANN changed from 8.3 to 8.5."]
@@ -218,14 +238,17 @@ def test_unprofiled_bench_runs_on_chips_that_take_turns(cli):
     assert "too recently" in result["headline"]
 
 
-def test_two_labels_at_one_commit_are_not_repeats(cli):
-    for at, label in enumerate(("before", "after")):
-        cli("ingest", revision(label, at, 60 + 30 * at), "--commit", "abcdef", "--label", label)
-    result, _ = history(cli)
+def test_two_labels_at_one_commit_are_not_repeats():
+    runs = [
+        built_revision(at, 60 + 30 * at, commit="abcdef", label=label)
+        for at, label in enumerate(("before", "after"))
+    ]
+    result, _ = followed(runs)
     assert names(result) == ["abcdef (before)", "abcdef (after)"]
     assert result["headline"].startswith("Too few comparable revisions")
 
 
+@pytest.mark.usefixtures("reading_only")
 def test_bad_input(cli):
     assert "There is no run" in cli("report", "--history", status=2).stderr
     cli("ingest", revision("one", 0))

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from tests import digests
+from tests.digests import repeated
 from tests.support import codes, kernel, profile, repeats, steps, write
 from tracepipe.records import RUN_FILE
 
@@ -22,7 +24,10 @@ def benched(backend, case, steady=(), **measurement):
 def matrix(cli, *options):
     if not Path(".tracepipe").exists():
         cli("ingest", "runs", "--pattern", "{backend}_{case}")
-    result = cli.json("report", "--matrix", *options)
+    return parts(cli.json("report", "--matrix", *options))
+
+
+def parts(result):
     cells = {(row["case"], cell["backend"]): cell for row in result["rows"] for cell in row["cells"]}
     return result, cells, {row["case"]: row for row in result["rows"]}
 
@@ -70,10 +75,10 @@ def test_speedups_winners_and_a_mean_over_the_cases_that_all_have(cli):
     assert "Name one of: aot, eager, ge" in refused.stderr
 
 
-def test_a_backend_with_faster_kernels_and_a_slower_step_is_marked(cli):
-    for backend, us, period in (("eager", 60, 100), ("aot", 30, 200)):
-        repeats(f"runs/{backend}_a", [kernel("MatMul", us, step=n, start=n * period) for n in range(4)])
-    result, cells, _ = matrix(cli)
+def test_a_backend_with_faster_kernels_and_a_slower_step_is_marked():
+    eager = repeated([kernel("MatMul", 60)], pause_us=40, backend="eager", case="a")
+    aot = repeated([kernel("MatMul", 30)], pause_us=170, backend="aot", case="a")
+    result, cells, _ = parts(digests.matrix(eager + aot))
     cell = cells["a", "aot"]
     assert (cell["device"]["speedup"], cell["step_us"], cell["step"]["speedup"]) == pytest.approx(
         (2, 200, 0.5)
@@ -145,16 +150,18 @@ def test_lost_rows_do_not_read_as_a_speedup(cli):
     assert (rows["a"]["device"]["winner"], result["device"]["means"]) == (None, [])
 
 
-def test_backends_are_ranked_where_the_baseline_lacks_the_case(cli):
-    cell_of("eager", "a", kernel("Add", 100))
-    cell_of("aot", "b", kernel("Add", 50))
-    cell_of("ge", "b", kernel("Add", 20))
-    result, cells, rows = matrix(cli)
+def test_backends_are_ranked_where_the_baseline_lacks_the_case():
+    times = {("eager", "a"): 100, ("aot", "b"): 50, ("ge", "b"): 20}
+    runs = [
+        run for (b, case), us in times.items() for run in repeated([kernel("Add", us)], backend=b, case=case)
+    ]
+    result, cells, rows = parts(digests.matrix(runs))
     assert cells["b", "ge"]["device"] is None
     assert (rows["a"]["device"]["winner"], rows["b"]["device"]["winner"]) == (None, "ge")
     assert result["device"]["lead"]["winner"] is None
 
 
+@pytest.mark.usefixtures("reading_only")
 def test_runs_that_are_not_repeats_are_refused(cli):
     for label in ("monday", "tuesday"):
         cli("ingest", profile(label, [kernel("Add", len(label))]), "--backend", "eager")
