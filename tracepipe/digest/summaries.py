@@ -5,6 +5,7 @@ The ranks of a large run are summarised apart, often by other processes, and han
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TypeVar
@@ -19,6 +20,7 @@ from tracepipe.errors import StoreError
 from tracepipe.records import Capture
 from tracepipe.schema import IDENTITY, INTEGER, TABLES, TEXT
 from tracepipe.sql import FEW_ROWS, Database, database, literal, no_rows, path_list
+from tracepipe.store.catalog import Catalog
 from tracepipe.store.views import define_stored
 
 Item = TypeVar("Item")
@@ -68,20 +70,21 @@ def summarised(cache: Cache, captures: Sequence[Capture], draws: bool) -> Iterat
     """A database with those of `SUMMARIES` that the captures have. Their column `capture` is an index into these."""
     names = [cache.name([capture], "summary") for capture in captures]
     handed = cache.read(names)
-    if not handed and len(list(batches(captures, size_of))) == 1:
+    rest = list(batches([c for c, name in zip(captures, names, strict=True) if name not in handed], size_of))
+    if not handed and len(rest) == 1:
         with _summaries(cache, captures, draws) as db:
             yield db
         return
-    for batch in batches([c for c, name in zip(captures, names, strict=True) if name not in handed], size_of):
-        handed |= hand_over(cache, batch, draws=draws)
     with database() as db:
-        paths = [db.scratch / f"{index}.parquet" for index in range(len(names))]
-        for path, name in zip(paths, names, strict=True):
-            path.write_bytes(handed.pop(name))
-        db.execute(
-            "CREATE TABLE handed AS SELECT parse_filename(filename, true)::INTEGER AS capture, * EXCLUDE (filename) "
-            f"FROM read_parquet({path_list(paths)}, union_by_name = true, filename = true, hive_partitioning = false)"
+        paths = []
+        for packed in itertools.chain(handed.values(), (_packed(cache, batch, draws) for batch in rest)):
+            paths.append(db.scratch / f"{len(paths)}.parquet")
+            paths[-1].write_bytes(packed)
+        db.table(
+            "batch", {"capture": "INTEGER", "capture_id": TEXT}, enumerate(c.capture_id for c in captures)
         )
+        files = f"read_parquet({path_list(paths)}, union_by_name = true, hive_partitioning = false)"
+        db.execute(f"CREATE TABLE handed AS FROM {files} JOIN batch USING (capture_id)")
         for name in SUMMARIES.keys() & db.connection.table("handed").columns:
             db.execute(
                 f"CREATE TABLE {name.partition('/')[2]} AS SELECT capture, r.* EXCLUDE (capture) "
@@ -92,11 +95,15 @@ def summarised(cache: Cache, captures: Sequence[Capture], draws: bool) -> Iterat
         yield db
 
 
-def hand_over(
-    cache: Cache, captures: Sequence[Capture], threads: int | None = None, *, draws: bool = False
-) -> dict[str, bytes]:
-    """Caches each capture's summaries as one row of Parquet, which has a list of rows for each."""
-    files = {}
+def hand_over(store: Catalog, capture: Capture, threads: int | None) -> None:
+    """Summarises one capture ahead, for whichever process makes its run's digest."""
+    cache = Cache(store, Scope())
+    if not cache.read([name := cache.name([capture], "summary")]):
+        cache.write(name, _packed(cache, [capture], False, threads))
+
+
+def _packed(cache: Cache, captures: Sequence[Capture], draws: bool, threads: int | None = None) -> bytes:
+    """Parquet with a row for each capture, which has a list of rows for each summary."""
     with _summaries(cache, captures, draws, threads) as db:
         lists = (
             f'LEFT JOIN (SELECT capture, list(t) AS "{name}" FROM {name.partition("/")[2]} AS t GROUP BY capture) '
@@ -104,15 +111,9 @@ def hand_over(
             for name in SUMMARIES
             if name in db.defined
         )
-        db.execute(f"CREATE TABLE handed AS FROM (SELECT capture FROM batch) {' '.join(lists)}")
-        for index, capture in enumerate(captures):
-            path, name = db.scratch / "summary.parquet", cache.name([capture], "summary")
-            db.execute(
-                f"COPY (SELECT * EXCLUDE (capture) FROM handed WHERE capture = {index}) TO {literal(path)}"
-            )
-            files[name] = path.read_bytes()
-            cache.write(name, files[name])
-    return files
+        rows = f"SELECT * EXCLUDE (capture) FROM (SELECT capture, capture_id FROM batch) {' '.join(lists)}"
+        db.execute(f"COPY ({rows}) TO {literal(path := db.scratch / 'summaries.parquet')}")
+        return path.read_bytes()
 
 
 def draw_alone(cache: Cache, captures: Sequence[Capture]) -> dict[str, list[Drawing]]:

@@ -10,8 +10,6 @@ from pathlib import Path
 from msgspec import Struct
 
 from tracepipe.charsets import readable
-from tracepipe.digest.cache import Cache
-from tracepipe.digest.scope import Scope
 from tracepipe.errors import CacheWarning, InputError, StoreError
 from tracepipe.ingest.identity import Identity, identify
 from tracepipe.ingest.progress import Meter
@@ -68,9 +66,7 @@ def store_capture(job: Job, store: Catalog | None = None) -> Capture | Refusal:
         # The command tries again for what is missing, and so warns once, not once for each worker.
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", CacheWarning)
-            cache = Cache(store, Scope())
-            if not cache.read([cache.name([capture], "summary")]):
-                hand_over(cache, [capture], job.options.threads)
+            hand_over(store, capture, job.options.threads)
     return capture
 
 

@@ -61,7 +61,7 @@ def test_passing_faults_are_retried(machine, proxy):
     job("base", ranks=1)
     proxy.rule(match=r"PUT .*\.parquet", fault=503, times=2)
     machine("ingest", "base")
-    proxy.rule(match=r"GET .*\.jsonl", fault="cut", times=2)
+    proxy.rule(match=r"GET .*\.digest", fault="cut", times=2)
 
     assert machine.another().kernel_counts("base") == [KERNELS_A_RANK]
     assert (len(proxy.requests("!503")), len(proxy.requests("!cut"))) == (2, 2)
@@ -93,7 +93,7 @@ def test_a_fault_never_reads_as_an_empty_store_or_a_missing_file(machine, proxy)
         {"match": r"GET .*/runs/\w+\.json", "fault": 404},
         {"match": "prefix=.*/data/", "fault": 404},
         {"match": "prefix=.*/data/", "fault": 500},
-        {"match": r"\.jsonl", "fault": 503},
+        {"match": r"\.digest", "fault": 503},
     ]
     for rule in rules:
         proxy.rule(**rule)

@@ -39,7 +39,7 @@ def test_a_comparison_fetches_only_its_own_summaries_and_only_once(machine, prox
     first = runner.json("report", "--compare", "label=base", "label=pr", **READER)
 
     assert not proxy.requests(".parquet")
-    assert len([line for line in proxy.requests(".jsonl") if line.startswith("GET")]) == 20
+    assert len([line for line in proxy.requests(".digest") if line.startswith("GET")]) == 2
     assert len(proxy.requests("/data/")) == 1, "one listing checks every file's size"
     proxy.clear()
     assert runner.json("report", "--compare", "label=base", "label=pr", **READER) == first
@@ -55,9 +55,9 @@ def test_removing_a_run_of_many_ranks_spares_the_others(machine, s3):
 
     left = [key.removeprefix(machine.prefix) for key in s3.objects("keys", machine.prefix)]
     ((capture,),) = [row.values() for row in machine.json("query", "SELECT capture_id FROM captures")]
-    of_captures = [key for key in left if "/data/" in key or key.endswith(".jsonl")]
+    of_captures = [key for key in left if "/data/" in key or key.endswith(".digest")]
     assert all(capture in key for key in of_captures)
-    assert {key.rpartition(".")[2] for key in of_captures} == {"json", "jsonl", "parquet"}
+    assert {key.rpartition(".")[2] for key in of_captures} == {"json", "digest", "parquet"}
     assert sum("/runs/" in key for key in left) == 1
     assert machine.kernel_counts("pr") == [KERNELS_A_RANK]
 
@@ -126,8 +126,8 @@ def test_damaged_local_copies_are_fetched_again(machine):
     time.sleep(2)
     total = "SELECT sum(duration_ns) AS ns FROM kernels"
     before = machine.json("show", "base"), machine.json("query", total)
-    copies = [path for path in machine.cache.rglob("*") if path.suffix in (".json", ".jsonl", ".parquet")]
-    assert {path.suffix for path in copies} == {".json", ".jsonl", ".parquet"}
+    copies = [path for path in machine.cache.rglob("*") if path.suffix in (".json", ".digest", ".parquet")]
+    assert {path.suffix for path in copies} == {".json", ".digest", ".parquet"}
 
     for path in copies:
         path.write_bytes(path.read_bytes().replace(b"0", b"7"))
@@ -157,7 +157,7 @@ def test_a_damaged_manifest_is_named_in_the_bucket_and_can_be_removed(machine, s
     machine("rm", manifest[-21:-5], "--leftovers", "--older-than", "0")
 
     left = {key.rpartition("/")[2] for key in s3.objects("keys", machine.prefix)}
-    assert left == {"columns.json", "tracepipe-store.json"}
+    assert left == {"tracepipe-store.json"}
 
 
 def test_a_cache_that_cannot_be_written_is_done_without(machine):
