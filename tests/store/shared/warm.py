@@ -8,7 +8,7 @@ import importlib
 import sys
 from pathlib import Path
 
-from tests.capture.warm import CLIENT, become, serve
+from tests.warm import CLIENT, become, serve
 
 from tracepipe.cli import run
 from tracepipe.lean import keep_out_heavy_imports
