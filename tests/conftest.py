@@ -109,6 +109,12 @@ def needs_torch():
 
 
 @pytest.fixture(scope="session")
+def needs_transformers(needs_torch):
+    if not all(map(importlib.util.find_spec, ("accelerate", "transformers"))):
+        lacking("Hugging Face's libraries: pip install '.[models]'")
+
+
+@pytest.fixture(scope="session")
 def warm_python(needs_torch):
     """The path of a Python that has imported torch already. One thread: several spin on a busy machine."""
     # Not pytest's folder, whose path can be too long for a socket.

@@ -65,6 +65,22 @@ def test_window_of_steps_reaches_the_store(cli, capture, use_wheel, version):
     ]
 
 
+def test_a_prefill_has_a_profile_of_its_own_which_is_joined_to_the_window(cli, capture, use_wheel):
+    use_wheel("2.14.0")
+    generating = """
+        class Model(torch.nn.Linear):
+            def forward(self, tokens, use_cache):
+                torch_npu.launch("Attention", us=tokens.shape[1])
+        model = Model(1, 1)
+        for length in (30, 1, 1, 1, 1, 1, 1, 40, 1): model(torch.ones(1, length, dtype=int), use_cache=True)
+    """
+    capture("--steps", 2, "--", *capture.script(START, generating))
+
+    assert kernels(cli) == [(3, "Attention", 1), (4, "Attention", 1), (6, "Attention", 40)]
+    assert host_events(capture).count("prefill") == 1
+    assert len(capture.runs) == 1 and len(list(capture.raw.glob(".pieces/*_ascend_pt/PROF_*"))) == 2
+
+
 def test_whole_run_on_a_device_chosen_late_in_a_folder_that_old_wheels_refuse(cli, capture, use_wheel):
     use_wheel("2.1.0.post8")
     script = """

@@ -23,7 +23,7 @@ class Owner:
 
 class NoteTaker:
     def __init__(self, settings, journal, recording):
-        self.recording, self.started = recording, False
+        self.recording, self.started, self.step_id = recording, False, 0
         recording.calls = [""]
 
     def prepare(self):

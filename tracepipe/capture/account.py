@@ -7,8 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 
 from tracepipe.capture.hook.journal import Journal, Recording, Settings
+from tracepipe.capture.hook.window import BATCHES_PER_STEP
 from tracepipe.capture.provenance import cann_version, variable_environment
-from tracepipe.capture.selection import Part, best_recordings, has_steps
+from tracepipe.capture.selection import Part, best_recordings, has_steps, rare_seen
 from tracepipe.phrases import listing, phrase
 from tracepipe.problems import Capturing, Problem
 
@@ -40,6 +41,7 @@ def run_environment(run: Sequence[Part], settings: Settings) -> dict[str, str]:
         found |= profiler_environment(recording.profiler, replace(settings, stacks=recording.stacks))
     if has_steps(recording):
         found |= {"warmup": str(recording.warmup), "steps": str(recording.steps)}
+    if has_steps(recording) and recording.leader:
         found["step_source"] = step_source(recording)
     if recording.device == "cpu":
         found["chip"] = "CPU"
@@ -108,6 +110,8 @@ def _part_problems(part: Part, settings: Settings) -> Iterator[Problem]:
             wanted=settings.steps,
         )
         yield Capturing.SHORT_WINDOW.problem(message)
+    if recording.kind != "own" and settings.step_on != "none":
+        yield from _rare_problems(part, settings)
     if settings.stacks and not recording.stacks and recording.kind == "whole":
         message = phrase("Stacks were not recorded. For those of a whole run, add --step-on none.")
         yield Capturing.NO_STACKS.problem(message)
@@ -147,6 +151,49 @@ def _part_problems(part: Part, settings: Settings) -> Iterator[Problem]:
     if recording.device == "cpu" and journal.other_threads:
         message = phrase("Modules also ran on other threads, whose CPU operators are not recorded.")
         yield Capturing.OTHER_THREADS.problem(message)
+
+
+def _rare_problems(part: Part, settings: Settings) -> Iterator[Problem]:
+    recordings = part.recordings
+    if part.recording.kind == "early":
+        message = phrase("The script ended within the warm-up, so its first steps were recorded, cold.")
+        yield Capturing.COLD_STEP.problem(message)
+    for kind, seen in rare_seen(part.journal).items() if has_steps(part.recording) else ():
+        numbers = [number for recording in recordings for number in recording.rare.get(kind, ())]
+        if not numbers:
+            message = phrase(
+                "Seen but not recorded: {kind} (times: {seen}). To record it, add --warmup 0.",
+                kind=kind,
+                seen=seen,
+            )
+            yield Capturing.KIND_NOT_RECORDED.problem(message)
+            continue
+        if numbers == [0] and settings.warmup:
+            message = phrase(
+                "The {kind} was recorded cold: it was the script's first, so its time may include one-off "
+                "set-up. {advice}",
+                kind=kind,
+                advice=phrase("For a warm one, raise --warmup.")
+                if seen > 1
+                else phrase("For a warm one, make the script do it twice."),
+            )
+            yield Capturing.COLD_STEP.problem(message)
+        message = phrase(
+            "Recorded {recorded} of {seen} {kind} steps and {steps} of {others} ordinary ones. Shares of "
+            "time are shares of what was recorded; --steps records more.",
+            recorded=len(numbers),
+            seen=max(seen, len(numbers)),
+            kind=kind,
+            steps=part.recording.steps if part.recording.kind != "rare" else 0,
+            others=part.journal.steps_seen,
+        )
+        yield Capturing.KINDS_SAMPLED.problem(message)
+    if any(recording.cut_short for recording in recordings):
+        message = phrase(
+            "Only the first {batches} batches of an evaluation were recorded. For more, raise --steps.",
+            batches=BATCHES_PER_STEP * settings.steps,
+        )
+        yield Capturing.KINDS_SAMPLED.problem(message)
 
 
 def _windowless(journal: Journal, recording: Recording, settings: Settings) -> Problem:

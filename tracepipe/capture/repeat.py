@@ -12,9 +12,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from tracepipe import processes
-from tracepipe.capture import account, hooking, msprof, selection
+from tracepipe.capture import account, hooking, joining, msprof, selection
 from tracepipe.capture.analyse import analyse
-from tracepipe.capture.hook.journal import Journal, Settings, append_log
+from tracepipe.capture.hook.journal import Journal, Recording, Settings, append_log
 from tracepipe.capture.options import Options
 from tracepipe.capture.runfile import write_run_file
 from tracepipe.capture.target import source_cann
@@ -110,36 +110,49 @@ class Repeat(Struct):
             raise TracepipeError(f"{reason}\nThe log is {settings.log}")
         shared = account.command_problems(journals, helpers)
         folders = [self.folder] if len(runs) == 1 else [self.folder / f"run{n}" for n in range(len(runs))]
-        for run, folder, case in zip(
-            runs, folders, selection.case_names(runs, self.filing.case), strict=True
-        ):
-            self._gather(run, folder)
-            backend = account.backend(run[0].recording.backends)
-            filing = replace(self.filing, case=case).over(Filing(backend=backend))
-            environment = {**self._outside_the_process(), **account.run_environment(run, settings)}
-            write_run_file(folder, filing, environment, [*account.run_problems(run, settings), *shared])
+        cases = selection.case_names(runs, self.filing.case)
+
+        def describe() -> None:
+            for run, folder, case in zip(runs, folders, cases, strict=True):
+                backend = account.backend(run[0].recording.backends)
+                filing = replace(self.filing, case=case).over(Filing(backend=backend))
+                environment = {**self._outside_the_process(), **account.run_environment(run, settings)}
+                write_run_file(folder, filing, environment, [*account.run_problems(run, settings), *shared])
+
+        pieces = [
+            part for run, folder in zip(runs, folders, strict=True) for part in self._gather(run, folder)
+        ]
+        describe()
         if len(runs) > 1:
             (self.folder / RUN_FILE).unlink()
         shutil.rmtree(settings.output, ignore_errors=True)
-        for run, folder in zip(runs, folders, strict=True):
-            self._parse(run[0], folder)
+        try:
+            for run, folder in zip(runs, folders, strict=True):
+                self._parse(run[0], folder)
+        except BaseException:
+            # Parsed by hand later, a rank's other profiles would be taken for repeats.
+            for part, profiles in zip((part for run in runs for part in run), pieces, strict=True):
+                held = zip(part.recordings, profiles, strict=False)
+                joining.set_aside([path for recording, path in held if recording is not part.recording])
+                part.journal.recordings = [part.recording]
+            describe()
+            raise
+        for profiles in pieces:
+            if len(profiles) > 1:
+                joining.join(profiles)
 
     def _outside_the_process(self) -> dict[str, str]:
         """A wrapper may have unset variables, so the process's list replaces this one's."""
         own = ("env.", "visible_devices")
         return {key: value for key, value in self.environment.items() if not key.startswith(own)}
 
-    def _gather(self, parts: Sequence[selection.Part], folder: Path) -> None:
+    def _gather(self, parts: Sequence[selection.Part], folder: Path) -> list[list[Path]]:
+        """Returns each part's profiles."""
         folder.mkdir(exist_ok=True)
-        for part in parts:
-            source, journal = Path(part.recording.folder), part.journal
-            for path in source.iterdir():
-                owner = f"pid{journal.pid}" if journal.rank is None else f"rank{journal.rank}"
-                name = path.name if path.is_dir() else f"{owner}-{source.name[:4]}-{path.name}"
-                path.rename(folder / name)
-            with contextlib.suppress(OSError):
-                source.rmdir()
-                source.parent.rmdir()
+        return [
+            [path for recording in part.recordings for path in _move(recording, part.journal, folder)]
+            for part in parts
+        ]
 
     def _parse(self, part: selection.Part, folder: Path) -> None:
         used = part.recording.profiler
@@ -160,6 +173,19 @@ class Repeat(Struct):
 
     def _fail(self, reason: str) -> None:
         write_run_file(self.folder, self.filing, self.environment, failure=reason)
+
+
+def _move(recording: Recording, journal: Journal, folder: Path) -> list[Path]:
+    source = Path(recording.folder)
+    owner = f"pid{journal.pid}" if journal.rank is None else f"rank{journal.rank}"
+    moved = [
+        path.rename(folder / (path.name if path.is_dir() else f"{owner}-{source.name[:8]}-{path.name}"))
+        for path in source.iterdir()
+    ]
+    with contextlib.suppress(OSError):
+        source.rmdir()
+        source.parent.rmdir()
+    return moved
 
 
 def _all_stopped(journals: Sequence[Journal]) -> bool:

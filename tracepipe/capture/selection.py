@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from tracepipe.capture.hook.journal import Journal, Recording
+from tracepipe.capture.hook.journal import PREFILL, Journal, Recording
 
 
 class Part(Struct, frozen=True):
@@ -16,17 +16,42 @@ class Part(Struct, frozen=True):
     journal: Journal
     recording: Recording
 
+    @property
+    def recordings(self) -> list[Recording]:
+        """With those of rare kinds of step, in the order they were made."""
+        chosen = [self.recording, *_warmest_rare(self.journal, self.recording)]
+        return [recording for recording in self.journal.recordings if recording in chosen] or chosen
+
 
 def best_recordings(journal: Journal) -> list[Recording]:
     """The script's own profiles; else the last window with a complete step; else the whole run."""
     worked = [recording for recording in journal.recordings if not recording.empty]
     own = [recording for recording in worked if recording.kind == "own"]
-    windows = [recording for recording in worked if has_steps(recording)]
-    return own or windows[-1:] or worked[:1]
+    windows = [recording for recording in worked if recording.kind == "window" and recording.steps]
+    early = [recording for recording in worked if recording.kind == "early"]
+    prefills = [recording for recording in worked if recording.kind == "rare" and PREFILL in recording.rare]
+    return own or windows[-1:] or early[-1:] or prefills[-1:] or worked[:1]
+
+
+def rare_seen(journal: Journal) -> dict[str, int]:
+    """With no decode, prefills are the steps of a plain loop."""
+    return {kind: count for kind, count in journal.rare_seen.items() if kind != PREFILL or journal.decoded}
+
+
+def _warmest_rare(journal: Journal, main: Recording) -> list[Recording]:
+    """Of each kind, those after its warm-up; else all but its first; else its first."""
+    chosen = []
+    for kind, count in rare_seen(journal).items() if has_steps(main) else ():
+        held = [r for r in journal.recordings if kind in r.rare and (r is main or r.kind == "rare")]
+        held = [r for r in held if r.rare[kind][0] < count and not (r.empty and r.device != "cpu")]
+        latest = max((r.rare[kind][-1] for r in held), default=0)
+        least = journal.warmup if latest >= journal.warmup else min(latest, 1)
+        chosen += [r for r in held if r.rare[kind][0] >= least]
+    return chosen
 
 
 def has_steps(recording: Recording) -> bool:
-    return recording.kind == "window" and recording.steps > 0
+    return recording.kind in ("window", "early", "rare") and recording.steps > 0
 
 
 def select(journals: Sequence[Journal]) -> tuple[list[list[Part]], list[Journal]]:
@@ -66,7 +91,7 @@ def case_names(runs: Sequence[Sequence[Part]], given: str | None) -> list[str | 
 
 
 def _is_workload(part: Part) -> bool:
-    return part.recording.kind == "own" or part.journal.steps_seen > 0
+    return part.recording.kind == "own" or part.journal.steps_seen > 0 or has_steps(part.recording)
 
 
 def _rank(part: Part) -> int:

@@ -53,6 +53,8 @@ class Capturing(Code):
     BACKEND_FAILED = "backend_failed", Effect.WITHHOLDS
     BACKEND_DEPRECATED = "backend_deprecated", Effect.WARNS
     CACHE_NOT_COLD = "cache_not_cold", Effect.WARNS
+    COLD_STEP = "cold_step", Effect.WARNS
+    KIND_NOT_RECORDED = "kind_not_recorded", Effect.WARNS
     COMPILED_IN_WINDOW = "compiled_in_window", Effect.WARNS
     COMPILED_OUTSIDE_WINDOW = "compiled_outside_window", Effect.WARNS
     EAGER_COMPILES = "eager_compiles", Effect.WARNS
@@ -67,6 +69,7 @@ class Capturing(Code):
     RECOMPILE_LIMIT = "recompile_limit", Effect.WARNS
     REPLAY_SKIPPED = "replay_skipped", Effect.WARNS
     SHORT_WINDOW = "short_window", Effect.WARNS
+    KINDS_SAMPLED = "kinds_sampled", Effect.INFORMS
     TIMED_RECOMPILE = "timed_recompile", Effect.WARNS
     TOO_FEW_STEPS = "too_few_steps", Effect.WARNS
     WHOLE_RUN = "whole_run", Effect.WARNS

@@ -16,6 +16,7 @@ from typing import Any
 
 from . import facts, marks
 from .imports import ImportWatcher
+from .kinds import Kinds
 from .session import Session
 
 # Dynamo keeps only its last 64 records unless told otherwise, and recompilations are counted from them.
@@ -27,6 +28,7 @@ class Calls:
         self.session = session
         self._torch = torch
         self._names_modules = session.settings.module_ranges
+        self._kinds = Kinds(session, torch, lambda: self._busy)
         self._busy = False
         self._compiled_depth = 0
         self._optimizer_depth = 0
@@ -42,6 +44,7 @@ class Calls:
             self._watched_call = self._watch_modules(self._plain_call)
             self._torch.nn.Module._call_impl = self._watched_call
             self._watch_optimizers(self._torch.optim.Optimizer)
+            self._kinds.install()
             if "torch._dynamo" in sys.modules:
                 self._hide_from_dynamo()
             else:
@@ -68,6 +71,7 @@ class Calls:
             self.session.ran_graph()
             if self._busy:
                 return replay(owner, *args, **kwargs)
+            self._kinds.decoding()
             result = self._outermost(replay, (owner, *args), kwargs)
             self.session.returned(owner, "compiled", f"{graph.__name__}.replay")
             return result
@@ -111,8 +115,14 @@ class Calls:
                 return call(module, *args, **kwargs)
             if self._busy:
                 return self._named(module, call, (module, *args), kwargs)
-            result = self._outermost(self._named, (module, call, (module, *args), kwargs), {})
-            self._module_returned(module)
+            prefill = self._kinds.entering(module, args, kwargs)
+            try:
+                result = self._outermost(self._named, (module, call, (module, *args), kwargs), {})
+            finally:
+                if prefill:
+                    self.session.leave()
+            if not prefill:
+                self._module_returned(module)
             return result
 
         return _call_impl
@@ -122,7 +132,7 @@ class Calls:
         ours = [Calls._named, Calls._outermost, Calls._unwatched, Session.module_ranges]
         if self._watched_call is not self._plain_call:
             ours.append(self._watched_call)
-        for function in [*ours, *marks.functions()]:
+        for function in [*ours, *marks.functions(), *self._kinds.functions()]:
             _never_compile(function)
 
     def _module_returned(self, module: Any) -> None:
@@ -209,6 +219,7 @@ class Calls:
             if is_compiling() or self._compiled_depth:
                 return function(*args, **kwargs)
             outermost = not self._busy
+            prefill = outermost and self._kinds.entering(module, args, kwargs)
             if backend is None:
                 self.session.compiling()
             self._compiled_depth += 1
@@ -217,9 +228,11 @@ class Calls:
                 result = self._outermost(self._named, order, {}) if outermost else self._named(*order)
             finally:
                 self._compiled_depth -= 1
+                if prefill:
+                    self.session.leave()
             backend = backend or facts.backend_name(options)
             self.session.ran_backend(backend)
-            if outermost:
+            if outermost and not prefill:
                 self.session.returned(compiled, "compiled", name)
             return result
 

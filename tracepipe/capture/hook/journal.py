@@ -11,6 +11,8 @@ from typing import Any
 
 SETTINGS_FILE = "settings.json"
 JOURNAL_ENDING = ".journal"
+# The kinds of step that are rare among the others. Each is also the name of its range in the trace.
+PREFILL, EVALUATION, CHECKPOINT = "prefill", "evaluation", "checkpoint"
 
 
 @dataclass(frozen=True)
@@ -44,8 +46,10 @@ class Settings:
 class Recording:
     """One start and stop of a profiler.
 
-    `kind` is `window` (marked steps), `whole` (kept in case no window fills) or `own` (the script's).
+    `kind` is `window` (marked steps), `whole` (kept in case no window fills) or `own` (the script's);
+    or `rare` (one step of a rare kind) or `early` (the warm-up after a prefill, kept in case no window follows).
     `steps` counts those that ended while it recorded, and `warmup` those that ended before.
+    `rare` has, for each rare kind in it, which of the script's they were, from 0. A window does not count them.
     `waited` says that the host was made to wait for the device between its steps.
     """
 
@@ -63,6 +67,8 @@ class Recording:
     waited: bool = False
     late_start: bool = False
     empty: bool = False
+    rare: dict[str, list[int]] = field(default_factory=dict)
+    cut_short: bool = False
 
 
 @dataclass
@@ -77,7 +83,10 @@ class Journal:
     rank: int | None = None
     world_size: int | None = None
     profiler: str | None = None
+    warmup: int = 0
     steps_seen: int = 0
+    rare_seen: dict[str, int] = field(default_factory=dict)
+    decoded: bool = False
     recording: bool = False
     stopped_job: bool = False
     other_threads: bool = False

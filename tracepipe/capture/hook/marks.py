@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import collections
 import contextlib
+import functools
 import gc
 import sys
 import threading
@@ -19,6 +20,12 @@ def _range_functions() -> tuple[Callable[[str], Any], Callable[[Any], None]]:
     """Like `record_function`, but they call no operator: they cost less, and no tracer records them."""
     autograd = sys.modules["torch"].autograd
     return autograd._record_function_with_args_enter, autograd._record_function_with_args_exit
+
+
+def open_range(name: str) -> Callable[[], None]:
+    """Returns the function that closes it."""
+    enter, leave = _range_functions()
+    return functools.partial(leave, enter(name))
 
 
 class CollectionRanges:

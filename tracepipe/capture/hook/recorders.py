@@ -8,11 +8,11 @@ import inspect
 import json
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from .journal import Journal, Recording, Settings
-from .marks import CollectionRanges, ModuleRanges
+from .marks import CollectionRanges, ModuleRanges, open_range
 from .quiet import printed_to, without_kineto_lines
 
 TRACE_FILE = "trace.pt.trace.json"
@@ -38,6 +38,8 @@ class Recorder:
         self.recording = recording
         self.started = False
         self.modules = ModuleRanges() if settings.module_ranges else None
+        self.step_id = 0
+        self._close_kind: Callable[[], None] | None = None
         self._must_wait = False
         self._torch: Any = sys.modules["torch"]
         self._range: Any = None
@@ -57,21 +59,33 @@ class Recorder:
     def wait_at_step_end(self) -> None:
         self._must_wait = True
 
-    def next_step(self) -> None:
-        last = self.recording.steps + 1 >= self.settings.steps
+    def open_kind(self, name: str) -> None:
+        self._close_kind = open_range(name)
+
+    def close_kind(self) -> None:
+        close, self._close_kind = self._close_kind, None
+        if close:
+            close()
+
+    def next_step(self, counted: bool = True) -> None:
+        wanted = 1 if self.recording.kind == "rare" else self.settings.steps
+        last = self.recording.steps + counted >= wanted
         if last or self._must_wait:
             self._synchronise()
             self.recording.waited = self.recording.waited or not last
             self._must_wait = False
         with self._outside_modules():
+            self.close_kind()
             self._close_step()
-            self.recording.steps += 1
+            self.recording.steps += counted
+            self.step_id += 1
             if not last:
                 self._open_step()
 
     def stop(self, keep: bool) -> None:
         if self.modules:
             self.modules.close()
+        self.close_kind()
         self._stop(keep)
 
     @contextlib.contextmanager
@@ -95,10 +109,10 @@ class Recorder:
 
     @property
     def _step_name(self) -> str:
-        return f"ProfilerStep#{self.recording.warmup + self.recording.steps}"
+        return f"ProfilerStep#{self.step_id}"
 
     def _open_step(self) -> None:
-        if self.recording.kind == "window":
+        if self.recording.kind != "whole":
             self._range = self._torch.autograd.profiler.record_function(self._step_name)
             self._range.__enter__()
 

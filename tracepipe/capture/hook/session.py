@@ -15,7 +15,7 @@ from typing import Any
 
 from . import facts
 from .exits import Termination, skip_native_teardown
-from .journal import Journal, Settings, append_log
+from .journal import EVALUATION, PREFILL, Journal, Settings, append_log
 from .marks import ModuleRanges
 from .program import script_name
 from .ranges import Ranges
@@ -47,6 +47,8 @@ class Session:
         self._retired = self.settings.profiler == "msprof"
         self._finished = False
         self._ran_kineto = False
+        self._within: tuple[str, bool] | None = None
+        self._uncounted = False
 
     @property
     def acting(self) -> bool:
@@ -108,8 +110,61 @@ class Session:
         if source in ALLOWED[self.settings.step_on]:
             leader = self._election.count(owner, source, name, settled=window.full)
             if leader:
+                self.leave_guessed()
                 self.ranges.outside(functools.partial(self._end_step, window, leader, leader.calls))
         self.safely(window.call_ended)
+
+    def enter(self, kind: str, guessed: bool = False) -> bool:
+        """Begins a rare kind of step. False if it is only a part of another step."""
+        leader = self._election.leader
+        source = leader.source if leader else None
+        if kind == PREFILL:
+            self.entered()
+            applies = source != "script" and "module" in ALLOWED[self.settings.step_on]
+        else:
+            # Steps that the script declares stay as they are, and merely get the range.
+            applies, guessed = source in ("optimizer", "script"), guessed or source == "script"
+        if not applies or self._within or not self._window or self.acting or self._capturing_graph():
+            return False
+        self._within = kind, guessed
+        self._uncounted = kind == PREFILL
+        self.safely(self._window.enter, kind, guessed)
+        return True
+
+    def leave(self) -> None:
+        within, self._within = self._within, None
+        if within and self._window:
+            end = functools.partial(self.safely, self._window.leave, *within)
+            if within[0] == PREFILL and self._window.in_window:
+                self.ranges.outside(end)
+            else:
+                end()
+
+    def leave_guessed(self) -> None:
+        """Nothing says when a script's own evaluation is over, but for other work beginning."""
+        if self._within == (EVALUATION, True):
+            self.leave()
+
+    def evaluating(self) -> None:
+        if self._window and self._within and self._within[0] == EVALUATION:
+            self.safely(self._window.batch_begins)
+
+    def prompt_repeated(self) -> None:
+        """A loop of prefills alone is a plain loop, whose first step was not counted as one."""
+        if self._uncounted and not self.journal.decoded:
+            self._election.uncounted = 1
+        self._uncounted = False
+
+    def decoding(self) -> None:
+        """At a decode that follows a prefill."""
+        leader = self._election.leader
+        if self.journal.decoded or not self._window or (leader and leader.source == "script"):
+            return
+        self.journal.decoded = True
+        if PREFILL not in self.journal.rare_seen and "module" in ALLOWED[self.settings.step_on]:
+            self._window.count(PREFILL)
+        if leader and leader.calls > 1:  # The steps so far were no decodes.
+            self._election = Election()
 
     def compiling(self) -> None:
         self.entered()
@@ -159,7 +214,7 @@ class Session:
         if window:
             window.close(keep=False)
             self.journal.recordings = [r for r in self.journal.recordings if r.kind == "own"]
-            self.journal.steps_seen = 0
+            self.journal.steps_seen, self.journal.rare_seen, self._within = 0, {}, None
 
     def after_fork(self) -> None:
         """The profiler is the parent's to stop. A child that turns out to run a model gets its own."""
@@ -168,6 +223,7 @@ class Session:
         self.journal.profiler = parent.profiler
         self._inherited = self._inherited or self._window
         self._window, self._election, self._actor = None, Election(), None
+        self._within = None
         self._termination.release(needed=False)
         if self._ran_kineto:
             skip_native_teardown()

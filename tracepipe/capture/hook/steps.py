@@ -40,6 +40,8 @@ class Election:
 
     def __init__(self) -> None:
         self.leader: Caller | None = None
+        # Calls that the next caller made before they were known to be steps.
+        self.uncounted = 0
         self._callers: dict[int, tuple[Any, Caller]] = {}
 
     def count(self, owner: Any, source: str, name: str, settled: bool) -> Caller | None:
@@ -49,7 +51,8 @@ class Election:
             forget = weakref.ref(owner, lambda _: self._callers.pop(key, None))
             self._callers[key] = forget, Caller(source, name)
         caller, leader = self._callers[key][1], self.leader
-        caller.calls += 1
+        caller.calls += 1 + self.uncounted
+        self.uncounted = 0
         if (
             leader is None
             or caller.weight > leader.weight
