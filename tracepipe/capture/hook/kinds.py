@@ -97,7 +97,11 @@ class Kinds:
 
         @functools.wraps(function)
         def watched(*args: Any, **kwargs: Any) -> Any:
-            if is_compiling() or self._within_call() or threading.current_thread() is not threading.main_thread():
+            if (
+                is_compiling()
+                or self._within_call()
+                or threading.current_thread() is not threading.main_thread()
+            ):
                 return function(*args, **kwargs)
             self.session.leave_guessed()
             if not self.session.enter(kind, guessed=not certain):
