@@ -62,6 +62,10 @@ class Recorder:
     def open_kind(self, name: str) -> None:
         self._close_kind = open_range(name)
 
+    def run_marker(self) -> None:
+        """A step is timed from its first kernel to its last, and a checkpoint may run none."""
+        self._torch.ones(1, device=self.recording.device)
+
     def close_kind(self) -> None:
         close, self._close_kind = self._close_kind, None
         if close:

@@ -13,7 +13,7 @@ import os
 import shutil
 
 from . import facts
-from .journal import PREFILL, Journal, Recording, Settings
+from .journal import CHECKPOINT, PREFILL, Journal, Recording, Settings
 from .recorders import NpuRecorder, Recorder, TorchRecorder
 from .steps import Caller
 
@@ -91,6 +91,7 @@ class Window:
         self._batches = 0
         if self.live and self.live.started:
             self.live.open_kind(kind)
+            self._mark_edge(kind, guessed)
 
     def count(self, kind: str, guessed: bool = False) -> int:
         number = self._rare_count.get(kind, 0)
@@ -113,6 +114,7 @@ class Window:
         live = self.live
         if not live:
             return
+        self._mark_edge(kind, guessed)
         live.close_kind()
         if live.recording.kind == "rare":
             live.next_step()
@@ -126,6 +128,15 @@ class Window:
     @property
     def in_window(self) -> bool:
         return bool(self.live and self.live.recording.kind == "window" and self.live.started)
+
+    def _mark_edge(self, kind: str, guessed: bool) -> None:
+        live = self.live
+        if (
+            live
+            and kind == CHECKPOINT
+            and (live.recording.kind == "rare" or (self.in_window and not guessed))
+        ):
+            live.run_marker()
 
     def _wants(self, kind: str, number: int, guessed: bool) -> bool:
         if number >= self.settings.warmup + self.settings.steps:
