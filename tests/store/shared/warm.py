@@ -9,7 +9,6 @@ import sys
 from pathlib import Path
 
 from tests.warm import CLIENT, become, serve
-
 from tracepipe.cli import run
 from tracepipe.lean import keep_out_heavy_imports
 
