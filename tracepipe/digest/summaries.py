@@ -76,7 +76,7 @@ def summarised(cache: Cache, captures: Sequence[Capture], draws: bool) -> Iterat
             yield db
         return
     with database() as db:
-        paths: list[str] = []
+        paths: list[Path] = []
         for packed in itertools.chain(handed.values(), (_packed(cache, batch, draws) for batch in rest)):
             paths.append(db.scratch / f"{len(paths)}.parquet")
             paths[-1].write_bytes(packed)
