@@ -14,12 +14,12 @@ from tracepipe.analysis.figures.settings import Settings
 from tracepipe.analysis.roofline.chips import named_chip
 from tracepipe.analysis.run.describe import describe
 from tracepipe.analysis.run.listing import list_runs
+from tracepipe.digest.query import run_query
 from tracepipe.errors import InputError, TracepipeError
 from tracepipe.ingest.ingest import IngestOptions, ingest, ingest_named
 from tracepipe.readers.capture import ReadOptions
 from tracepipe.records import Filing, plain
 from tracepipe.store.catalog import Catalog
-from tracepipe.store.query import run_query
 from tracepipe.store.selectors import Selection, select_all
 
 if TYPE_CHECKING:
@@ -73,13 +73,28 @@ class Store:
         return list(plain(list_runs(self._select(selector)[0].runs).runs))
 
     def show(
-        self, selector: PathLike, *, module: str | None = None, chip: str | None = None
+        self,
+        selector: PathLike,
+        *,
+        module: str | None = None,
+        chip: str | None = None,
+        step_kind: str | None = None,
     ) -> dict[str, Any]:
         """The keywords are the flags of `tracepipe show`, as in `module="layers.3"` and `chip="910B3"`."""
         module = checked.optional_text("module", module)
         if chip := checked.optional_text("chip", chip):
             named_chip(chip)
-        return dict(plain(describe(self._catalog, self._select(selector)[0], module=module, chip=chip)))
+        return dict(
+            plain(
+                describe(
+                    self._catalog,
+                    self._select(selector)[0],
+                    module=module,
+                    chip=chip,
+                    step_kind=checked.optional_text("step_kind", step_kind),
+                )
+            )
+        )
 
     def compare(
         self,
@@ -92,6 +107,7 @@ class Store:
         skip_steps: int = 0,
         exclude: Sequence[str] = (),
         module: str | None = None,
+        step_kind: str | None = None,
         keep_markers: bool = False,
         threshold: float | str = 0.02,
         margin: float | str = 0.05,
@@ -105,6 +121,7 @@ class Store:
             skip_steps=checked.count("skip_steps", skip_steps),
             exclude=checked.texts("exclude", exclude),
             module=checked.optional_text("module", module),
+            step_kind=checked.optional_text("step_kind", step_kind),
             keep_markers=checked.switch("keep_markers", keep_markers),
             threshold=checked.fraction("threshold", threshold),
             margin=checked.fraction("margin", margin),

@@ -6,6 +6,6 @@
 SELECT k.kind_id, k.capture_id, device, op_type, sum(elapsed_us) AS time_us, sum(behind_us + beyond_us) AS waiting_us,
   bool_or(is_sized) AS is_sized
 FROM matched AS m JOIN kind_captures AS k USING (run_id, capture)
-WHERE k.kind_id = m.kind_id OR NOT k.per_unit
+WHERE k.kind_id = m.kind_id OR k.step_kind = ''
 GROUP BY ALL
 ORDER BY time_us DESC, op_type

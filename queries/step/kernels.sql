@@ -2,7 +2,7 @@
 -- Rows: a signature in a kind of step.
 -- Columns: kind_id, signature, calls, us (microseconds).
 -- Needs: step/spent
-SELECT kind_id, signature, sum(calls) AS calls, sum(us) AS us
+SELECT kind_id, signature, round(sum(calls), 9) AS calls, round(sum(us), 9) AS us
 FROM spent
 WHERE is_kept AND calls > 0
 GROUP BY ALL

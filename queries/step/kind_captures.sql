@@ -1,5 +1,28 @@
--- Purpose: the kinds of step of each run. The whole run, taken as one step, is a kind too.
--- Rows: a capture in a kind of step of a run.
--- Columns: kind_id; per_unit, false for the whole run; and those of `all_captures`.
-SELECT 2 * run_id + per_unit::INTEGER AS kind_id, per_unit, c.*
-FROM all_captures AS c CROSS JOIN (VALUES (true), (false)) AS readings (per_unit)
+-- Purpose: which reading of each capture goes into each kind of step of its run, into each size, and into the whole run.
+-- Rows: a capture in one of those.
+-- Columns: kind_id; step_kind ('' for the whole run); size; is_kind, for a kind with all its sizes; reading; is_own,
+--   false where the capture lacks the kind and its commonest stands in, as on a pipeline stage that does not hold what sets
+--   the kind apart; scale, which makes the ranks that ran a pass of this phase or size stand for all; and those of
+--   `all_captures`.
+-- Needs: summary/figures
+WITH own AS (
+  SELECT capture, reading, step_kind, size, max(steps) AS steps FROM figures GROUP BY ALL
+),
+commonest AS (
+  SELECT capture, arg_max(reading, (steps, step_kind)) AS stand_in FROM own WHERE size IS NULL AND step_kind <> '' GROUP BY ALL
+),
+kinds AS (
+  SELECT row_number() OVER (ORDER BY run_id, reading) AS kind_id, run_id, reading, step_kind, size, count(*) AS owners,
+    size IS NOT NULL OR step_kind IN ('prefill', 'decode', 'mixed') AS is_by_request
+  FROM own JOIN captures USING (capture)
+  GROUP BY run_id, reading, step_kind, size
+)
+SELECT kind_id, k.step_kind, k.size, k.step_kind <> '' AND k.size IS NULL AS is_kind, c.*,
+  coalesce(o.reading, stand_in) AS reading, o.reading IS NOT NULL AS is_own,
+  CASE WHEN is_by_request THEN ranks / owners ELSE 1 END AS scale
+FROM kinds AS k
+JOIN all_captures AS c USING (run_id)
+JOIN (SELECT run_id, count(*) AS ranks FROM captures SEMI JOIN own USING (capture) GROUP BY ALL) USING (run_id)
+LEFT JOIN commonest USING (capture)
+LEFT JOIN own AS o ON o.capture = c.capture AND o.reading = k.reading
+WHERE o.reading IS NOT NULL OR (NOT is_by_request AND k.step_kind <> '' AND stand_in IS NOT NULL)

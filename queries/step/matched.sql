@@ -3,7 +3,7 @@
 -- Rows: a collective of a device, from `summary/collective_calls`.
 -- Columns: late_rank, the captured rank (or device, without ranks) that came last; behind_us, the wait for it; beyond_us, the further wait for
 --   a rank that was not captured; transfer_us. These three are NULL where waiting cannot be told. elapsed_us. All are
---   scaled so that elapsed_us adds up to the device's communication in a typical unit, in microseconds.
+--   scaled so that elapsed_us adds up to the device's communication in one step, in microseconds.
 --   is_sized, whether a size and a bandwidth were recorded.
 -- Needs: summary/collective_calls, summary/budgets, step/kind_captures
 WITH calls AS (
@@ -11,8 +11,8 @@ WITH calls AS (
     arg_min(coalesce(rank, device), (elapsed_ns, rank, device)) OVER same AS late_rank, max(transit_ns) OVER same AS recorded_ns,
     exposed_us / nullif(sum(elapsed_ns) OVER (PARTITION BY kind_id, capture, device), 0) AS scale
   FROM collective_calls
-  JOIN (FROM kind_captures WHERE per_unit) USING (capture)
-  JOIN (SELECT capture, device, exposed_us FROM budgets WHERE per_unit) USING (capture, device)
+  JOIN (SELECT * EXCLUDE (scale) FROM kind_captures WHERE is_kind) USING (capture, reading)
+  JOIN (SELECT capture, device, reading, exposed_us FROM budgets) USING (capture, device, reading)
   WINDOW same AS (PARTITION BY kind_id, step, name, group_id, ordinal, namesakes)
 ),
 floors AS (

@@ -1,12 +1,14 @@
 -- Purpose: the base of the findings' queries on kernels.
--- Rows: a signature of a capture, for kernels and collectives.
--- Columns: those of `signatures`; kind_id and rank; step_calls and step_us (microseconds), for a typical unit of one
---   device, where `signatures` adds up a capture's devices.
--- Needs: summary/signatures, summary/units, step/kind_captures
-WITH devices AS (SELECT capture, count(DISTINCT device) AS devices FROM units WHERE weight > 0 GROUP BY ALL)
+-- Rows: a signature of a capture in a kind of step, for kernels and collectives.
+-- Columns: those of `summary/signatures`, with calls and total_ns those of the kind's steps; kind_id and rank; step_calls
+--   and step_us (microseconds), for one step of one device.
+-- Needs: summary/signatures, summary/kernel_times, step/kind_captures
+WITH lengths AS (SELECT capture, reading, count(*) AS devices, avg(steps) AS steps FROM figures GROUP BY ALL)
 SELECT
-  kind_id, rank, s.*,
-  unit_calls / greatest(devices, 1) AS step_calls,
-  unit_ns / greatest(devices, 1) / 1000 AS step_us
-FROM signatures AS s JOIN (FROM kind_captures WHERE per_unit) USING (capture) LEFT JOIN devices USING (capture)
+  kind_id, rank, s.* REPLACE (round(t.calls * steps)::BIGINT AS calls, us * 1000 * steps AS total_ns),
+  t.calls / devices AS step_calls, us / devices AS step_us
+FROM kernel_times AS t
+JOIN (FROM kind_captures WHERE is_kind) USING (capture, reading)
+JOIN lengths USING (capture, reading)
+JOIN signatures AS s USING (capture, signature)
 WHERE kind IN ('kernel', 'communication')

@@ -3,31 +3,27 @@
 -- Rows: such a group; the 16 of a run with most kernel time. The rank with most kernel time stands for its group.
 -- Columns: kind_id; rank and steps, of that rank; capture_ids and ranks, of the group; groups, how many the run has;
 --   signatures, starts_ns, durations_ns and streams, lists with an item for each kernel (nanoseconds).
--- Needs: summary/sequences, summary/units, step/spent
+-- Needs: summary/sequences, step/spent
 WITH mixes AS (
   SELECT kind_id, capture, bit_xor(hash(op_type, calls)) FILTER (calls > 0) AS mix, sum(us) AS us
-  FROM (SELECT kind_id, capture, op_type, round(sum(calls))::BIGINT AS calls, sum(us) AS us FROM spent GROUP BY ALL)
+  FROM (SELECT kind_id, capture, op_type, round(sum(calls))::BIGINT AS calls, sum(us) AS us FROM spent WHERE size IS NULL GROUP BY ALL)
   GROUP BY ALL
 ),
-lengths AS (
-  SELECT capture, max(steps) AS steps
-  FROM (SELECT capture, device, sum(repetitions)::BIGINT AS steps FROM units WHERE is_compared GROUP BY ALL)
-  GROUP BY ALL
-),
+lengths AS (SELECT capture, reading, max(steps) AS steps FROM figures GROUP BY ALL),
 alike AS (
   SELECT
     kind_id,
-    max({us: us, id: capture_id, capture: capture, rank: rank, steps: steps}) AS busiest,
+    max({us: us, id: capture_id, capture: capture, reading: reading, rank: rank, steps: steps}) AS busiest,
     list(capture_id ORDER BY capture_id) AS capture_ids,
     coalesce(list(rank ORDER BY rank) FILTER (rank IS NOT NULL), []) AS ranks,
     count(*) OVER (PARTITION BY kind_id) AS groups
-  FROM mixes JOIN lengths USING (capture) JOIN kind_captures USING (kind_id, capture)
-  WHERE per_unit
+  FROM mixes JOIN kind_captures USING (kind_id, capture) JOIN lengths USING (capture, reading)
+  WHERE is_kind
   GROUP BY kind_id, mix
   QUALIFY row_number() OVER (PARTITION BY kind_id ORDER BY busiest DESC) <= 16
 )
 SELECT kind_id, busiest.rank, busiest.steps, capture_ids, ranks, groups,
   [task.k FOR task IN tasks] AS signatures, [task.s FOR task IN tasks] AS starts_ns,
   [task.d FOR task IN tasks] AS durations_ns, [task.q FOR task IN tasks] AS streams
-FROM alike JOIN sequences ON sequences.capture = busiest.capture
+FROM alike JOIN sequences ON sequences.capture = busiest.capture AND sequences.reading = busiest.reading
 ORDER BY busiest DESC

@@ -3,9 +3,8 @@
 -- Columns: kind_id, site, signature, calls, us (microseconds).
 -- Needs: modules/site_times, step/spent
 WITH sited AS (
-  SELECT kind_id, site, signature, CASE WHEN per_unit THEN unit_calls ELSE run_calls END AS calls,
-    CASE WHEN per_unit THEN unit_ns ELSE run_ns END / 1000 AS us
-  FROM site_times JOIN kind_captures USING (capture)
+  SELECT kind_id, site, signature, calls * scale AS calls, us * scale AS us
+  FROM site_times JOIN kind_captures USING (capture, reading)
 )
 SELECT kind_id, site, signature, sum(calls) AS calls, sum(us) AS us
 FROM (

@@ -1,7 +1,8 @@
 -- Purpose: where the host says that something begins, so that iterations are looked for along those lines.
 -- Rows: a kernel of a device that has no steps, if it has a mark.
 -- Columns: position; mark: `replayed` if one graph launch started it and an earlier kernel; `opens a range` if it is the
---   first in one of the user's outermost ranges; `same call` if one operator launched it and an earlier kernel.
+--   first in one of the user's outermost ranges; `same call` if one operator launched it and an earlier kernel;
+--   range_name, without its numbers.
 -- Needs: summary/lanes
 WITH launched AS (
   SELECT w.capture, w.device, position, launch_ns, coalesce(issue_ns, launch_ns) AS issue_ns,
@@ -14,7 +15,7 @@ WITH launched AS (
   WHERE needs_loop AND is_kept
 ),
 outermost AS (
-  SELECT capture, thread, is_operator(name) AS is_call, start_ns, start_ns + duration_ns AS end_ns
+  SELECT capture, thread, name, is_operator(name) AS is_call, start_ns, start_ns + duration_ns AS end_ns
   FROM stored_host_events JOIN batch USING (capture_id)
   WHERE kind IN ('operator', 'range') AND NOT is_framework_range(name)
   QUALIFY coalesce(start_ns >= max(end_ns) OVER (
@@ -23,7 +24,7 @@ outermost AS (
   ), true)
 ),
 framed AS (
-  SELECT l.*, CASE WHEN l.issue_ns <= r.end_ns THEN r.start_ns END AS range_ns,
+  SELECT l.*, CASE WHEN l.issue_ns <= r.end_ns THEN r.start_ns END AS range_ns, r.name AS range_name,
     CASE WHEN l.issue_ns <= c.end_ns THEN c.start_ns END AS call_ns
   FROM launched AS l
   ASOF LEFT JOIN (FROM outermost WHERE NOT is_call) AS r
@@ -31,7 +32,7 @@ framed AS (
   ASOF LEFT JOIN (FROM outermost WHERE is_call) AS c
     ON c.capture = l.capture AND c.thread = l.thread AND l.issue_ns >= c.start_ns
 )
-SELECT capture, device, position, CASE
+SELECT capture, device, position, regexp_replace(range_name, '\d+', '', 'g') AS range_name, CASE
   WHEN position > min(position) OVER (PARTITION BY capture, device, launch_ns) AND launch_ns IS NOT NULL THEN 'replayed'
   -- One range around the whole program marks no iteration.
   WHEN position = min(position) OVER (PARTITION BY capture, device, range_ns) AND range_ns IS NOT NULL

@@ -1,9 +1,10 @@
--- Purpose: single collectives, to be matched across ranks. Every rank picks alike: the five middle steps, and of
---   those the first 2,000 collectives.
+-- Purpose: single collectives, to be matched across ranks. Every rank picks alike: of each kind the five middle
+--   steps, and of those the first 2,000 collectives.
 -- Rows: a collective of a device. communication.json's where the capture has it, else the kernel table's.
--- Columns: step, name, group_id; ordinal and namesakes, among those of its name in its step; op_type; elapsed_ns;
+-- Columns: reading; step, name, group_id; ordinal and namesakes, among those of its name in its step; op_type; elapsed_ns;
 --   transit_ns, its size over its bandwidth, and size_bytes, over transport, where recorded; members, the ranks that
 --   the matrix shows in its group. Times in nanoseconds.
+-- Needs: summary/steps
 WITH transfers AS (
   -- SDMA sums the links inside a server, which work while RDMA does.
   SELECT capture_id, step, name, group_id, max(transit_ns) AS moving_ns, max(size_bytes) AS size_bytes,
@@ -37,17 +38,19 @@ listed AS (
   WHERE is_communication AND NOT is_twin AND calls IS NULL AND w.capture NOT IN (SELECT capture FROM recorded)
 ),
 middle AS (
-  SELECT *, max(step_place) OVER (PARTITION BY capture) AS steps
+  SELECT *, max(step_place) OVER (PARTITION BY capture, step_kind) AS step_count
   FROM (
-    SELECT *, dense_rank() OVER (PARTITION BY capture ORDER BY step NULLS FIRST) AS step_place
-    FROM (FROM recorded UNION ALL BY NAME FROM listed)
+    SELECT c.*, coalesce(s.step_kind, 'step') AS step_kind,
+      dense_rank() OVER (PARTITION BY c.capture, coalesce(s.step_kind, 'step') ORDER BY step NULLS FIRST) AS step_place
+    FROM (FROM recorded UNION ALL BY NAME FROM listed) AS c
+    LEFT JOIN steps AS s ON s.capture = c.capture AND s.device = c.device AND s.unit = c.step AND unit_kind = 'step'
   )
   -- The first step is often warm-up.
-  QUALIFY abs(step_place - (steps + 2) // 2) <= 2 AND (step_place > 1 OR steps = 1)
+  QUALIFY abs(step_place - (step_count + 2) // 2) <= 2 AND (step_place > 1 OR step_count = 1)
 )
 SELECT
-  capture, device::INTEGER AS device, step, name, group_id, op_type, elapsed_ns, transit_ns, size_bytes, transport,
+  capture, device::INTEGER AS device, hash(step_kind, NULL::UBIGINT) AS reading, step, name, group_id, op_type, elapsed_ns, transit_ns, size_bytes, transport,
   members, row_number() OVER (same ORDER BY start_ns) AS ordinal, count(*) OVER same AS namesakes
 FROM middle
 WINDOW same AS (PARTITION BY capture, device, step, name, group_id)
-QUALIFY row_number() OVER (PARTITION BY capture, device ORDER BY start_ns) <= 2000
+QUALIFY row_number() OVER (PARTITION BY capture, device, step_kind ORDER BY start_ns) <= 2000

@@ -4,7 +4,7 @@
 --   is data_loader, jit_compile, gc, sync, allocation, call (a named operator or API), python (the host, between
 --   calls), queued (the work was launched already) or unknown. Times in nanoseconds.
 -- Gaps, notable events and outermost calls each lie side by side on a thread, so one sweep over their ends cuts them all.
--- Needs: summary/turns
+-- Needs: summary/steps
 WITH launched AS (
   SELECT capture, start_ns, min(coalesce(launch_ns, issue_ns)) AS launch_ns, min(coalesce(issue_ns, launch_ns)) AS issue_ns,
     arg_min(coalesce(launch_thread, issue_thread), coalesce(launch_ns, issue_ns)) AS launch_thread,
@@ -16,8 +16,8 @@ WITH launched AS (
 in_turns AS (
   SELECT w.capture, w.device, unit, signature AS next_signature, start_ns - gap_ns AS from_ns, start_ns AS until_ns
   FROM (FROM work WHERE gap_ns > 0 AND capture IN (SELECT capture FROM batch WHERE has_host_events)) AS w
-  ASOF JOIN turns AS t ON t.capture = w.capture AND t.device = w.device AND w.start_ns > t.from_ns
-  WHERE w.start_ns <= t.until_ns AND is_compared
+  ASOF JOIN (FROM steps WHERE from_ns IS NOT NULL) AS t ON t.capture = w.capture AND t.device = w.device AND w.start_ns > t.from_ns
+  WHERE w.start_ns <= t.until_ns
 ),
 gaps AS MATERIALIZED (
   -- A copy has no launch of its own, so the next kernel's thread stands for it.

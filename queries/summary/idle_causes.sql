@@ -1,23 +1,18 @@
 -- Purpose: idle time by its cause.
--- Rows: a cause and a name of a device. Beyond the 12 largest names of a cause, the rest are one row with no name.
--- Columns: cause, name; unit_us and unit_gaps, in a typical turn; mean_us, in the average one; run_us, in all that
---   were not skipped. Microseconds.
--- Needs: summary/gap_pieces
+-- Rows: a cause and a name in a kind of step of a device, or in its whole run. Beyond the 12 largest names of a cause,
+--   the rest are one row with no name.
+-- Columns: reading, cause, name, us (microseconds in one step).
+-- Needs: summary/gap_pieces, summary/readings
 WITH sums AS (
-  SELECT capture, device, cause, regexp_replace(name, '^(En|De)queue@', '') AS name,
-    sum(duration_ns * weight) / 1000 AS unit_us,
-    sum(weight) AS unit_gaps,
-    sum(duration_ns * is_counted::INTEGER / counted) / 1000 AS mean_us,
-    sum(duration_ns) / 1000 AS run_us
-  FROM gap_pieces
-  JOIN (SELECT *, sum(repetitions * is_counted::INTEGER) OVER (PARTITION BY capture, device) AS counted FROM turns)
-    USING (capture, device, unit)
-  GROUP BY 1, 2, 3, 4
+  SELECT capture, device, reading, cause, regexp_replace(name, '^(En|De)queue@', '') AS name,
+    sum(duration_ns * turn_weight) / 1000 AS us
+  FROM gap_pieces JOIN readings USING (capture, device, unit)
+  WHERE size IS NULL AND turn_weight > 0
+  GROUP BY 1, 2, 3, 4, 5
 ),
 ranked AS (
-  SELECT *, row_number() OVER (PARTITION BY capture, device, cause ORDER BY mean_us DESC, name) AS place FROM sums
+  SELECT *, row_number() OVER (PARTITION BY capture, device, reading, cause ORDER BY us DESC, name) AS place FROM sums
 )
-SELECT capture, device, cause, CASE WHEN place <= 12 THEN name END AS name, sum(unit_us) AS unit_us,
-  sum(unit_gaps) AS unit_gaps, sum(mean_us) AS mean_us, sum(run_us) AS run_us
+SELECT capture, device, reading, cause, CASE WHEN place <= 12 THEN name END AS name, sum(us) AS us
 FROM ranked
-GROUP BY 1, 2, 3, 4
+GROUP BY 1, 2, 3, 4, 5

@@ -2,7 +2,7 @@
 -- Rows: a device that has no steps.
 -- Columns: capture, device, text; replayed, the positions that lie inside a graph's replay. Kernels have the same letter
 --   if they have the same name, shapes and stream, and the same mark in `boundaries`.
--- Needs: summary/lanes
+-- Needs: summary/lanes, summary/boundaries
 WITH rows AS (
   SELECT capture, device, position, hash(k.likeness, stream, mark) AS likeness
   FROM work

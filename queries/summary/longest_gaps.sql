@@ -1,6 +1,6 @@
 -- Purpose: the longest gaps, each with the cause that fills most of it.
--- Rows: the 10 longest gaps of a device, and in the unit that the timeline draws the 5 longest and the longest of each cause.
--- Columns: unit; is_drawn; offset_us, from the start of that unit; gap_us; cause, name; next_signature, of the work
+-- Rows: the 10 longest gaps in a kind of step of a device, and in the unit that the timeline draws the 5 longest and the longest of each cause.
+-- Columns: unit; reading; is_drawn; offset_us, from the start of that unit; gap_us; cause, name; next_signature, of the work
 --   that ended it. Microseconds.
 -- Needs: summary/gap_pieces
 WITH gaps AS (
@@ -8,9 +8,9 @@ WITH gaps AS (
   FROM gap_pieces
   QUALIFY row_number() OVER (PARTITION BY capture, device, gap_start_ns ORDER BY duration_ns DESC, cause, name) = 1
 )
-SELECT capture, device, unit, is_typical AS is_drawn, (gap_start_ns - kept_first_ns) / 1000 AS offset_us,
+SELECT capture, device, unit, hash(step_kind, NULL::UBIGINT) AS reading, is_typical AS is_drawn, (gap_start_ns - from_ns) / 1000 AS offset_us,
   gap_ns / 1000 AS gap_us, cause, name, next_signature
-FROM gaps JOIN units USING (capture, device, unit)
-QUALIFY row_number() OVER (PARTITION BY capture, device ORDER BY gap_ns DESC, gap_start_ns) <= 10
+FROM gaps JOIN steps USING (capture, device, unit)
+QUALIFY row_number() OVER (PARTITION BY capture, device, step_kind ORDER BY gap_ns DESC, gap_start_ns) <= 10
   OR (is_typical AND row_number() OVER (PARTITION BY capture, device, unit, cause ORDER BY gap_ns DESC, gap_start_ns) = 1)
   OR (is_typical AND row_number() OVER (PARTITION BY capture, device, unit ORDER BY gap_ns DESC, gap_start_ns) <= 5)

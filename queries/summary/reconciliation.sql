@@ -2,7 +2,7 @@
 -- Rows: a figure of a capture that has the vendor's file.
 -- Columns: vendor_file, figure, ours, vendor, allowance. Counts, or nanoseconds. The vendor sums before it rounds, so a
 --   time may be off by a nanosecond a row.
--- Needs: summary/signatures
+-- Needs: summary/signatures, summary/units
 WITH ours AS (
   -- op_statistic counts the AI CPU tasks that drive communication, and hides operators with no type.
   SELECT capture, sum(calls) AS calls, sum(total_ns) AS total_ns

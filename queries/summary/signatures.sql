@@ -1,9 +1,9 @@
 -- Purpose: the time of each distinct kernel: the finest grain that reports drill down to.
 -- Rows: a signature of a capture.
--- Columns: its description; calls, total_ns, median_ns and max_ns over the whole capture; run_* without skipped steps;
---   unit_* for a typical unit; the counters of `spellings`. `name` is one of the raw names. Times in nanoseconds.
+-- Columns: its description; calls, total_ns, median_ns and max_ns over the whole capture; run_ns, without skipped steps;
+--   the counters of `spellings`. `name` is one of the raw names. Times in nanoseconds.
 --   `likeness` is the signature less its launching site, which only some repeats may have recorded.
--- Needs: summary/units
+-- Needs: summary/placed
 WITH times AS (
   SELECT
     p.capture,
@@ -12,12 +12,8 @@ WITH times AS (
     sum(duration_ns)::BIGINT AS total_ns,
     median(CASE WHEN calls IS NULL THEN duration_ns END)::DOUBLE AS median_ns,
     max(CASE WHEN calls IS NULL THEN duration_ns END) AS longest_ns,
-    sum(CASE WHEN p.is_skipped THEN 0 ELSE coalesce(calls, 1) END)::BIGINT AS run_calls,
-    sum(CASE WHEN p.is_skipped THEN 0 ELSE duration_ns END)::BIGINT AS run_ns,
-    coalesce(sum(coalesce(calls, 1) * u.weight), 0) AS unit_calls,
-    coalesce(sum(duration_ns * u.weight), 0) AS unit_ns
+    sum(CASE WHEN p.is_skipped THEN 0 ELSE duration_ns END)::BIGINT AS run_ns
   FROM placed AS p
-  LEFT JOIN (FROM units WHERE weight > 0) AS u ON u.capture = p.capture AND u.device = p.device AND u.unit = p.unit
   WHERE NOT is_twin AND signature IS NOT NULL
   GROUP BY p.capture, p.signature
 ),

@@ -1,13 +1,13 @@
--- Purpose: the clock of each unit, and how it was spent. A turn lasts from the start of a unit's first work to the
+-- Purpose: the step time of each unit, and how it was spent. A turn lasts from the start of a unit's first work to the
 --   start of the next unit's. One that no unit follows is open, and ends with its own last work.
 -- Rows: a unit of a device that has a timeline.
 -- Columns: from_ns, until_ns; gaps, their number; step_ns, the sum of compute_ns (a kernel runs), communication_ns (only a collective
 --   runs), copy_ns (only a copy runs) and idle_ns; pause_ns, idle time that may be a benchmark's and not the program's;
---   is_counted, false for skipped and open turns, unless all are open; `weight`, which averages the middle half of the
---   counted turns. Time in which only excluded kernels ran is in none of these. Times in nanoseconds.
+--   longest_gap_ns; closing_gap_ns, the gap before the next unit; span_ns, to the end of its own work. Time in which
+--   only excluded kernels ran is in none of the parts. Times in nanoseconds.
 -- Needs: summary/units
 WITH starts AS (
-  SELECT capture, device, unit, unit_kind, repetitions, is_compared, kept_first_ns AS from_ns, kept_last_ns,
+  SELECT capture, device, unit, unit_kind, repetitions, kept_first_ns AS from_ns, kept_last_ns,
     lead(kept_first_ns) OVER lane AS next_ns,
     -- Where step ids jump, steps that were not recorded lie between.
     (lead(unit) OVER lane = unit + 1) IS NOT TRUE AS is_open
@@ -66,8 +66,9 @@ sums AS (
 -- What a stretch covers is what its rows add, plus what reaches into it, less what reaches out of it.
 covers AS (
   SELECT
-    capture, device, unit, unit_kind, repetitions, is_compared, is_open, is_between, from_ns, until_ns,
+    capture, device, unit, unit_kind, repetitions, is_open, is_between, from_ns, until_ns, kept_last_ns,
     gaps::BIGINT AS gaps,
+    CASE WHEN NOT is_open THEN lead(opening_gap_ns) OVER so_far END AS closing_gap_ns,
     coalesce(kept_ns, 0) + greatest(0, max(kept_until_ns) OVER earlier - from_ns)
       - greatest(0, max(kept_until_ns) OVER so_far - until_ns) AS kept_ns,
     coalesce(counted_ns, 0) + greatest(0, max(counted_until_ns) OVER earlier - from_ns)
@@ -76,7 +77,7 @@ covers AS (
       - greatest(0, max(covered_until_ns) OVER so_far - until_ns) AS covered_ns,
     coalesce(occupied_ns, 0) + greatest(0, max(occupied_until_ns) OVER earlier - from_ns)
       - greatest(0, max(occupied_until_ns) OVER so_far - until_ns) AS occupied_ns,
-    greatest(longest_gap_ns, CASE WHEN NOT is_open THEN lead(opening_gap_ns) OVER so_far END) AS longest_gap_ns,
+    greatest(longest_gap_ns, closing_gap_ns) AS longest_gap_ns,
     excluded_gaps_ns + CASE WHEN is_open THEN 0 ELSE coalesce(lead(opening_excluded_ns) OVER so_far, 0) END
       AS excluded_gaps_ns
   FROM stretches LEFT JOIN sums USING (capture, device, from_ns)
@@ -85,26 +86,16 @@ covers AS (
 ),
 spent AS (
   SELECT
-    capture, device, unit, unit_kind, repetitions, is_compared, is_open, from_ns, until_ns, gaps,
+    capture, device, unit, is_open, from_ns, until_ns, gaps, longest_gap_ns, closing_gap_ns, kept_last_ns - from_ns AS span_ns,
     (until_ns - from_ns - covered_ns + counted_ns)::BIGINT AS step_ns,
     kept_ns::BIGINT AS compute_ns,
     (counted_ns - kept_ns)::BIGINT AS communication_ns,
     (occupied_ns - covered_ns)::BIGINT AS copy_ns,
     (until_ns - from_ns - occupied_ns)::BIGINT AS idle_ns,
-    -- Only the profiler's steps say where a program's own loop begins and ends.
+    -- Only steps say where a program's own loop begins and ends.
     least(idle_ns, CASE unit_kind WHEN 'step' THEN excluded_gaps_ns
-      WHEN 'iteration' THEN excluded_gaps_ns + longest_gap_ns * repetitions ELSE idle_ns END)::BIGINT AS pause_ns,
-    is_compared AND (NOT is_open OR bool_and(is_open) OVER (PARTITION BY capture, device, is_compared)) AS is_counted
+      WHEN 'iteration' THEN excluded_gaps_ns + longest_gap_ns * repetitions ELSE idle_ns END)::BIGINT AS pause_ns
   FROM covers
   WHERE NOT is_between
-),
-ranked AS (
-  SELECT *, count(*) OVER lane AS turns,
-    is_counted AND row_number() OVER (lane ORDER BY step_ns / repetitions, unit)
-      BETWEEN 1 + (turns + 1) // 4 AND turns - (turns + 1) // 4 AS is_central
-  FROM spent
-  WINDOW lane AS (PARTITION BY capture, device, is_counted)
 )
-SELECT * EXCLUDE (turns, is_central),
-  (is_central::INTEGER / sum(repetitions) OVER (PARTITION BY capture, device, is_central))::DOUBLE AS weight
-FROM ranked
+FROM spent

@@ -3,8 +3,7 @@
 -- Columns: kept_* leave out excluded kernels; kernel_* and busy_ns do not. covered_ns is the union of kernels and
 --   collectives, communicating_ns that of collectives. `repetitions` is 1 unless the unit is a block of iterations.
 --   kept_span_ns is the span of one repetition; `close_gaps` takes excluded kernels out of it.
---   `weight` averages the middle half of the units, which ignores warm-up like a median and still adds up across
---   operators. Times in nanoseconds; those that need a timeline are NULL without one.
+--   Times in nanoseconds; those that need a timeline are NULL without one.
 -- Needs: summary/placed
 WITH by_role AS (
   SELECT
@@ -37,32 +36,16 @@ sums AS (
     0::BIGINT AS excluded_in_run_ns
   FROM by_role AS r
   GROUP BY capture, device, unit, is_skipped
-),
-described_units AS (
-  SELECT
-    s.* EXCLUDE (busy, kept_busy, communicating, covered),
-    CASE WHEN has_timeline THEN busy::BIGINT END AS busy_ns,
-    CASE WHEN has_timeline THEN kept_busy::BIGINT END AS kept_busy_ns,
-    CASE WHEN has_timeline THEN communicating::BIGINT END AS communicating_ns,
-    CASE WHEN has_timeline THEN covered::BIGINT END AS covered_ns,
-    CASE WHEN has_steps THEN 'step' WHEN period IS NOT NULL THEN 'iteration' ELSE 'run' END AS unit_kind,
-    coalesce(CASE WHEN unit IS NOT NULL THEN kept_count // period END, 1) AS repetitions,
-    -- A step in which no kernel was recorded is missing data, not a fast step.
-    unit IS NOT NULL AND NOT is_skipped AND kept_count > 0 AS is_compared
-  FROM sums AS s JOIN lanes USING (capture, device) LEFT JOIN loops USING (capture, device)
-),
-ranked AS (
-  SELECT
-    *,
-    count(*) OVER lane AS unit_count,
-    row_number() OVER (lane ORDER BY kept_ns / repetitions, unit) AS place,
-    is_compared AND place BETWEEN 1 + (unit_count + 1) // 4 AND unit_count - (unit_count + 1) // 4 AS is_central
-  FROM described_units
-  WINDOW lane AS (PARTITION BY capture, device, is_compared)
 )
 SELECT
-  * EXCLUDE (unit_count, place, is_central),
-  is_compared AND place = (unit_count + 1) // 2 AS is_typical,
-  CASE WHEN is_central THEN 1 / sum(repetitions) OVER (PARTITION BY capture, device, is_central)
-    ELSE 0 END::DOUBLE AS weight
-FROM ranked
+  s.* EXCLUDE (busy, kept_busy, communicating, covered),
+  CASE WHEN has_timeline THEN busy::BIGINT END AS busy_ns,
+  CASE WHEN has_timeline THEN kept_busy::BIGINT END AS kept_busy_ns,
+  CASE WHEN has_timeline THEN communicating::BIGINT END AS communicating_ns,
+  CASE WHEN has_timeline THEN covered::BIGINT END AS covered_ns,
+  CASE WHEN has_steps THEN 'step' WHEN period IS NOT NULL THEN 'iteration' ELSE 'run' END AS unit_kind,
+  has_passes,
+  coalesce(CASE WHEN unit IS NOT NULL THEN kept_count // period END, 1) AS repetitions,
+  -- A step in which no kernel was recorded is missing data, not a fast step.
+  unit IS NOT NULL AND NOT is_skipped AND kept_count > 0 AS is_compared
+FROM sums AS s JOIN lanes USING (capture, device) LEFT JOIN loops USING (capture, device)

@@ -19,6 +19,11 @@ expect_option = click.option(
     metavar="KERNELS",
     help="Check the kernels of one iteration, as in 'Muls×2 + Add×1' (or x for ×).",
 )
+step_kind_option = click.option(
+    "--step-kind",
+    metavar="NAME",
+    help="Look only at the steps of one kind, such as prefill or decode. `tracepipe show` lists a run's kinds.",
+)
 module_option = click.option(
     "--module",
     metavar="PATTERN",
@@ -103,6 +108,7 @@ _OPTIONS = (
         help="Leave out kernels by name or type (* is a wildcard), or by name=, type=, shape= and range=.",
     ),
     module_option,
+    step_kind_option,
     click.option("--keep-markers", is_flag=True, help="Count CANN-Bench's marker kernels too."),
     click.option(
         "--threshold", type=Fraction(), help="Least change that is called slower or faster.  [default: 2%]"
@@ -123,6 +129,7 @@ _OTHERS = (
     "skip_steps",
     "exclude",
     "module",
+    "step_kind",
     "keep_markers",
     "fusion_patterns",
 )

@@ -34,9 +34,9 @@ def command(sql: str, selector: str | None, format: str | None, output: str | No
 
     from tracepipe.cli.output import chosen_format, write
     from tracepipe.cli.selecting import select
+    from tracepipe.digest.query import run_query
     from tracepipe.readers.text import read_text
     from tracepipe.render.rows import write_rows
-    from tracepipe.store.query import run_query
 
     if sql.endswith(".sql") and os.path.isfile(sql):
         sql = read_text(Path(sql))

@@ -119,7 +119,7 @@ def command(
             )
         result = build_history(store, selected(selector)[0], settings, repo=repo)
     else:
-        if unused := chosen.keys() - {"fusion_patterns", "module"}:
+        if unused := chosen.keys() - {"fusion_patterns", "module", "step_kind"}:
             raise click.UsageError(
                 f"--{min(unused).replace('_', '-')} applies to comparisons. A run is described whole."
             )
@@ -133,6 +133,7 @@ def command(
             fusion_patterns=settings.fusion_patterns,
             chip=chip,
             module=settings.module,
+            step_kind=settings.step_kind,
             timelines=timelines,
             ranks=ranks,
         )

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from tracepipe.cli.comparing import expect_option, fusion_patterns_option, module_option
+from tracepipe.cli.comparing import expect_option, fusion_patterns_option, module_option, step_kind_option
 from tracepipe.cli.options import output_options, store_option
 
 if TYPE_CHECKING:
@@ -21,6 +21,7 @@ chip_option = click.option(
 @click.command()
 @click.argument("selector")
 @module_option
+@step_kind_option
 @chip_option
 @expect_option
 @fusion_patterns_option
@@ -29,6 +30,7 @@ chip_option = click.option(
 def command(
     selector: str,
     module: str | None,
+    step_kind: str | None,
     chip: str | None,
     expect: str | None,
     fusion_patterns: tuple[Path, ...],
@@ -50,7 +52,15 @@ def command(
 
     (selection,) = select(store, selector)
     emit(
-        describe(store, selection, expect=expect, fusion_patterns=fusion_patterns, chip=chip, module=module),
+        describe(
+            store,
+            selection,
+            expect=expect,
+            fusion_patterns=fusion_patterns,
+            chip=chip,
+            module=module,
+            step_kind=step_kind,
+        ),
         format,
         output,
         lang,

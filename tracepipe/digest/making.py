@@ -24,10 +24,10 @@ from tracepipe.store.views import define_captures, define_name_readings
 _LISTS = (
     *("operators", "signatures", "fused", "totals", "steps", "cores", "ai_cpu", "reconciliation", "places"),
     "inner_calls",
+    "stalls",
 )
 _SINGLES = ("units", "host_work", "dominant_call", "fused_collectives", "largest_group", "memory")
 _OF_STEPS = (
-    "figures",
     "sequences",
     "kinds",
     "kernels",
@@ -90,7 +90,7 @@ def _summaries_behind(name: str) -> frozenset[str]:
 def _digest(rows: _Rows, run: int) -> dict[str, Any]:
     digest: dict[str, Any] = {name: rows[f"run/{name}"][run] for name in _LISTS}
     digest |= {name: row for name in _SINGLES for row in rows[f"run/{name}"][run]}
-    digest["kinds"] = []
+    kinds, sizes = [], defaultdict(list)
     for kind in rows["step/kinds"][run]:
         own = {
             query.partition("/")[2]: found[kind["kind_id"]]
@@ -98,15 +98,16 @@ def _digest(rows: _Rows, run: int) -> dict[str, Any]:
             if query[:4] != "run/"
         }
         cost: dict[str, Any] = {name: own[name] for name in ("kernels", "sites", "ranks")}
-        cost |= {"figures": next(iter(own["figures"]), None), "budgets": _budgets(own)}
-        if kind["is_whole"]:
+        cost |= {"figures": kind["figures"], "budgets": _budgets(own)}
+        if not (name := kind["step_kind"]):
             digest["whole"] = cost
+        elif kind["is_size"]:
+            sizes[name].append(kind | {"cost": cost})
         else:
             clues = {name: own[name] for name in Clues.__struct_fields__}
-            digest["kinds"].append(
-                {"cost": cost, "gaps": own["gaps"], "orders": own["sequences"], "clues": clues}
-            )
-    return digest
+            more = {"gaps": own["gaps"], "orders": own["sequences"], "clues": clues, "sizes": sizes[name]}
+            kinds.append(kind | {"name": name, "cost": cost} | more)
+    return digest | {"kinds": kinds or [{"cost": {}}]}
 
 
 def _budgets(rows: dict[str, Any]) -> list[Row]:
@@ -119,8 +120,13 @@ def _budgets(rows: dict[str, Any]) -> list[Row]:
             if budget := budgets.get((row["capture_id"], row["device"])):
                 budget[field].append(row)
     for budget in budgets.values():
-        unknown = {"cause": UNKNOWN, "name": None, "us": budget["idle_us"], "mean_us": budget["idle_us"]}
-        budget["idle_causes"] = [cause for cause in budget["idle_causes"] or [unknown] if cause["mean_us"]]
+        # A last step is lent the usual gap, whose causes are those of the others.
+        known = sum(cause["us"] for cause in budget["idle_causes"])
+        causes = [
+            c | {"us": round(c["us"] * budget["idle_us"] / known, 9)} for c in budget["idle_causes"] if known
+        ]
+        unknown = {"cause": UNKNOWN, "name": None, "us": budget["idle_us"]}
+        budget["idle_causes"] = [cause for cause in causes or [unknown] if cause["us"]]
         told = [c["waiting_us"] for c in budget["collectives"] if c["waiting_us"] is not None]
         total = sum(collective["time_us"] for collective in budget["collectives"])
         if not budget["communication_us"] or (told and total):

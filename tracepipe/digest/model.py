@@ -15,6 +15,9 @@ from tracepipe.digest.clues import Clues
 PARTS = ("compute", "communication", "copy", "idle")
 # The cause of idle time where the capture has no host events.
 UNKNOWN = "unknown"
+# The kind of step that nothing sets apart, and the kinds of a language model's passes.
+USUAL_KIND = "step"
+PHASES = ("prefill", "decode", "mixed")
 
 
 class Signature(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -79,7 +82,7 @@ class InnerCall(Struct, frozen=True):
 
 
 class UnitFigures(Struct, frozen=True):
-    """`step/figures`: summed over a run's devices, but for `step_us`, which is the slowest one's."""
+    """From `step/kinds`: summed over a run's devices, but for `step_us`, which is the slowest one's."""
 
     kernel_count: float
     kernel_time_us: float
@@ -95,12 +98,9 @@ class UnitFigures(Struct, frozen=True):
 class IdleCause(Struct, frozen=True):
     """`step/causes`. `name` is the host's call."""
 
-    NOT_IN_JSON: ClassVar = ("mean_us",)
-
     cause: str
     name: str | None
     us: float
-    mean_us: float
 
 
 class CollectiveTime(Struct, frozen=True):
@@ -122,7 +122,7 @@ class Budget(Struct, frozen=True):
             "is_vendors",
             "is_open",
             "pause_us",
-            "mean_step_us",
+            "longest_gap_us",
             "gaps",
             "collectives",
         ),
@@ -137,7 +137,6 @@ class Budget(Struct, frozen=True):
     idle_us: float
     capture_id: str
     unit_kind: str
-    mean_step_us: float
     # A part of `communication_us`.
     waiting_us: float | None = None
     idle_causes: tuple[IdleCause, ...] = ()
@@ -145,6 +144,7 @@ class Budget(Struct, frozen=True):
     is_vendors: bool = False
     is_open: bool = False
     pause_us: float = 0.0
+    longest_gap_us: float | None = None
     gaps: float | None = None
 
     def idle_of(self, *causes: str) -> float:
@@ -199,10 +199,41 @@ class KernelOrder(Struct, frozen=True):
     streams: list[int | None]
 
 
+class Size(Struct, frozen=True):
+    """The steps of a kind that are about equally large. Its cost has one budget, that of the average device."""
+
+    steps: float
+    tokens: float
+    requests: float | None
+    cached: float | None
+    cost: Cost
+
+
+class Stall(Struct, frozen=True):
+    """`run/stalls`."""
+
+    capture_id: str
+    rank: int | None
+    device: int | None
+    cause: str | None
+    name: str | None
+    activity: str | None
+    units: tuple[int, ...]
+    step_kinds: tuple[str, ...]
+    stalls_us: tuple[float, ...]
+
+
 class StepKind(Struct, frozen=True):
-    """Steps that do the same work."""
+    """`step/kinds`: steps that do the same work, and what the average one costs. `sizes` may be unknown."""
 
     cost: Cost
+    name: str = USUAL_KIND
+    steps: float = 1
+    tokens: float | None = None
+    requests: float | None = None
+    sizes: tuple[Size, ...] = ()
+    spread: float = 0.0
+    is_cut: bool = False
     gaps: tuple[Gap, ...] = ()
     orders: tuple[KernelOrder, ...] = ()
     clues: Clues = Clues()
@@ -218,15 +249,11 @@ class RunUnits(Struct, frozen=True):
     total_ns: int
     first_ns: float
     later_ns: float | None
-    mean_ns: float
-    fullest_count: int
     outside_ns: int = 0
     outside_count: int = 0
     skipped_ns: int = 0
-    is_uneven: bool = False
-    is_cut: bool = False
-    squared_error: float = 0.0
-    error_devices: int = 0
+    warm_up_steps: int = 0
+    has_passes: bool = False
 
 
 class Digest(Struct, frozen=True):
@@ -236,6 +263,7 @@ class Digest(Struct, frozen=True):
     kinds: tuple[StepKind, ...] = ()
     units: RunUnits | None = None
     signatures: tuple[Signature, ...] = ()
+    stalls: tuple[Stall, ...] = ()
     places: tuple[ModelPlace, ...] = ()
     inner_calls: tuple[InnerCall, ...] = ()
     host_work: o.RunHostWork = o.RunHostWork()

@@ -31,6 +31,10 @@ class StepTotals(Struct, frozen=True):
     busy_time_us: float | None
     span_us: float | None
     communication_time_us: float
+    kind: str | None = None
+    step_us: float | None = None
+    tokens: int | None = None
+    is_warm_up: bool = False
 
 
 class Core(Struct, frozen=True):

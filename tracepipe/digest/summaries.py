@@ -14,9 +14,9 @@ from typing import TypeVar
 import msgspec
 
 from tracepipe.digest.cache import Cache
-from tracepipe.digest.iterations import find_loop
 from tracepipe.digest.model import Drawing
 from tracepipe.digest.scope import FIELDS, Scope, module_regex
+from tracepipe.digest.stepping import define_steps
 from tracepipe.errors import StoreError
 from tracepipe.records import Capture
 from tracepipe.schema import IDENTITY, INTEGER, TABLES, TEXT
@@ -35,6 +35,7 @@ SUMMARIES = {
     "modules/site_times": ("host_events",),
     "summary/idle_causes": ("host_events",),
     "summary/budgets": _EVERY_CAPTURE,
+    "summary/stalls": _EVERY_CAPTURE,
     "summary/reconciliation": _EVERY_CAPTURE,
     "summary/collective_calls": ("communication", "collective_times"),
     "modules/inner_calls": ("host_events",),
@@ -43,7 +44,17 @@ SUMMARIES = {
     **dict.fromkeys(("modules/sites", "summary/longest_gaps"), ("host_events",)),
     **{
         f"summary/{name}": _EVERY_CAPTURE
-        for name in ("sequences", "durations", "operator_totals", "host_work", "signatures", "units")
+        for name in (
+            "sequences",
+            "durations",
+            "operator_totals",
+            "host_work",
+            "signatures",
+            "units",
+            "steps",
+            "figures",
+            "kernel_times",
+        )
     },
 }
 
@@ -117,6 +128,20 @@ def _packed(cache: Cache, captures: Sequence[Capture], draws: bool, threads: int
         return path.read_bytes()
 
 
+def define_summarised_steps(db: Database, store: Catalog, captures: Sequence[Capture]) -> None:
+    """The table `summarised_steps` in another database: `summary/steps`, with each capture's id."""
+    paths: list[Path] = []
+    for batch in batches(captures, size_of):
+        with _placed(Cache(store, Scope()), batch, None) as source:
+            source.define("summary/steps")
+            paths.append(db.scratch / f"steps-{len(paths)}.parquet")
+            source.execute(f"COPY (FROM steps JOIN batch USING (capture)) TO {literal(paths[-1])}")
+    empty = dict.fromkeys(("device", "unit", "from_ns", "step_ns", "kept_ns", "tokens", "requests"), INTEGER)
+    empty |= {"capture_id": TEXT, "step_kind": TEXT, "is_warm_up": "BOOLEAN"}
+    rows = f"FROM read_parquet({path_list(paths)}, hive_partitioning = false)" if paths else no_rows(empty)
+    db.execute(f"CREATE TABLE summarised_steps AS {rows}")
+
+
 def draw_alone(cache: Cache, captures: Sequence[Capture]) -> dict[str, list[Drawing]]:
     drawings: dict[str, list[Drawing]] = {}
     for batch in batches(captures, size_of):
@@ -147,6 +172,8 @@ def _summaries(
         db.side_by_side(
             lambda db, name: db.define(name) if name else _draw(db, cache, captures), [""] * draws + wanted
         )
+        if "host_events" in present and db.value("SELECT count(*) FROM stalls"):
+            db.define("summary/explain_stalls")
         yield db
 
 
@@ -156,7 +183,6 @@ def _placed(cache: Cache, captures: Sequence[Capture], threads: int | None) -> I
     with database(threads if sum(map(size_of, captures)) >= FEW_ROWS else 1) as db:
         define_stored(db, cache.store, captures)
         _define_scope(db, captures, cache.scope)
-        db.makers["found_loops"] = lambda db: _define_loops(db, captures)
         db.define("summary/work")
         if db.value("SELECT count(signature) FROM work") != sum(capture.rows for capture in captures):
             raise StoreError(
@@ -165,7 +191,8 @@ def _placed(cache: Cache, captures: Sequence[Capture], threads: int | None) -> I
         roles = db.value("SELECT list(DISTINCT role::VARCHAR) FROM interpreted") or ()
         if "communication" in roles:
             db.define("summary/mark_twins")
-        db.define("summary/placed")
+        has_host_events = any("host_events" in capture.tables for capture in captures)
+        define_steps(db, has_host_events=has_host_events, only_loops=cache.scope.ignore_steps)
         if cache.scope.module:
             _keep_only_the_module(db)
         db.define("summary/close_gaps" if "excluded" in roles else "summary/units")
@@ -190,20 +217,6 @@ def _define_scope(db: Database, captures: Sequence[Capture], scope: Scope) -> No
         dict.fromkeys(("rule", *(f"{key}_pattern" for key in ("any", *FIELDS))), TEXT),
         scope.rules(),
     )
-
-
-def _define_loops(db: Database, captures: Sequence[Capture]) -> None:
-    loops = []
-    if db.value("SELECT count(*) FROM lanes WHERE needs_loop"):
-        if any("host_events" in capture.tables for capture in captures):
-            db.define("summary/boundaries")
-        else:
-            db.table("boundaries", {"capture": INTEGER, "device": INTEGER, "position": INTEGER, "mark": TEXT})
-        for lane in db.query("summary/kernel_text"):
-            if loop := find_loop(lane["text"], lane["replayed"]):
-                loops.append((lane["capture"], lane["device"], *loop))
-    columns = ("capture", "device", "first_position", "period", "iterations", "end_position")
-    db.table("found_loops", dict.fromkeys(columns, INTEGER), loops)
 
 
 def _keep_only_the_module(db: Database) -> None:

@@ -108,6 +108,8 @@ class Comparing(Code):
     OUTSIDE_UNITS = "outside_units", Effect.WITHHOLDS
     PARTIAL_STEP = "partial_step", Effect.WITHHOLDS
     SHIFTED_ITERATIONS = "shifted_iterations", Effect.WITHHOLDS
+    UNKNOWN_SIZES = "unknown_sizes", Effect.WITHHOLDS
+    UNMATCHED_STEPS = "unmatched_steps", Effect.WITHHOLDS
     ZERO_DURATIONS = "zero_durations", Effect.WITHHOLDS
     DIFFERENT_SHAPES = "different_shapes", Effect.WEAKENS
     UNLIKE_REPEATS = "unlike_repeats", Effect.WEAKENS
@@ -126,7 +128,6 @@ class Comparing(Code):
     OVERLAPPING_KERNELS = "overlapping_kernels", Effect.WARNS
     SLOW_FIRST_STEP = "slow_first_step", Effect.WARNS
     TOTAL_DIFFERS = "total_differs", Effect.WARNS
-    UNEVEN_UNITS = "uneven_units", Effect.WARNS
     UNMEASURED_REPEATS = "unmeasured_repeats", Effect.WARNS
     UNUSED_EXCLUSION = "unused_exclusion", Effect.WARNS
     UNUSED_ITERATIONS = "unused_iterations", Effect.WARNS

@@ -132,7 +132,7 @@ def cases(result: Gate, _: Translator) -> Iterator[Block]:
     header = [_("Case"), _("Parent compiled ms"), _("PR compiled ms"), _("Parent speedup"), _("PR speedup")]
     header += [_("Correctness"), sentences.metric_name(metric, _).capitalize(), _("Change"), _("Verdict")]
     header += [_("Step time"), _("Step change"), _("Step verdict")]
-    yield Section(_("Cases"), [Table(header, rows, whole=True, widest=None)], queries=["step/figures"])
+    yield Section(_("Cases"), [Table(header, rows, whole=True, widest=None)], queries=["step/kinds"])
 
 
 def regressions(result: Gate, _: Translator) -> Iterator[Block]:

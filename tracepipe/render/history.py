@@ -109,7 +109,7 @@ def cases(result: History, _: Translator) -> Section:
     return Section(
         _("Cases"),
         [Entries(entries, hint, light=True)],
-        queries=["step/figures", "run/units", "step/kernels"],
+        queries=["step/kinds", "run/units", "step/kernels"],
     )
 
 

@@ -56,7 +56,7 @@ def speedups(result: Matrix, _: Translator) -> Iterator[Block]:
         yield Section(
             title,
             list(_speedups(result, "device", result.device, _)),
-            queries=["step/figures", "step/kernels", "views/fused_kernels"],
+            queries=["step/kinds", "step/kernels", "views/fused_kernels"],
         )
     if not (result.latency or result.device):
         yield _grid(result, "device", None, _)

@@ -14,6 +14,7 @@ from tracepipe.analysis.compare.comparison import CaseComparison, Exclusion, Sid
 from tracepipe.analysis.compare.doubts.missing import missing_time
 from tracepipe.analysis.compare.doubts.readings import other_readings
 from tracepipe.analysis.compare.doubts.unlike import unlike_work
+from tracepipe.analysis.compare.doubts.unmatched import unmatched_steps
 from tracepipe.analysis.compare.environment import affects_timing, environment_caveats, settings_of
 from tracepipe.analysis.compare.explanation import Yardstick, explain
 from tracepipe.analysis.compare.fusion_rows import fused_shares
@@ -34,16 +35,17 @@ def compare_case(
     """`alternative` judges the case's `other_reading`, if it has one."""
     pair, basis, sides = sample.pair, sample.basis, sample.sides
     rows = operator_rows(sides, fused_shares(sample))
-    figures = [_figures(sample, side) for side in sides]
+    figures = [_figures(side) for side in sides]
     differences = tuple(filter(affects_timing, settings_of(pair.base, pair.head)))
     exclusions = (*_skipped(sample), *evidence.exclusions(sides))
     caveats = [
         *unlike_work(sides, basis),
         *environment_caveats(differences),
         *missing_time(sides, basis, rows, judgement),
+        *unmatched_steps(sample, judgement),
         *other_readings(sample, rows, judgement, alternative, thresholds),
         *discounted_runs(sides, judgement),
-        *data_caveats(sides, basis),
+        *data_caveats(sample),
         *unused_options(sample, exclusions),
     ]
     caveats.sort(key=worst_first)
@@ -73,7 +75,7 @@ def compare_case(
     return case.withheld(caveats[0].message) if case.is_blocked else case
 
 
-def _figures(sample: Sample, side: Side) -> SideFigures:
+def _figures(side: Side) -> SideFigures:
     runs, layout = side.runs, evidence.layout_changes(side)
     host = [
         _median(
@@ -85,9 +87,9 @@ def _figures(sample: Sample, side: Side) -> SideFigures:
         values=tuple(side.values),
         run_ids=tuple(run.run.run_id for run in runs),
         units=median(repeat.units for repeat in side.repeats),
-        per_unit=_median_figures([sample.basis.figures(run, side.index) for run in runs]),
+        per_unit=_median_figures([repeat.figures for repeat in side.repeats]),
         total=_median_figures([run.total for run in runs]),
-        host_bound=is_host_bound([budget for run in runs for budget in run.digest.kinds[0].cost.budgets]),
+        host_bound=is_host_bound([budget for repeat in side.repeats for budget in repeat.cost.budgets]),
         host=HostWork(*host),
         layout_us=sum(work.us for work in layout),
         layout_count=sum(work.calls for work in layout),

@@ -19,14 +19,14 @@ from tracepipe.analysis.stats.verdict import Judgement
 from tracepipe.phrases import duration, phrase
 from tracepipe.problems import Comparing, Input, Problem
 
-_UNEVEN = 0.05
 _DIFFERENT_SHAPES = 0.2
 
 
-def data_caveats(sides: Sides, basis: Basis) -> Iterator[Problem]:
+def data_caveats(sample: Sample) -> Iterator[Problem]:
+    sides, basis = sample.sides, sample.basis
     yield from _unit_counts(*sides, basis)
-    yield from _detail_caveats(*sides, one_sided_shapes(sides))
-    yield from attributed(sides, [list(_own_caveats(side, basis)) for side in sides])
+    yield from _detail_caveats(*sides, None if sample.is_sized else one_sided_shapes(sides))
+    yield from attributed(sides, [list(_own_caveats(side)) for side in sides])
     yield from [
         problem for side in sides[::-1] for run in side.runs for problem in fused_collectives(run.digest)
     ][:1]
@@ -62,11 +62,11 @@ def skip_rule(settings: Settings) -> str:
     return f"--skip-steps {settings.skip_steps}"
 
 
-def _own_caveats(side: Side, basis: Basis) -> Iterator[Problem]:
+def _own_caveats(side: Side) -> Iterator[Problem]:
     """One of each kind: the repeats would only say it again with other figures."""
     found: dict[str, Problem] = {}
     for run in side.runs:
-        for problem in run_caveats(run, basis):
+        for problem in run_caveats(run):
             found.setdefault(problem.code, problem)
     yield from found.values()
     yield from [call for run in side.runs for call in dominant_call(run.digest)][-1:]
@@ -82,7 +82,7 @@ def _own_caveats(side: Side, basis: Basis) -> Iterator[Problem]:
         yield Comparing.UNLIKE_REPEATS.problem(message)
 
 
-def run_caveats(run: Measured, basis: Basis) -> Iterator[Problem]:
+def run_caveats(run: Measured) -> Iterator[Problem]:
     for problem in run.run.all_problems:
         if not problem.withholds and (problem.is_passed_on or problem.code == Input.TOTALS_ONLY):
             yield problem
@@ -91,13 +91,6 @@ def run_caveats(run: Measured, basis: Basis) -> Iterator[Problem]:
     if run.digest.host_work.disagrees and not run.digest.host_work.lost_kernels:
         message = phrase("A total differs from the vendor's own; `tracepipe show` gives both.")
         yield Comparing.VENDOR_DISAGREES.problem(message)
-    mean_over_median = run.shape.mean_ns / 1000 / (run.typical.kernel_time_us or 1)
-    if basis.per_unit and run.shape.is_uneven and abs(mean_over_median - 1) > _UNEVEN:
-        message = phrase(
-            "Some steps or iterations run other kernels than the rest, and the median hides them. "
-            "--unit run counts them all."
-        )
-        yield Comparing.UNEVEN_UNITS.problem(message)
 
 
 def _unit_counts(base: Side, head: Side, basis: Basis) -> Iterator[Problem]:

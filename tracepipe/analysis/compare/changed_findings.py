@@ -9,20 +9,28 @@ from tracepipe.analysis.findings.diagnose import Diagnosis, diagnose
 from tracepipe.analysis.findings.finding import Finding
 from tracepipe.analysis.findings.subject import Subject
 from tracepipe.digest.loading import Digests
+from tracepipe.digest.model import Digest, StepKind
 
 # A finding that only crossed the line of being worth listing is no news. It must have grown this many times.
 _GROWN = 2
 
 
 def with_findings(case: CaseComparison, digests: Digests) -> CaseComparison:
-    """Of the middle repeat of each side, if the time moved."""
+    """Of the middle repeat of each side, if the time moved. Of several kinds of step, of the one that moved most."""
     if not (case.middle_runs and _has_moved(case)):
         return case
+    kind = max(
+        case.step_kinds, key=lambda k: max(abs(k.change or 0), abs(k.clock_change or 0)) * k.base_share
+    )
     base, head = (
-        diagnose(Subject(run, digests[run.run_id], us or 0))
-        for run, us in zip(case.middle_runs, (case.base_us, case.head_us), strict=True)
+        diagnose(Subject(run, digests[run.run_id], _named(digests[run.run_id], kind.name)))
+        for run in (kind.detail or case).middle_runs
     )
     return replace(case, findings_gained=_only_in(head, base), findings_lost=_only_in(base, head))
+
+
+def _named(digest: Digest, name: str) -> StepKind:
+    return next((kind for kind in digest.kinds if kind.name == name), digest.kinds[0])
 
 
 def _has_moved(case: CaseComparison) -> bool:

@@ -192,8 +192,32 @@ class StepTime(Judgement, frozen=True, kw_only=True):
     rank: int | None = None
     # The statistics were overruled, so more repeats would not settle it.
     is_withheld: bool = False
-    # The typical step is no slower, but the average one is, or the time in which the device works.
+    # The step is no slower, but the time in which the device works is.
     may_hide_a_slowdown: bool = False
+
+
+class KindChange(Struct, frozen=True):
+    """A kind of step, at equal sizes. It has no figures if a side lacks it, or has it only at quite other sizes.
+
+    The steps are those of an average run, and the shares are of each side's time.
+    """
+
+    NOT_IN_JSON: ClassVar = ("detail",)
+
+    name: str
+    verdict: Verdict
+    clock_verdict: Verdict
+    base_us: float | None
+    head_us: float | None
+    change: float | None
+    clock_change: float | None
+    base_steps: float
+    head_steps: float
+    base_share: float
+    head_share: float
+    decides: bool
+    # The whole comparison of this kind alone, where the case compares several.
+    detail: CaseComparison | None = None
 
 
 class CaseComparison(Judged[float | None], frozen=True, kw_only=True):
@@ -208,6 +232,8 @@ class CaseComparison(Judged[float | None], frozen=True, kw_only=True):
     change: float | None = None
     # Of the whole runs, where the unit is not the run.
     total_change: float | None = None
+    # Costliest first. Of several, the worst decides the verdicts, and the other figures are for the base's mix of them.
+    step_kinds: tuple[KindChange, ...] = ()
     operators: tuple[OperatorChange, ...] = ()
     # The same change by the operators that were called. They lead where the sides' kernels have little in common.
     calls: tuple[OperatorChange, ...] = ()
@@ -238,6 +264,11 @@ class CaseComparison(Judged[float | None], frozen=True, kw_only=True):
     @property
     def is_blocked(self) -> bool:
         return any(caveat.withholds for caveat in self.caveats)
+
+    @property
+    def deciding_kinds(self) -> dict[str, CaseComparison]:
+        """By name. Empty where the case compares one kind, and so stands for it."""
+        return {kind.name: kind.detail for kind in self.step_kinds if kind.detail and kind.decides}
 
     @property
     def explanation(self) -> tuple[OperatorChange, ...]:

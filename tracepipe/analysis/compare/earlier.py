@@ -23,7 +23,7 @@ _SAME_TIME = 1.5
 
 def earlier_repeats(store: Catalog, samples: Sequence[Sample]) -> dict[str, list[list[float]]]:
     """By case, the values of each set of repeats."""
-    single = [sample for sample in samples if min(map(len, sample.values())) == 1]
+    single = [sample for sample in samples if min(map(len, sample.values())) == 1 and not sample.is_sized]
     if not single:
         return {}
     try:

@@ -136,33 +136,26 @@ def fallbacks(sample: Sample) -> tuple[Fallback, ...]:
 
 
 def _fallback(sample: Sample, operator: str) -> Fallback | None:
-    """By means over all units and repeats, so that a rare fallback is not lost in a median."""
+    """By means over the repeats, so that a rare fallback is not lost in a median."""
     is_by_parts = sample.basis.is_doubtful and sample.basis.unit == "run"
     kernels: Sequence[list[tuple[float, Signature]]] = ([], [])
-    # For each side: the operator's time, and of its AI_CPU calls the time and the count by four measures.
-    all_us, us, per_unit, per_part, in_total, typical = ([0.0, 0.0] for _ in range(6))
+    # For each side: the operator's time, and of its AI_CPU calls the time and the count by two measures.
+    all_us, us, per_unit, per_part = ([0.0, 0.0] for _ in range(4))
     for side, repeat in ((own, each) for own in sample.sides for each in own.repeats):
         at, count = side.index, len(side.repeats)
-        whole = {spent.signature: spent for spent in repeat.measured.digest.whole.kernels}
-        for work in repeat.work:
-            if work.operator != operator or not (spent := whole.get(work.kernel.signature)):
-                continue
-            kernels[at].append((spent.us, work.kernel))
-            all_us[at] += spent.us / repeat.units / count
+        for work in (work for work in repeat.work if work.operator == operator):
+            kernels[at].append((work.us, work.kernel))
+            all_us[at] += work.us / count
             if work.kernel.core == "AI_CPU":
-                us[at] += spent.us / repeat.units / count
-                per_unit[at] += spent.calls / repeat.units / count
-                per_part[at] += spent.calls / (repeat.measured.parts if is_by_parts else repeat.units) / count
-                in_total[at] += spent.calls / count
-                typical[at] += work.calls * repeat.weight
+                us[at] += work.us / count
+                per_unit[at] += work.calls / count
+                per_part[at] += work.calls / (repeat.measured.parts if is_by_parts else 1) / count
     old, new = ([pair for pair in side if pair[1].core == "AI_CPU"] for side in kernels)
     base_cores = sorted({kernel.core for _, kernel in kernels[0]})
     new_types, old_types, base_types = (
         {k.input_dtypes for _, k in own if k.input_dtypes} for own in (new, old, kernels[0])
     )
-    grew = [head > base + _SOME for base, head in (per_unit, per_part, in_total, typical)]
-    # More calls a unit may only mean fewer units to spread the set-up over: the total or the typical unit must agree.
-    is_more = grew[0] and grew[1] and (grew[2] or grew[3])
+    is_more = all(head > base + _SOME for base, head in (per_unit, per_part))
     # One data type can fall back while another recovers.
     if not new or "UNKNOWN" in base_cores or not (is_more or new_types & base_types - old_types):
         return None

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from msgspec.structs import replace
 
 from tracepipe.analysis.compare.evidence import launches
-from tracepipe.analysis.compare.sample import Sample, Sides
+from tracepipe.analysis.compare.sample import Repeat, Sample, Sides
 from tracepipe.analysis.figures.units import Measured
 from tracepipe.analysis.fusion import Fusion, find_fusions, fusions_from_counts
 from tracepipe.analysis.fusion.ranks import in_order
@@ -51,7 +51,8 @@ def fused_shares(sample: Sample) -> FusedShares:
         return {}
     patterns, tally = load_patterns(sample.settings.fusion_patterns), _Tally()
     runs = [side.central[0].measured for side in sample.sides]
-    pairs = _rank_pairs(*runs)
+    # A mix of kinds has no one order of kernels.
+    pairs = [] if sample.parts else _rank_pairs(base.central[0], head.central[0])
     for orders in pairs:
         _align(tally, runs, orders, not (base.has_types and head.has_types), patterns)
     if not pairs:
@@ -59,12 +60,13 @@ def fused_shares(sample: Sample) -> FusedShares:
     return tally.shares()
 
 
-def _rank_pairs(base: Measured, head: Measured) -> list[Sequence[KernelOrder]]:
+def _rank_pairs(*repeats: Repeat) -> list[Sequence[KernelOrder]]:
+    base, head = (repeat.measured for repeat in repeats)
     heads = {capture.rank: capture for capture in head.run.captures if capture.rank is not None}
     by_rank = [(capture, heads[capture.rank]) for capture in base.run.captures if capture.rank in heads]
     left, right = (
-        {capture_id: order for order in run.digest.kinds[0].orders for capture_id in order.capture_ids}
-        for run in (base, head)
+        {capture_id: order for order in repeat.kind.orders for capture_id in order.capture_ids}
+        for repeat in repeats
     )
     pairs: dict[tuple[object, ...], Sequence[KernelOrder]] = {}
     for one, other in by_rank or zip(base.run.captures, head.run.captures, strict=False):

@@ -5,7 +5,10 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from statistics import fmean
+from typing import NamedTuple
 
+from tracepipe.analysis.compare.by_kind import decided_by_kinds, with_kinds
 from tracepipe.analysis.compare.by_module import with_modules
 from tracepipe.analysis.compare.case import compare_case
 from tracepipe.analysis.compare.comparison import CaseComparison
@@ -14,8 +17,8 @@ from tracepipe.analysis.compare.pairing import SIDES, Pair
 from tracepipe.analysis.compare.sample import Sample, sample_of
 from tracepipe.analysis.compare.step_time import with_step_times
 from tracepipe.analysis.figures.settings import Settings
-from tracepipe.analysis.figures.units import measure, usable
-from tracepipe.analysis.stats.verdict import Backing, Judge, Thresholds, judge
+from tracepipe.analysis.figures.units import measure, unknown_kind, usable
+from tracepipe.analysis.stats.verdict import Backing, Judge, Judgement, Thresholds, judge
 from tracepipe.digest.loading import Digests
 from tracepipe.phrases import phrase
 from tracepipe.problems import Comparing
@@ -36,34 +39,78 @@ def judge_pairs(
     found = (
         (pair, usable(pair.base, digests, settings), usable(pair.head, digests, settings)) for pair in pairs
     )
-    samples = {
-        pair.case: sample_of(pair, base, head, settings) for pair, base, head in found if base and head
+    measured = [(pair, base, head) for pair, base, head in found if base and head]
+    samples = {pair.case: s for pair, base, head in measured if (s := sample_of(pair, base, head, settings))}
+    if settings.step_kind and measured and not samples:
+        kinds = (kind for _, base, head in measured for run in (*base, *head) for kind in run.digest.kinds)
+        raise unknown_kind(settings.step_kind, [kind.name for kind in kinds])
+    lent = earlier([sample for sample in samples.values() if not sample.parts])
+    limits = {name: (per_case or {}).get(name, settings.thresholds) for name in samples}
+    # Each kind of step is a test of its own, and counts in the correction for their number.
+    tested = {
+        part_name(name, part.name) if sample.parts else name: part
+        for name, sample in samples.items()
+        for part in sample.parts or [sample]
     }
-    lent = earlier(list(samples.values()))
-    backings = {case: _backing(sample, lent.get(case, ())) for case, sample in samples.items()}
-    values = {case: sample.values() for case, sample in samples.items()}
-    judge_metric = test or partial(judge, backings=backings)
-    judgements = judge_metric(values, settings.thresholds, per_case)
-    # The same test is made of the other readings, among the same cases.
-    others = {case: other for case, sample in samples.items() if (other := sample.other_reading())}
-    alternatives = judge_metric(values | others, settings.thresholds, per_case) if others else {}
-    cases = {}
-    for name, sample in samples.items():
-        limits = (per_case or {}).get(name, settings.thresholds)
-        case = compare_case(sample, judgements[name], alternatives[name] if name in others else None, limits)
-        cases[name] = with_modules(case, sample)
-    cases = with_step_times(
-        cases, samples, lambda values: (test or judge)(values, settings.thresholds, per_case)
-    )
-    return [cases.get(pair.case) or _unmeasured(pair, digests, settings) for pair in pairs]
+    limits |= {key: limits[part.pair.case] for key, part in tested.items()}
+    bench = _Bench(settings, limits, test, lent)
+    judgements, cases = bench.compare(tested)
+    mixes = {name: sample for name, sample in samples.items() if sample.parts}
+    deciding = {
+        name: {
+            part.name: judgements[part_name(name, part.name)] for part in mix.parts if part.kinds[0].matters
+        }
+        for name, mix in mixes.items()
+    }
+    cases |= bench.compare(mixes, deciding)[1] if mixes else {}
+    done = {
+        name: with_kinds(cases[name], sample, {p.name: cases[part_name(name, p.name)] for p in sample.parts})
+        for name, sample in samples.items()
+    }
+    return [done.get(pair.case) or _unmeasured(pair, digests, settings) for pair in pairs]
+
+
+def part_name(case: str, kind: str) -> str:
+    """Under which a kind of step is tested. No case has such a name."""
+    return f"{case}\0{kind}"
+
+
+class _Bench(NamedTuple):
+    settings: Settings
+    limits: Mapping[str, Thresholds]
+    test: Judge | None
+    lent: Mapping[str, Sequence[Sequence[float]]]
+
+    def compare(
+        self, samples: Mapping[str, Sample], deciding: Mapping[str, Mapping[str, Judgement]] | None = None
+    ) -> tuple[Mapping[str, Judgement], dict[str, CaseComparison]]:
+        """The samples are tested together. `deciding` has the judgements of the kinds that each is a mix of."""
+        thresholds, limits = self.settings.thresholds, self.limits
+        backings = {name: _backing(sample, self.lent.get(name, ())) for name, sample in samples.items()}
+        values = {name: sample.values() for name, sample in samples.items()}
+        judge_metric = self.test or partial(judge, backings=backings)
+        judgements = judge_metric(values, thresholds, limits)
+        # The same test is made of the other readings, among the same cases.
+        others = {name: other for name, sample in samples.items() if (other := sample.other_reading())}
+        alternatives = judge_metric(values | others, thresholds, limits) if others else {}
+        cases = {}
+        for name, sample in samples.items():
+            judgement = decided_by_kinds(judgements[name], (deciding or {}).get(name, {}))
+            case = compare_case(
+                sample, judgement, alternatives[name] if name in others else None, limits[name]
+            )
+            cases[name] = with_modules(case, sample)
+        return judgements, with_step_times(
+            cases, samples, lambda own: (self.test or judge)(own, thresholds, limits)
+        )
 
 
 def _backing(sample: Sample, earlier: Sequence[Sequence[float]]) -> Backing:
     """Operators add up to kernel time alone, and only on a device are they steady enough to be a control."""
     if sample.settings.metric != "kernel" or any(run.is_host_time for run in sample.runs):
         return Backing(earlier=earlier)
-    devices = sum(run.shape.error_devices for run in sample.runs)
-    error = math.sqrt(sum(run.shape.squared_error for run in sample.runs) / (devices or 1))
+    kinds = [repeat.kind for side in sample.sides for repeat in side.repeats]
+    error = math.sqrt(fmean(0 if kind.sizes else kind.spread**2 / kind.steps for kind in kinds))
     return Backing(controls(sample.sides), error, earlier)
 
 
@@ -74,6 +121,9 @@ def _unmeasured(pair: Pair, digests: Digests, settings: Settings) -> CaseCompari
         code, reason = Comparing.MISSING_CASE, phrase("The {side} has no run of this case.", side=side)
     elif not any(run.captures for run in runs):
         code, reason = Comparing.NOT_PROFILED, phrase("The {side} has no profile of this case.", side=side)
+    elif settings.step_kind and usable(runs, digests, settings):
+        code = Comparing.UNMATCHED_STEPS
+        reason = phrase("This case has no steps of the kind “{kind}”.", kind=settings.step_kind)
     elif settings.metric != "kernel" and any(run.total.span_us is None for run in measured):
         code = Comparing.NO_TIMELINE
         reason = phrase(

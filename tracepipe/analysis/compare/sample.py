@@ -8,14 +8,17 @@ from statistics import median
 from typing import NamedTuple
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tracepipe.analysis.compare.comparison import SideCaveat
+from tracepipe.analysis.compare.kinds import PairedKind, pair_kinds
 from tracepipe.analysis.compare.pairing import SIDES, Pair
+from tracepipe.analysis.figures.costs import mixed
 from tracepipe.analysis.figures.settings import METRICS, Settings
 from tracepipe.analysis.figures.units import Basis, Measured, choose_basis
 from tracepipe.analysis.modules.aliases import Aliases, find_aliases
 from tracepipe.analysis.stats.verdict import Samples
-from tracepipe.digest.model import Cost, RunUnits, Signature, UnitFigures
+from tracepipe.digest.model import USUAL_KIND, Cost, RunUnits, Signature, StepKind, UnitFigures
 from tracepipe.phrases import listing, phrase
 from tracepipe.problems import Problem
 
@@ -35,10 +38,16 @@ class Repeat(Struct, frozen=True):
     measured: Measured
     value: float
     weight: float
-    units: int
+    units: float
     cost: Cost
-    # What no exclusion matches.
+    # The kind of step that is compared, or of several the one that takes most time.
+    kind: StepKind
     work: Sequence[Work]
+
+    @property
+    def figures(self) -> UnitFigures:
+        assert self.cost.figures
+        return self.cost.figures
 
 
 class Side(Struct, frozen=True):
@@ -58,11 +67,12 @@ class Side(Struct, frozen=True):
 
     @property
     def central(self) -> list[Repeat]:
-        """The middle half, quickest first."""
+        """The median repeat, or the two middle ones, quickest first."""
         return sorted((r for r in self.repeats if r.weight), key=lambda r: (r.value, r.measured.run.run_id))
 
     def kernels(self) -> Iterator[Signature]:
-        return (work.kernel for repeat in self.repeats for work in repeat.work)
+        """Of the whole runs, less what an exclusion matches."""
+        return (kernel for run in self.runs for kernel in run.digest.signatures if kernel.excluded_by is None)
 
     def average(self) -> Iterator[Work]:
         """These add up to a unit of the middle repeats."""
@@ -103,6 +113,18 @@ class Sample(Struct, frozen=True):
     basis: Basis
     settings: Settings
     aliases: Aliases
+    # Where steps are compared: every kind of them, and a sample for each one if several can be compared.
+    kinds: Sequence[PairedKind] = ()
+    parts: Sequence[Sample] = ()
+
+    @property
+    def name(self) -> str:
+        """Of its kind of step."""
+        return self.kinds[0].name if self.kinds else USUAL_KIND
+
+    @property
+    def is_sized(self) -> bool:
+        return any(kind.is_sized for kind in self.kinds)
 
     @property
     def runs(self) -> list[Measured]:
@@ -116,7 +138,12 @@ class Sample(Struct, frozen=True):
         totals = self._read(lambda run: run.total)
         if self.basis.is_doubtful:
             return self._read(lambda run: run.per_part) if self.basis.unit == "run" else totals
-        if not self.basis.per_unit or len({run.units for run in self.runs}) > 1:
+        # Steps leave nothing out but warm-up. Only a loop has set-up around it, which may be part of the work.
+        if (
+            self.basis.unit != "iteration"
+            or not self.basis.per_unit
+            or len({run.units for run in self.runs}) > 1
+        ):
             return None
         each, whole = (median(head) / median(base) for base, head in (self.values(), totals))
         return totals if abs(log(whole / each)) > log1p(self.settings.thresholds.threshold) else None
@@ -127,7 +154,10 @@ class Sample(Struct, frozen=True):
         return base, head
 
 
-def sample_of(pair: Pair, base: Sequence[Measured], head: Sequence[Measured], settings: Settings) -> Sample:
+def sample_of(
+    pair: Pair, base: Sequence[Measured], head: Sequence[Measured], settings: Settings
+) -> Sample | None:
+    """None if `settings.step_kind` names no kind of step of these runs."""
     runs = [*base, *head]
     basis = choose_basis(runs, settings)
     aliases = find_aliases(*([run.digest for run in side] for side in (base, head)))
@@ -137,39 +167,86 @@ def sample_of(pair: Pair, base: Sequence[Measured], head: Sequence[Measured], se
     def operator(kernel: Signature) -> str:
         return aliases.kernels.get(kernel.op_type) or (kernel.op_type if is_typed else kernel.name_type)
 
-    left, right = (
-        Side(
-            index,
-            repeats_of(own, basis, index, settings, operator),
-            sum(bool(run.captures) for run in given) - len(own),
+    def sample(costs: Sequence[Sequence[Cost | None]], kinds: Sequence[PairedKind]) -> Sample:
+        left, right = (
+            Side(
+                index,
+                repeats_of(
+                    own,
+                    costs[index],
+                    kinds[0].kinds[index] if kinds else (),
+                    basis,
+                    index,
+                    settings,
+                    operator,
+                ),
+                sum(bool(run.captures) for run in given) - len(own),
+            )
+            for index, (own, given) in enumerate(((base, pair.base), (head, pair.head)))
         )
-        for index, (own, given) in enumerate(((base, pair.base), (head, pair.head)))
-    )
-    return Sample(pair, (left, right), basis, settings, aliases)
+        return Sample(pair, (left, right), basis, settings, aliases, kinds)
+
+    kinds = pair_kinds(base, head) if basis.per_unit and basis.unit == "step" else []
+    if settings.step_kind and not (
+        kinds := [kind for kind in kinds if kind.is_named(settings.step_kind)][:1]
+    ):
+        return None
+    kinds.sort(key=lambda kind: not kind.costs)
+    if not (compared := [kind for kind in kinds if kind.costs]):
+        return sample(
+            [[basis.cost(run, index) for run in own] for index, own in enumerate((base, head))], kinds
+        )
+    if len(compared) == 1:
+        return sample(compared[0].costs, kinds)
+    whole = sample([_base_mix(compared, side) for side in (0, 1)], kinds)
+    return replace(whole, parts=[sample(kind.costs, [kind]) for kind in compared])
+
+
+def _base_mix(kinds: Sequence[PairedKind], side: int) -> list[Cost]:
+    """What the base's mix of kinds costs in each run, per step. A run that lacks a kind borrows its side's average."""
+    steps = sum(kind.weight for kind in kinds)
+    costs = []
+    for run in range(len(kinds[0].costs[side])):
+        parts = []
+        for kind in kinds:
+            own = [cost] if (cost := kind.costs[side][run]) else list(filter(None, kind.costs[side]))
+            parts += [(kind.weight / steps / len(own), each) for each in own]
+        costs.append(mixed(parts))
+    return costs
 
 
 def repeats_of(
     runs: Sequence[Measured],
+    costs: Sequence[Cost | None],
+    kinds: Sequence[StepKind | None],
     basis: Basis,
     side: int,
     settings: Settings,
     operator: Callable[[Signature], str] = lambda kernel: kernel.op_type,
 ) -> list[Repeat]:
-    values = [getattr(basis.figures(run, side), METRICS[settings.metric]) for run in runs]
-    order = sorted(range(len(runs)), key=lambda at: (values[at], runs[at].run.run_id))
-    # One of three, two of four, three of five.
-    central = order[(len(runs) + 1) // 4 : len(runs) - (len(runs) + 1) // 4]
+    """Of the runs that have a cost. `kinds` has each run's kind of step, or is empty for its costliest."""
+    values = {at: getattr(cost.figures, METRICS[settings.metric]) for at, cost in enumerate(costs) if cost}
+    order = sorted(values, key=lambda at: (values[at], runs[at].run.run_id))
+    central = order[(len(order) - 1) // 2 : len(order) // 2 + 1]
+    # A cost that was read off a curve holds kernels of the side's other runs too.
+    known = {kernel.signature: kernel for run in runs for kernel in run.digest.signatures}
     repeats = []
-    for at, run in enumerate(runs):
-        cost = basis.cost(run, side)
-        spent = {each.signature: (each.us, each.calls) for each in cost.kernels}
+    for at, (run, cost) in enumerate(zip(runs, costs, strict=True)):
+        if not cost:
+            continue
+        own = {kernel.signature: kernel for kernel in run.digest.signatures}
         work = [
-            Work(kernel, operator(kernel), *spent.get(kernel.signature, (0.0, 0.0)))
-            for kernel in run.digest.signatures
-            if kernel.excluded_by is None
+            Work(
+                kernel := own.get(spent.signature) or known[spent.signature],
+                operator(kernel),
+                spent.us,
+                spent.calls,
+            )
+            for spent in cost.kernels
         ]
+        kind = (kinds and kinds[at]) or run.digest.kinds[0]
         units = run.units if basis.per_unit else basis.divisors[side]
-        repeats.append(Repeat(run, values[at], (at in central) / len(central), units, cost, work))
+        repeats.append(Repeat(run, values[at], (at in central) / len(central), units, cost, kind, work))
     return repeats
 
 

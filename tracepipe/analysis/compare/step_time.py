@@ -44,13 +44,10 @@ def with_step_times(
     steps = judge(values)
     # Never zero, since the statistics take logarithms.
     sure = judge(read(lambda name, budget: max(1e-3, budget.step_us - unsure_us(name, budget))))
-    means = judge(read(lambda _, budget: max(1e-3, budget.mean_step_us - budget.pause_us)))
     done = dict(cases)
     for name, sample in timed.items():
         case = cases[name]
-        step = explained(
-            _judged(case, values[name], steps[name], sure[name], means[name], doubts[name]), sample
-        )
+        step = explained(_judged(case, values[name], steps[name], sure[name], doubts[name]), sample)
         caveats = tuple(sorted([*case.caveats, *_idles_more(case, step)], key=worst_first))
         case = replace(
             case, step_time=by_calls(step, case.calls) if case.calls_lead else step, caveats=caveats
@@ -65,7 +62,7 @@ def with_step_times(
 
 def _is_timed(sample: Sample) -> bool:
     """Not if a repeat lacks start times, since the others alone might hide a slow one."""
-    return all(sample.basis.figures(run, side.index).step_us for side in sample.sides for run in side.runs)
+    return all(r.figures.step_us and r.cost.budgets for side in sample.sides for r in side.repeats)
 
 
 def _values(sample: Sample, figure: Callable[[Budget], float]) -> Samples:
@@ -106,10 +103,9 @@ def _judged(
     values: Samples,
     step: Judgement,
     sure: Judgement,
-    mean: Judgement,
     doubt: str | None,
 ) -> StepTime:
-    """`sure` judges the step without the idle time that may not be the program's own; `mean` the average step."""
+    """`sure` judges the step without the idle time that may not be the program's own."""
     verdict, reason = step.verdict, step.reason
     if case.is_blocked:
         verdict, reason = "inconclusive", case.reason
@@ -127,16 +123,7 @@ def _judged(
             "The device works for longer, though the step time does not show it. Idle time is not judged here: {why}.",
             why=doubt,
         )
-    elif (
-        verdict in ("unchanged", "faster") and mean.verdict == "slower" and case.unit == "step" and not doubt
-    ):
-        verdict = "inconclusive"
-        reason = phrase(
-            "The typical step is no slower, but a few steps are: the average one changed by {change:+.1%}. "
-            "--unit run includes them.",
-            change=mean.change,
-        )
-    hides = verdict == "inconclusive" and "slower" in (sure.verdict, mean.verdict)
+    hides = verdict == "inconclusive" and sure.verdict == "slower"
     found = StepTime(
         **step.fields(), base_values=tuple(values[0]), head_values=tuple(values[1]), may_hide_a_slowdown=hides
     )

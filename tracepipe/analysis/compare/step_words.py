@@ -10,7 +10,7 @@ PART_NAMES = {
     "communication": phrase("Communication"),
     "copy": phrase("Copies"),
     "idle": phrase("Idle"),
-    "remainder": phrase("From taking medians"),
+    "remainder": phrase("On other ranks"),
 }
 _CAUSES = {
     "data_loader": phrase("the data loader"),

@@ -29,7 +29,19 @@ def dominant_call(digest: Digest) -> Iterator[Problem]:
 
 
 def slow_first_unit(digest: Digest) -> Iterator[Problem]:
-    if (units := digest.units) and units.later_ns and units.first_ns >= 1.5 * units.later_ns:
+    if (units := digest.units) and units.warm_up_steps:
+        message = phrase(
+            "The first {count} step(s) take far longer than the rest, and are left out as warm-up.",
+            count=units.warm_up_steps,
+        )
+        yield Comparing.SLOW_FIRST_STEP.problem(message).harmless()
+    elif (
+        units
+        and len(digest.kinds) == 1
+        and not digest.kinds[0].sizes
+        and units.later_ns
+        and units.first_ns >= 1.5 * units.later_ns
+    ):
         message = phrase(
             "The first step or iteration takes {times:.1f} times as long as the rest. "
             "If it is warm-up, compare with --skip-steps 1.",

@@ -34,6 +34,7 @@ class Settings(Struct, frozen=True):
     # As `iterations`, by backend or label.
     iterations_by_name: Mapping[str, int] = {}
     module: str | None = None
+    step_kind: str | None = None
 
     def __post_init__(self) -> None:
         if self.metric not in METRICS or self.unit not in UNITS:
@@ -43,6 +44,12 @@ class Settings(Struct, frozen=True):
         if self.module and self.metric != "kernel":
             raise TracepipeError(
                 f"A part of the model has no clock of its own. Drop --module or --metric {self.metric}."
+            )
+        if self.step_kind and (
+            self.iterations or self.iterations_by_name or self.unit in ("iteration", "run")
+        ):
+            raise TracepipeError(
+                "--step-kind chooses among steps, so it goes with neither --iterations nor this --unit."
             )
         if (self.iterations or self.iterations_by_name) and (self.unit in ("step", "run") or self.skip_steps):
             raise TracepipeError(

@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
+import shlex
 from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
-from msgspec.structs import astuple, replace
+from msgspec.structs import astuple
 
+from tracepipe.analysis.figures.costs import mixed
 from tracepipe.analysis.figures.settings import METRICS, Settings
 from tracepipe.digest.loading import Digests
-from tracepipe.digest.model import PARTS, Budget, Cost, Digest, RunUnits, Spent, UnitFigures
+from tracepipe.digest.model import Budget, Cost, Digest, RunUnits, StepKind, UnitFigures
 from tracepipe.errors import TracepipeError
+from tracepipe.phrases import listing
 from tracepipe.problems import Input
 from tracepipe.records import Run
 
@@ -23,6 +26,8 @@ class Measured(Struct, frozen=True):
 
     run: Run
     digest: Digest
+    # The average step or iteration, of all kinds.
+    average: Cost
     typical: UnitFigures
     total: UnitFigures
     shape: RunUnits
@@ -66,7 +71,7 @@ class Basis(Struct, frozen=True):
         return run.typical if self.per_unit else _divided(run.total, self.divisors[side])
 
     def cost(self, run: Measured, side: int) -> Cost:
-        return run.digest.kinds[0].cost if self.per_unit else _shared(run.digest.whole, self.divisors[side])
+        return run.average if self.per_unit else mixed([(1 / self.divisors[side], run.digest.whole)])
 
 
 def measure(run: Run, digests: Digests) -> Measured | None:
@@ -74,8 +79,25 @@ def measure(run: Run, digests: Digests) -> Measured | None:
     digest = digests.get(run.run_id)
     if not (digest and digest.units and digest.whole.figures and digest.kinds[0].cost.figures):
         return None
-    total, typical = digest.whole.figures, digest.kinds[0].cost.figures
-    return Measured(run, digest, total if digest.units.unit_kind == "run" else typical, total, digest.units)
+    kinds = [kind for kind in digest.kinds if kind.cost.figures]
+    average = mixed((kind.steps / sum(each.steps for each in kinds), kind.cost) for kind in kinds)
+    total, is_whole = digest.whole.figures, digest.units.unit_kind == "run"
+    return Measured(
+        run, digest, average, total if is_whole else average.figures or total, total, digest.units
+    )
+
+
+def time_of(kind: StepKind) -> float:
+    """Of all its steps: their step time or, without start times, their kernel time."""
+    figures = kind.cost.figures
+    return kind.steps * (figures.step_us or figures.kernel_time_us) if figures else 0.0
+
+
+def unknown_kind(name: str, known: Sequence[str]) -> TracepipeError:
+    return TracepipeError(
+        f"--step-kind {name!r} is not a kind of step in these runs. Name one of: "
+        + listing(map(shlex.quote, dict.fromkeys(known)), 12)
+    )
 
 
 def usable(runs: Iterable[Run], digests: Digests, settings: Settings) -> list[Measured]:
@@ -92,24 +114,6 @@ def is_host_bound(budgets: Sequence[Budget]) -> bool | None:
 
 def _divided(figures: UnitFigures, by: float) -> UnitFigures:
     return figures if by == 1 else UnitFigures(*(us and us / by for us in astuple(figures)))
-
-
-def _shared(cost: Cost, by: int) -> Cost:
-    """Among `by` iterations. What only splits a total, as the causes of idle time do, stays as it is."""
-    if by == 1:
-        return cost
-    times = (*(f"{part}_us" for part in PARTS), "step_us", "mean_step_us", "pause_us")
-    kernels, sites = (
-        tuple(Spent(s.signature, s.calls / by, s.us / by, s.site) for s in each)
-        for each in (cost.kernels, cost.sites)
-    )
-    return Cost(
-        cost.figures and _divided(cost.figures, by),
-        kernels,
-        sites,
-        tuple(replace(r, operators={op: us / by for op, us in r.operators.items()}) for r in cost.ranks),
-        tuple(replace(b, **{name: getattr(b, name) / by for name in times}) for b in cost.budgets),
-    )
 
 
 def choose_basis(runs: Sequence[Measured], settings: Settings) -> Basis:

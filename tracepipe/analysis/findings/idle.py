@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 
 from tracepipe.analysis.findings.finding import Finding, Place, Unchecked
+from tracepipe.analysis.findings.stalls import in_words, stalls_of
 from tracepipe.analysis.findings.subject import (
     Subject,
     sharing,
@@ -34,9 +35,7 @@ def idle_finding(
         return
 
     def cost(budget: Budget) -> float:
-        # What happens in one step of ten is not in the typical step, and costs time all the same.
-        typical, mean = budget.idle_of(cause), sum(i.mean_us for i in budget.idle_causes if i.cause == cause)
-        return mean if mean > 2 * typical else typical
+        return budget.idle_of(cause)
 
     worst = max(subject.budgets, key=cost, default=None)
     if worst is None or not cost(worst):
@@ -44,8 +43,7 @@ def idle_finding(
             yield Unchecked(cause, phrase("Level0 does not record CANN's calls. Capture at Level1."))
         return
     evidence = costliest_calls(worst, cause)
-    if cost(worst) != worst.idle_of(cause):
-        evidence.append(phrase("Only some steps have it. The figure is the average over all steps."))
+    evidence += [in_words(stall) for stall in stalls_of(subject, worst) if stall.cause == cause][:1]
     yield Finding(
         cause,
         title(duration(cost(worst))),
@@ -69,7 +67,7 @@ def costliest_calls(budget: Budget, *causes: str) -> list[str]:
     return [
         phrase(
             "{time} of it comes from {name}.",
-            time=duration(i.us or i.mean_us),
+            time=duration(i.us),
             name=i.name,
         )
         for i in named[:3]

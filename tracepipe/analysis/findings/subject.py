@@ -10,7 +10,7 @@ from tracepipe.analysis.fusion.ranks import Search, search
 from tracepipe.analysis.roofline.chips import chip_of
 from tracepipe.analysis.roofline.operations import Operation, operations_of
 from tracepipe.digest.clues import RankTime
-from tracepipe.digest.model import Budget, Digest
+from tracepipe.digest.model import Budget, Digest, StepKind
 from tracepipe.operators.patterns import load_patterns
 from tracepipe.phrases import phrase
 from tracepipe.records import Run
@@ -20,20 +20,22 @@ LEAST_SHARE = 0.01
 
 
 class Subject:
-    """The steps of one run. `kernel_us`, a device's kernel time, stands for the step where there are no start times."""
+    """One kind of step of one run. A device's kernel time stands for the step where there are no start times."""
 
     def __init__(
         self,
         run: Run,
         digest: Digest,
-        kernel_us: float,
+        kind: StepKind,
         chip: str | None = None,
         fusion_patterns: Sequence[Path] = (),
     ) -> None:
-        self.run, self.digest, self.kind = run, digest, digest.kinds[0]
+        self.run, self.digest, self.kind = run, digest, kind
         # One for each device. None without start times.
         self.budgets = self.kind.cost.budgets
         self.clues = self.kind.clues
+        figures = kind.cost.figures
+        kernel_us = figures.kernel_time_us / digest.units.devices if figures and digest.units else 0
         self.step_us = max((budget.step_us for budget in self.budgets), default=kernel_us)
         self.chip = chip_of(run.environment, chip)
         self._fusion_patterns = fusion_patterns

@@ -13,7 +13,7 @@ from tracepipe.analysis.gate.control import controlled
 from tracepipe.analysis.gate.inputs import Inputs, absent, by_case
 from tracepipe.analysis.gate.policy import Policy
 from tracepipe.analysis.gate.result import Remark
-from tracepipe.analysis.gate.timing import before_and_after, objection
+from tracepipe.analysis.gate.timing import before_and_after, objection, of_the_worst_kind
 from tracepipe.phrases import phrase
 
 _NO_STEP = phrase("Step time needs a profile with start times on both sides.")
@@ -22,7 +22,8 @@ _NO_STEP = phrase("Step time needs a profile with start times on both sides.")
 def step_time(inputs: Inputs) -> Iterator[Remark]:
     if any(case.step_time for case in inputs.profiled):
         yield from by_case(
-            (_remark(case, inputs.policy) for case in inputs.profiled), phrase("No worse than the parent")
+            (of_the_worst_kind(case, lambda own: _remark(own, inputs.policy)) for case in inputs.profiled),
+            phrase("No worse than the parent"),
         )
     elif inputs.policy.settings.module:
         yield absent(

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
+from msgspec.structs import replace
+
 from tracepipe.analysis.compare.comparison import CaseComparison
 from tracepipe.analysis.gate.control import controlled
 from tracepipe.analysis.gate.inputs import Inputs, Timings, absent, by_case, measurements, one_sided
@@ -105,12 +107,38 @@ def _kernel_finding(case: CaseComparison, inputs: Inputs) -> Remark | None:
         return one_sided(case.case, in_base=in_base, in_head=in_head)
     if case.base_us is None or case.head_us is None or case.is_blocked:
         return Remark("inconclusive", case.case, case.reason)
-    # Host time, unlike a device's, follows the machine's speed.
-    judged = controlled(case, case, inputs.policy) if case.is_host_time else case
-    finding = _slowdown(case.case, judged, before_and_after(case.base_us, case.head_us), inputs.policy)
+
+    def remark(own: CaseComparison) -> Remark | None:
+        # Host time, unlike a device's, follows the machine's speed.
+        judged = controlled(own, own, inputs.policy) if own.is_host_time else own
+        return _slowdown(
+            own.case, judged, before_and_after(own.base_us or 0, own.head_us or 0), inputs.policy
+        )
+
+    finding = of_the_worst_kind(case, remark)
     # Whole runs of different lengths: the shorter would read as faster.
     uneven = [c for c in case.caveats if c.code == Comparing.DIFFERENT_UNIT_COUNTS and c.warns]
     return finding or (Remark("inconclusive", case.case, uneven[0].message) if uneven else None)
+
+
+def of_the_worst_kind(
+    case: CaseComparison, remark: Callable[[CaseComparison], Remark | None]
+) -> Remark | None:
+    """A case of several kinds of step passes only if each of them does."""
+    if not case.deciding_kinds or case.is_blocked:
+        return remark(case)
+    remarks = [
+        replace(
+            found, message=phrase("Steps of the kind “{kind}”: {message}", kind=name, message=found.message)
+        )
+        for name, own in case.deciding_kinds.items()
+        if (found := remark(own))
+    ]
+    return min(
+        remarks,
+        key=lambda r: (r.result != "fail", r.result != "inconclusive", bool(r.follows)),
+        default=None,
+    )
 
 
 def objection(judged: Judged[Any], case: str, policy: Policy) -> tuple[Outcome, str] | None:

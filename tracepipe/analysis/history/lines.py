@@ -209,7 +209,7 @@ def _caveats(
     profiled = [measured[run.run_id] for run in runs if run.run_id in measured]
     problems = [p for run in runs for p in run.all_problems if p.is_passed_on]
     for run in profiled:
-        problems += run_caveats(run, choose_basis([run], settings))
+        problems += run_caveats(run)
     # A median ignores a slow first step, and the other metrics ignore overlap.
     idle = {
         Comparing.SLOW_FIRST_STEP,

@@ -85,7 +85,12 @@ def measure_cells(digests: Digests, grid: Grid, settings: Settings) -> dict[Plac
     for place, found in measured.items():
         index, basis = int(place[1] != grid.backends[0]), _basis(place, grid, measured, settings)
         cells[place] = _with_figures(
-            cells[place], Side(index, repeats_of(found, basis, index, settings)), basis
+            cells[place],
+            Side(
+                index,
+                repeats_of(found, [basis.cost(run, index) for run in found], (), basis, index, settings),
+            ),
+            basis,
         )
     return cells
 

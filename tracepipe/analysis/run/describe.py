@@ -11,7 +11,7 @@ from msgspec.structs import asdict, replace
 from tracepipe.analysis.figures.pipes import busiest_pipe
 from tracepipe.analysis.figures.problems import CANNOT_TELL
 from tracepipe.analysis.figures.timeline import check_ranks, load_timelines, ranks_of
-from tracepipe.analysis.figures.units import is_host_bound
+from tracepipe.analysis.figures.units import is_host_bound, time_of, unknown_kind
 from tracepipe.analysis.findings.diagnose import diagnose
 from tracepipe.analysis.findings.subject import Subject
 from tracepipe.analysis.fusion import check_expectation, parse_expectation
@@ -41,6 +41,7 @@ def describe(
     fusion_patterns: Sequence[Path] = (),
     chip: str | None = None,
     module: str | None = None,
+    step_kind: str | None = None,
     timelines: int = 0,
     ranks: Sequence[int] = (),
 ) -> d.Description:
@@ -51,9 +52,12 @@ def describe(
         named_chip(chip)
     scope = Scope(module=module, fusion_patterns=tuple(fusion_patterns))
     digests = load_digests(store, selection.runs, scope, for_a_page=bool(timelines))
+    known = [kind.name for digest in digests.values() for kind in digest.kinds]
+    if step_kind and step_kind.casefold() not in map(str.casefold, known):
+        raise unknown_kind(step_kind, known)
     runs = []
     for run in selection.runs:
-        described = describe_run(run, digests.get(run.run_id), scope, chip, expected)
+        described = describe_run(run, digests.get(run.run_id), scope, chip, expected, step_kind)
         runs.append(
             replace(described, problems=(*described.problems, *problems.read_by_an_older_release(run, store)))
         )
@@ -70,6 +74,7 @@ def describe_run(
     scope: Scope,
     chip: str | None = None,
     expected: Mapping[str, int] | None = None,
+    step_kind: str | None = None,
 ) -> d.RunDescription:
     filing = run.filing
     sources = tuple(d.Source(c.rank, c.source, c.source_file, c.path) for c in run.captures)
@@ -78,17 +83,39 @@ def describe_run(
         *named, sources, run.all_problems, run.environment, run.measurement, missing_ranks=run.missing_ranks
     )
     if digest and digest.totals:
-        kernel_us = digest.units.mean_ns / digest.units.devices / 1000 if digest.units else 0
-        subject = Subject(run, digest, kernel_us, chip, scope.fusion_patterns)
-        described = _with_modules(_with_step(_with_totals(described, subject), subject), subject)
+        kinds = [
+            kind for kind in digest.kinds if not step_kind or kind.name.casefold() == step_kind.casefold()
+        ]
+        subjects = [Subject(run, digest, kind, chip, scope.fusion_patterns) for kind in kinds or digest.kinds]
+        totals = _with_totals(described, subjects[0])
+        each = [_with_modules(_with_step(totals, subject), subject) for subject in subjects]
+        step_kinds = tuple(
+            _kind(s, own) for s, own in zip(subjects, each, strict=True) if s.kind.cost.figures
+        )
+        described = replace(each[0], step_kinds=step_kinds)
         if expected is not None:
-            described = replace(described, expectation=check_expectation(expected, _unit_launches(digest)))
+            described = replace(
+                described, expectation=check_expectation(expected, _unit_launches(subjects[0]))
+            )
     if scope.module:
         said = (only_a_part(scope.module), *described.problems)
         return replace(
             described, problems=said, not_checked=(), peak_memory_bytes=None, host=None, memory=None
         )
     return described
+
+
+def _kind(subject: Subject, own: d.RunDescription) -> d.KindDescription:
+    kind = subject.kind
+    assert kind.cost.figures
+    return d.KindDescription(
+        *(kind.name, kind.steps, kind.cost.figures.kernel_time_us, own.step_us, kind.tokens, kind.requests),
+        share=time_of(kind) / (sum(map(time_of, subject.digest.kinds)) or 1),
+        budget=own.budget,
+        findings=own.findings,
+        modules=own.modules,
+        detail=own,
+    )
 
 
 def _as_listed(run: Run) -> list[str | int]:
@@ -167,10 +194,11 @@ def _uncaptured_ranks(run: Run, digest: Digest) -> tuple[int, ...]:
     return tuple(sorted({*run.missing_ranks, *range(members)} - captured))
 
 
-def _unit_launches(digest: Digest) -> Mapping[str, float]:
+def _unit_launches(subject: Subject) -> Mapping[str, float]:
     """Per device, so that ranks do not multiply what one iteration launches."""
+    digest = subject.digest
     devices = digest.units.devices if digest.units else 1
-    calls = {spent.signature: spent.calls for spent in digest.kinds[0].cost.kernels}
+    calls = {spent.signature: spent.calls for spent in subject.kind.cost.kernels}
     launches: dict[str, float] = defaultdict(float)
     for kernel in digest.signatures:
         launches[kernel.op_type] += calls.get(kernel.signature, 0) / devices

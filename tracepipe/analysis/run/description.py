@@ -52,6 +52,25 @@ class FusionSummary(Struct, frozen=True):
     passes: Mapping[str, int]
 
 
+class KindDescription(Struct, frozen=True):
+    """The average step of a kind. `share` is that of all its steps in the run's time."""
+
+    NOT_IN_JSON: ClassVar = ("detail",)
+
+    name: str
+    steps: float
+    kernel_time_us: float
+    step_us: float | None
+    tokens: float | None
+    requests: float | None
+    share: float
+    budget: tuple[Budget, ...]
+    findings: tuple[Finding, ...]
+    modules: tuple[ModuleTime, ...]
+    # The run as it would be described if this kind led.
+    detail: RunDescription
+
+
 class RunDescription(Struct, frozen=True):
     NOT_IN_JSON: ClassVar = ("module_tree", "timeline")
 
@@ -65,6 +84,8 @@ class RunDescription(Struct, frozen=True):
     problems: tuple[Problem, ...]
     environment: Mapping[str, str]
     measurement: Measurement | None
+    # Costliest first. What follows per unit is of the first.
+    step_kinds: tuple[KindDescription, ...] = ()
     # Per unit. The step time is the slowest rank's, and the findings come largest first.
     step_us: float | None = None
     budget: tuple[Budget, ...] = ()

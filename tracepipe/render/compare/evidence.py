@@ -45,7 +45,7 @@ def repeats(view: CaseView, _: Translator) -> Iterator[Block]:
         "repeats", sides=sides, change=case.change, interval=case.interval, tone=tone, threshold=threshold
     )
     lead = _("A point is one run's median. Steps within a run are not samples.")
-    yield Section(_("Every repeat"), [chart], lead, ["summary/units", "step/figures"], half=True)
+    yield Section(_("Every repeat"), [chart], lead, ["summary/units", "step/kinds"], half=True)
 
 
 def by_core(view: CaseView, _: Translator) -> Iterator[Block]:
@@ -117,7 +117,7 @@ def other_figures(view: CaseView, _: Translator) -> Iterator[Block]:
         _("Other figures, summed over ranks") if is_summed else _("Other figures"),
         [Table(header, rows, whole=True, sortable=False, unlike_rows=True)],
         _("Medians over the repeats. They take no part in the verdict."),
-        ["step/figures", "run/host_work", "step/kernels"],
+        ["step/kinds", "run/host_work", "step/kernels"],
         weight="main" if view.is_alone else "aside",
         half=True,
     )

@@ -136,7 +136,7 @@ def overview(cases: Sequence[CaseComparison], _: Translator) -> Section:
     ]
     lead = _("Worst first. Each name leads to its case.")
     table = Table(header, rows, whole=True, widest=72)
-    return Section(_("Overview"), [table], lead, ["step/figures"], "overview")
+    return Section(_("Overview"), [table], lead, ["step/kinds"], "overview")
 
 
 def _slower_steps(result: Comparison) -> int:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from statistics import median
 
 from tracepipe.analysis.compare.operator_rows import OperatorRow
 from tracepipe.analysis.compare.sample import Side, Sides, attributed
@@ -24,8 +23,8 @@ def missing_time(
     # A base that lost rows is no yardstick, even for a gain.
     stands = judgement.verdict == "slower"
     yield from attributed(sides, (base, [p.harmless() if stands and p not in base else p for p in head]))
-    for side, other, if_slower in zip(sides, sides[::-1], ("faster", "slower"), strict=True):
-        for problem in (*_untimed(side, operators, judgement), *_cut_step(side, other, basis)):
+    for side, if_slower in zip(sides, ("faster", "slower"), strict=True):
+        for problem in _untimed(side, operators, judgement):
             yield side.says(problem.harmless() if judgement.verdict == if_slower else problem)
     if basis.per_unit:
         yield from _outside_units(sides, judgement)
@@ -53,18 +52,6 @@ def _untimed(side: Side, operators: Sequence[OperatorRow], judgement: Judgement)
         yield Comparing.ZERO_DURATIONS.problem(message)
 
 
-def _cut_step(side: Side, other: Side, basis: Basis) -> Iterator[Problem]:
-    """With few steps, one that the capture began or ended within pulls the median down."""
-    own, theirs = (median(run.typical.kernel_count for run in each.runs) for each in (side, other))
-    is_short = own < theirs == side.typical(lambda units: units.fullest_count)
-    if basis.per_unit and is_short and any(run.shape.is_cut for run in side.runs):
-        message = phrase(
-            "Its first or last step lacks kernels that every other step has, so rows may be lost. "
-            "Capture more steps, or use --skip-steps."
-        )
-        yield Comparing.PARTIAL_STEP.problem(message)
-
-
 def _outside_units(sides: Sides, judgement: Judgement) -> Iterator[Problem]:
     """This is mostly set-up. But work that lost its step id, or left the loop, would read as a speed-up."""
     base, head = (side.typical(lambda units: units.outside_ns / (units.total_ns or 1)) for side in sides)
@@ -75,5 +62,7 @@ def _outside_units(sides: Sides, judgement: Judgement) -> Iterator[Problem]:
             base=base,
             head=head,
         )
-        decides = head - base > _MUCH_OUTSIDE and judgement.verdict == "faster"
+        # Around the passes that were found lie only those which the capture cut.
+        has_passes = all(run.shape.has_passes for side in sides for run in side.runs)
+        decides = head - base > _MUCH_OUTSIDE and judgement.verdict == "faster" and not has_passes
         yield Comparing.OUTSIDE_UNITS.problem(message, harmless=not decides)

@@ -90,7 +90,7 @@ def _uncounted(counts: str, each: Judgement, total: Judgement, *, agree: bool) -
 
 
 def _total_differs(sample: Sample, sides: Sides, each: Judgement, total: Judgement) -> Iterator[Problem]:
-    """For sides with as many units. Steps are facts, so there a total that differs is only pointed out."""
+    """For sides with as many units. Where the user chose the unit, a total that differs is only pointed out."""
     is_guess = (sample.basis.unit, sample.settings.unit) == ("iteration", "auto")
     is_same_rest = len({side.typical(lambda units: units.outside_count) for side in sides}) == 1
     if is_guess and sample.settings.metric == "span" and not is_same_rest:
@@ -116,7 +116,7 @@ def _total_differs(sample: Sample, sides: Sides, each: Judgement, total: Judgeme
         yield Comparing.CHANGED_OUTSIDE_UNITS.problem(message)
     else:
         message = phrase(
-            "The whole run changed by {total:+.1%}, but its typical step or iteration by {each:+.1%}. "
+            "The whole run changed by {total:+.1%}, but its average iteration by {each:+.1%}. "
             "--unit run shows where.",
             **facts,
         )

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import partial
 
 from tracepipe.analysis.findings.finding import Finding, Unchecked
 from tracepipe.analysis.findings.idle import costliest_calls, has_causes, longest_gap, may_be_start_up
+from tracepipe.analysis.findings.stalls import in_a_step, stalls_of
 from tracepipe.analysis.findings.subject import (
     Subject,
     sharing,
@@ -45,12 +47,14 @@ def find(subject: Subject) -> Iterator[Finding | Unchecked]:
             "host_bound", phrase("The capture has no start times. Ingest the profiler's own kernel table.")
         )
         return
-    worst = max(subject.budgets, key=_cost)
+    worst = max(subject.budgets, key=partial(_cost, subject))
     gaps = worst.gaps or 0
-    if not has_causes(subject) and worst.idle_us <= _DEVICE_GAP_US * gaps:
+    idle_us = worst.idle_us - _stalled(subject, worst)
+    if not has_causes(subject) and idle_us <= _DEVICE_GAP_US * gaps:
         return
-    is_pause = bool(gaps) and worst.idle_us > _SMALL_GAP_US * gaps
-    facts = {"time": duration(_cost(worst))}
+    longest_us = (worst.longest_gap_us or 0) - _stalled(subject, worst)
+    is_pause = bool(gaps) and (idle_us > _SMALL_GAP_US * gaps or longest_us > max(_SMALL_GAP_US, idle_us / 2))
+    facts = {"time": duration(_cost(subject, worst))}
     if subject.platform == "cpu":
         title = phrase("The program spends {time} {per} outside operators.", per=subject.per, **facts)
     elif has_causes(subject):
@@ -69,20 +73,31 @@ def find(subject: Subject) -> Iterator[Finding | Unchecked]:
         "host_bound",
         title,
         _FIND_THE_PAUSE if is_pause else _LAUNCH_LESS[subject.platform],
-        _cost(worst),
-        ranks=sharing((budget.rank, _cost(budget)) for budget in subject.budgets),
+        _cost(subject, worst),
+        ranks=sharing((budget.rank, _cost(subject, budget)) for budget in subject.budgets),
         evidence=(*_evidence(subject, worst), *may_be_start_up(subject)),
         place=longest_gap(subject, worst, *_CAUSES),
     )
 
 
-def _cost(budget: Budget) -> float:
-    return budget.idle_of(*_CAUSES)
+def _cost(subject: Subject, budget: Budget) -> float:
+    return max(0.0, budget.idle_of(*_CAUSES) - _stalled(subject, budget))
+
+
+def _stalled(subject: Subject, budget: Budget) -> float:
+    """A stall is a finding of its own."""
+    return sum(
+        in_a_step(s, subject) for s in stalls_of(subject, budget) if s.cause is None or s.cause in _CAUSES
+    )
 
 
 def _evidence(subject: Subject, worst: Budget) -> Iterator[str]:
     device = worst if worst.gaps else max(subject.budgets, key=lambda budget: budget.gaps or 0)
-    if device.gaps and device.gaps >= 2:
+    if any(stalls_of(subject, device)):
+        yield phrase("The stalls are not counted here.")
+    elif (device.longest_gap_us or 0) > max(_SMALL_GAP_US, device.idle_us / 2):
+        yield phrase("One gap of {time} holds most of it.", time=duration(device.longest_gap_us or 0))
+    elif device.gaps and device.gaps >= 2:
         yield phrase(
             "All the idle time, {total}, lies in about {count:,.0f} gaps of {time} on average.",
             total=duration(device.idle_us),

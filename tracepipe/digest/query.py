@@ -8,6 +8,7 @@ from contextlib import contextmanager
 
 import duckdb
 
+from tracepipe.digest.summaries import define_summarised_steps
 from tracepipe.errors import TracepipeError
 from tracepipe.queries import needs_of, queries_in, query_text
 from tracepipe.records import Run
@@ -17,6 +18,7 @@ from tracepipe.store.views import PUBLIC_TABLES, open_views
 VIEWS = ", ".join(
     (
         *("runs", "kernels", "kernel_paths", "collectives", "tasks", "captures", "problems", "measurements"),
+        "step_times",
         *PUBLIC_TABLES,
     )
 )
@@ -35,7 +37,10 @@ def run_query(store: Catalog, runs: Sequence[Run], text: str) -> Iterator[duckdb
             f"There is no query named {name!r}. Give SQL, or one of: {', '.join(queries_in(''))}."
         )
     with open_views(store, runs) as db:
-        db.define(*needs)
+        captures = {capture.capture_id: capture for run in runs for capture in run.all_captures}
+        db.makers["summarised_steps"] = lambda db: define_summarised_steps(db, store, list(captures.values()))
+        # It takes a pass over all rows, so it is made only for SQL that names it.
+        db.define(*needs, *["views/step_times"] * ("step_times" in text.lower()))
         try:
             result = db.execute(text)
             if result is None or result.description is None:

@@ -1,0 +1,73 @@
+-- Purpose: every step with its kind and its size, and how much it counts. Nothing is left out but warm-up.
+-- Rows: a unit of a device that is compared. A rank that lists no kernels has the vendor's own steps, in which copies
+--   are idle time.
+-- Columns: those of `turns`; kept_ns, its kernel time; step_kind; is_cut, for a step that the capture began or ended in;
+--   tokens, requests and cached, as in `phases`; size, equal for steps within about 2% of each other in those;
+--   is_warm_up; is_timed, false for a step that has no gap after it and is like those that have; lent_ns, the usual gap,
+--   which any other step without one is given; request_wait_ns, an unusual gap before a prefill; is_typical, the one step
+--   of its kind that is drawn; deviation, of its kernel time from that of its size. Times in nanoseconds.
+-- Needs: summary/turns, summary/phases, sorted_steps
+WITH own AS (
+  SELECT t.* EXCLUDE (capture, device, unit), capture, device, unit, unit_kind, repetitions, kept_ns, false AS is_vendors,
+    coalesce(phase, step_kind, 'step') AS step_kind, coalesce(is_cut, false) AS is_cut, tokens, requests, cached
+  FROM units
+  LEFT JOIN turns AS t USING (capture, device, unit)
+  LEFT JOIN phases USING (capture, device, unit)
+  LEFT JOIN sorted_steps USING (capture, device, unit)
+  WHERE is_compared
+  UNION ALL BY NAME
+  SELECT capture, coalesce(device, -1)::INTEGER AS device, coalesce(step, 0) AS unit, 'step' AS unit_kind, 1 AS repetitions,
+    true AS is_vendors, 'step' AS step_kind, false AS is_cut, computing_ns + exposed_ns + free_ns AS step_ns,
+    computing_ns AS compute_ns, exposed_ns AS communication_ns, 0 AS copy_ns, free_ns AS idle_ns, 0 AS pause_ns,
+    step IS NOT DISTINCT FROM max(step) OVER lane AS is_open
+  FROM stored_vendor_steps JOIN batch USING (capture_id) ANTI JOIN lanes USING (capture) CROSS JOIN scope
+  WHERE computing_ns + exposed_ns + free_ns > 0
+  WINDOW lane AS (PARTITION BY capture, device)
+  QUALIFY row_number() OVER (lane ORDER BY step) > skip_steps
+),
+sized AS (
+  SELECT *, round(ln(tokens) / 0.02) AS tokens_bin,
+    CASE WHEN tokens > 0 THEN hash(tokens_bin, round(ln(requests) / 0.1), round(ln(cached) / 0.05)) END AS size,
+    kept_ns / repetitions AS each_kernel_ns, step_ns / repetitions AS each_step_ns
+  FROM own
+),
+usual AS (
+  SELECT capture, device, step_kind, tokens_bin,
+    greatest(1.1 * median(each_kernel_ns), median(each_kernel_ns) + 5 * mad(each_kernel_ns)) AS slow_kernel_ns,
+    greatest(1.1 * median(each_step_ns), median(each_step_ns) + 5 * mad(each_step_ns)) AS slow_step_ns
+  FROM sized
+  GROUP BY ALL
+  HAVING count(*) >= 3
+),
+-- Warm-up is the slow steps with which a kind begins, and at most a third of it.
+warmed AS (
+  SELECT s.*,
+    bool_and(coalesce(each_kernel_ns > slow_kernel_ns OR each_step_ns > slow_step_ns, false)) OVER (alike ORDER BY unit)
+      AND 3 * row_number() OVER (alike ORDER BY unit) <= count(*) OVER alike AS is_warm_up
+  FROM sized AS s
+  LEFT JOIN usual AS u ON u.capture = s.capture AND u.device = s.device AND u.step_kind = s.step_kind
+    AND u.tokens_bin IS NOT DISTINCT FROM s.tokens_bin
+  WINDOW alike AS (PARTITION BY s.capture, s.device, s.step_kind)
+),
+closed AS (
+  SELECT *,
+    coalesce(median(CASE WHEN NOT is_warm_up THEN closing_gap_ns END) OVER (PARTITION BY capture, device), 0) AS usual_gap_ns,
+    avg(CASE WHEN NOT is_open THEN coalesce(span_ns, 0) / repetitions END) OVER same_size AS closed_span_ns,
+    step_ns IS NOT NULL AND NOT coalesce(
+      is_open AND abs(coalesce(span_ns, 0) / repetitions - closed_span_ns) <= 0.1 * closed_span_ns, false
+    ) AS is_timed,
+    each_kernel_ns / nullif(avg(each_kernel_ns) OVER same_size, 0) - 1 AS deviation,
+    lead(step_kind) OVER (PARTITION BY capture, device ORDER BY unit) AS next_kind
+  FROM warmed
+  WINDOW same_size AS (PARTITION BY capture, device, step_kind, size, is_warm_up)
+)
+SELECT * EXCLUDE (tokens_bin, each_kernel_ns, each_step_ns, usual_gap_ns, closed_span_ns, next_kind),
+  CASE WHEN is_open THEN usual_gap_ns ELSE 0 END AS lent_ns,
+  -- A server with nothing to do waits for a request, which is the input's doing.
+  CASE WHEN next_kind = 'prefill' AND closing_gap_ns > greatest(10 * usual_gap_ns, 5e6) THEN closing_gap_ns ELSE 0 END
+    AS request_wait_ns,
+  NOT is_vendors AND NOT is_warm_up AND (is_open IS FALSE OR bool_and(is_open IS NOT FALSE) OVER counted)
+    AND row_number() OVER (alike ORDER BY each_step_ns, each_kernel_ns, unit) = (count(*) OVER alike + 1) // 2 AS is_typical
+FROM closed
+WINDOW counted AS (PARTITION BY capture, device, step_kind, is_warm_up),
+  alike AS (PARTITION BY capture, device, step_kind, is_warm_up, is_open IS NOT FALSE)

@@ -1,0 +1,91 @@
+"""Steps that have no counterpart on the other side must not be able to change the answer."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from tracepipe.analysis.compare.kinds import PairedKind
+from tracepipe.analysis.compare.sample import Sample
+from tracepipe.analysis.stats.verdict import Judgement
+from tracepipe.phrases import phrase
+from tracepipe.problems import Comparing, Problem
+
+# Of a side's time, and of a kind's. What is left of less still shows how the rest would do.
+_MUCH_OF_A_SIDE = 0.2
+_MUCH_OF_A_KIND = 0.5
+# Steps whose kernel time varies by more than this around their mean are not one piece of work.
+_UNLIKE = 0.25
+
+
+def unmatched_steps(sample: Sample, judgement: Judgement) -> Iterator[Problem]:
+    """A slowdown in what was compared stands, whatever the rest would show."""
+    stands = judgement.verdict == "slower" and any(kind.costs for kind in sample.kinds)
+    for kind in sample.kinds:
+        if not kind.costs:
+            yield (
+                _not_compared(kind).harmless()
+                if stands or kind.is_cut or not kind.matters
+                else _not_compared(kind)
+            )
+        elif max(kind.left_out) > 0:
+            yield _sizes_left_out(kind, stands=stands)
+        elif _is_of_unknown_sizes(kind):
+            message = phrase(
+                "Its steps differ widely in length, their sizes are not recorded, and the sides hold different numbers "
+                "of them. So a change may be the input's doing. Capture with shapes (Level1), or run the same input."
+            )
+            yield Comparing.UNKNOWN_SIZES.problem(message)
+
+
+def _not_compared(kind: PairedKind) -> Problem:
+    facts = {"kind": kind.name, "share": max(kind.shares)}
+    if kind.is_cut:
+        message = phrase(
+            "A first or last step lacks kernels that the others have, so the capture seems to have cut it. "
+            "It takes {share:.0%} of the time and is not compared.",
+            share=facts["share"],
+        )
+        return Comparing.PARTIAL_STEP.problem(message)
+    if all(kind.steps):
+        message = phrase(
+            "The steps of the kind “{kind}” are of quite different sizes on the two sides, so {share:.0%} of the time "
+            "is not compared. Run both sides on inputs of like length.",
+            **facts,
+        )
+    elif kind.steps[0]:
+        message = phrase(
+            "Only the base has steps of the kind “{kind}”, so {share:.0%} of its time is not compared. "
+            "Capture them on both sides, or compare one kind with --step-kind.",
+            **facts,
+        )
+    else:
+        message = phrase(
+            "Only the head has steps of the kind “{kind}”, so {share:.0%} of its time is not compared. "
+            "Capture them on both sides, or compare one kind with --step-kind.",
+            **facts,
+        )
+    return Comparing.UNMATCHED_STEPS.problem(message)
+
+
+def _sizes_left_out(kind: PairedKind, *, stands: bool) -> Problem:
+    message = phrase(
+        "Steps of the kind “{kind}” whose size the other side never comes near are left out: {base:.0%} of the base's "
+        "time and {head:.0%} of the head's. Run both sides on inputs of like length to compare them.",
+        kind=kind.name,
+        base=kind.left_out[0],
+        head=kind.left_out[1],
+    )
+    is_much = kind.matters and any(
+        left_out > min(_MUCH_OF_A_SIDE, _MUCH_OF_A_KIND * share)
+        for left_out, share in zip(kind.left_out, kind.shares, strict=True)
+    )
+    return Comparing.UNMATCHED_STEPS.problem(message, harmless=stands or not is_much)
+
+
+def _is_of_unknown_sizes(kind: PairedKind) -> bool:
+    sides = [[own for own in side if own] for side in kind.kinds]
+    return (
+        kind.matters
+        and len({own.steps for side in sides for own in side}) > 1
+        and all(own.spread > _UNLIKE and not own.sizes for side in sides for own in side)
+    )

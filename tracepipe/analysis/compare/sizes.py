@@ -1,0 +1,174 @@
+"""What a kind of step costs on each side at equal sizes: matched where sizes match, else read off a side's curve."""
+
+from __future__ import annotations
+
+import bisect
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from tracepipe.analysis.figures.costs import resized
+from tracepipe.digest.model import Cost, Size, StepKind
+
+# Sizes this close are the same. One this near the end of the other side's curve is compared at that end.
+_SAME, _NEAR = 1.01, 1.25
+# Between two sizes further apart than this, a curve is no more than a guess.
+_WIDEST = 5.0
+# Tokens, requests and cached tokens.
+_Point = tuple[float, float, float]
+# A size with the number of its run, and its weight.
+_Weights = list[tuple[float, int, Size]]
+
+
+class AtEqualSizes(Struct, frozen=True):
+    """For each side, the cost in each run, and the share of its time at sizes that the other side never comes near."""
+
+    costs: Sequence[Sequence[Cost]]
+    left_out: tuple[float, float]
+    # The share of the base's steps that was compared.
+    kept: float
+
+
+class _Curve:
+    """The sizes of some runs. Tokens decide which are near; requests and the cache choose among equal tokens."""
+
+    def __init__(self, runs: Sequence[tuple[int, StepKind]]) -> None:
+        by_tokens = defaultdict(list)
+        for run, kind in runs:
+            for size in kind.sizes:
+                by_tokens[size.tokens].append((run, size))
+        self._tokens, self._sizes = sorted(by_tokens), by_tokens
+        cached = [size.cached for _, kind in runs for size in kind.sizes if size.cached]
+        self.low = (self._tokens[0], 0.0, min(cached, default=0.0))
+        self.high = (self._tokens[-1], math.inf, max(cached, default=math.inf))
+
+    def reach(self, point: _Point) -> _Point | None:
+        """The nearest point at which the curve can be read, if that is near."""
+        tokens, requests, cached = (
+            min(max(at, low), high) for at, low, high in zip(point, self.low, self.high, strict=True)
+        )
+        below, above = self._around(tokens)
+        if above > _WIDEST * below:
+            tokens = min(below, above, key=lambda end: _ratio(end, tokens))
+        is_near = _ratio(tokens, point[0]) <= _NEAR and (not point[2] or _ratio(cached, point[2]) <= _NEAR)
+        return (tokens, requests, cached if point[2] else 0.0) if is_near else None
+
+    def holds(self, point: _Point) -> bool:
+        """Whether it can be read there without moving."""
+        reached = self.reach(point)
+        return bool(reached and all(_ratio(a, b) <= _SAME for a, b in zip(reached, point, strict=True) if b))
+
+    def has(self, point: _Point) -> bool:
+        return self.holds(point) and any(_ratio(end, point[0]) <= _SAME for end in self._around(point[0]))
+
+    def at(self, point: _Point) -> _Weights:
+        below, above = self._around(point[0])
+        nearest = min(below, above, key=lambda end: _ratio(end, point[0]))
+        if _ratio(nearest, point[0]) <= _SAME:
+            return _among(self._sizes[nearest], point, 1)
+        left, right = _among(self._sizes[below], point, 1), _among(self._sizes[above], point, 1)
+        share = (point[0] - below) / (above - below)
+        low_us, high_us = _kernel_us(left), _kernel_us(right)
+        if high_us > low_us > 0:
+            # Cost bends upwards, so a straight line and a power law both lie above it. The lower is the nearer.
+            bent_us = low_us * (high_us / low_us) ** (math.log(point[0] / below) / math.log(above / below))
+            share = min(share, (bent_us - low_us) / (high_us - low_us))
+        return _scaled(left, 1 - share) + _scaled(right, share)
+
+    def _around(self, tokens: float) -> tuple[float, float]:
+        at = bisect.bisect_left(self._tokens, tokens)
+        above = self._tokens[min(at, len(self._tokens) - 1)]
+        return (above if above <= tokens or not at else self._tokens[at - 1]), above
+
+
+def at_equal_sizes(base: Sequence[StepKind], head: Sequence[StepKind]) -> AtEqualSizes | None:
+    """What the base's mix of sizes costs in each run. None if the sides have no sizes near each other."""
+    curves = [_Curve(list(enumerate(side))) for side in (base, head)]
+    targets: dict[_Point, float] = defaultdict(float)
+    left_out = [0.0, 0.0]
+    for index, side in enumerate((base, head)):
+        whole_us = sum(_time_us(size) for kind in side for size in kind.sizes)
+        for size in (size for kind in side for size in kind.sizes):
+            point = curves[1 - index].reach(_point(size))
+            if not (point and curves[index].holds(point)):
+                left_out[index] += _time_us(size) / (whole_us or 1)
+            elif not index:
+                targets[point] += size.steps
+    if not (steps := sum(targets.values())):
+        return None
+    mix = {point: count / steps for point, count in targets.items()}
+    costs = [_costs(side, curve, mix) for side, curve in zip((base, head), curves, strict=True)]
+    return AtEqualSizes(
+        costs, (left_out[0], left_out[1]), steps / sum(s.steps for kind in base for s in kind.sizes)
+    )
+
+
+def _costs(runs: Sequence[StepKind], pooled: _Curve, mix: dict[_Point, float]) -> list[Cost]:
+    curves = [_Curve([(run, kind)]) for run, kind in enumerate(runs)]
+    if all(curve.has(point) for curve in curves for point in mix):
+        return [_cost(kind, _read(curve, mix)) for kind, curve in zip(runs, curves, strict=True)]
+    # One run has too few sizes for a curve. So the side's runs share one, and each keeps its own pace along it.
+    paces = [_pace(run, runs) for run in range(len(runs))]
+    weights = [(weight / paces[run], run, size) for weight, run, size in _read(pooled, mix)]
+    return [_cost(kind, _scaled(weights, pace)) for kind, pace in zip(runs, paces, strict=True)]
+
+
+def _pace(run: int, runs: Sequence[StepKind]) -> float:
+    """A run's time over its side's, from how it lies to the curve of the others."""
+    if len(runs) == 1:
+        return 1.0
+    others = _Curve([(at, kind) for at, kind in enumerate(runs) if at != run])
+    shared = [size for size in runs[run].sizes if others.holds(_point(size))]
+    theirs = sum(size.steps * _kernel_us(others.at(_point(size))) for size in shared)
+    return float((sum(map(_time_us, shared)) / theirs) ** (1 - 1 / len(runs))) if theirs else 1.0
+
+
+def _cost(kind: StepKind, weights: _Weights) -> Cost:
+    steps = sum(size.steps for size in kind.sizes)
+    sums: dict[int, tuple[float, Cost]] = {}
+    for weight, _, size in weights:
+        sums[id(size)] = (weight + sums.get(id(size), (0.0,))[0], size.cost)
+    return resized(kind.cost, [(size.steps / steps, size.cost) for size in kind.sizes], list(sums.values()))
+
+
+def _read(curve: _Curve, mix: dict[_Point, float]) -> _Weights:
+    return [each for point, share in mix.items() for each in _scaled(curve.at(point), share)]
+
+
+def _among(sizes: Sequence[tuple[int, Size]], point: _Point, axis: int) -> _Weights:
+    """Between the neighbours on the axis of requests, and then on that of the cache."""
+    if axis == len(point) or len(sizes) == 1:
+        steps = sum(size.steps for _, size in sizes)
+        return [(size.steps / steps, run, size) for run, size in sizes]
+    groups = defaultdict(list)
+    for run, size in sizes:
+        groups[_point(size)[axis]].append((run, size))
+    below = max((at for at in groups if at <= point[axis]), default=min(groups))
+    above = min((at for at in groups if at >= point[axis]), default=max(groups))
+    share = (point[axis] - below) / (above - below) if above > below else 0.0
+    ends = ((below, 1 - share), (above, share))
+    return [
+        each for at, weight in ends if weight for each in _scaled(_among(groups[at], point, axis + 1), weight)
+    ]
+
+
+def _point(size: Size) -> _Point:
+    return size.tokens, size.requests or 0.0, size.cached or 0.0
+
+
+def _ratio(one: float, other: float) -> float:
+    return max(one, other) / (min(one, other) or math.ulp(0))
+
+
+def _scaled(weights: _Weights, by: float) -> _Weights:
+    return [(weight * by, run, size) for weight, run, size in weights]
+
+
+def _kernel_us(weights: _Weights) -> float:
+    return sum(weight * size.cost.figures.kernel_time_us for weight, _, size in weights if size.cost.figures)
+
+
+def _time_us(size: Size) -> float:
+    return _kernel_us([(size.steps, 0, size)])

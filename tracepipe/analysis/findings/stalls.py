@@ -1,0 +1,44 @@
+"""Stalls in words and figures, for the rule that reports them and for those that must not count them again."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+from statistics import fmean, median
+
+from tracepipe.analysis.findings.subject import Subject
+from tracepipe.digest.model import Budget, Stall
+from tracepipe.phrases import duration, listing, phrase
+
+
+def stalls_of(subject: Subject, budget: Budget) -> Iterator[Stall]:
+    return (
+        s for s in subject.digest.stalls if (s.capture_id, s.device) == (budget.capture_id, budget.device)
+    )
+
+
+def in_a_step(stall: Stall, subject: Subject) -> float:
+    """What it adds to the average step of the subject's kind."""
+    own = (
+        us for kind, us in zip(stall.step_kinds, stall.stalls_us, strict=True) if kind == subject.kind.name
+    )
+    return sum(own) / subject.kind.steps
+
+
+def in_words(stall: Stall) -> str:
+    """Its length and its period."""
+    time, periods = duration(fmean(stall.stalls_us)), [b - a for a, b in itertools.pairwise(stall.units)]
+    if not periods:
+        return phrase("The device stands still for {time} in step {step}.", time=time, step=stall.units[0])
+    if max(periods) - min(periods) <= median(periods) / 4 and min(periods) > 1:
+        return phrase(
+            "The device stands still for {time} every {period:.0f} steps, {count} times in all.",
+            time=time,
+            period=median(periods),
+            count=len(stall.units),
+        )
+    return phrase(
+        "The device stands still for {time} on average in the steps {steps}.",
+        time=time,
+        steps=listing(stall.units, 6),
+    )

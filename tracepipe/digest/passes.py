@@ -1,0 +1,125 @@
+"""Finds the passes of a model among a device's kernels, where the profiler numbered no steps.
+
+Attention runs once a layer, so it cuts the kernels into stretches. A pass begins in a stretch with an embedding or
+a sampler; failing those, where a weaker cue recurs every so many layers. Positions count a device's kernels from 0.
+"""
+
+from __future__ import annotations
+
+import bisect
+import itertools
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+
+from msgspec import Struct
+
+# A layer holds a projection or two beside its attention. A loop of attention alone is a benchmark.
+_LEAST_LAYER = 3
+_MOSTLY = 0.8
+
+
+class Landmarks(Struct):
+    """Of one device: the rows of `summary/pass_marks`. `opens` and `closes` have a list for each type of kernel."""
+
+    kernels: int
+    attention: Sequence[int] = ()
+    served: Sequence[int] = ()
+    opens: list[Sequence[int]] = []
+    closes: list[Sequence[int]] = []
+    is_serving: bool = False
+    has_backward: bool = False
+
+    @property
+    def has_layers(self) -> bool:
+        return len(self.attention) > 1 and self.attention[-1] - self.attention[0] >= _LEAST_LAYER * (
+            len(self.attention) - 1
+        )
+
+    def stretch(self, position: int) -> int:
+        """How many calls of attention come before it."""
+        return bisect.bisect_left(self.attention, position)
+
+
+def by_landmarks(marks: Landmarks) -> list[int]:
+    """Where each whole pass begins, and then where the last ends. Empty if they do not tell."""
+    if marks.served:
+        return _whole(marks, list(marks.served), [])
+    if not marks.has_layers:
+        return []
+    opens, closes = (_once_a_pass(marks, kind) for kind in (marks.opens, marks.closes))
+    if not (opens or closes) and marks.opens and marks.closes:
+        # A model of one layer.
+        opens, closes = (_by_stretch(marks, kind) for kind in (marks.opens, marks.closes))
+    if closes and len(opens) > 2 * len(closes) + 2:
+        opens = {stretch: own for stretch, own in opens.items() if stretch in closes or not stretch}
+    starts = []
+    for stretch in sorted({*opens, *closes} - {len(marks.attention)}):
+        # The logits are gathered too, before the sampler.
+        after = max(closes.get(stretch, [-1])) + 1
+        starts.append(
+            min((position for position in opens.get(stretch, ()) if position >= after), default=after)
+        )
+    if not opens and closes and 0 not in closes:
+        starts.insert(0, 0)
+    return _whole(marks, starts, sorted(itertools.chain(*closes.values()))) if starts else []
+
+
+def by_cues(marks: Landmarks, cues: Iterable[tuple[str, Sequence[int]]]) -> list[int]:
+    """As `by_landmarks`, from the rows of `summary/pass_cues`."""
+    for cue, positions in cues if marks.has_layers else ():
+        # A benchmark pauses every so often too.
+        if cue == "pause" and not marks.is_serving:
+            continue
+        found = _by_stretch(marks, [positions])
+        edges = sorted({0, *found, len(marks.attention)})
+        layers, times = Counter(after - before for before, after in itertools.pairwise(edges)).most_common(1)[
+            0
+        ]
+        if layers < 2 or times < 2:
+            continue
+        first = Counter(stretch % layers for stretch in found).most_common(1)[0][0]
+        due = range(first or layers, len(marks.attention), layers)
+        if due and all(stretch in found for stretch in due) and len(due) >= _MOSTLY * (len(edges) - 2) / 2:
+            return _whole(marks, [0, *(found[stretch][-1] for stretch in due)], [])
+    return []
+
+
+def by_host(kernels: int, cues: Iterable[tuple[str, Sequence[int]]]) -> list[int]:
+    """For unlike steps of any program: each replay of a graph, or each range of one name."""
+    marked = [positions for cue, positions in cues if cue in ("range", "graph")]
+    return (
+        [*marked[0], kernels]
+        if len(marked) == 1 and len(marked[0]) > 2 and marked[0][0] < kernels / 10
+        else []
+    )
+
+
+def _by_stretch(marks: Landmarks, types: Iterable[Sequence[int]]) -> dict[int, list[int]]:
+    found = defaultdict(list)
+    for position in itertools.chain(*types):
+        found[marks.stretch(position)].append(position)
+    return found
+
+
+def _once_a_pass(marks: Landmarks, types: Sequence[Sequence[int]]) -> dict[int, list[int]]:
+    """Less the types that layers use too, as a rotary embedding gathers and a router takes a maximum."""
+    most = len(marks.attention) // 2 + 1
+    return _by_stretch(marks, (own for own in types if len(set(map(marks.stretch, own))) <= most))
+
+
+def _whole(marks: Landmarks, starts: list[int], closes: Sequence[int]) -> list[int]:
+    """Less a first or last pass that the capture began or ended in."""
+    edges = [*starts, marks.kernels]
+    layers = [range(*map(marks.stretch, pair)) for pair in itertools.pairwise(edges)]
+    if len(starts) < 2 or not all(layers):
+        return edges
+    counts = [len(own) for own in layers]
+    before = [marks.attention[own[0]] - start for own, start in zip(layers, starts, strict=True)]
+    after = [end - marks.attention[own[-1]] for own, end in zip(layers, edges[1:], strict=True)]
+    usual = Counter(counts[1:-1] or [max(counts)]).most_common(1)[0][0]
+    is_first_cut = counts[0] < usual or (starts[0] == 0 and before[0] < min(before[1:]) and not marks.served)
+    # What prepares a pass may come before its embedding, and so be missing after the last one.
+    is_ended = closes[-1] > marks.attention[-1] if closes else after[-1] >= min(after[:-1])
+    is_last_cut = counts[-1] < usual or not (is_ended or marks.served)
+    whole = edges[is_first_cut : len(edges) - is_last_cut]
+    return whole if len(whole) > 1 else []

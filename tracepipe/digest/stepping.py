@@ -1,0 +1,107 @@
+"""Puts a capture's kernels into steps, and its steps into kinds. SQL finds the marks, and these functions read them."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+import msgspec
+
+from tracepipe.digest import passes
+from tracepipe.digest.iterations import Loop, find_loop
+from tracepipe.digest.kinds import Mix, sort_steps
+from tracepipe.schema import INTEGER, TEXT
+from tracepipe.sql import Database
+
+# A capture and a device.
+_Lane = tuple[int, int]
+_LANE = {"capture": "INTEGER", "device": "INTEGER"}
+_LOOPS = _LANE | dict.fromkeys(("first_position", "period", "iterations", "end_position"), INTEGER)
+_BOUNDARIES = _LANE | {"position": INTEGER, "range_name": TEXT, "mark": TEXT}
+
+
+def define_steps(db: Database, *, has_host_events: bool, only_loops: bool) -> None:
+    """Gives each device without step ids its passes, else its loop, else what the host marks. Defines `placed`."""
+    if not has_host_events:
+        db.makers["summary/boundaries"] = lambda db: db.table("boundaries", _BOUNDARIES)
+    db.makers["sorted_steps"] = _define_kinds
+    db.define("summary/lanes")
+    unplaced = {
+        (c, d): n
+        for c, d, n in db.execute("SELECT capture, device, kernels FROM lanes WHERE needs_loop").fetchall()
+    }
+    marks = _landmarks(db) if unplaced and not only_loops else {}
+    # A training loop's iteration may hold several passes, and is the better unit where it repeats exactly.
+    found = {lane: passes.by_landmarks(own) for lane, own in marks.items() if not own.has_backward}
+    loops = _loops(db) if unplaced.keys() - {lane for lane in found if found[lane]} else {}
+    doubtful = [
+        lane
+        for lane in ({} if only_loops else unplaced)
+        if not found.get(lane) and (lane not in loops or (lane in marks and not marks[lane].has_backward))
+    ]
+    cues = _cues(db) if (has_host_events and doubtful) or any(lane in marks for lane in doubtful) else {}
+    for lane in doubtful:
+        own = marks.get(lane) or passes.Landmarks(unplaced[lane])
+        found[lane] = passes.by_landmarks(own) or passes.by_cues(own, cues.get(lane, ()))
+        found[lane] = found[lane] or (
+            [] if lane in loops else passes.by_host(own.kernels, cues.get(lane, ()))
+        )
+    if rows := [row for lane, edges in found.items() for row in _numbered(lane, edges)]:
+        db.makers["found_passes"] = lambda db: db.table(
+            "found_passes", _LANE | {"position": INTEGER, "step": INTEGER}, rows
+        )
+        db.define("summary/number_passes")
+    kept = [(*lane, *loop) for lane, loop in loops.items() if not found.get(lane)]
+    db.makers["found_loops"] = lambda db: db.table("found_loops", _LOOPS, kept)
+    db.define("summary/placed")
+
+
+def _numbered(lane: _Lane, edges: Sequence[int]) -> list[tuple[int | None, ...]]:
+    rows: list[tuple[int | None, ...]] = [
+        (*lane, position, step) for step, position in enumerate(edges[:-1], 1)
+    ]
+    # A receive before the first kernel has the position -1.
+    return [(*lane, edges[0] or -1, 1), *rows[1:], (*lane, edges[-1], None)] if rows else []
+
+
+def _landmarks(db: Database) -> dict[_Lane, passes.Landmarks]:
+    """Of the devices that ran attention, or a server's ranges."""
+    marks: dict[_Lane, passes.Landmarks] = {}
+    db.define("summary/landmarks")
+    if not db.value(
+        "SELECT bool_or(landmark = 'attention' OR regexp_matches(user_range, '^(execute_|step\\[)')) FROM landmarks"
+    ):
+        return marks
+    for row in db.query("summary/pass_marks"):
+        own = marks.setdefault((row["capture"], row["device"]), passes.Landmarks(row["kernels"]))
+        own.has_backward = row["has_backward"]
+        if row["mark"] in ("opens", "closes"):
+            getattr(own, row["mark"]).append(row["positions"])
+        else:
+            setattr(own, row["mark"], row["positions"])
+            own.is_serving |= bool(row["is_serving"])
+    return {lane: own for lane, own in marks.items() if own.attention or own.served}
+
+
+def _loops(db: Database) -> dict[_Lane, Loop]:
+    lanes = db.query("summary/kernel_text")
+    return {
+        (row["capture"], row["device"]): loop
+        for row in lanes
+        if (loop := find_loop(row["text"], row["replayed"]))
+    }
+
+
+def _cues(db: Database) -> dict[_Lane, list[tuple[str, Sequence[int]]]]:
+    cues = defaultdict(list)
+    for row in db.query("summary/pass_cues"):
+        cues[row["capture"], row["device"]].append((row["cue"], row["positions"]))
+    return cues
+
+
+def _define_kinds(db: Database) -> None:
+    mixes = defaultdict(list)
+    for row in db.query("summary/mixes") if db.value("SELECT bool_or(has_steps) FROM lanes") else ():
+        mixes[row["capture"], row["device"]].append(msgspec.convert(row, Mix))
+    rows = [(*lane, *step) for lane, own in mixes.items() for step in sort_steps(own)]
+    db.table("sorted_steps", _LANE | {"unit": INTEGER, "step_kind": TEXT, "is_cut": "BOOLEAN"}, rows)
