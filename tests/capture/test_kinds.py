@@ -30,6 +30,12 @@ TRAINING = """
             for _ in range(batches): model.eval()(x)
     def save(): torch.save(model.state_dict(), "weights.pt")
 """
+SLOW_SAVE = """
+    import time
+    class Large:
+        def __reduce__(self): return time.sleep(0.5) or (int, ())
+    def save(): torch.save(Large(), "weights.pt")
+"""
 LLAMA = """
     import torch, transformers
     sizes = dict(hidden_size=16, intermediate_size=16, num_hidden_layers=1, num_attention_heads=2)
@@ -43,6 +49,10 @@ RANGES = """
 
 def steps_with(cli, name):
     return [step for (step,) in cli.sql(f"SELECT step FROM kernels WHERE name = 'aten::{name}' ORDER BY 1")]
+
+
+def kinds(cli, capture):
+    return {kind["name"]: kind["steps"] for kind in cli.show(capture.runs[0].run_id)["step_kinds"]}
 
 
 def codes(capture):
@@ -108,6 +118,7 @@ def test_one_generate_of_a_hugging_face_model_gives_its_prefill_and_decodes(cli,
 
     assert steps_with(cli, "embedding") == [0, 3, 4, 5, 6, 7]
     assert "The prefill was recorded cold" in done.err and codes(capture) == ["cold_step"]
+    assert kinds(cli, capture) == {"prefill": 1, "decode": 5}
 
 
 def test_a_trainers_evaluation_and_checkpoint_are_steps_of_their_own(cli, capture, needs_transformers):
@@ -124,3 +135,17 @@ def test_a_trainers_evaluation_and_checkpoint_are_steps_of_their_own(cli, captur
     # Step 5 is the first evaluation. The checkpoint comes after the last optimizer step.
     assert steps_with(cli, "embedding") == [3, 3, 4, 4, 5, 6, 6, 7, 7, 8, 8]
     assert dict(cli.sql(RANGES)) == {"evaluation": 1, "checkpoint": 1}
+    assert kinds(cli, capture).items() >= {"evaluation": 1, "checkpoint": 1}.items()
+
+
+def test_a_slow_checkpoint_among_the_steps_is_a_stall_that_names_it(cli, capture):
+    capture("--label", "run", "--", *capture.script(TRAINING, SLOW_SAVE, "train(5); save(); train(4)"))
+
+    (stall,) = [finding for finding in cli.show("run")["findings"] if finding["code"] == "stall"]
+    assert "checkpoint" in stall["title"] + stall["advice"]
+
+
+def test_a_checkpoint_that_runs_no_kernel_has_its_length(cli, capture):
+    capture("--", *capture.script(TRAINING, SLOW_SAVE, "train(9); save(); train(1)"))
+
+    assert cli.sql("SELECT step_ns >= 5e8 FROM step_times WHERE kind = 'checkpoint'") == [(True,)]

@@ -15,7 +15,8 @@ for _ in range(4):
     time.sleep(model.LOADING_S)
     layer(torch.ones(8))
 {NOTE_THE_RUN}"""
-OPTIONS = (*ONCE, "--metric=step", "--threshold=200%", "--margin=200%", "--warmup=1", "--steps=3")
+JUDGING = ("--metric=step", "--threshold=200%", "--margin=200%")
+OPTIONS = (*ONCE, *JUDGING, "--warmup=1", "--steps=3")
 COMMAND = (*OPTIONS, "--", "python", "train.py")
 
 
@@ -72,3 +73,26 @@ def test_a_benchmark_runs_each_sides_own_cases_and_the_gate_sees_its_latency(cli
     result = json.loads(cli("ab", base, head, "--gate", *ONCE, "--", *bench, status=1).stdout)
     assert {check["name"]: check["result"] for check in result["checks"]}["latency"] == "fail"
     assert sorted(cli.sql("SELECT git_commit FROM runs")) == sorted([(base,), (head,)])
+
+
+GENERATING = """
+import time, model, torch, transformers
+sizes = dict(hidden_size=16, intermediate_size=16, num_hidden_layers=1, num_attention_heads=2)
+llama = transformers.LlamaForCausalLM(transformers.LlamaConfig(vocab_size=32, eos_token_id=None, **sizes))
+def wait(layer, inputs):
+    time.sleep(model.LOADING_S if inputs[0].shape[1] > 1 else 0.05)
+llama.model.norm.register_forward_pre_hook(wait)
+for _ in range(2):
+    llama.generate(torch.arange(12)[None], max_new_tokens=6)
+"""
+
+
+def test_ab_calls_a_slowdown_of_the_prefill_alone_and_names_it(cli, project, needs_transformers):
+    project.commit("quick", {"train.py": GENERATING, "model.py": model("quick")})
+    write("model.py", model("slow", slow=True))
+
+    result = json.loads(cli("ab", "HEAD", ".", *COMMAND).stdout)
+
+    kinds = {kind["name"]: kind["clock_verdict"] for kind in result["cases"][0]["step_kinds"]}
+    assert (result["clock_verdict"], kinds) == ("slower", {"prefill": "slower", "decode": "unchanged"})
+    assert "Prefill is" in cli("report", "--compare", result["base"], result["head"], *JUDGING).stdout
