@@ -63,9 +63,9 @@ def built(step, *, steps=3, scale=1, pause_us=1, at_s=0, environment=None, measu
             overlapped_us=0, exposed_us=0, step_us=step_us,
         )  # fmt: skip
         budget = m.Budget(
-            rank=None, device=None, capture_id=name, unit_kind="step", step_us=step_us, mean_step_us=step_us,
+            rank=None, device=None, capture_id=name, unit_kind="step", step_us=step_us,
             compute_us=us, communication_us=0, waiting_us=0, copy_us=0, idle_us=idle_us, gaps=repeats * count - 1,
-            idle_causes=(m.IdleCause(m.UNKNOWN, None, idle_us, idle_us),),
+            idle_causes=(m.IdleCause(m.UNKNOWN, None, idle_us),),
         )  # fmt: skip
         kernels = tuple(m.Spent(key, repeats * len(own), repeats * sum(own)) for key, own in times.items())
         ranks = (m.RankCost(name, None, dict(operators)),)
@@ -80,10 +80,10 @@ def built(step, *, steps=3, scale=1, pause_us=1, at_s=0, environment=None, measu
     )
     digest = m.Digest(
         whole=cost(steps, whole_us, whole_us),
-        kinds=(m.StepKind(cost=cost(1, span_us, span_us + pause_us), orders=(order,), clues=clues),),
+        kinds=(m.StepKind(cost=cost(1, span_us, span_us + pause_us), steps=steps, orders=(order,), clues=clues),),
         units=m.RunUnits(
-            unit_kind="step", units=steps, most_units=steps, devices=1, error_devices=1, fullest_count=count,
-            total_ns=steps * sum(ns), first_ns=sum(ns), later_ns=sum(ns), mean_ns=sum(ns),
+            unit_kind="step", units=steps, most_units=steps, devices=1,
+            total_ns=steps * sum(ns), first_ns=sum(ns), later_ns=sum(ns),
         ),
         signatures=tuple(_signature(row, times[key] * steps) for key, row in rows.items()),
     )  # fmt: skip
@@ -166,4 +166,4 @@ def history(runs):
 def diagnosed(step, **options):
     """The `findings` of `show`, and as `unchecked` its `not_checked`."""
     run, digest = built(step, **options)
-    return plain(diagnose(Subject(run, digest, digest.units.mean_ns / 1000)))
+    return plain(diagnose(Subject(run, digest, digest.kinds[0])))
