@@ -43,7 +43,7 @@ class Landmarks(Struct):
 def by_landmarks(marks: Landmarks) -> list[int]:
     """Where each whole pass begins, and then where the last ends. Empty if they do not tell."""
     if marks.served:
-        return _whole(marks, list(marks.served), [])
+        return _whole(marks, [*marks.served, marks.kernels], [])
     if not marks.has_layers:
         return []
     opens, closes = (_once_a_pass(marks, kind) for kind in (marks.opens, marks.closes))
@@ -52,16 +52,17 @@ def by_landmarks(marks: Landmarks) -> list[int]:
         opens, closes = (_by_stretch(marks, kind) for kind in (marks.opens, marks.closes))
     if closes and len(opens) > 2 * len(closes) + 2:
         opens = {stretch: own for stretch, own in opens.items() if stretch in closes or not stretch}
-    starts = []
-    for stretch in sorted({*opens, *closes} - {len(marks.attention)}):
+    starts, end = [0] if closes and not opens and 0 not in closes else [], marks.kernels
+    for stretch in sorted({*opens, *closes}):
         # The logits are gathered too, before the sampler.
         after = max(closes.get(stretch, [-1])) + 1
-        starts.append(
-            min((position for position in opens.get(stretch, ()) if position >= after), default=after)
-        )
-    if not opens and closes and 0 not in closes:
-        starts.insert(0, 0)
-    return _whole(marks, starts, sorted(itertools.chain(*closes.values()))) if starts else []
+        opened = [position for position in opens.get(stretch, ()) if position >= after]
+        if stretch < len(marks.attention):
+            starts.append(min(opened, default=after))
+        elif len(starts) > 1 and (opened or not opens):
+            # A further pass began, and the capture ended before its first attention.
+            end = min(opened, default=after)
+    return _whole(marks, [*starts, end], sorted(itertools.chain(*closes.values()))) if starts else []
 
 
 def by_cues(marks: Landmarks, cues: Iterable[tuple[str, Sequence[int]]]) -> list[int]:
@@ -80,7 +81,7 @@ def by_cues(marks: Landmarks, cues: Iterable[tuple[str, Sequence[int]]]) -> list
         first = Counter(stretch % layers for stretch in found).most_common(1)[0][0]
         due = range(first or layers, len(marks.attention), layers)
         if due and all(stretch in found for stretch in due) and len(due) >= _MOSTLY * (len(edges) - 2) / 2:
-            return _whole(marks, [0, *(found[stretch][-1] for stretch in due)], [])
+            return _whole(marks, _with_ends(marks, [found[stretch][-1] for stretch in due], positions), [])
     return []
 
 
@@ -107,9 +108,20 @@ def _once_a_pass(marks: Landmarks, types: Sequence[Sequence[int]]) -> dict[int, 
     return _by_stretch(marks, (own for own in types if len(set(map(marks.stretch, own))) <= most))
 
 
-def _whole(marks: Landmarks, starts: list[int], closes: Sequence[int]) -> list[int]:
+def _with_ends(marks: Landmarks, starts: list[int], cues: Sequence[int]) -> list[int]:
+    """A cue outside all attention cuts off a sliver of another pass, if it lies as far from attention as `starts` do."""
+    first = marks.attention[0] - min(marks.attention[marks.stretch(at)] - at for at in starts)
+    last = marks.attention[-1] + min(at - marks.attention[marks.stretch(at) - 1] for at in starts)
+    return [
+        max((at for at in cues if at <= first), default=0),
+        *starts,
+        max((at for at in cues if at >= last), default=marks.kernels),
+    ]
+
+
+def _whole(marks: Landmarks, edges: list[int], closes: Sequence[int]) -> list[int]:
     """Less a first or last pass that the capture began or ended in."""
-    edges = [*starts, marks.kernels]
+    starts = edges[:-1]
     layers = [range(*map(marks.stretch, pair)) for pair in itertools.pairwise(edges)]
     if len(starts) < 2 or not all(layers):
         return edges
