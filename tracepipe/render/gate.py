@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from msgspec import structs
 from msgspec.structs import replace
 
 from tracepipe.analysis.compare.comparison import (
+    CaseComparison,
     Setting,
 )
 from tracepipe.analysis.gate.checks import CHECKS
-from tracepipe.analysis.gate.result import OBJECTIONS, WORST_FIRST, Check, Gate, Remark
+from tracepipe.analysis.gate.result import OBJECTIONS, WORST_FIRST, CaseRow, Check, Gate, Remark
 from tracepipe.analysis.stats.verdict import Judged
 from tracepipe.phrases import listing
 from tracepipe.problems import Input
@@ -118,21 +120,37 @@ def cases(result: Gate, _: Translator) -> Iterator[Block]:
     metric = result.comparison.settings.metric if result.comparison else "kernel"
     is_checked = any(row.correct is not None for row in result.cases)
     correctness = {True: _("pass"), False: _("fail"), None: _("not checked") if is_checked else None}
-    rows: list[list[Content]] = [
-        [
+    compared = {case.case: case for case in result.comparison.cases} if result.comparison else {}
+    rows = []
+    for row in result.cases:
+        own = compared.get(row.case)
+        of_kinds = list(_kind_rows(row, own, metric, _)) if own and not own.is_blocked else []
+        figures: list[Content] = [
             common.case_link(row.case),
             *map(_milliseconds, (row.latency.base_us, row.latency.head_us)),
             *map(cells.ratio, (row.speedup.base_us, row.speedup.head_us)),
             correctness[row.correct],
-            *_judged(row.kernel_time, _),
-            *_judged(None if metric == "step" else row.step_time, _),
         ]
-        for row in result.cases
-    ]
+        for judged in (row.kernel_time, None if metric == "step" else row.step_time):
+            # The verdict is the worst kind's, so the figures of the mix would not bear it out.
+            figures += ["", "", _judged(judged, _)[-1]] if of_kinds and judged else _judged(judged, _)
+        rows.append(Row(figures, of_kinds))
     header = [_("Case"), _("Parent compiled ms"), _("PR compiled ms"), _("Parent speedup"), _("PR speedup")]
     header += [_("Correctness"), sentences.metric_name(metric, _).capitalize(), _("Change"), _("Verdict")]
     header += [_("Step time"), _("Step change"), _("Step verdict")]
     yield Section(_("Cases"), [Table(header, rows, whole=True, widest=None)], queries=["step/kinds"])
+
+
+def _kind_rows(row: CaseRow, case: CaseComparison, metric: str, _: Translator) -> Iterator[Row]:
+    def believed(
+        own: Judged[Any] | None, whole: Judged[Any] | None, by_the_gate: Judged[Any] | None
+    ) -> list[Content]:
+        is_doubted = whole and by_the_gate and by_the_gate.verdict != whole.verdict
+        return _judged(own.withheld(own.reason) if own and is_doubted else own, _)
+
+    for name, own in case.deciding_kinds.items():
+        step = believed(None if metric == "step" else own.step_time, case.step_time, row.step_time)
+        yield Row([name, *[""] * 5, *believed(own, case, row.kernel_time), *step])
 
 
 def regressions(result: Gate, _: Translator) -> Iterator[Block]:

@@ -16,12 +16,10 @@ _GROWN = 2
 
 
 def with_findings(case: CaseComparison, digests: Digests) -> CaseComparison:
-    """Of the middle repeat of each side, if the time moved. Of several kinds of step, of the one that moved most."""
+    """Of the middle repeat of each side, if the time moved. Of several kinds of step, of the leading one."""
     if not (case.middle_runs and _has_moved(case)):
         return case
-    kind = max(
-        case.step_kinds, key=lambda k: max(abs(k.change or 0), abs(k.clock_change or 0)) * k.base_share
-    )
+    kind = case.leading_kind or max(case.step_kinds, key=lambda kind: kind.moved)
     base, head = (
         diagnose(Subject(run, digests[run.run_id], _named(digests[run.run_id], kind.name)))
         for run in (kind.detail or case).middle_runs

@@ -219,6 +219,19 @@ class KindChange(Struct, frozen=True):
     # The whole comparison of this kind alone, where the case compares several.
     detail: CaseComparison | None = None
 
+    @property
+    def is_slower(self) -> bool:
+        return "slower" in (self.verdict, self.clock_verdict)
+
+    @property
+    def has_news(self) -> bool:
+        return self.verdict != "unchanged" or self.clock_verdict in ("slower", "faster")
+
+    @property
+    def moved(self) -> float:
+        """By how much of the base's time."""
+        return max(abs(self.change or 0), abs(self.clock_change or 0)) * self.base_share
+
 
 class CaseComparison(Judged[float | None], frozen=True, kw_only=True):
     """A case that could not be measured on both sides has no figures, and `reason` says why."""
@@ -269,6 +282,20 @@ class CaseComparison(Judged[float | None], frozen=True, kw_only=True):
     def deciding_kinds(self) -> dict[str, CaseComparison]:
         """By name. Empty where the case compares one kind, and so stands for it."""
         return {kind.name: kind.detail for kind in self.step_kinds if kind.detail and kind.decides}
+
+    @property
+    def leading_kind(self) -> KindChange | None:
+        """Of several, the one that explains the verdicts. None where the case's own figures do."""
+        return max(
+            (k for k in self.step_kinds if k.detail and k.decides and k.has_news and not self.is_blocked),
+            key=lambda k: (k.verdict == "slower", k.is_slower, k.verdict == self.verdict, k.moved),
+            default=None,
+        )
+
+    @property
+    def leading(self) -> CaseComparison:
+        """The comparison whose figures go with the verdicts."""
+        return kind.detail if (kind := self.leading_kind) and kind.detail else self
 
     @property
     def explanation(self) -> tuple[OperatorChange, ...]:

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+from msgspec.structs import replace
 
 from tracepipe.analysis.compare.comparison import (
     CaseComparison,
     Comparison,
 )
 from tracepipe.render import common, sentences
-from tracepipe.render.compare import evidence, findings, modules, operators, step_time, summary
+from tracepipe.render.compare import evidence, findings, kinds, modules, operators, step_time, summary
 from tracepipe.render.compare.case import CaseView, case_labels, change_cell
 from tracepipe.render.document import (
     Block,
@@ -23,26 +25,70 @@ from tracepipe.render.document import (
 )
 from tracepipe.render.language import Translator
 
+_Section = Callable[[CaseView, Translator], Iterable[Block]]
+
+
+def _named(blocks: Iterable[Block], subject: str, _: Translator) -> Iterator[Block]:
+    for block in blocks:
+        if subject and isinstance(block, Section):
+            yield replace(block, title=_("{subject}: {said}", subject=block.title, said=subject))
+        else:
+            yield block
+
+
+def _of_the_leading_kind(*sections: _Section) -> _Section:
+    def blocks(view: CaseView, _: Translator) -> Iterator[Block]:
+        for section in sections:
+            yield from _named(section(view.of(view.case.leading), _), summary.scope(view.case, _), _)
+
+    return blocks
+
+
+def _other_kinds(case: CaseComparison) -> list[tuple[str, CaseComparison]]:
+    others = [] if case.is_blocked else [kind for kind in case.step_kinds if kind is not case.leading_kind]
+    return [(kind.name, kind.detail) for kind in others if kind.detail]
+
+
+def _findings_of_other_kinds(view: CaseView, _: Translator) -> Iterator[Block]:
+    for name, own in _other_kinds(view.case) if view.case.leading_kind else ():
+        if own.verdict in ("slower", "faster") or own.fallbacks or own.fusions:
+            yield from _named(findings.findings(view.of(own), _), kinds.label(name, _), _)
+
+
+def _other_kinds_folded(view: CaseView, _: Translator) -> Iterator[Block]:
+    sections = step_time.leading, operators.waterfall, modules.calls, modules.tree, step_time.following
+    for name, own in _other_kinds(view.case):
+        blocks = [
+            replace(block, anchor="") if isinstance(block, Section) else block
+            for section in (*sections, operators.operators)
+            for block in section(view.of(own), _)
+        ]
+        figures = sentences.figures_line(own, view.comparison.settings.metric, _)
+        title = _("{subject} in detail", subject=kinds.title(name, _))
+        yield Section(title, [f"{figures} {_(own.reason)}".strip(), *blocks], weight="detail")
+
+
+def _other_figures(view: CaseView, _: Translator) -> Iterator[Block]:
+    return _named(evidence.other_figures(view, _), _("the base's mix") if view.case.deciding_kinds else "", _)
+
+
 # Every case has these.
 BRIEF = (
     findings.errors,
-    step_time.leading,
-    findings.findings,
+    kinds.table,
+    _of_the_leading_kind(step_time.leading, findings.findings),
+    _findings_of_other_kinds,
     findings.caveats,
 )
 # The first cases have these too, if both sides were measured.
 SECTIONS = (
-    operators.waterfall,
-    modules.calls,
-    modules.tree,
-    step_time.following,
+    _of_the_leading_kind(operators.waterfall, modules.calls, modules.tree, step_time.following),
     step_time.changed_findings,
-    evidence.repeats,
-    evidence.by_core,
+    _of_the_leading_kind(evidence.repeats, evidence.by_core),
     evidence.timeline,
-    operators.operators,
-    evidence.ranks,
-    evidence.other_figures,
+    _of_the_leading_kind(operators.operators, evidence.ranks),
+    _other_kinds_folded,
+    _other_figures,
 )
 
 
@@ -83,15 +129,15 @@ def case_entries(
     entries: list[Entry] = []
     for case in cases:
         view = CaseView(case, result, is_alone=False)
-        figures = "" if case.is_blocked else sentences.figures_line(case, result.settings.metric, _)
+        figures = "" if case.is_blocked else sentences.figures_line(case.leading, result.settings.metric, _)
         entries.append(
             Entry(
                 case.case,
                 anchor("case", case.case),
                 _marks(case, _),
                 [
-                    step_time.both(case, result.settings.metric, _),
-                    f"{figures} {_(case.reason)}".strip(),
+                    summary.answer(case, result.settings.metric, _),
+                    kinds.about(case.leading_kind, f"{figures} {summary.reason_of(case, _)}".strip(), _),
                     *_brief(view, _),
                 ],
                 _full(view, _),
@@ -105,7 +151,9 @@ def case_entries(
 def _marks(case: CaseComparison, _: Translator) -> list[Cell]:
     badge = step_time.verdict_badge(case, _)
     is_the_steps = badge != common.verdict_badge(case.verdict, _)
-    marks = [badge, step_time.change_cell(case) if is_the_steps else change_cell(case, _)]
+    marks = [badge, step_time.change_cell(case.leading) if is_the_steps else change_cell(case.leading, _)]
+    if kind := case.leading_kind:
+        marks.append(cells.small(kinds.label(kind.name, _)))
     return [*marks, cells.cores(["AI_CPU"])] if case.fallbacks else marks
 
 
@@ -114,6 +162,7 @@ def _has_news(case: CaseComparison, result: Comparison) -> bool:
         case.verdict != "unchanged"
         or case.fallbacks
         or case.fusions
+        or any(kind.is_slower for kind in case.step_kinds)
         or case.caveats != result.caveats
         or step_time.is_news(case)
     )

@@ -30,6 +30,9 @@ class CaseView(Struct, frozen=True):
     def names(self) -> list[str]:
         return common.short_names(self.comparison.base, self.comparison.head)
 
+    def of(self, case: CaseComparison) -> CaseView:
+        return CaseView(case, self.comparison, self.is_alone)
+
     @property
     def own_caveats(self) -> list[Problem]:
         """Without those that stand above it already."""

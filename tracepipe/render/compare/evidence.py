@@ -44,7 +44,7 @@ def repeats(view: CaseView, _: Translator) -> Iterator[Block]:
     chart = Chart(
         "repeats", sides=sides, change=case.change, interval=case.interval, tone=tone, threshold=threshold
     )
-    lead = _("A point is one run's median. Steps within a run are not samples.")
+    lead = _("A point is one run, with its steps averaged. Steps within a run are not samples.")
     yield Section(_("Every repeat"), [chart], lead, ["summary/units", "step/kinds"], half=True)
 
 

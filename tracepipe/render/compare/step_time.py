@@ -22,6 +22,8 @@ def told_step(case: CaseComparison, metric: str) -> StepTime | None:
 
 def is_news(case: CaseComparison) -> bool:
     """Whether the step time tells of something that the metric does not."""
+    if case.deciding_kinds and not case.is_blocked:
+        return any(map(is_news, case.deciding_kinds.values()))
     if case.step_time is None or case.is_blocked or case.step_time.verdict == "unchanged":
         return False
     return case.step_time.verdict != case.verdict or _is_mostly_elsewhere(case.step_time)
@@ -131,7 +133,7 @@ def _parts(view: CaseView, _: Translator) -> Iterator[Block]:
     chart = Chart("stacked", rows=bars, names=names, tones=tones, caption=caption)
     rows = [
         Row(
-            [_part_name(part, step, _), *_figures(part)],
+            [_(PART_NAMES[part.part]), *_figures(part)],
             children=[
                 Row([_(detail_name(d)), *_figures(d)]) for d in part.details if _is_worth_a_row(d, part, step)
             ],
@@ -169,12 +171,6 @@ def _parts(view: CaseView, _: Translator) -> Iterator[Block]:
     )
 
 
-def _part_name(part: StepPart, step: StepTime, _: Translator) -> str:
-    if part.part == "remainder" and step.rank is not None:
-        return _("From medians and other ranks")
-    return _(PART_NAMES[part.part])
-
-
 def _is_worth_a_row(detail: StepDetail, part: StepPart, step: StepTime) -> bool:
     """A part that hardly moved needs no explaining, and a lone unknown cause explains nothing."""
     is_bare = len(part.details) == 1 and detail.kind == "unknown"
@@ -186,7 +182,7 @@ def _figures(row: StepPart | StepDetail) -> list[Cell]:
 
 
 def changed_findings(view: CaseView, _: Translator) -> Iterator[Block]:
-    case, step = view.case, view.case.step_time
+    case, step = view.case, view.case.leading.step_time
     if case.findings_gained:
         is_drawn = bool(case.head and case.head.timeline)
         gained = cards(case.findings_gained, step.head_us if step else None, _, on_timeline=is_drawn)

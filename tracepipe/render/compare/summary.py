@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from msgspec.structs import replace
+
 from tracepipe.analysis.compare.comparison import (
     CaseComparison,
     Comparison,
 )
 from tracepipe.analysis.compare.shown import WORST_FIRST
 from tracepipe.render import common, sentences
-from tracepipe.render.compare import step_time
+from tracepipe.render.compare import kinds, step_time
 from tracepipe.render.compare.case import CaseView, change_cell, interval_cell
 from tracepipe.render.document import (
     Block,
@@ -39,8 +41,8 @@ def headline(result: Comparison, _: Translator) -> str:
             line += " " + _("By the clock, the step is slower in {count} more.", count=slower)
         return line
     (case,) = result.cases
-    if both := step_time.both(case, result.settings.metric, _):
-        return both
+    if said := answer(case, result.settings.metric, _):
+        return said
     size = f"{abs(case.change or 0):,.1%}"
     if case.verdict == "slower":
         return _("{head} is {size} slower than {base}.", size=size, **names)
@@ -51,9 +53,27 @@ def headline(result: Comparison, _: Translator) -> str:
     return _("These runs cannot tell whether {head} differs from {base}.", **names)
 
 
+def answer(case: CaseComparison, metric: str, _: Translator) -> str:
+    """What the case's verdict and change do not say: how its kinds of step did, or its step time."""
+    return kinds.answer(case, _) or step_time.both(case, metric, _)
+
+
+def reason_of(case: CaseComparison, _: Translator) -> str:
+    return _(case.reason if case.verdict == "inconclusive" else case.leading.reason)
+
+
+def cause(case: CaseComparison, metric: str, _: Translator) -> str:
+    own = case.leading
+    lines = [step_time.both(own, metric, _) if case.leading_kind else "", step_time.cause(own, metric, _)]
+    return kinds.about(case.leading_kind, " ".join(filter(None, lines)), _) or (
+        sentences.fallback_line(case.fallbacks[0], case.unit, _)
+        if case.leading_kind and case.fallbacks
+        else ""
+    )
+
+
 def one_case(view: CaseView, _: Translator) -> list[Block]:
-    case = view.case
-    reason = _(case.reason)
+    case, reason = view.case.leading, reason_of(view.case, _)
     if not (case.base and case.head):
         return [reason]
     what = sentences.measure(view.comparison.settings.metric, case.unit, _, on_host=case.is_host_time)
@@ -71,7 +91,16 @@ def one_case(view: CaseView, _: Translator) -> list[Block]:
         times = f"{duration(step.base_us)} → {duration(step.head_us)}"
         tiles.append(Tile(_("Step time"), step_time.change_cell(case), times, common.TONES[step.verdict]))
     tiles.append(Tile(_("Kernels"), kernels, sentences.per_unit(case.unit, _)))
-    return [step_time.cause(case, view.comparison.settings.metric, _), Tiles(tiles), reason]
+    if whose := scope(view.case, _):
+        tiles = [replace(t, title=_("{what}, {subject}", what=t.title, subject=whose)) for t in tiles]
+    return [cause(view.case, view.comparison.settings.metric, _), Tiles(tiles), reason]
+
+
+def scope(case: CaseComparison, _: Translator) -> str:
+    """Which steps the leading figures are of, where there are several kinds."""
+    if case.leading_kind:
+        return kinds.label(case.leading_kind.name, _)
+    return _("the base's mix") if case.deciding_kinds else ""
 
 
 def many_cases(result: Comparison, _: Translator) -> list[Block]:
@@ -90,19 +119,20 @@ def worst_case(cases: Sequence[CaseComparison], result: Comparison, _: Translato
     """The first of the cases and its largest cause, in a line."""
     metric = result.settings.metric
     for case in cases[:1]:
-        answer, cause = step_time.both(case, metric, _), step_time.cause(case, metric, _)
+        said, why = answer(case, metric, _), cause(case, metric, _)
         if case.verdict in ("slower", "faster"):
-            answer = answer or sentences.figures_line(case, metric, _)
+            said = said or sentences.figures_line(case, metric, _)
         elif case.verdict == "inconclusive":
-            answer = answer or _(case.reason)
-        if answer or cause:
-            yield cells.join(common.case_link(case.case), f"{answer} {cause}".strip(), by=": ")
+            said = said or _(case.reason)
+        if said or why:
+            yield cells.join(common.case_link(case.case), f"{said} {why}".strip(), by=": ")
 
 
 def overview(cases: Sequence[CaseComparison], _: Translator) -> Section:
-    scale = axis([-0.05, 0.05, *(case.change for case in cases if not case.is_blocked)], 6)
+    scale = axis([-0.05, 0.05, *(case.leading.change for case in cases if not case.is_blocked)], 6)
     rows: list[list[Content]] = []
-    for case in cases:
+    for whole in cases:
+        case = whole.leading
         name, changed = common.case_link(case.case), change_cell(case, _)
         interval = interval_cell(case)
         if changed.value is not None:
@@ -113,8 +143,9 @@ def overview(cases: Sequence[CaseComparison], _: Translator) -> Section:
         runs = [cells.count(len(side.values)) for side in (case.base, case.head) if side]
         rows.append(
             [
-                name.but(extra=(cells.cores(["AI_CPU"]),)) if case.fallbacks else name,
-                step_time.verdict_badge(case, _),
+                name.but(extra=(cells.cores(["AI_CPU"]),)) if whole.fallbacks else name,
+                step_time.verdict_badge(whole, _),
+                scope(whole, _) or None,
                 changed,
                 interval,
                 *map(cells.time, (case.base_us, case.head_us)),
@@ -126,6 +157,7 @@ def overview(cases: Sequence[CaseComparison], _: Translator) -> Section:
     header = [
         _("Case"),
         _("Verdict"),
+        _("Figures of"),
         _("Change"),
         _("90% interval"),
         _("Base"),
