@@ -1,8 +1,14 @@
 """What a reader meets first on the pages that compare, and in which order the cases come."""
 
+import re
+
+import pytest
+from msgspec.structs import replace
+
 from tests.support import kernel, profile, repeats, steps
-from tracepipe.analysis.compare.comparison import OperatorChange
+from tracepipe.analysis.compare.comparison import CaseComparison, KindChange, OperatorChange
 from tracepipe.analysis.compare.explanation import FUSION
+from tracepipe.render.compare import kinds
 from tracepipe.render.language import Translator
 from tracepipe.render.sentences import operator_name
 
@@ -54,3 +60,89 @@ def test_a_long_fusion_keeps_the_name_of_the_fused_kernel():
         f"Cast + … → {fused}",
         f"{fused} → Cast + …",
     ]
+
+
+def training(folder, usual=1000, rare=1000, name="ApplyAdamW", cycles=3):
+    """Every fourth step also runs `name`."""
+    rows = []
+    for step in range(1, 4 * cycles + 1):
+        rows += steps(1, kernel("MatMul", 1000 if step % 4 == 0 else usual), kernel("Add", 10), first=step)
+        rows += steps(1, kernel(name, rare), first=step) if step % 4 == 0 else []
+    return repeats(folder, rows)
+
+
+def text(cli, *args):
+    return cli("report", "--compare", *args, "--format", "text").stdout
+
+
+def test_a_slower_kind_leads_though_the_mix_takes_less_time(cli):
+    sides = training("old"), training("new", usual=800, rare=1402)
+    said = text(cli, *sides)
+    assert said.split("\n\n")[:2] == [
+        "SLOWER: Steps with ApplyAdamW are 20% slower and ordinary steps 20% faster.",
+        "Steps with ApplyAdamW — Largest cause: ApplyAdamW: +402 us per step, slower per call (+40.2%).",
+    ]
+    assert "Change, steps with ApplyAdamW: +20.0%" in said
+    assert re.search(r"step +9 → 9 .* 1,010 us → 810 us +-19.8% +faster", said)
+    assert re.search(r"All, in the base's mix .* -3.9% +-3.9%\n", said)
+    assert "What changed in the kernels: ordinary steps\n  - MatMul: -200 us" in said
+    assert "Ordinary steps in detail" in cli("report", "--compare", *sides, "--format", "markdown").stdout
+
+    gate = cli("gate", *sides, status=1).stdout
+    assert "default: Steps with ApplyAdamW are 20% slower" in gate
+    assert re.search(r"default +slower +slower\n", gate)
+    assert re.search(r"· with ApplyAdamW +2,010 us → 2,412 us +\+20.0% +slower", gate)
+
+
+def test_an_overview_row_has_the_figures_of_the_deciding_kind(cli):
+    training("old/a"), training("new/a", usual=800, rare=1402)
+    repeats("old/b", model()), repeats("new/b", model(211))
+    overview = text(cli, "./old", "./new").partition("Overview")[2]
+    assert re.search(r"a +slower +steps with ApplyAdamW +\+20.0% .*\n +b +slower .*\+10.0%", overview)
+
+
+def test_another_mix_is_a_fact_and_no_verdict(cli):
+    said = text(cli, training("old"), training("new", cycles=5))
+    assert said.startswith("UNCHANGED: new is as fast as old.")
+    assert re.search(r"with ApplyAdamW +3 → 5 .* unchanged", said)
+
+
+def test_a_kind_that_one_side_lacks_is_listed_without_figures(cli):
+    said = text(
+        cli, training("old", cycles=1), repeats("new", steps(3, kernel("MatMul", 1000), kernel("Add", 10)))
+    )
+    assert re.search(r"with ApplyAdamW +1 → 0 .* only in the base", said)
+
+
+def test_the_name_of_a_kind_stays_text(cli):
+    name = "<u>{x}*"
+    sides = training("old", name=name), training("new", rare=2000, name=name)
+    assert text(cli, *sides).startswith(f"SLOWER: Steps with {name} are 50% slower.")
+    for form in ("html", "markdown"):
+        assert "<u>" not in cli("report", "--compare", *sides, "--format", form, "-o", "-").stdout
+    assert f"含 {name} 的 step 慢了 50%。" in text(cli, *sides, "--lang", "zh")
+
+
+@pytest.mark.parametrize(
+    ("told", "expected"),
+    [
+        (
+            [("decode", "faster", "faster", -0.09), ("prefill", "slower", "slower", 0.41)],
+            "Prefill is 41% slower and decode 9% faster.",
+        ),
+        ([("decode", "unchanged", "slower", 0.03)], "Decode is 3.0% slower by the clock."),
+        ([("evalLoop", "faster", "unchanged", -0.2)], "“evalLoop” steps are 20% faster in the kernels."),
+        ([("mixed", "inconclusive", "inconclusive", 0.04)], "Mixed steps are undecided."),
+        (
+            [("step", "unchanged", "unchanged", 0), ("without Sort", "slower", "slower", 0.5, False)],
+            "Ordinary steps are unchanged. Steps without Sort are 50% slower, in under 1% of the time.",
+        ),
+    ],
+)
+def test_the_headline_tells_how_each_kind_did(told, expected):
+    bare = CaseComparison(case="c", verdict="unchanged", reason="")
+
+    def kind(name, verdict, clock, change, decides=True):
+        return KindChange(name, verdict, clock, 1, 1 + change, change, change, 1, 1, 0.5, 0.5, decides, bare)
+
+    assert kinds.answer(replace(bare, step_kinds=tuple(kind(*k) for k in told)), Translator()) == expected

@@ -89,11 +89,7 @@ def explain(
     judgement = yardstick.judgement
     remainder = judgement.head_us - judgement.base_us - math.fsum(change.delta_us for change in changes)
     if abs(remainder) > 1e-12 * max(judgement.base_us, judgement.head_us):
-        name = (
-            phrase("(from taking medians)")
-            if yardstick.is_kernel_time
-            else phrase("(overlap, gaps and medians)")
-        )
+        name = phrase("(in no operator)") if yardstick.is_kernel_time else phrase("(overlap and gaps)")
         changes.append(OperatorChange(name, remainder, REMAINDER, notable=yardstick.matters(remainder)))
     sized = [_rescaled(row.fusion, row) for row in rows if row.fusion]
     return (

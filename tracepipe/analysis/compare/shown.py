@@ -18,9 +18,9 @@ WORST_FIRST = ("slower", "inconclusive", "faster", "unchanged")
 
 def worst_case_first(case: CaseComparison) -> tuple[int, float, list[str | int]]:
     """A slower step and a new fallback are as bad as slower kernels. Cases with nothing to tell go by name."""
-    case = case if case.fallbacks and not case.leading.fallbacks else case.leading
+    fallbacks, case = case.fallbacks, case.leading
     step = case.step_time.change if case.step_time and case.step_time.verdict == "slower" else 0
-    if step or case.fallbacks or case.verdict == "slower":
+    if step or fallbacks or case.verdict == "slower":
         return 0, -max(step, 0 if case.is_blocked else case.change or 0), natural(case.case)
     if case.verdict != "unchanged":
         return WORST_FIRST.index(case.verdict), -abs(case.change or 0), natural(case.case)

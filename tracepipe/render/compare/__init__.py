@@ -50,8 +50,9 @@ def _other_kinds(case: CaseComparison) -> list[tuple[str, CaseComparison]]:
 
 
 def _findings_of_other_kinds(view: CaseView, _: Translator) -> Iterator[Block]:
-    for name, own in _other_kinds(view.case) if view.case.leading_kind else ():
-        if own.verdict in ("slower", "faster") or own.fallbacks or own.fusions:
+    """With no leading kind, the mix has told of the fallbacks and fusions already."""
+    for name, own in _other_kinds(view.case):
+        if own.verdict in ("slower", "faster") or (view.case.leading_kind and (own.fallbacks or own.fusions)):
             yield from _named(findings.findings(view.of(own), _), kinds.label(name, _), _)
 
 

@@ -46,8 +46,8 @@ def _capital(text: str) -> str:
 
 
 def about(kind: KindChange | None, text: str, _: Translator) -> str:
-    """`Prefill: ...`, where the text is true of that kind alone."""
-    return _("{subject}: {said}", subject=title(kind.name, _), said=text) if kind and text else text
+    """`Prefill — ...`, where the text is true of that kind alone."""
+    return _("{subject} — {said}", subject=title(kind.name, _), said=text) if kind and text else text
 
 
 def answer(case: CaseComparison, _: Translator) -> str:
