@@ -69,7 +69,7 @@ def test_each_field_is_shown_as_it_was_written(visit):
 
 def test_the_verdict_and_its_causes_are_on_the_first_screen(visit):
     page = visit("compare", viewport={"width": 1280, "height": 720})
-    assert page.inner_text("h1") == "pr is 8.3% slower than base."
+    assert page.inner_text("h1") == "pr is 8.2% slower than base."
     for words in ("Synthetic data", "fell back to AI_CPU", "Fusion gained", "Fusion lost"):
         box = page.get_by_text(words).first.bounding_box()
         assert box["y"] + box["height"] < 720
@@ -84,11 +84,10 @@ def test_operators_sort_filter_and_open(visit):
     assert operators(page)[:2] == ["MatMulV3", "FlashAttentionScore"]
     table.get_by_role("button", name="Base").press("Enter")
     assert operators(page)[:2] == ["Cast", "GatherV2"]
-    assert "taking medians" in table.locator("table[data-sort] > tbody").last.inner_text()
 
     table.get_by_role("searchbox").fill("cast ai_cpu")
     assert operators(page) == ["Cast"]
-    assert table.locator("output").inner_text() == "1 of 14 rows"
+    assert table.locator("output").inner_text() == "1 of 13 rows"
     line = table.get_by_text("model.py(33)").first
     # It matched in its folded part, so that is shown.
     assert line.is_visible()

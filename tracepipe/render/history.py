@@ -192,7 +192,7 @@ def _shift(shift: Shift, result: History, _: Translator) -> Iterator[Block]:
     lines += [sentences.fusion_line(fusion, shift.unit, _) for fusion in shift.fusions]
     causes = sentences.causes(shift)
     if shift.step_cause:
-        # That says what the row of gaps and medians holds.
+        # That says what the row of overlap and gaps holds.
         lines.insert(0, _("The main cause: {cause}.", cause=shift.step_cause))
         causes = [row for row in causes if row.cause != REMAINDER]
     lines += [sentences.cause_line(row, shift.unit, _) for row in causes]

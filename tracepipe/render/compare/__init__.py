@@ -31,7 +31,8 @@ _Section = Callable[[CaseView, Translator], Iterable[Block]]
 def _named(blocks: Iterable[Block], subject: str, _: Translator) -> Iterator[Block]:
     for block in blocks:
         if subject and isinstance(block, Section):
-            yield replace(block, title=_("{subject}: {said}", subject=block.title, said=subject))
+            title = _("{subject}: {said}", subject=block.title, said=subject)
+            yield replace(block, title=title, in_menu=block.title)
         else:
             yield block
 

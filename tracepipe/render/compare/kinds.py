@@ -108,7 +108,7 @@ def table(view: CaseView, _: Translator) -> Iterator[Block]:
     notes = [_("The numbers of steps follow from the input, and are not judged. Times are for equal sizes.")]
     if case.deciding_kinds and not case.is_blocked:
         clock = cells.change(case.step_time.change) if has_clock and case.step_time else None
-        mix = [_times(case), cells.change(case.change), "", clock, ""]
+        mix: list[Content] = [_times(case), cells.change(case.change), "", clock, ""]
         rows.append(Row([_("All, in the base's mix"), "", "", *mix], look="total"))
         notes.append(_("The worst kind decides, whatever the mix adds up to."))
         notes.append(_("To see one kind alone, add --step-kind NAME."))

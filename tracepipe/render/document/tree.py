@@ -104,7 +104,7 @@ class Section(Struct, frozen=True):
     """An `aside` is folded in Markdown and left out of the terminal. A `detail` is folded on the page too.
 
     Only a page shows `lead`, the `queries` behind the section, and two `half` sections side by side.
-    Its menu lists the sections that have an `anchor`.
+    Its menu lists the sections that have an `anchor`, by `in_menu` where the title is long.
     """
 
     title: str
@@ -114,6 +114,7 @@ class Section(Struct, frozen=True):
     anchor: str = ""
     weight: Literal["main", "aside", "detail"] = "main"
     half: bool = False
+    in_menu: str = ""
 
 
 class Entry(Struct, frozen=True, dict=True):
