@@ -109,7 +109,7 @@ def _once_a_pass(marks: Landmarks, types: Sequence[Sequence[int]]) -> dict[int, 
 
 
 def _with_ends(marks: Landmarks, starts: list[int], cues: Sequence[int]) -> list[int]:
-    """A cue outside all attention cuts off a sliver of another pass, if it lies as far from attention as `starts` do."""
+    """A cue outside all attention cuts off a sliver of another pass, if it is as far from attention as `starts`."""
     first = marks.attention[0] - min(marks.attention[marks.stretch(at)] - at for at in starts)
     last = marks.attention[-1] + min(at - marks.attention[marks.stretch(at) - 1] for at in starts)
     return [
