@@ -95,4 +95,5 @@ def test_ab_calls_a_slowdown_of_the_prefill_alone_and_names_it(cli, project, nee
 
     kinds = {kind["name"]: kind["clock_verdict"] for kind in result["cases"][0]["step_kinds"]}
     assert (result["clock_verdict"], kinds) == ("slower", {"prefill": "slower", "decode": "unchanged"})
-    assert "Prefill is" in cli("report", "--compare", result["base"], result["head"], *JUDGING).stdout
+    labels = [label for (label,) in cli.sql("SELECT DISTINCT label FROM runs ORDER BY 1")]
+    assert "Prefill is" in cli("report", "--compare", *labels, *JUDGING).stdout

@@ -43,7 +43,9 @@ def ab(
         trial = Pairs(lab, sides, "ab", policy, repeats.most, with_latency=gated)
         least = max(repeats.least, policy.min_repeats if gated else 0)
         pairs, readings = measure(trial, Repeats(least, repeats.most))
-        caveats = () if any(reading.verdict in ("slower", "faster") for reading in readings) else lab.caveats
+        caveats = (
+            () if any(r.decides and r.verdict in ("slower", "faster") for r in readings) else lab.caveats
+        )
         for caveat in caveats:
             say(f"Warning: {caveat.message}")
         result: MeasuredComparison | MeasuredGate

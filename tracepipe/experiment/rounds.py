@@ -14,7 +14,8 @@ from tracepipe.analysis.stats.verdict import Verdict
 class Reading(Struct, frozen=True):
     """One figure of one case, so far. `interval` is None where no number of runs would give a verdict.
 
-    `withheld` where the runs are clear, but the comparison does not trust what they show.
+    `withheld` where the runs are clear, but the comparison does not trust what they show. `kind` names a kind of
+    step, where the case has several. A reading that `decides` nothing is only there for a bisection to look up.
     """
 
     case: str
@@ -24,11 +25,13 @@ class Reading(Struct, frozen=True):
     interval: tuple[float, float] | None
     threshold: float
     withheld: bool = False
+    kind: str = ""
+    decides: bool = True
 
     @property
     def is_settled(self) -> bool:
         """A change between the threshold and the margin is worth more runs, though `unchanged` already covers it."""
-        if self.interval is None or self.withheld or self.verdict in ("slower", "faster"):
+        if not self.decides or self.interval is None or self.withheld or self.verdict in ("slower", "faster"):
             return True
         return self.verdict == "unchanged" and abs(self.change) <= self.threshold
 

@@ -93,15 +93,16 @@ def _bounds(marks: Mapping[int, Mark]) -> tuple[int, int]:
 
 
 class Slowdown:
-    """A commit is bad if it is slower in a figure in which the bad end is."""
+    """A commit is bad if it is slower in a figure, and a kind of step, in which the bad end is."""
 
     def __init__(self, trial: Callable[[int, int, int], Trial], repeats: Repeats) -> None:
         self._trial, self._repeats = trial, repeats
-        self._sought: dict[tuple[str, str], float] = {}
+        self._sought: dict[tuple[str, str, str], float] = {}
 
     def ends(self, last: int) -> Mark:
         pairs, readings = measure(self._trial(0, last, 0), self._repeats)
-        self._sought = {(r.case, r.figure): r.change for r in readings if r.verdict == "slower"}
+        readings = [reading for reading in readings if reading.decides]
+        self._sought = {(r.case, r.figure, r.kind): r.change for r in readings if r.verdict == "slower"}
         if self._sought:
             return Mark("bad", change=max(self._sought.values()), pairs=pairs)
         return Mark("good", sure=all(r.verdict != "inconclusive" for r in readings), pairs=pairs)
@@ -112,16 +113,19 @@ class Slowdown:
         return self._judge(readings, pairs)
 
     def _judge(self, readings: Sequence[Reading], pairs: int) -> Mark:
+        known = {(r.case, r.figure, r.kind): r for r in readings}
         found = [
-            (reading, self._sought[reading.case, reading.figure])
-            for reading in readings
-            if reading.interval and (reading.case, reading.figure) in self._sought
+            (reading, whole)
+            for (case, figure, kind), whole in self._sought.items()
+            # Where these two commits' steps do not fall into kinds, all their steps stand for each kind.
+            if (reading := known.get((case, figure, kind)) or known.get((case, figure, "")))
+            and reading.interval
         ]
         change = max(found, key=lambda item: item[1])[0].change if found else None
         partial = any(whole - reading.change > reading.threshold for reading, whole in found)
         if any(reading.verdict == "slower" for reading, _ in found):
             return Mark("bad", True, partial, change, pairs)
-        if self._sought.keys() - {(reading.case, reading.figure) for reading, _ in found}:
+        if len(found) < len(self._sought):
             return Mark("skip", pairs=pairs)
         if all(_is_clear(reading, whole) for reading, whole in found):
             return Mark("good", True, False, change, pairs)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tracepipe.analysis.compare.compare import compare
 from tracepipe.analysis.compare.comparison import CaseComparison, Comparison
@@ -85,30 +86,55 @@ class Pairs(Struct):
         timed = latency_and_slowdown(cases if self.with_latency else (), self.policy, judge)
         for case in cases:
             name, least = case.case, limits[case.case].threshold
-            interval = None if case.is_blocked else case.interval
-            yield Reading(
-                name, _METRICS[self.policy.settings.metric], case.verdict, case.change or 0, interval, least
-            )
-            if (step := case.step_time) and interval:
-                yield Reading(
-                    name, "step time", step.verdict, step.change, step.interval, least, step.is_withheld
-                )
+            yield from _by_kind(case, _METRICS[self.policy.settings.metric], least)
             for figure, timings in zip(("latency", "time over eager's"), timed, strict=True):
                 if judged := timings.judgements.get(name):
                     yield Reading(name, figure, judged.verdict, judged.change, judged.interval, least)
 
     def _summary(self, readings: Sequence[Reading]) -> str:
         """Of the case that is furthest from an answer, else of the worst."""
+        readings = [reading for reading in readings if reading.decides]
         case = min(readings, key=lambda reading: reading.is_settled).case
         figures = [
-            f"{r.figure} {r.change:+.1%} ({r.interval[0]:+.1%} to {r.interval[1]:+.1%}), {r.verdict}"
+            f"{_named(r)} {r.change:+.1%} ({r.interval[0]:+.1%} to {r.interval[1]:+.1%}), {r.verdict}"
             if r.interval
-            else f"{r.figure} cannot be compared"
+            else f"{_named(r)} cannot be compared"
             for r in readings
             if r.case == case
         ]
         has_several = any(reading.case != case for reading in readings)
         return f"{f'{case}: ' if has_several else ''}{'; '.join(dict.fromkeys(figures))}."
+
+
+def _by_kind(case: CaseComparison, metric: str, least: float) -> Iterator[Reading]:
+    """The worst kind of step decides, so once one is slower the others need not be settled."""
+
+    def readings(own: CaseComparison) -> Iterator[Reading]:
+        interval = None if own.is_blocked else own.interval
+        yield Reading(case.case, metric, own.verdict, own.change or 0, interval, least)
+        if (step := own.step_time) and interval:
+            yield Reading(
+                case.case, "step time", step.verdict, step.change, step.interval, least, step.is_withheld
+            )
+
+    if case.is_blocked or not case.deciding_kinds:
+        yield from readings(case)
+        return
+    yield from (replace(reading, decides=False) for reading in readings(case))
+    kinds = [
+        replace(reading, kind=kind.name, decides=kind.decides)
+        for kind in case.step_kinds
+        if kind.detail
+        for reading in readings(kind.detail)
+    ]
+    slower = {reading.figure for reading in kinds if reading.decides and reading.verdict == "slower"}
+    for reading in kinds:
+        is_moot = reading.figure in slower and reading.verdict != "slower"
+        yield replace(reading, decides=False) if is_moot else reading
+
+
+def _named(reading: Reading) -> str:
+    return f"{reading.figure} of “{reading.kind}”" if reading.kind else reading.figure
 
 
 def time_span(seconds: float) -> str:
