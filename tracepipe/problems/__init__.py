@@ -149,6 +149,7 @@ class Ranking(Code):
     ORDER_IN_DOUBT = "order_in_doubt", Effect.WARNS
     SEVERAL_BRANCHES = "several_branches", Effect.WARNS
     SLOWER_STEP = "slower_step", Effect.WARNS
+    SLOWER_KIND = "slower_kind", Effect.WARNS
     UNKNOWN_COMMITS = "unknown_commits", Effect.WARNS
     WITHIN_NOISE = "within_noise", Effect.WARNS
     LABELS_AS_BACKENDS = "labels_as_backends", Effect.INFORMS

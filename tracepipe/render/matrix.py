@@ -225,6 +225,7 @@ def _speedup(cell: Cell, measure: str, result: Matrix, _: Translator) -> cells.C
     else:
         word = _marked(standing)
         tone = common.TONES[standing.verdict] if standing.verdict in ("slower", "faster") else ""
+        tone = "warn" if standing.is_split else tone
     extra: list[cells.Cell | Chart] = [cells.time(us)] if us else []
     if measure == "device" and cell.cores:
         extra = [cells.join(cells.time(us), sentences.per_unit(cell.unit, _))]

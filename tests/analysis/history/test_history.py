@@ -205,7 +205,10 @@ def test_a_longer_pause_between_steps_is_a_shift(cli):
     (shift,) = series["step"]["shifts"]
     assert (series["shifts"], shift["revision"], shift["change"]) == ([], "c4", pytest.approx(0.5, abs=0.01))
     assert result["headline"].startswith("The step time of block moved by +50")
-    assert shift["step_cause"] == "the device idles 50.1 us more"
+    assert shift["step_cause"] in (
+        "the device idles 50.0 us more",
+        "the device idles 50.1 us more",
+    )  # It is 50.05.
     assert "Slower from c4" in cli("report", "--history", "--format", "markdown").stdout
 
 

@@ -195,7 +195,7 @@ def test_real_backends_with_different_numbers_of_iterations(cli, corpus):
     assert result["device"]["lead"]["winner"] is None
 
     readings = cells["b8", "ascendc"]["device"]["readings"]
-    assert readings == pytest.approx({"per_iteration": 0.728, "in_total": 2.173}, abs=1e-3)
+    assert readings == pytest.approx({"per_iteration": 0.727, "in_total": 2.173}, abs=1e-3)
     assert (
         "0.73x per iteration or 2.17x in total"
         in cli("report", "--matrix", "--baseline", "torch", "--format", "markdown").stdout

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import accumulate, pairwise
 from statistics import fmean
 
 from msgspec import Struct
@@ -64,6 +65,19 @@ def pair_kinds(base: Sequence[Measured], head: Sequence[Measured]) -> list[Paire
     times = [sum(time_of(kind) for at in side for kind in runs[at].digest.kinds) for side in sides]
     paired = [_paired(group, sides, times) for group in groups]
     return sorted(paired, key=lambda kind: -sum(kind.shares))
+
+
+def across(revisions: Sequence[Sequence[Measured]]) -> list[list[StepKind | None]]:
+    """As `pair_kinds`, for any number of sides: each kind in each of their runs, or None."""
+    runs = [run for revision in revisions for run in revision]
+    groups, ends = _grouped([run.digest for run in runs]), accumulate(map(len, revisions), initial=0)
+    _fold_one_sided(groups, [range(*each) for each in pairwise(ends)], runs)
+    return [[group.members.get(at) for at in range(len(runs))] for group in groups]
+
+
+def vary_in_size(kinds: Sequence[StepKind]) -> bool:
+    """In a plain loop, another size is the change that is being measured."""
+    return all(kind.sizes for kind in kinds) and any(k.name in PHASES or len(k.sizes) > 1 for k in kinds)
 
 
 def _grouped(digests: Sequence[Digest]) -> list[_Group]:
@@ -161,11 +175,7 @@ def _paired(group: _Group, sides: Sequence[range], times: Sequence[float]) -> Pa
     )
     if not (base and head):
         return paired
-    # In a plain loop, another size is the change that is being measured.
-    is_sized = all(kind.sizes for kind in (*base, *head)) and (
-        paired.name in PHASES or any(len(kind.sizes) > 1 for kind in (*base, *head))
-    )
-    if not is_sized:
+    if not vary_in_size([*base, *head]):
         costs = [[kind and kind.cost for kind in side] for side in kinds]
         return replace(paired, costs=costs, left_out=(0.0, 0.0), weight=steps[0])
     if not (found := at_equal_sizes(base, head)):

@@ -3,20 +3,26 @@
 from __future__ import annotations
 
 import itertools
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from statistics import median
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tracepipe.analysis.compare.caveats import run_caveats
 from tracepipe.analysis.compare.comparison import Setting
 from tracepipe.analysis.compare.doubts.missing import lost_rows
 from tracepipe.analysis.compare.environment import PROFILER_SETTINGS, affects_timing, settings_of
+from tracepipe.analysis.compare.kinds import vary_in_size
 from tracepipe.analysis.figures.settings import METRICS, Settings
 from tracepipe.analysis.figures.units import Measured, choose_basis
+from tracepipe.analysis.history.kinds import Followed, followed_kinds, on_common_scales
 from tracepipe.analysis.history.result import Gap
 from tracepipe.analysis.repeats import repeats_by
+from tracepipe.analysis.stats.change_points import LASTING
+from tracepipe.digest.loading import Digests
+from tracepipe.digest.model import USUAL_KIND
 from tracepipe.phrases import listing, phrase
 from tracepipe.problems import Comparing, Problem
 from tracepipe.records import Run
@@ -37,6 +43,7 @@ _NAMES = {
 _SENTENCES = {
     "unit": phrase("Only one side has steps or iterations. --unit run compares whole runs."),
     "steps": phrase("One side has a single step, and so lacks the gap between two steps."),
+    "sizes": phrase("Its steps are of quite different sizes from those before. Run inputs of like length."),
 }
 
 
@@ -58,7 +65,7 @@ class Stretch(Struct):
 
 
 class Track(Struct, frozen=True):
-    """A series before its shifts are known."""
+    """A series before its shifts are known. Its `digests` hold only the kind of step that it follows."""
 
     name: str
     case: str
@@ -67,6 +74,10 @@ class Track(Struct, frozen=True):
     stretches: Sequence[Stretch]
     gaps: tuple[Gap, ...]
     caveats: tuple[Problem, ...]
+    digests: Digests
+    step_kind: str | None = None
+    # Its figures are those at common sizes, and not the runs' own.
+    is_scaled: bool = False
 
 
 def tracks(
@@ -78,9 +89,33 @@ def tracks(
     found = []
     for (case, backend), group in groups.items():
         for chip, own in _by_chip(group).items():
-            marks = ", ".join(filter(None, (backend if several else None, chip)))
-            found.append(_track(f"{case} [{marks}]" if marks else case, own, positions, measured, settings))
+            kinds = _kinds(own, positions, measured, settings)
+            for kind in kinds:
+                is_named = kind and (kind.name != USUAL_KIND and (len(kinds) > 1 or settings.step_kind))
+                marks = [backend if several else None, chip, kind.name if kind and is_named else None]
+                name = f"{case} [{', '.join(filter(None, marks))}]" if any(marks) else case
+                found.append(_track(name, own, positions, measured, settings, kind))
     return found
+
+
+def _kinds(
+    runs: Sequence[Run], positions: Mapping[str, int], measured: Mapping[str, Measured], settings: Settings
+) -> Sequence[Followed | None]:
+    """None follows runs that have no steps."""
+    sound = [
+        measured[r.run_id]
+        for r in runs
+        if not _fault(r, measured.get(r.run_id), False, settings) and r.run_id in measured
+    ]
+    stepped = [run for run in sound if choose_basis([run], settings).unit == "step"]
+    if not stepped:
+        return [] if settings.step_kind else [None]
+    by_position = itertools.groupby(stepped, lambda run: positions[run.run.run_id])
+    kinds = list(followed_kinds([list(own) for _, own in by_position], settings))
+    if settings.step_kind:
+        return kinds[:1]
+    others = {run.run.run_id: run for run in sound if choose_basis([run], settings).unit != "step"}
+    return [replace(kinds[0], runs={**others, **kinds[0].runs}), *kinds[1:]]
 
 
 def _by_chip(runs: Sequence[Run]) -> dict[str | None, Sequence[Run]]:
@@ -100,7 +135,9 @@ def _track(
     positions: Mapping[str, int],
     measured: Mapping[str, Measured],
     settings: Settings,
+    kind: Followed | None,
 ) -> Track:
+    shown = kind.runs if kind else measured
     by_latency = not any(run.captures for run in runs)
     readings, gaps, usable, left_out = [], [], [], 0
     for position, repeats in repeats_by(runs, lambda run: positions[run.run_id]).items():
@@ -111,18 +148,59 @@ def _track(
             gaps.append(Gap(position, failure or faults[0] or ""))
             continue
         left_out += len(repeats) - len(good)
+        if kind and not (good := [run for run in good if run.run_id in shown]):
+            gaps.append(
+                Gap(position, phrase("It has no time in steps of the kind “{kind}”.", kind=kind.name))
+            )
+            continue
         usable += good
         alike = defaultdict(list)
         for run in good:
             alike[tuple(_conditions(run, measured.get(run.run_id), settings).items())].append(run)
-        readings += [_reading(position, own, dict(key), measured, settings) for key, own in alike.items()]
+        readings += [_reading(position, own, dict(key), shown, settings) for key, own in alike.items()]
+    is_scaled = bool(kind and readings) and vary_in_size(
+        [k for run in shown.values() if (k := run.digest.kinds[0]).sizes]
+    )
+    if is_scaled:
+        readings, odd = _at_common_sizes(readings, shown, settings)
+        gaps += odd
     stretches = _stretches(readings)
     for stretch in () if by_latency else stretches:
         own = [measured[run.run_id] for reading in stretch.readings for run in reading.runs]
         stretch.unit = choose_basis(own, settings).unit
     caveats = tuple(_caveats(usable, left_out, measured, settings))
     metric = LATENCY if by_latency else settings.metric
-    return Track(name, runs[0].case, runs[0].filing.backend, metric, stretches, tuple(gaps), caveats)
+    digests = {run.run_id: shown[run.run_id].digest for run in usable if run.run_id in shown}
+    case, backend = runs[0].case, runs[0].filing.backend
+    return Track(
+        name,
+        case,
+        backend,
+        metric,
+        stretches,
+        tuple(gaps),
+        caveats,
+        digests,
+        kind.name if kind else None,
+        is_scaled,
+    )
+
+
+def _at_common_sizes(
+    readings: Sequence[Reading], measured: Mapping[str, Measured], settings: Settings
+) -> tuple[list[Reading], list[Gap]]:
+    """Lasting other sizes break the line. A revision or two of them are gaps."""
+    kinds = [[measured[run.run_id].digest.kinds[0] for run in reading.runs] for reading in readings]
+    scaled = on_common_scales(kinds, settings)
+    counts = Counter(each.scale for each in scaled)
+    kept, gaps = [], []
+    for reading, each in zip(readings, scaled, strict=True):
+        if counts[each.scale] < LASTING <= max(counts.values()):
+            gaps.append(Gap(reading.position, _SENTENCES["sizes"]))
+        else:
+            conditions = {**reading.conditions, "sizes": str(each.scale)}
+            kept.append(replace(reading, values=each.values, conditions=conditions))
+    return kept, gaps
 
 
 def _failure(run: Run) -> str | None:
@@ -210,7 +288,7 @@ def _caveats(
     problems = [p for run in runs for p in run.all_problems if p.is_passed_on]
     for run in profiled:
         problems += run_caveats(run)
-    # A median ignores a slow first step, and the other metrics ignore overlap.
+    # Warm-up is left out, and the other metrics ignore overlap.
     idle = {
         Comparing.SLOW_FIRST_STEP,
         *([] if settings.metric == "kernel" else [Comparing.OVERLAPPING_KERNELS]),

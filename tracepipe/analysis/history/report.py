@@ -11,19 +11,18 @@ from msgspec.structs import replace
 
 from tracepipe.analysis.compare.comparison import CaseComparison
 from tracepipe.analysis.compare.environment import affects_timing, environment_caveats, settings_of
-from tracepipe.analysis.compare.judging import judge_pairs
 from tracepipe.analysis.compare.pairing import Pair
 from tracepipe.analysis.compare.step_words import main_cause
 from tracepipe.analysis.figures.settings import Settings
-from tracepipe.analysis.figures.units import usable
+from tracepipe.analysis.figures.units import unknown_kind, usable
 from tracepipe.analysis.history.lines import LATENCY, Stretch, Track, tracks
 from tracepipe.analysis.history.order import Axis, order_runs
 from tracepipe.analysis.history.result import History, Level, Line, Point, Series, Shift
-from tracepipe.analysis.history.screening import screened
+from tracepipe.analysis.history.screening import Where, compared, screened
 from tracepipe.analysis.stats.change_points import LASTING, SHORTEST, Cut, Segmentation, find_shifts
 from tracepipe.digest.loading import Digests, load_digests
 from tracepipe.errors import TracepipeError
-from tracepipe.phrases import natural, phrase
+from tracepipe.phrases import listing, natural, phrase
 from tracepipe.problems import Comparing, Ranking
 from tracepipe.records import Run
 from tracepipe.store.catalog import Catalog
@@ -32,8 +31,6 @@ from tracepipe.store.selectors import Selection
 MOST_FINDINGS = 5
 # A shift is explained from this many revisions on each side, so that later, smaller changes stay out of it.
 _WINDOW = 5
-# A track, one of its stretches, and the index of the reading that starts a level.
-_Where = tuple[int, int, int]
 
 
 def history(
@@ -56,7 +53,11 @@ def history_of(
     digests: Digests, selector: str, runs: Sequence[Run], axis: Axis, settings: Settings
 ) -> History:
     measured = {run.run.run_id: run for run in usable(runs, digests, settings)}
-    series = _follow(digests, tracks(runs, axis.positions, measured, settings), axis, settings)
+    series = _follow(tracks(runs, axis.positions, measured, settings), axis, settings)
+    if settings.step_kind and not series:
+        raise unknown_kind(
+            settings.step_kind, [k.name for run in measured.values() for k in run.digest.kinds]
+        )
     by_step = replace(settings, metric="step") if settings.metric != "step" and not settings.module else None
     steps = _step_series(digests, runs, axis, by_step) if by_step else {}
     shared = tuple(c for c in series[0].caveats if all(c in each.caveats for each in series))
@@ -92,11 +93,11 @@ def _step_series(digests: Digests, runs: Sequence[Run], axis: Axis, by_step: Set
         m.run.run_id: m for m in usable(runs, digests, by_step) if m.unit == "step" and not m.run.measurement
     }
     found = [t for t in tracks(runs, axis.positions, timed, by_step) if t.stretches and t.metric != LATENCY]
-    return {each.name: each for each in _follow(digests, found, axis, by_step)}
+    return {each.name: each for each in _follow(found, axis, by_step)}
 
 
-def _follow(digests: Digests, found: Sequence[Track], axis: Axis, settings: Settings) -> list[Series]:
-    found = screened(digests, found, settings)
+def _follow(found: Sequence[Track], axis: Axis, settings: Settings) -> list[Series]:
+    found = screened(found, settings)
     stretches = {(t, s): each for t, track in enumerate(found) for s, each in enumerate(track.stretches)}
     tested = max(1, sum(len(stretch.readings) >= SHORTEST for stretch in stretches.values()))
     fits = {
@@ -109,7 +110,7 @@ def _follow(digests: Digests, found: Sequence[Track], axis: Axis, settings: Sett
         for cut in fit.cuts
         if found[t].metric != LATENCY
     }
-    comparisons = dict(zip(pairs, judge_pairs(digests, list(pairs.values()), settings), strict=True))
+    comparisons = compared(found, pairs, settings)
     return [_series(number, track, fits, comparisons, axis) for number, track in enumerate(found)]
 
 
@@ -125,7 +126,7 @@ def _series(
     number: int,
     track: Track,
     fits: Mapping[tuple[int, int], Segmentation],
-    comparisons: Mapping[_Where, CaseComparison],
+    comparisons: Mapping[Where, CaseComparison],
     axis: Axis,
 ) -> Series:
     lines: list[Line] = []
@@ -133,17 +134,22 @@ def _series(
     for index, stretch in enumerate(track.stretches):
         fit, breaks = fits[number, index], {}
         for cut in fit.cuts:
-            compared = comparisons.get((number, index, cut.first))
-            if compared and compared.is_blocked:
+            case = comparisons.get((number, index, cut.first))
+            if case and case.is_blocked:
                 # The two levels do not measure the same work, so the jump between them is no finding.
-                breaks[cut.first] = compared.reason
+                breaks[cut.first] = case.reason
             else:
-                shifts.append(_explained(_shift(stretch, cut, axis), compared, track))
+                shifts.append(_explained(_shift(stretch, cut, axis), case, track))
         lines += _lines(stretch, fit, breaks)
     series = Series(
         track.name, track.case, track.backend, track.metric, "", tuple(lines), tuple(shifts), track.gaps
     )
-    return replace(series, summary=_joined(list(_summary(series, axis))), caveats=track.caveats)
+    return replace(
+        series,
+        summary=_joined(list(_summary(series, axis))),
+        caveats=track.caveats,
+        step_kind=track.step_kind,
+    )
 
 
 def _lines(stretch: Stretch, fit: Segmentation, breaks: Mapping[int, str]) -> Iterator[Line]:
@@ -200,6 +206,9 @@ def _shift(stretch: Stretch, cut: Cut, axis: Axis) -> Shift:
 def _explained(shift: Shift, compared: CaseComparison | None, track: Track) -> Shift:
     if compared is None:
         return shift
+    if track.is_scaled and compared.base_us:
+        # The operators' times are for the sizes just before the shift, which need not be the line's.
+        shift = replace(shift, before_us=compared.base_us, after_us=compared.base_us * (1 + shift.change))
     operators = tuple(row for row in compared.explanation if row.notable)[:MOST_FINDINGS]
     said = {caveat.code for caveat in (*shift.caveats, *track.caveats)} - {Comparing.DIFFERENT_ITERATIONS}
     caveats = [c for c in compared.caveats if c.code not in said and c.is_notable]
@@ -233,6 +242,18 @@ def _newest_jump(series: Series) -> float | None:
 
 def _is_current(series: Series, axis: Axis) -> bool:
     return bool(series.lines) and series.lines[-1].points[-1].position == len(axis.revisions) - 1
+
+
+def _is_new_work(series: Series, among: Sequence[Series]) -> bool:
+    """A new kind of step has nothing to be slower than, yet the job may take longer for it."""
+    starts = (
+        other.lines[0].points[0].position
+        for other in among
+        if other.lines
+        and (other.case, other.backend) == (series.case, series.backend)
+        and other.step_kind != series.step_kind
+    )
+    return bool(series.lines) and any(start < series.lines[0].points[0].position for start in starts)
 
 
 def _summary(series: Series, axis: Axis) -> Iterator[str]:
@@ -300,6 +321,9 @@ def _headline(series: Sequence[Series], axis: Axis) -> str:
         sentences.append(phrase("Cases that moved too recently to tell if it lasts: {count}.", count=count))
     if count := sum(len(each.lines) > 1 for each in series):
         sentences.append(phrase("Cases with a break that nothing is compared across: {count}.", count=count))
+    if new := [each.name for each in series if _is_new_work(each, series)]:
+        lacked = phrase("Kinds of step that the oldest revisions lack: {names}.", names=listing(new))
+        sentences.insert(len(sentences) if lasting or by_step else 0, lacked)
     if count := sum(not (_is_tested(each) and _is_current(each, axis)) for each in series):
         sentences.append(
             phrase("Cases that have too few revisions, or lack the newest: {count}.", count=count)

@@ -99,7 +99,7 @@ class Shift(Struct, frozen=True):
 
 
 class Series(Struct, frozen=True):
-    """One case under one backend. `name` tells it from the others. `shifts` are in the order of the revisions.
+    """One kind of step of a case under one backend. `name` tells it from the others. `shifts` are oldest first.
 
     `metric` is that of the settings, or `clock` for `bench` results without a profile. `summary` is a sentence.
     """
@@ -113,6 +113,8 @@ class Series(Struct, frozen=True):
     shifts: tuple[Shift, ...] = ()
     gaps: tuple[Gap, ...] = ()
     caveats: tuple[Problem, ...] = ()
+    # None for runs that have no steps.
+    step_kind: str | None = None
     # The same runs followed by their step time, where they have one and it is not the metric already.
     step: Series | None = None
 

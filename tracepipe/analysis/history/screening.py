@@ -3,23 +3,37 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from statistics import median
 
 from msgspec.structs import replace
 
+from tracepipe.analysis.compare.comparison import CaseComparison
 from tracepipe.analysis.compare.judging import judge_pairs
 from tracepipe.analysis.compare.pairing import Pair
 from tracepipe.analysis.figures.settings import Settings
 from tracepipe.analysis.history.lines import LATENCY, Stretch, Track
 from tracepipe.analysis.history.result import Gap
 from tracepipe.analysis.stats.change_points import SHORTEST, find_shifts
-from tracepipe.digest.loading import Digests
 
 _NEIGHBOURS = 3
+# A track, one of its stretches, and the index of a reading.
+Where = tuple[int, int, int]
 
 
-def screened(digests: Digests, tracks: Sequence[Track], settings: Settings) -> list[Track]:
+def compared(
+    tracks: Sequence[Track], pairs: Mapping[Where, Pair], settings: Settings
+) -> dict[Where, CaseComparison]:
+    """Each pair by the steps that its track follows."""
+    found: dict[Where, CaseComparison] = {}
+    for number, track in enumerate(tracks):
+        own = {where: pair for where, pair in pairs.items() if where[0] == number}
+        cases = judge_pairs(track.digests, list(own.values()), replace(settings, step_kind=None))
+        found |= zip(own, cases, strict=True)
+    return found
+
+
+def screened(tracks: Sequence[Track], settings: Settings) -> list[Track]:
     """An outlier that gets no verdict becomes a gap. A line too short to have outliers breaks at such a point."""
     pairs = {
         (t, s, index): Pair(
@@ -32,8 +46,7 @@ def screened(digests: Digests, tracks: Sequence[Track], settings: Settings) -> l
         for s, stretch in enumerate(track.stretches)
         for index, others in _standing_out(stretch, settings.thresholds.threshold)
     }
-    compared = judge_pairs(digests, list(pairs.values()), settings)
-    reasons = {key: case.reason for key, case in zip(pairs, compared, strict=True) if case.is_blocked}
+    reasons = {key: case.reason for key, case in compared(tracks, pairs, settings).items() if case.is_blocked}
     result = []
     for t, track in enumerate(tracks):
         stretches, gaps = [], list(track.gaps)

@@ -8,7 +8,8 @@ from statistics import median
 from msgspec import Struct
 from msgspec.structs import replace
 
-from tracepipe.analysis.compare.sample import Side, repeats_of
+from tracepipe.analysis.compare.pairing import Pair
+from tracepipe.analysis.compare.sample import Side, repeats_of, sample_of
 from tracepipe.analysis.figures.settings import Settings
 from tracepipe.analysis.figures.units import Basis, Measured, choose_basis, usable
 from tracepipe.analysis.matrix.bench import summarise
@@ -74,7 +75,7 @@ def arrange(selection: Selection, baseline: str | None) -> Grid:
 
 
 def measure_cells(digests: Digests, grid: Grid, settings: Settings) -> dict[Place, Cell]:
-    """Every cell, with no standing yet. Its unit is the one on which it is compared with the baseline."""
+    """Every cell, with no standing yet. Its unit, and its mix of steps, are those on which it meets the baseline."""
     cells, measured = {}, {}
     for place in ((case, backend) for case in grid.cases for backend in grid.backends):
         runs = grid.runs.get(place, ())
@@ -84,14 +85,13 @@ def measure_cells(digests: Digests, grid: Grid, settings: Settings) -> dict[Plac
             measured[place] = found
     for place, found in measured.items():
         index, basis = int(place[1] != grid.backends[0]), _basis(place, grid, measured, settings)
-        cells[place] = _with_figures(
-            cells[place],
-            Side(
-                index,
-                repeats_of(found, [basis.cost(run, index) for run in found], (), basis, index, settings),
-            ),
-            basis,
-        )
+        base = measured.get((place[0], grid.backends[0]), found)
+        if basis.unit == "step" and (sample := sample_of(Pair(place[0], (), ()), base, found, settings)):
+            side = sample.sides[index]
+        else:
+            costs = [basis.cost(run, index) for run in found]
+            side = Side(index, repeats_of(found, costs, (), basis, index, settings))
+        cells[place] = _with_figures(cells[place], side, basis)
     return cells
 
 
@@ -121,7 +121,7 @@ def _basis(place: Place, grid: Grid, measured: Mapping[Place, list[Measured]], s
 
 
 def _with_figures(cell: Cell, side: Side, basis: Basis) -> Cell:
-    figures = [basis.figures(run, side.index) for run in side.runs]
+    figures = [repeat.figures for repeat in side.repeats]
     busy = [run.busy_time_us for run in figures if run.busy_time_us is not None]
     steps = [run.step_us for run in figures if run.step_us is not None]
     work = list(side.average())

@@ -80,8 +80,23 @@ def _lead(case: str, leader: str, entrants: Sequence[str], results: Mapping[Duel
             "No winner: {others} cannot be compared with {backend}.", others=listing(unknown), backend=leader
         )
         return Lead(None, (), reason, provisional)
-    unbeaten = [other for other, (result, win) in against.items() if result.verdict != win]
+    unbeaten = [other for other, (result, win) in against.items() if result.verdict != win or result.is_split]
+    for other, (result, win) in against.items():
+        if result.is_split:
+            base, head = (other, leader) if win == "faster" else (leader, other)
+            reason = phrase("No winner: {split}", split=depends_on_the_mix(result, base, head))
+            return Lead(None, (leader, *unbeaten), reason, provisional)
     return _named(leader, unbeaten, provisional)
+
+
+def depends_on_the_mix(standing: Standing, base: str, head: str) -> str:
+    return phrase(
+        "{head} is slower than {base} in steps of the kind “{kinds}”, though not in all, "
+        "so the mix of steps decides. --step-kind ranks by one kind.",
+        base=base,
+        head=head,
+        kinds=listing(standing.slower_kinds),
+    )
 
 
 def _named(leader: str, unbeaten: Sequence[str], provisional: bool) -> Lead:

@@ -14,6 +14,7 @@ from tracepipe.analysis.compare.environment import affects_timing, environment_c
 from tracepipe.analysis.compare.judging import Earlier
 from tracepipe.analysis.figures.settings import Settings
 from tracepipe.analysis.matrix.cells import Grid, Place, arrange, measure_cells
+from tracepipe.analysis.matrix.leads import depends_on_the_mix
 from tracepipe.analysis.matrix.result import Cell, Fact, Matrix, MatrixRow, Note, Summary
 from tracepipe.analysis.matrix.standings import by_device, by_latency, by_step, uncounted
 from tracepipe.digest.loading import Digests, load_digests
@@ -56,6 +57,9 @@ def matrix_of(
             problem.withholds for problem in (*problems[place], *problems[place[0], grid.backends[0]])
         ):
             problems[place].append(Ranking.NOT_COMPARABLE.problem(standing.reason))
+        if standing.is_split:
+            split = depends_on_the_mix(standing, grid.backends[0], place[1])
+            problems[place].append(Ranking.SLOWER_KIND.problem(split))
     shared, notes = _notes(problems)
     numbers: dict[Place, list[int]] = defaultdict(list)
     for note in notes:
@@ -117,10 +121,11 @@ def _problems(
             if caveat.code in _OF_BOTH_SIDES:
                 problems[place[0], baseline].append(caveat)
         if found.step_time and found.step_time.verdict == "slower" and found.verdict != "slower":
+            steps = [kind.step_time for kind in found.deciding_kinds.values() if kind.step_time]
             message = phrase(
                 "Its kernels are not slower, but its step takes {times:.2f} times as long as the baseline's. "
                 "--metric step ranks by that.",
-                times=1 + found.step_time.change,
+                times=1 + max(step.change for step in steps or [found.step_time] if step.verdict == "slower"),
             )
             problems[place].append(Ranking.SLOWER_STEP.problem(message))
     for place, listed in problems.items():
@@ -200,6 +205,13 @@ def _headline(
         )
     elif summary := device or latency:
         line = _in_a_sentence(summary, grid)
+    splits = (
+        depends_on_the_mix(c.device, grid.backends[0], c.backend)
+        for c in cells.values()
+        if c.device and c.device.is_split
+    )
+    if (split := next(splits, None)) and split not in line:
+        line = phrase("{line} But {split}", line=line, split=split)
     if by_step := dict.fromkeys(cell.backend for cell in cells.values() if _is_slower_by_step_alone(cell)):
         line = phrase(
             "{line} But a step takes longer under {backends} than under {baseline}: --metric step ranks by that.",

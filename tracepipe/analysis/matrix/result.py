@@ -46,6 +46,14 @@ class Standing(Judged[float | None], frozen=True, kw_only=True):
     speedup_interval: tuple[float, float] | None = field(default=None, name="interval")
     # Where it is in doubt how many calls the profiles hold.
     readings: Readings | None = None
+    # Where several kinds of step are compared. The worst decides the verdict, and `speedup` is for the base's mix.
+    slower_kinds: tuple[str, ...] = ()
+    faster_kinds: tuple[str, ...] = ()
+
+    @property
+    def is_split(self) -> bool:
+        """Which is the faster depends on the mix of steps."""
+        return bool(self.slower_kinds and (self.faster_kinds or (self.speedup or 0) > 1))
 
 
 class Cell(Struct, frozen=True):

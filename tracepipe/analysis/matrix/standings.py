@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -53,7 +54,7 @@ def by_device(
         if found.is_blocked:
             reason = uncounted(grid) if readings else found.reason
             return _incomparable(reason, provisional=found.provisional, readings=readings)
-        plain = replace(_standing(found), readings=readings)
+        plain = replace(_standing(found, found.deciding_kinds), readings=readings)
         on_host = any(caveat.code == Input.HOST_TIME for caveat in found.caveats)
         return _controlled(plain, cells[case, base], cells[case, head], settings) if on_host else plain
 
@@ -74,13 +75,23 @@ def by_device(
 
 
 def by_step(found: CaseComparison) -> Standing | None:
-    return _standing(found.step_time) if found.step_time and not found.is_blocked else None
+    kinds = {name: kind.step_time for name, kind in found.deciding_kinds.items() if kind.step_time}
+    return _standing(found.step_time, kinds) if found.step_time and not found.is_blocked else None
 
 
-def _standing(found: Judged[float | None]) -> Standing:
+def _standing(found: Judged[float | None], kinds: Mapping[str, Judged[Any]]) -> Standing:
     assert found.change is not None and found.interval
     low, high = (1 / max(1 + end, 1e-12) for end in reversed(found.interval))
-    return Standing(**found.fields(), speedup=1 / (1 + found.change), speedup_interval=(low, high))
+    slower, faster = (
+        tuple(n for n, kind in kinds.items() if kind.verdict == way) for way in ("slower", "faster")
+    )
+    return Standing(
+        **found.fields(),
+        speedup=1 / (1 + found.change),
+        speedup_interval=(low, high),
+        slower_kinds=slower,
+        faster_kinds=faster,
+    )
 
 
 def _incomparable(reason: str, *, provisional: bool = False, readings: Readings | None = None) -> Standing:
@@ -101,7 +112,7 @@ def by_latency(grid: Grid, cells: Mapping[Place, Cell], settings: Settings) -> R
         for (case, base, head), found in zip(
             duels, judge(samples, settings.thresholds).values(), strict=True
         ):
-            standing = _standing(found)
+            standing = _standing(found, {})
             standings[case, base, head] = _controlled(
                 standing, cells[case, base], cells[case, head], settings
             )
