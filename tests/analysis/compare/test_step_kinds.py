@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.serving import BETWEEN_US, DECODE_US, decode, prefill_us, request, runs
-from tests.support import codes, kernel
+from tests.serving import BETWEEN_US, DECODE_US, decode, prefill, prefill_us, request, runs, table
+from tests.support import codes, kernel, profile
 
 pytestmark = pytest.mark.usefixtures("reading_only")
 
@@ -151,3 +151,25 @@ def test_the_view_lists_every_step(cli):
         (2, "decode", 1, 1, DECODE_US, DECODE_US + 17 + BETWEEN_US),
         (3, "decode", 4, 4, DECODE_US, DECODE_US + 17),
     ]
+
+
+def test_a_curve_is_not_read_across_a_bend(cli):
+    """Up to 200 tokens, a prefill of this model costs the same. No line from 100 to 400 passes near that."""
+
+    def bent(*lengths):
+        return [
+            prefill(tokens, scale=prefill_us(max(tokens, 200)) / prefill_us(tokens)) for tokens in lengths
+        ]
+
+    assert compared(cli, bent(200, 200), bent(100, 400))["verdict"] == "inconclusive"
+
+
+def test_runs_that_share_no_prompt_length_are_no_repeats(cli):
+    for side, scale in (("base", 1), ("head", 1.03)):
+        for index, tokens in enumerate((10, 100, 1000)):
+            profile(f"runs/{side}/{index}", table([prefill(tokens, scale=scale)] * 2), at_s=60 * index)
+    cli("ingest", "runs", "--pattern", "{label}/{repeat}")
+    case = cli.compare("base", "head")
+
+    assert (case["verdict"], case["provisional"]) == ("inconclusive", True)
+    assert case["change"] == pytest.approx(0.03)

@@ -14,8 +14,8 @@ from tracepipe.digest.model import Cost, Size, StepKind
 
 # Sizes this close are the same. One this near the end of the other side's curve is compared at that end.
 _SAME, _NEAR = 1.01, 1.25
-# Between two sizes further apart than this, a curve is no more than a guess.
-_WIDEST = 5.0
+# A curve is no more than a guess between sizes further apart than this, or where it may read this much too high.
+_WIDEST, _DOUBT = 5.0, 1.05
 # Tokens, requests and cached tokens.
 _Point = tuple[float, float, float]
 # A size with the number of its run, and its weight.
@@ -25,7 +25,7 @@ _Weights = list[tuple[float, int, Size]]
 class AtEqualSizes(Struct, frozen=True):
     """For each side, the cost in each run, and the share of its time at sizes that the other side never comes near."""
 
-    costs: Sequence[Sequence[Cost]]
+    costs: Sequence[Sequence[Cost | None]]
     left_out: tuple[float, float]
     # The share of the base's steps that was compared.
     kept: float
@@ -40,6 +40,10 @@ class _Curve:
             for size in kind.sizes:
                 by_tokens[size.tokens].append((run, size))
         self._tokens, self._sizes = sorted(by_tokens), by_tokens
+        self._us = {
+            tokens: sum(_time_us(size) for _, size in own) / sum(size.steps for _, size in own)
+            for tokens, own in by_tokens.items()
+        }
         cached = [size.cached for _, kind in runs for size in kind.sizes if size.cached]
         self.low = (self._tokens[0], 0.0, min(cached, default=0.0))
         self.high = (self._tokens[-1], math.inf, max(cached, default=math.inf))
@@ -50,7 +54,7 @@ class _Curve:
             min(max(at, low), high) for at, low, high in zip(point, self.low, self.high, strict=True)
         )
         below, above = self._around(tokens)
-        if above > _WIDEST * below:
+        if self._is_a_guess(tokens, below, above):
             tokens = min(below, above, key=lambda end: _ratio(end, tokens))
         is_near = _ratio(tokens, point[0]) <= _NEAR and (not point[2] or _ratio(cached, point[2]) <= _NEAR)
         return (tokens, requests, cached if point[2] else 0.0) if is_near else None
@@ -69,13 +73,16 @@ class _Curve:
         if _ratio(nearest, point[0]) <= _SAME:
             return _among(self._sizes[nearest], point, 1)
         left, right = _among(self._sizes[below], point, 1), _among(self._sizes[above], point, 1)
-        share = (point[0] - below) / (above - below)
-        low_us, high_us = _kernel_us(left), _kernel_us(right)
-        if high_us > low_us > 0:
-            # Cost bends upwards, so a straight line and a power law both lie above it. The lower is the nearer.
-            bent_us = low_us * (high_us / low_us) ** (math.log(point[0] / below) / math.log(above / below))
-            share = min(share, (bent_us - low_us) / (high_us - low_us))
+        share = _share(point[0], below, above, _kernel_us(left), _kernel_us(right))
         return _scaled(left, 1 - share) + _scaled(right, share)
+
+    def _is_a_guess(self, tokens: float, below: float, above: float) -> bool:
+        if not below < above <= _WIDEST * below:
+            return below < above
+        low_us, high_us = self._us[below], self._us[above]
+        # A step may cost the same up to some size, and only then grow with its tokens.
+        least_us = max(low_us, high_us * tokens / above)
+        return low_us + (high_us - low_us) * _share(tokens, below, above, low_us, high_us) > _DOUBT * least_us
 
     def _around(self, tokens: float) -> tuple[float, float]:
         at = bisect.bisect_left(self._tokens, tokens)
@@ -105,24 +112,28 @@ def at_equal_sizes(base: Sequence[StepKind], head: Sequence[StepKind]) -> AtEqua
     )
 
 
-def _costs(runs: Sequence[StepKind], pooled: _Curve, mix: dict[_Point, float]) -> list[Cost]:
+def _costs(runs: Sequence[StepKind], pooled: _Curve, mix: dict[_Point, float]) -> list[Cost | None]:
     curves = [_Curve([(run, kind)]) for run, kind in enumerate(runs)]
     if all(curve.has(point) for curve in curves for point in mix):
         return [_cost(kind, _read(curve, mix)) for kind, curve in zip(runs, curves, strict=True)]
     # One run has too few sizes for a curve. So the side's runs share one, and each keeps its own pace along it.
     paces = [_pace(run, runs) for run in range(len(runs))]
-    weights = [(weight / paces[run], run, size) for weight, run, size in _read(pooled, mix)]
-    return [_cost(kind, _scaled(weights, pace)) for kind, pace in zip(runs, paces, strict=True)]
+    weights = [(weight / (paces[run] or 1), run, size) for weight, run, size in _read(pooled, mix)]
+    # A run of unknown pace is no repeat: it would agree with the others whatever the noise.
+    paces[0] = paces[0] if any(paces) else 1.0
+    return [
+        _cost(kind, _scaled(weights, pace)) if pace else None for kind, pace in zip(runs, paces, strict=True)
+    ]
 
 
-def _pace(run: int, runs: Sequence[StepKind]) -> float:
+def _pace(run: int, runs: Sequence[StepKind]) -> float | None:
     """A run's time over its side's, from how it lies to the curve of the others."""
     if len(runs) == 1:
         return 1.0
     others = _Curve([(at, kind) for at, kind in enumerate(runs) if at != run])
     shared = [size for size in runs[run].sizes if others.holds(_point(size))]
     theirs = sum(size.steps * _kernel_us(others.at(_point(size))) for size in shared)
-    return float((sum(map(_time_us, shared)) / theirs) ** (1 - 1 / len(runs))) if theirs else 1.0
+    return float((sum(map(_time_us, shared)) / theirs) ** (1 - 1 / len(runs))) if theirs else None
 
 
 def _cost(kind: StepKind, weights: _Weights) -> Cost:
@@ -152,6 +163,16 @@ def _among(sizes: Sequence[tuple[int, Size]], point: _Point, axis: int) -> _Weig
     return [
         each for at, weight in ends if weight for each in _scaled(_among(groups[at], point, axis + 1), weight)
     ]
+
+
+def _share(tokens: float, below: float, above: float, low_us: float, high_us: float) -> float:
+    """How far the cost has come from `low_us` to `high_us`."""
+    share = (tokens - below) / (above - below)
+    if not high_us > low_us > 0:
+        return share
+    # Cost bends upwards, so a straight line and a power law both lie above it. The lower is the nearer.
+    bent_us = low_us * math.pow(high_us / low_us, math.log(tokens / below) / math.log(above / below))
+    return min(share, (bent_us - low_us) / (high_us - low_us))
 
 
 def _point(size: Size) -> _Point:
