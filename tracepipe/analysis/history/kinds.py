@@ -73,11 +73,13 @@ def on_common_scales(revisions: Sequence[Sequence[StepKind]], settings: Settings
         equal = at_equal_sizes(revisions[earlier], revisions[at])
         if not equal or equal.left_out[1] > _MOST_LEFT_OUT:
             return None
-        theirs, own = ([getattr(cost.figures, metric) for cost in side] for side in equal.costs)
+        theirs, own = ([getattr(cost.figures, metric) for cost in side if cost] for side in equal.costs)
         if not all((*theirs, *own)):
             return None
         level = median(found[earlier].values) / median(theirs)
-        return Scaled(found[earlier].scale, tuple(level * value for value in own))
+        # A repeat that shares no size with the others is drawn at their middle.
+        values = (getattr(cost.figures, metric) if cost else median(own) for cost in equal.costs[1])
+        return Scaled(found[earlier].scale, tuple(level * value for value in values))
 
     for at in range(len(revisions)):
         firsts = list(dict.fromkeys(each.scale for each in reversed(found)))[:_NEIGHBOURS]
