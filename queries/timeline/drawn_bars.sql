@@ -5,25 +5,25 @@
 --   kind, that of the longest; the others as in `drawn_items`. Nanoseconds.
 -- Needs: timeline/drawn_items
 WITH families AS (
-  SELECT capture, device, family, count(*) AS size, count(DISTINCT (role, lane)) AS lanes,
+  SELECT capture, device, sheet, family, count(*) AS size, count(DISTINCT (role, lane)) AS lanes,
     max(start_ns) - greatest(0, min(start_ns)) AS length_ns, CASE family WHEN 'tasks' THEN 1 ELSE 2 END AS divisor
   FROM drawn_items
-  GROUP BY capture, device, family
+  GROUP BY capture, device, sheet, family
 ),
 drawings AS (
-  SELECT capture, device, family, detail, detail // divisor AS most_alone,
+  SELECT capture, device, sheet, family, detail, detail // divisor AS most_alone,
     1 + greatest(0, length_ns) // greatest(detail // 10, detail // 3 // lanes) AS bucket_ns
   FROM families, (VALUES (2000), (20000)) AS details (detail)
-  QUALIFY detail = 2000 OR max(size * divisor) OVER (PARTITION BY capture, device) > 2000
+  QUALIFY detail = 2000 OR max(size * divisor) OVER (PARTITION BY capture, device, sheet) > 2000
 )
-SELECT capture, device, detail, role, lane, place, kind, cause, name, start_ns, duration_ns, 1 AS items, 0 AS empty_ns
-FROM drawn_items JOIN drawings USING (capture, device, family)
+SELECT capture, device, sheet, detail, role, lane, place, kind, cause, name, start_ns, duration_ns, 1 AS items, 0 AS empty_ns
+FROM drawn_items JOIN drawings USING (capture, device, sheet, family)
 WHERE standing <= most_alone
 UNION ALL BY NAME
-SELECT capture, device, detail, role, lane, place, arg_min(kind, standing) AS kind, arg_min(cause, standing) AS cause,
+SELECT capture, device, sheet, detail, role, lane, place, arg_min(kind, standing) AS kind, arg_min(cause, standing) AS cause,
   arg_min(name, standing) AS name, count(*) AS items, min(start_ns) AS start_ns,
   max(start_ns + duration_ns) - min(start_ns) AS duration_ns,
   greatest(0, max(start_ns + duration_ns) - min(start_ns) - sum(duration_ns))::BIGINT AS empty_ns
-FROM drawn_items JOIN drawings USING (capture, device, family)
+FROM drawn_items JOIN drawings USING (capture, device, sheet, family)
 WHERE standing > most_alone
-GROUP BY capture, device, detail, role, lane, place, start_ns // bucket_ns
+GROUP BY capture, device, sheet, detail, role, lane, place, start_ns // bucket_ns

@@ -1,11 +1,11 @@
--- Purpose: what the host's threads did while the drawn unit ran on the device.
+-- Purpose: what the host's threads did while each drawn unit ran on the device.
 -- Rows: an outermost range, an outermost call, or an event that can hold the device up, such as a synchronisation.
 --   Of a capture, the four threads that launched most.
 -- Columns: role (host, or queue for a thread that only launches what others issued); thread; place, its order;
 --   cause, as in `gap_pieces`, or range; name; start_ns from the start of the unit; duration_ns. Nanoseconds.
 -- Needs: timeline/drawn_spans, summary/signatures
 WITH in_span AS MATERIALIZED (
-  SELECT capture, device, thread, kind, name, start_ns - from_ns AS start_ns, duration_ns
+  SELECT capture, device, sheet, thread, kind, name, start_ns - from_ns AS start_ns, duration_ns
   FROM stored_host_events JOIN batch USING (capture_id) JOIN drawn_spans USING (capture)
   WHERE start_ns < (SELECT max(until_ns) FROM drawn_spans)
     AND start_ns < until_ns AND start_ns + duration_ns > from_ns AND duration_ns > 0
@@ -22,7 +22,7 @@ outermost AS MATERIALIZED (
   FROM in_span JOIN meanings USING (kind, name)
   WHERE cause IS NOT NULL
   QUALIFY coalesce(start_ns >= max(start_ns + duration_ns) OVER (
-    PARTITION BY capture, device, thread, cause = 'call', cause = 'range' ORDER BY start_ns, duration_ns DESC
+    PARTITION BY capture, device, sheet, thread, cause = 'call', cause = 'range' ORDER BY start_ns, duration_ns DESC
     ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
   ), true)
 ),
@@ -38,14 +38,14 @@ launching AS (
   GROUP BY ALL
 ),
 threads AS (
-  SELECT capture, device, thread, CASE WHEN NOT issues THEN 'queue' ELSE 'host' END AS role,
-    row_number() OVER (PARTITION BY capture, device ORDER BY role, thread) AS place
+  SELECT capture, device, sheet, thread, CASE WHEN NOT issues THEN 'queue' ELSE 'host' END AS role,
+    row_number() OVER (PARTITION BY capture, device, sheet ORDER BY role, thread) AS place
   FROM (
-    FROM (SELECT capture, device, thread, count(*) AS events FROM outermost GROUP BY ALL)
+    FROM (SELECT capture, device, sheet, thread, count(*) AS events FROM outermost GROUP BY ALL)
     LEFT JOIN launching USING (capture, thread)
     WHERE launches > 0 OR capture NOT IN (SELECT capture FROM launching)
-    QUALIFY row_number() OVER (PARTITION BY capture, device ORDER BY launches DESC, events DESC, thread) <= 4
+    QUALIFY row_number() OVER (PARTITION BY capture, device, sheet ORDER BY launches DESC, events DESC, thread) <= 4
   )
 )
-SELECT capture, device, role, thread, place, cause, name, start_ns, duration_ns
-FROM outermost JOIN threads USING (capture, device, thread)
+SELECT capture, device, sheet, role, thread, place, cause, name, start_ns, duration_ns
+FROM outermost JOIN threads USING (capture, device, sheet, thread)

@@ -1,16 +1,21 @@
--- Purpose: the stretch of time that a timeline draws: the typical unit, and the gap that follows it.
--- Rows: a device that has start times.
--- Columns: unit_kind; number, of the step or iteration; from_ns, until_ns. Nanoseconds.
--- Needs: summary/steps
-SELECT capture, device, u.unit_kind,
+-- Purpose: the stretches of time that a timeline draws, each a unit and the gap that follows it: the typical unit of
+--   each kind, and the step with the longest stall.
+-- Rows: such a unit of a device that has start times.
+-- Columns: sheet, the unit; unit_kind; number, of the step or iteration; step_kind; tokens; is_typical; is_open, where no
+--   unit follows it and its kind has no other; from_ns, until_ns. Nanoseconds.
+-- Needs: summary/steps, summary/stalls
+WITH stalled AS (
+  SELECT capture, device, arg_max(unit, (stall_ns, -unit)) AS unit, true AS is_stalled FROM stalls GROUP BY ALL
+)
+SELECT capture, device, unit AS sheet, u.unit_kind,
   CASE WHEN u.unit_kind = 'iteration' THEN skip_steps + (unit - skip_steps) * block ELSE unit END AS number,
-  kept_first_ns AS from_ns,
+  step_kind, tokens, is_typical, is_open IS NOT FALSE AS is_open, kept_first_ns AS from_ns,
   -- Of a block of iterations, the first.
   CASE WHEN u.repetitions > 1 THEN kept_first_ns + (coalesce(until_ns, kept_last_ns) - kept_first_ns) // u.repetitions
     ELSE greatest(until_ns, kept_last_ns) END AS until_ns
 FROM units AS u
 JOIN steps AS s USING (capture, device, unit)
+LEFT JOIN stalled USING (capture, device, unit)
 LEFT JOIN loops USING (capture, device)
 CROSS JOIN scope
-WHERE busy_ns IS NOT NULL AND kept_first_ns IS NOT NULL
-QUALIFY row_number() OVER (PARTITION BY capture, device ORDER BY is_typical DESC, step_ns DESC) = 1
+WHERE busy_ns IS NOT NULL AND kept_first_ns IS NOT NULL AND (is_typical OR is_stalled)

@@ -1,23 +1,24 @@
 -- Purpose: the drawings of each device's timeline, ready for `reports/charts/timeline.js`.
--- Rows: a drawing, coarse or fine, of a device that has start times.
--- Columns: detail, as in `drawn_bars`; unit_kind, number, span_us; tasks, how many kernels and collectives start in it;
+-- Rows: a drawing, coarse or fine, of a row of `drawn_spans`.
+-- Columns: detail, as in `drawn_bars`; unit, span_us, and what `drawn_spans` says of the unit;
+--   tasks, how many kernels and collectives start in it;
 --   is_merged, whether any bar is shared; gaps, the five longest; drawing, JSON text. Its `kinds` describe the bars, and
 --   its `lanes` list them column by column: `kind` is an index into `kinds`, and `wait` counts from the end of the bar
 --   before. Times in the drawing are nanoseconds.
 -- Needs: timeline/drawn_bars
 WITH used AS (
-  SELECT capture, device, detail, kind, any_value(cause) AS cause, any_value(name) AS host_name,
+  SELECT capture, device, sheet, detail, kind, any_value(cause) AS cause, any_value(name) AS host_name,
     -- Where shapes never repeat, only the kinds that take most time keep their details.
-    row_number() OVER (PARTITION BY capture, device, detail, any_value(cause) IS NULL ORDER BY sum(duration_ns) DESC, kind)
+    row_number() OVER (PARTITION BY capture, device, sheet, detail, any_value(cause) IS NULL ORDER BY sum(duration_ns) DESC, kind)
       <= detail // 5 AS is_detailed
   FROM drawn_bars
   WHERE kind IS NOT NULL
-  GROUP BY capture, device, detail, kind
+  GROUP BY capture, device, sheet, detail, kind
 ),
 described AS MATERIALIZED (
-  SELECT *, dense_rank() OVER (PARTITION BY capture, device, detail ORDER BY description) - 1 AS index
+  SELECT *, dense_rank() OVER (PARTITION BY capture, device, sheet, detail ORDER BY description) - 1 AS index
   FROM (
-    SELECT u.capture, device, detail, u.kind, to_json({
+    SELECT u.capture, device, sheet, detail, u.kind, to_json({
       type: left(coalesce(op_type, CASE WHEN is_detailed THEN host_name END), 400),
       core: coalesce(cause, CASE WHEN s.kind = 'communication' THEN 'COMMUNICATION' ELSE left(core, 400) END),
       excluded: excluded_by IS NOT NULL,
@@ -30,25 +31,25 @@ described AS MATERIALIZED (
   )
 ),
 kinds_listed AS (
-  SELECT capture, device, detail, string_agg(description, ',' ORDER BY index) AS kinds
-  FROM (SELECT DISTINCT capture, device, detail, index, description FROM described)
-  GROUP BY capture, device, detail
+  SELECT capture, device, sheet, detail, string_agg(description, ',' ORDER BY index) AS kinds
+  FROM (SELECT DISTINCT capture, device, sheet, detail, index, description FROM described)
+  GROUP BY capture, device, sheet, detail
 ),
 in_order AS (
   SELECT *, row_number() OVER in_lane AS position,
     start_ns - coalesce(lag(start_ns + duration_ns) OVER in_lane, 0) AS wait_ns
-  FROM drawn_bars LEFT JOIN (SELECT * EXCLUDE (description) FROM described) USING (capture, device, detail, kind)
-  WINDOW in_lane AS (PARTITION BY capture, device, detail, role, lane ORDER BY start_ns, duration_ns DESC, index)
+  FROM drawn_bars LEFT JOIN (SELECT * EXCLUDE (description) FROM described) USING (capture, device, sheet, detail, kind)
+  WINDOW in_lane AS (PARTITION BY capture, device, sheet, detail, role, lane ORDER BY start_ns, duration_ns DESC, index)
 ),
 by_lane AS (
-  SELECT capture, device, detail, role, lane, min(place) AS place, max(items) > 1 AS is_merged,
+  SELECT capture, device, sheet, detail, role, lane, min(place) AS place, max(items) > 1 AS is_merged,
     list_sort(list((position, coalesce(index, -1), wait_ns, duration_ns, items, empty_ns))) AS bars,
     sum(items) FILTER (role IN ('kernel', 'communication') AND start_ns >= 0) AS tasks
   FROM in_order
-  GROUP BY capture, device, detail, role, lane
+  GROUP BY capture, device, sheet, detail, role, lane
 ),
 lanes_listed AS (
-  SELECT capture, device, detail, sum(tasks)::BIGINT AS tasks, bool_or(is_merged) AS is_merged, string_agg(
+  SELECT capture, device, sheet, detail, sum(tasks)::BIGINT AS tasks, bool_or(is_merged) AS is_merged, string_agg(
     to_json({
       role: role, id: lane::VARCHAR, kind: [bar[2] FOR bar IN bars], wait: [bar[3] FOR bar IN bars],
       duration: [bar[4] FOR bar IN bars], items: [bar[5] FOR bar IN bars], empty: [bar[6] FOR bar IN bars]
@@ -56,17 +57,18 @@ lanes_listed AS (
     ORDER BY place, list_position(['range', 'host', 'queue', 'kernel', 'communication', 'copy', 'idle'], role), lane < 0, lane
   ) AS lanes
   FROM by_lane
-  GROUP BY capture, device, detail
+  GROUP BY capture, device, sheet, detail
 ),
 longest AS (
-  SELECT capture, device, min_by({start_us: start_ns / 1000, duration_us: duration_ns / 1000}, standing, 5) AS gaps
+  SELECT capture, device, sheet, min_by({start_us: start_ns / 1000, duration_us: duration_ns / 1000}, standing, 5) AS gaps
   FROM drawn_items
   WHERE family = 'gaps' AND standing <= 5
-  GROUP BY capture, device
+  GROUP BY capture, device, sheet
 )
-SELECT capture, nullif(device, -1) AS device, detail, unit_kind, number, (until_ns - from_ns) / 1000 AS span_us, tasks,
-  is_merged, coalesce(gaps, []) AS gaps, '{"kinds":[' || kinds || '],"lanes":[' || lanes || ']}' AS drawing
+SELECT capture, nullif(device, -1) AS device, detail, sheet AS unit, unit_kind, number, step_kind, tokens, is_typical,
+  is_open, (until_ns - from_ns) / 1000 AS span_us, tasks, is_merged,
+  coalesce(gaps, []) AS gaps, '{"kinds":[' || kinds || '],"lanes":[' || lanes || ']}' AS drawing
 FROM drawn_spans
-JOIN lanes_listed USING (capture, device)
-JOIN kinds_listed USING (capture, device, detail)
-LEFT JOIN longest USING (capture, device)
+JOIN lanes_listed USING (capture, device, sheet)
+JOIN kinds_listed USING (capture, device, sheet, detail)
+LEFT JOIN longest USING (capture, device, sheet)

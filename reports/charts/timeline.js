@@ -1,4 +1,4 @@
-// Timelines. Each side shows one sheet, the lanes of a device, and all share a time axis that zooms. Times are nanoseconds.
+// Timelines. Each side shows one sheet, the lanes of one step of a device, and all share a time axis that zooms. Times are nanoseconds.
 (() => {
   if (!window.DecompressionStream) return;
   const NARROWEST_VIEW = 50;
@@ -39,7 +39,9 @@
 
   class Sheet {
     constructor(element, words) {
-      Object.assign(this, { element, words, name: element.dataset.name, rank: JSON.parse(element.dataset.rank), lanes: [] });
+      const { name, step, rank, kind, number, span, typical } = element.dataset;
+      Object.assign(this, { element, words, name, step, rank: JSON.parse(rank), kind: JSON.parse(kind), lanes: [] });
+      Object.assign(this, { number: Number(number), length: Math.round(1000 * span), isTypical: typical !== undefined });
     }
 
     // Unpacked when first needed, since a page may hold many ranks.
@@ -150,7 +152,8 @@
       this.box = box;
       this.words = JSON.parse(box.dataset.words);
       this.canvas = box.querySelector(".canvas");
-      this.choice = box.querySelector("select");
+      [this.choice, this.which] = box.querySelectorAll("select");
+      this.instead = box.querySelector(".instead");
       this.panel = box.querySelector(".picked");
       this.sides = [...box.querySelectorAll(".side")].map((side) => [...side.children].map((element) => new Sheet(element, this.words)));
       this.ticks = addRow(this.canvas, "", "ticks");
@@ -159,12 +162,12 @@
       Object.assign(this, { sheets: [], start: 0, length: Infinity, selected: null });
       box.classList.add("able");
 
-      const names = [...new Set(this.sides.filter((sheets) => sheets[1]).flat().map((sheet) => sheet.name))];
+      const names = [...new Set(this.sides.filter((sheets) => sheets.some(({ name }) => name !== sheets[0].name)).flat().map(({ name }) => name))];
       this.choice.append(...names.sort(new Intl.Collator("en", { numeric: true }).compare).map((name) => new Option(name)));
       this.choice.hidden = !names.length;
       this.linkFindings();
       this.listen();
-      this.open(this.sides.at(-1)[0].name).then(() => new ResizeObserver(() => this.draw()).observe(this.ticks));
+      this.open(this.sides.at(-1)[0]).then(() => new ResizeObserver(() => this.draw()).observe(this.ticks));
     }
 
     // Findings are those of the last side: the run, or the head.
@@ -173,7 +176,7 @@
       this.box.id = `${entry?.id ?? "page"}-timeline`;
       this.findings = [...(entry ?? document).querySelectorAll(".cards [data-place]")].flatMap((link) => {
         const place = JSON.parse(link.dataset.place);
-        const sheets = this.sides.at(-1).filter((sheet) => place.rank === null || sheet.rank === place.rank);
+        const sheets = this.sides.at(-1).filter((sheet) => sheet.isTypical && sheet.kind === place.step_kind && (place.rank === null || sheet.rank === place.rank));
         if (!sheets.length) return [];
         const card = link.closest(".cards > li");
         const finding = { place, sheets, number: [...card.parentElement.children].indexOf(card) + 1, claim: card.querySelector(".claim").textContent };
@@ -183,17 +186,25 @@
       });
     }
 
-    // Shows a rank on every side that has it. The view stays, so that ranks can be set against each other.
-    async open(name) {
-      const sheets = this.sides.map((side) => side.find((sheet) => sheet.name === name) ?? side[0]);
-      this.choice.value = this.wanted = name;
+    // Shows a step of a rank on every side, or else the typical one of its kind.
+    // Between ranks the view stays, so that they can be set against each other.
+    async open({ name, step, kind }) {
+      const ranks = this.sides.map((side) => side.filter((sheet) => sheet.name === (side.some((other) => other.name === name) ? name : side[0].name)));
+      const sheets = ranks.map((own) => own.find((sheet) => sheet.step === step) ?? own.find((sheet) => sheet.kind === kind) ?? own[0]);
+      const steps = [...new Set([...ranks].reverse().flat().map((sheet) => sheet.step))];
+      this.which.replaceChildren(...steps.map((text) => new Option(text, text)));
+      this.which.hidden = ranks.every((own) => own.length < 2);
+      this.which.value = steps.includes(step) ? step : sheets.at(-1).step;
+      this.choice.value = name;
+      this.instead.textContent = "";
+      this.wanted = sheets;
       await Promise.all(sheets.map((sheet) => sheet.load()));
-      if (this.wanted !== name) return;
-      const wasWhole = !(this.length < this.last);
+      if (this.wanted !== sheets) return;
+      const wasWhole = !(this.length < this.last) || sheets.some((sheet, side) => sheet.step !== this.sheets[side].step);
       this.sheets = sheets;
       for (const sheet of this.sides.flat()) sheet.element.hidden = !sheets.includes(sheet);
       this.lanes = sheets.flatMap((sheet) => sheet.lanes);
-      this.last = Math.max(NARROWEST_VIEW, ...sheets.map((sheet) => Math.round(1000 * sheet.element.dataset.span)));
+      this.last = Math.max(NARROWEST_VIEW, ...sheets.map((sheet) => sheet.length));
       const head = sheets.at(-1);
       this.flagged = this.findings.filter((finding) => finding.sheets.includes(head)).map((finding) => [finding, head.find(finding.place)]).filter(([, bar]) => bar);
       for (const sheet of sheets) sheet.flags.parentElement.hidden = sheet !== head || !this.flagged.length;
@@ -206,10 +217,20 @@
       this.show(this.start, wasWhole ? Infinity : this.length);
     }
 
+    // For the chart of steps. A page holds few of them, so the one of that kind which is nearest in length may stand in.
+    async openStep({ number, kind, us }) {
+      const own = this.sides.at(-1).filter((sheet) => sheet.name === this.wanted.at(-1).name);
+      const distance = (sheet) => (sheet.number === number ? -1 : Math.abs(Math.log((sheet.length + 1) / (1000 * us + 1))) + (sheet.kind === kind ? 0 : 1e3));
+      const [sheet] = own.sort((a, b) => distance(a) - distance(b));
+      await this.open(sheet);
+      if (sheet.number !== number) this.instead.textContent = fill(this.words.instead, { asked: number, drawn: sheet.number });
+      this.box.scrollIntoView({ block: "nearest" });
+    }
+
     async jump(finding) {
       await Promise.all(finding.sheets.map((sheet) => sheet.load()));
       const [bar] = finding.sheets.map((sheet) => sheet.find(finding.place)).filter(Boolean).sort((a, b) => b.end - b.start - (a.end - a.start));
-      await this.open((bar?.lane.sheet ?? finding.sheets[0]).name);
+      await this.open(bar?.lane.sheet ?? finding.sheets[0]);
       this.select(bar);
       if (bar) this.frame();
       else add(this.panel, "p", "", `${finding.number}. ${finding.claim} ${this.words.absent}`);
@@ -439,7 +460,14 @@
         this.select(this.sheets.find((sheet) => sheet.element.contains(target)).find({ start_us: Number(start) }));
         this.frame();
       });
-      this.choice.addEventListener("change", () => this.open(this.choice.value));
+      for (const list of [this.choice, this.which]) {
+        list.addEventListener("change", () => {
+          const step = this.which.value;
+          const { kind } = [...this.sides].reverse().flat().find((sheet) => sheet.step === step);
+          this.open({ name: this.choice.value || this.wanted.at(-1).name, step, kind });
+        });
+      }
+      (this.box.closest(".entry") ?? document).addEventListener("openstep", ({ detail }) => this.openStep(detail));
       this.listenToPointers();
     }
   }

@@ -72,6 +72,77 @@ def test_the_drawing_is_the_middle_step_and_the_gap_that_follows_it(cli):
     assert "step 8 · 100 us · 2 tasks" in Path("page.html").read_text("utf-8")
 
 
+def loop(*periods, slow=None):
+    """Steps of the given lengths. Every fifth evaluates, and takes `slow` microseconds, if that is given."""
+    rows, at = [], 0
+    for step, period in enumerate(periods, 1):
+        evaluates = slow and step % 5 == 0
+        rows.append(kernel("Sort" if evaluates else "Add", slow if evaluates else 100, start=at, step=step))
+        at += period + (slow - 100 if evaluates else 0)
+    return rows
+
+
+def captions(path):
+    """Those of each side's sheets. The first is shown first."""
+    sides = Path(path).read_text("utf-8").split('<div class="side">')[1:]
+    return [re.findall(r"</b> · (?:Rank 0 · )?(step [^<]*)</p>", side) for side in sides]
+
+
+@pytest.mark.parametrize("count", [2, 3, 4])
+@pytest.mark.parametrize("period", [110, 760])
+def test_both_sides_draw_a_step_with_its_gap_and_never_the_last(cli, count, period):
+    head = loop(*[period] * count)
+    cli("report", profile("base", loop(*[110] * count)), profile("head", head, at_s=1), "-o", "page.html")
+    lengths = [caption.split(" · ", 1)[1] for (caption,) in captions("page.html")]
+    assert lengths == ["110 us · 1 task", f"{period} us · 1 task"]
+
+
+def test_a_comparison_opens_on_the_kind_that_decides(cli):
+    base, head = (loop(*[110] * 11, slow=slow) for slow in (150, 300))
+    cli("report", profile("base", base), profile("head", head, at_s=1), "-o", "page.html")
+    assert [side[0] for side in captions("page.html")] == [
+        "step 5 · with Sort · 160 us · 1 task",
+        "step 5 · with Sort · 310 us · 1 task",
+    ]
+
+
+def test_a_kind_that_has_only_the_last_step_is_drawn_and_said_to_lack_its_gap(cli):
+    cli("report", profile("run", loop(*[110] * 5, slow=300)), "-o", "page.html")
+    assert captions("page.html")[0][1] == (
+        "step 5 · with Sort · 300 us · 1 task · the next step was not recorded, so no gap follows"
+    )
+
+
+def test_the_chart_of_five_thousand_steps_is_light_and_keeps_the_one_that_stalls(cli):
+    cli("report", profile("run", loop(*[110] * 3000, 9000, *[110] * 1999)), "-o", "page.html")
+    (chart,) = re.findall(
+        r'<figure class="plot steps.*?</figure>', Path("page.html").read_text("utf-8"), re.S
+    )
+    assert len(chart) < 25_000
+    drawn = json.loads(re.search("data-bars='(.*?)'", chart)[1])
+    assert [(number, us) for _slot, _top, number, us, *_ in drawn if us > 110] == [(3001, 9000)]
+
+
+def test_a_click_in_the_chart_opens_that_step_or_says_which_stands_in(cli, visit):
+    rows = loop(300, *[110] * 5, 5000, *[110] * 5, slow=200)
+    cli("report", profile("run", rows), "-o", "page.html")
+    page = visit(Path("page.html").resolve())
+    assert page.locator(".steps path.warm-up").count() == 1
+
+    def click(step, drawn):
+        page.mouse.click(*point(page.locator(".steps svg"), (step - 0.5) / 12))
+        page.wait_for_selector(f".sheet[data-number='{drawn}']")
+        return page.inner_text(".instead")
+
+    assert click(7, drawn=7) == ""
+    assert view(page) == [0, 5000]
+    assert click(10, drawn=5).startswith("The page does not hold step 10. This is step 5,")
+    assert view(page) == [0, 210]
+    page.select_option(".which", "Typical step: ordinary")
+    page.wait_for_selector(".sheet:has-text('ordinary · 110 us')")
+    assert page.inner_text(".instead") == ""
+
+
 def test_a_crowded_step_loses_no_task_no_time_and_no_kind(cli):
     rows = "".join(f"1,Add,{10**15 + 10 * n},{2 + n % 5}\n" for n in range(30_000))
     write(

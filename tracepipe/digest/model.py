@@ -291,8 +291,13 @@ class Drawing(Struct, frozen=True):
 
     device: int | None
     detail: int
+    unit: int
     unit_kind: str
     number: int
+    step_kind: str
+    tokens: int | None
+    is_typical: bool
+    is_open: bool
     span_us: float
     tasks: int | None
     is_merged: bool

@@ -30,9 +30,15 @@ SUBJECTS = {
 
 
 def cards(
-    findings: Sequence[Finding], step_us: float | None, _: Translator, *, on_timeline: bool = False
+    findings: Sequence[Finding],
+    step_us: float | None,
+    _: Translator,
+    *,
+    on_timeline: bool = False,
+    of_a_kind: bool = False,
 ) -> Cards:
-    return Cards([_card(finding, step_us, _, on_timeline) for finding in findings])
+    """`of_a_kind` where `step_us` is that of one kind of step among several."""
+    return Cards([_card(finding, step_us, _, on_timeline, of_a_kind) for finding in findings])
 
 
 def ranks(numbers: Sequence[int | None], _: Translator) -> str:
@@ -40,13 +46,15 @@ def ranks(numbers: Sequence[int | None], _: Translator) -> str:
     return _("Ranks {ranks}", ranks=text) if len(numbers) > 1 else _("Rank {ranks}", ranks=text)
 
 
-def _card(finding: Finding, step_us: float | None, _: Translator, on_timeline: bool) -> Card:
+def _card(finding: Finding, step_us: float | None, _: Translator, on_timeline: bool, of_a_kind: bool) -> Card:
     where = [ranks(finding.ranks, _)] if finding.ranks else []
     where += [_("in {module}", module=finding.module)] if finding.module else []
+    part = share(finding.saving_us / step_us) if step_us else ""
+    worth = _("{share} of such a step", share=part) if of_a_kind else _("{share} of the time", share=part)
     return Card(
         _(finding.title),
         _("Saves up to {time}", time=duration(finding.saving_us)),
-        _("{share} of the time", share=share(finding.saving_us / step_us)) if step_us else "",
+        part and worth,
         evidence=[_(fact) for fact in finding.evidence],
         advice=_("What to do: {advice}", advice=_(finding.advice)),
         tags=where,

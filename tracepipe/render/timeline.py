@@ -8,9 +8,9 @@ from msgspec import Struct
 
 from tracepipe.analysis.compare.step_words import cause_name
 from tracepipe.analysis.figures.timeline import Sheet, Timeline
-from tracepipe.digest.model import UNKNOWN
+from tracepipe.digest.model import UNKNOWN, USUAL_KIND
 from tracepipe.render.document import Block, Chart, Section
-from tracepipe.render.figures import count, duration
+from tracepipe.render.figures import count, duration, shorten
 from tracepipe.render.language import Translator
 
 _HOST_CAUSES = ("data_loader", "jit_compile", "gc", "sync", "allocation")
@@ -18,10 +18,11 @@ _QUERIES = [f"timeline/{name}" for name in ("drawn_spans", "drawn_host", "drawn_
 
 
 class _Captioned(Struct, frozen=True):
-    """`name` is what the list of ranks calls the sheet, and `causes` are those of its gaps."""
+    """The list of ranks calls the sheet `name`, and that of steps `step`. `causes` are those of its gaps."""
 
     sheet: Sheet
     name: str
+    step: str
     caption: str
     causes: Sequence[str]
 
@@ -31,7 +32,7 @@ def section(sides: Sequence[tuple[str, Timeline | None]], _: Translator) -> Iter
     timelines = [(title, timeline) for title, timeline in sides if timeline]
     if not timelines:
         return
-    drawn = [(title, _captioned(timeline.sheets, _)) for title, timeline in timelines]
+    drawn = [(title, list(_captioned(timeline.devices, _))) for title, timeline in timelines]
     notes = []
     if left_out := max(timeline.left_out for _title, timeline in timelines):
         text = _(
@@ -41,26 +42,49 @@ def section(sides: Sequence[tuple[str, Timeline | None]], _: Translator) -> Iter
         notes.append(text)
     causes = {cause: _(cause_name(cause, None)) for cause in _HOST_CAUSES}
     chart = Chart("timeline", sides=drawn, causes=causes, notes=notes)
-    lead = _("The step whose kernel time is the median. Click a bar for its details.")
-    if timelines[0][1].sheets[0].unit_kind == "run":
+    lead = _("A step of median length, with the gap until the next one. Click a bar for its details.")
+    if timelines[0][1].devices[0][0].unit_kind == "run":
         lead = _("The whole run, since it has no steps. Click a bar for its details.")
     yield Section(_("Timeline"), [chart], lead, _QUERIES, "timeline")
 
 
-def _captioned(sheets: Sequence[Sheet], _: Translator) -> list[_Captioned]:
-    captioned: list[_Captioned] = []
-    for sheet in sheets:
-        where = [] if sheet.rank is None else [_("Rank {ranks}", ranks=sheet.rank)]
-        alike = [other for other in sheets if other.rank == sheet.rank]
+def kind_label(name: str, _: Translator) -> str:
+    """A kind of step, where it stands beside others. Any name but the usual one may be a user's, and stays."""
+    return _("ordinary") if name == USUAL_KIND else shorten(name, 48)
+
+
+def _captioned(devices: Sequence[Sequence[Sheet]], _: Translator) -> Iterator[_Captioned]:
+    has_kinds = len({sheet.step_kind for sheets in devices for sheet in sheets}) > 1
+    for number, sheets in enumerate(devices, 1):
+        rank, device = sheets[0].rank, sheets[0].device
+        where = [] if rank is None else [_("Rank {ranks}", ranks=rank)]
+        alike = [other[0].device for other in devices if other[0].rank == rank]
         if len(alike) > 1:
             # Processes that name no rank may each call their device 0.
-            is_told_apart = len({other.device for other in alike} - {None}) == len(alike)
-            where.append(f"{_('Device')} {sheet.device}" if is_told_apart else f"#{len(captioned) + 1}")
-        units = {"step": _("step {number}", number=sheet.number), "run": _("the whole run")}
-        unit = units.get(sheet.unit_kind) or _("iteration {number}", number=sheet.number + 1)
-        facts = [*where, unit, duration(sheet.span_us), _("{count} task(s)", count=count(sheet.tasks))]
-        if sheet.is_merged:
-            facts.append(_("the shortest share bars, to keep the page small"))
-        causes = ["" if gap.cause == UNKNOWN else _(cause_name(gap.cause, gap.name)) for gap in sheet.gaps]
-        captioned.append(_Captioned(sheet, " · ".join(where), " · ".join(facts), causes))
-    return captioned
+            is_told_apart = len(set(alike) - {None}) == len(alike)
+            where.append(f"{_('Device')} {device}" if is_told_apart else f"#{number}")
+        for sheet in sheets:
+            kind = kind_label(sheet.step_kind, _)
+            step = _("Typical step: {kind}", kind=kind) if has_kinds else _("Typical step")
+            yield _Captioned(
+                sheet,
+                " · ".join(where),
+                step if sheet.is_typical else _("Longest stall"),
+                " · ".join([*where, *_facts(sheet, kind if has_kinds else None, _)]),
+                ["" if gap.cause == UNKNOWN else _(cause_name(gap.cause, gap.name)) for gap in sheet.gaps],
+            )
+
+
+def _facts(sheet: Sheet, kind: str | None, _: Translator) -> Iterator[str]:
+    units = {"step": _("step {number}", number=sheet.number), "run": _("the whole run")}
+    yield units.get(sheet.unit_kind) or _("iteration {number}", number=sheet.number + 1)
+    if kind:
+        yield kind
+    if sheet.tokens:
+        yield _("{count} token(s)", count=count(sheet.tokens))
+    yield duration(sheet.span_us)
+    yield _("{count} task(s)", count=count(sheet.tasks))
+    if sheet.is_open and sheet.unit_kind != "run":
+        yield _("the next step was not recorded, so no gap follows")
+    if sheet.is_merged:
+        yield _("the shortest share bars, to keep the page small")

@@ -1,10 +1,10 @@
-"""A run's typical unit on some of its ranks, as a page draws it. The work is in `queries/timeline/`."""
+"""A few of a run's units on some of its ranks, as a page draws them. The work is in `queries/timeline/`."""
 
 from __future__ import annotations
 
 import base64
-import itertools
 import zlib
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec import Struct
@@ -39,6 +39,10 @@ class Sheet(Struct, frozen=True):
     device: int | None
     unit_kind: str
     number: int
+    step_kind: str
+    tokens: int | None
+    is_typical: bool
+    is_open: bool
     span_us: float
     tasks: int | None
     is_merged: bool
@@ -47,9 +51,9 @@ class Sheet(Struct, frozen=True):
 
 
 class Timeline(Struct, frozen=True):
-    """The first sheet is the one to show first. `left_out` counts the ranks or devices that have no room."""
+    """The sheets of each device. The first is shown first. `left_out` counts the ranks or devices that have no room."""
 
-    sheets: tuple[Sheet, ...]
+    devices: tuple[tuple[Sheet, ...], ...]
     left_out: int
 
 
@@ -73,10 +77,12 @@ def load_timelines(
     digests: Digests,
     runs: Sequence[Run],
     telling: Mapping[str, Sequence[int | None]],
+    leading: Mapping[str, str],
     asked: Sequence[int] = (),
 ) -> dict[str, Timeline]:
     """By run id. The `asked` ranks are drawn, then as room allows a run's `telling` ones, then its others.
 
+    A run's `leading` kind of step comes first, then the others by their time, then the stall.
     A run with no start times is absent, and a part of a model has none.
     """
     if not runs or scope.module:
@@ -85,20 +91,31 @@ def load_timelines(
     drawings = load_drawings(store, [capture for own in chosen.values() for capture in own], scope)
     timelines = {}
     for run in runs:
+        kinds = digests[run.run_id].kinds
+        order = [leading.get(run.run_id), *(kind.name for kind in kinds)]
+        gaps = [gap for kind in kinds for gap in kind.gaps]
         devices = [
-            [_sheet(capture, row, digests[run.run_id].kinds[0].gaps) for row in coarse_to_fine]
+            [[_sheet(capture, row, gaps) for row in coarse_to_fine] for coarse_to_fine in units]
             for capture in chosen[run.run_id]
-            for coarse_to_fine in _by_device(drawings[capture.capture_id])
+            for units in _by_device(drawings[capture.capture_id], order)
         ]
-        if sheets := _fitting(devices[:MOST_RANKS], _PAGE_BYTES // len(runs), asked):
-            left_out = len(devices) - len(sheets) + len(run.captures) - len(chosen[run.run_id])
-            timelines[run.run_id] = Timeline(tuple(sheets), left_out)
+        if fitting := _fitting(devices[:MOST_RANKS], _PAGE_BYTES // len(runs), asked):
+            left_out = len(devices) - len(fitting) + len(run.captures) - len(chosen[run.run_id])
+            timelines[run.run_id] = Timeline(tuple(map(tuple, fitting)), left_out)
     return timelines
 
 
-def _by_device(drawings: Sequence[Drawing]) -> Iterator[Iterator[Drawing]]:
-    ordered = sorted(drawings, key=lambda row: (row.device or 0, row.detail))
-    return (own for _, own in itertools.groupby(ordered, key=lambda row: row.device))
+def _by_device(drawings: Sequence[Drawing], kinds: Sequence[str | None]) -> list[list[list[Drawing]]]:
+    """For each device its units, and for each unit its drawings from coarse to fine."""
+
+    def place(row: Drawing) -> tuple[int, bool, int, int]:
+        kind = kinds.index(row.step_kind) if row.step_kind in kinds else len(kinds)
+        return row.device or 0, not row.is_typical, kind, row.detail
+
+    devices: dict[int | None, dict[int, list[Drawing]]] = defaultdict(dict)
+    for row in sorted(drawings, key=place):
+        devices[row.device].setdefault(row.unit, []).append(row)
+    return [list(units.values()) for units in devices.values()]
 
 
 def _chosen(run: Run, asked: Sequence[int], telling: Sequence[int | None], runs: int) -> Iterator[Capture]:
@@ -112,26 +129,31 @@ def _chosen(run: Run, asked: Sequence[int], telling: Sequence[int | None], runs:
             yield capture
 
 
-def _fitting(devices: Sequence[Sequence[Sheet]], room: int, asked: Sequence[int]) -> list[Sheet]:
-    """As many devices as fit coarsely. What room is left makes them fine, from the first on."""
-    sheets: list[Sheet] = []
-    for coarse, *_finer in devices:
-        if sheets and coarse.rank not in asked and len(coarse.drawing) > room:
+def _fitting(
+    devices: Sequence[Sequence[Sequence[Sheet]]], room: int, asked: Sequence[int]
+) -> list[list[Sheet]]:
+    """As many devices as fit coarsely. What room is left makes their sheets fine, from the first on."""
+    fitting: list[list[Sheet]] = []
+    for units in devices:
+        coarse = [versions[0] for versions in units]
+        size = sum(len(sheet.drawing) for sheet in coarse)
+        if fitting and coarse[0].rank not in asked and size > room:
             break
-        sheets.append(coarse)
-        room -= len(coarse.drawing)
-    for index, (coarse, versions) in enumerate(zip(sheets, devices, strict=False)):
-        if (more := len(versions[-1].drawing) - len(coarse.drawing)) <= room:
-            sheets[index] = versions[-1]
-            room -= more
-    return sheets
+        fitting.append(coarse)
+        room -= size
+    for sheets, units in zip(fitting, devices, strict=False):
+        for index, versions in enumerate(units):
+            if (more := len(versions[-1].drawing) - len(versions[0].drawing)) <= room:
+                sheets[index] = versions[-1]
+                room -= more
+    return fitting
 
 
 def _sheet(capture: Capture, row: Drawing, gaps: Sequence[Gap]) -> Sheet:
     causes = {
         (gap.offset_us, gap.gap_us): (gap.cause, gap.name)
         for gap in gaps
-        if gap.is_drawn and gap.rank == capture.rank
+        if (gap.rank, gap.unit) == (capture.rank, row.unit)
     }
     spans = [(gap.start_us, gap.duration_us) for gap in row.gaps]
     return Sheet(
@@ -140,6 +162,7 @@ def _sheet(capture: Capture, row: Drawing, gaps: Sequence[Gap]) -> Sheet:
         drawing=base64.b64encode(zlib.compress(row.drawing.encode())).decode(),
         **{
             key: getattr(row, key)
-            for key in ("device", "unit_kind", "number", "span_us", "tasks", "is_merged")
+            for key in Sheet.__struct_fields__
+            if key not in ("rank", "gaps", "drawing")
         },
     )

@@ -41,7 +41,11 @@ def diagnose(subject: Subject) -> Diagnosis:
     )
     return Diagnosis(
         tuple(
-            replace(f, module=module_of(f, subject.digest, subject.kind.cost))
+            replace(
+                f,
+                module=module_of(f, subject.digest, subject.kind.cost),
+                place=f.place and replace(f.place, step_kind=subject.kind.name),
+            )
             for f in found
             if subject.matters(f.saving_us)
         ),

@@ -15,6 +15,7 @@ class Place(Struct, frozen=True):
     input_shapes: str | None = None
     start_us: float | None = None
     duration_us: float | None = None
+    step_kind: str | None = None
 
 
 class Finding(Struct, frozen=True):

@@ -62,8 +62,9 @@ def describe(
             replace(described, problems=(*described.problems, *problems.read_by_an_older_release(run, store)))
         )
     telling = {run.run_id: ranks_of(run.findings) for run in runs}
+    leading = {run.run_id: run.step_kinds[0].name for run in runs if run.step_kinds}
     drawn = load_timelines(
-        store, scope, digests, sorted(selection.runs, key=_as_listed)[:timelines], telling, ranks
+        store, scope, digests, sorted(selection.runs, key=_as_listed)[:timelines], telling, leading, ranks
     )
     return d.Description(selection.name, tuple(replace(run, timeline=drawn.get(run.run_id)) for run in runs))
 

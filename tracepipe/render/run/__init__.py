@@ -12,6 +12,7 @@ from tracepipe.render.language import Translator
 from tracepipe.render.run import (
     fusion,
     kernels,
+    kinds,
     memory,
     modules,
     overview,
@@ -25,16 +26,18 @@ from tracepipe.render.run import (
 SECTIONS = (
     summary.errors,
     summary.expectation,
-    step.what_to_fix,
-    step.budget,
+    kinds.of_the_first(step.what_to_fix),
+    kinds.of_the_first(step.budget),
     summary.caveats,
-    step.idle_time,
+    kinds.of_the_first(step.idle_time),
+    kinds.others,
     kernels.by_core,
     kernels.on_ai_cpu,
     kernels.operators,
-    modules.section,
-    roofline.section,
+    kinds.of_the_first(modules.section),
+    kinds.of_the_first(roofline.section),
     kernels.collectives,
+    spread.every_step,
     spread.timeline,
     spread.steps,
     spread.ranks,
@@ -59,6 +62,7 @@ def document(result: Description, _: Translator) -> Document:
         (run,) = runs
         top: list[Block] = [
             cells.join(summary.title(run), cells.code(f"({run.run_id})")),
+            *kinds.table(run, _),
             summary.tiles(run, _),
             *step.chart(run, _),
         ]
@@ -89,6 +93,7 @@ def _sections(run: RunDescription, _: Translator) -> Iterator[Block]:
 
 def _entry(run: RunDescription, _: Translator) -> Iterator[Block]:
     yield summary.headline(run, _)
+    yield from kinds.table(run, _)
     yield summary.tiles(run, _)
     yield from step.chart(run, _)
     yield from _sections(run, _)

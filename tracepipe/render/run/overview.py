@@ -23,7 +23,9 @@ from tracepipe.render.document import (
 from tracepipe.render.document.cells import Content
 from tracepipe.render.figures import count, duration
 from tracepipe.render.language import Translator
+from tracepipe.render.run.step import named_kind
 from tracepipe.render.run.summary import ai_cpu_count, summed, title
+from tracepipe.render.timeline import kind_label
 
 
 def run_anchor(run: RunDescription) -> str:
@@ -77,9 +79,10 @@ def _names(run: RunDescription) -> list[Cell]:
 def _profiles(runs: Sequence[RunDescription], _: Translator) -> Table:
     """A run may have a profile, a time by the clock, or both. One with neither stays among the profiles."""
     profiled = [run for run in runs if run.sources or run.cores or not run.measurement]
-    rows = [
+    rows: list[list[Content]] = [
         [
             *_names(run),
+            (kind := named_kind(run)) and kind_label(kind.name, _),
             cells.time(run.step_us),
             cells.count(run.kernel_count),
             cells.time(run.kernel_time_us),
@@ -92,6 +95,7 @@ def _profiles(runs: Sequence[RunDescription], _: Translator) -> Table:
     header = [
         _("Run"),
         _("Filed under"),
+        _("Kind of step"),
         _("Step time"),
         _("Kernels"),
         summed(profiled, _),

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean
 
 from tracepipe.analysis.compare.step_words import PART_NAMES, cause_name
-from tracepipe.analysis.run.description import RunDescription
-from tracepipe.digest.model import PARTS, UNKNOWN, Budget
+from tracepipe.analysis.run.description import KindDescription, RunDescription
+from tracepipe.digest.model import PARTS, UNKNOWN, USUAL_KIND, Budget
 from tracepipe.phrases import listing
 from tracepipe.render import findings, sentences
 from tracepipe.render.common import PART_TONES
@@ -16,12 +16,19 @@ from tracepipe.render.document import Block, Chart, Notes, Section, Table, Tile,
 from tracepipe.render.document.cells import Content
 from tracepipe.render.figures import count, duration, share
 from tracepipe.render.language import Translator
+from tracepipe.render.timeline import kind_label
 
 # Ranks whose steps differ by less than this keep pace with each other.
 _KEEPS_PACE = 0.05
 # A part is named in the headline from this share of the step.
 _WORTH_NAMING = 0.005
 _FEW_RANKS = 8
+
+
+def named_kind(run: RunDescription) -> KindDescription | None:
+    """The kind that the figures per step are of, where the run has others."""
+    first = run.step_kinds[0] if run.step_kinds else None
+    return first if first and (run.step_kinds[1:] or 0 < first.share < 1) else None
 
 
 def sentence(run: RunDescription, _: Translator) -> str:
@@ -39,6 +46,11 @@ def sentence(run: RunDescription, _: Translator) -> str:
             (f"{own:.0%} {words[part]}" for own, part in shares if own >= _WORTH_NAMING),
         ),
     }
+    if kind := named_kind(run):
+        facts |= {"kind": kind_label(kind.name, _), "share": share(kind.share)}
+        if kind.name == USUAL_KIND:
+            return _("Ordinary steps take {share} of the time, {time} each: {parts}.", **facts)
+        return _("Steps of the kind “{kind}” take {share} of the time, {time} each: {parts}.", **facts)
     if run.unit == "iteration":
         return _("An iteration takes {time}: {parts}.", **facts)
     return (
@@ -64,6 +76,8 @@ def tiles(run: RunDescription, _: Translator) -> Iterator[Tile]:
             )
         else:
             note = _("alike on the {count} ranks", count=count(ranks))
+    if kind := named_kind(run):
+        note = f"{kind_label(kind.name, _)} · {note}"
     yield Tile(_time_name(run, _), duration(run.step_us), note)
     if run.findings:
         yield Tile(_("Largest saving"), duration(run.findings[0].saving_us), _("at most"), "warn")
@@ -74,7 +88,9 @@ def tiles(run: RunDescription, _: Translator) -> Iterator[Tile]:
 def what_to_fix(run: RunDescription, _: Translator) -> Iterator[Block]:
     if not run.cores:
         return
-    listed = findings.cards(run.findings, run.step_us, _, on_timeline=bool(run.timeline))
+    listed = findings.cards(
+        run.findings, run.step_us, _, on_timeline=bool(run.timeline), of_a_kind=bool(named_kind(run))
+    )
     minor = [f"{_(f.title)} ({duration(f.saving_us)})" for f in run.minor_findings]
     reasons: dict[str, list[str]] = {}
     for unchecked in run.not_checked:
@@ -109,6 +125,8 @@ def chart(run: RunDescription, _: Translator) -> Iterator[Block]:
         for b in _ordered(run.budget)[:_FEW_RANKS]
     ]
     caption = _("Time {per_unit}", per_unit=sentences.per_unit(run.unit, _))
+    if kind := named_kind(run):
+        caption += f" · {kind_label(kind.name, _)}"
     if len(run.budget) > len(bars):
         caption = _(
             "{caption}, on the {count} ranks that communicate least", caption=caption, count=len(bars)
@@ -150,7 +168,7 @@ def budget(run: RunDescription, _: Translator) -> Iterator[Block]:
         )
         blocks.append(cells.small(text))
     lead = _(
-        "From the start of one step to the start of the next. Communication counts where no kernel hides it."
+        "On average, from one step's start to the next one's. Communication counts where no kernel hides it."
     )
     yield Section(
         _("Where a step goes"), blocks, lead, ["summary/turns", "summary/budgets", "step/matched"], "budget"
@@ -170,7 +188,7 @@ def idle_time(run: RunDescription, _: Translator) -> Iterator[Block]:
     title = _("Why the device idles")
     title += f" ({_name(worst, _)})" if len(run.budget) > 1 else ""
     table = Table([_("Cause"), _("Time"), _("Share")], causes)
-    lead = _("What the host was doing in the gaps of a typical step.")
+    lead = _("What the host was doing in the gaps of the average step.")
     yield Section(title, [table], lead, ["summary/gap_pieces", "summary/idle_causes"], half=True)
     gaps: list[list[Content]] = [
         [
