@@ -93,6 +93,7 @@
     find(place) {
       const bars = (...roles) => this.lanes.filter((lane) => roles.includes(lane.role)).flatMap((lane) => lane.bars);
       const longest = (some) => some.reduce((best, bar) => (best && best.end - best.start >= bar.end - bar.start ? best : bar), null);
+      if (Number.isInteger(place.step)) return longest(bars("idle"));
       if (!place.op_type) {
         const at = Math.round(1000 * place.start_us);
         return bars("idle").findLast((bar) => bar.start <= at && at < bar.end);
@@ -167,7 +168,9 @@
       this.choice.hidden = !names.length;
       this.linkFindings();
       this.listen();
-      this.open(this.sides.at(-1)[0]).then(() => new ResizeObserver(() => this.draw()).observe(this.ticks));
+      // Where a stall is what the head gained, its typical step would look like the base's.
+      const stall = this.sides[1] && this.findings.find(({ number, place }) => number === 1 && place.step !== null);
+      this.open(stall?.sheets[0] ?? this.sides.at(-1)[0]).then(() => new ResizeObserver(() => this.draw()).observe(this.ticks));
     }
 
     // Findings are those of the last side: the run, or the head.
@@ -176,7 +179,8 @@
       this.box.id = `${entry?.id ?? "page"}-timeline`;
       this.findings = [...(entry ?? document).querySelectorAll(".cards [data-place]")].flatMap((link) => {
         const place = JSON.parse(link.dataset.place);
-        const sheets = this.sides.at(-1).filter((sheet) => sheet.isTypical && sheet.kind === place.step_kind && (place.rank === null || sheet.rank === place.rank));
+        const holds = (sheet) => (place.step === null ? sheet.isTypical && sheet.kind === place.step_kind : sheet.number === place.step);
+        const sheets = this.sides.at(-1).filter((sheet) => holds(sheet) && (place.rank === null || sheet.rank === place.rank));
         if (!sheets.length) return [];
         const card = link.closest(".cards > li");
         const finding = { place, sheets, number: [...card.parentElement.children].indexOf(card) + 1, claim: card.querySelector(".claim").textContent };

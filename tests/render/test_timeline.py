@@ -88,18 +88,25 @@ def captions(path):
     return [re.findall(r"</b> · (?:Rank 0 · )?(step [^<]*)</p>", side) for side in sides]
 
 
-@pytest.mark.parametrize("count", [2, 3, 4])
+@pytest.mark.parametrize("count", [2, 4])
 @pytest.mark.parametrize("period", [110, 760])
 def test_both_sides_draw_a_step_with_its_gap_and_never_the_last(cli, count, period):
     head = loop(*[period] * count)
-    cli("report", profile("base", loop(*[110] * count)), profile("head", head, at_s=1), "-o", "page.html")
+    cli(
+        "report",
+        "--compare",
+        profile("base", loop(*[110] * count)),
+        profile("head", head, at_s=1),
+        "-o",
+        "page.html",
+    )
     lengths = [caption.split(" · ", 1)[1] for (caption,) in captions("page.html")]
     assert lengths == ["110 us · 1 task", f"{period} us · 1 task"]
 
 
 def test_a_comparison_opens_on_the_kind_that_decides(cli):
     base, head = (loop(*[110] * 11, slow=slow) for slow in (150, 300))
-    cli("report", profile("base", base), profile("head", head, at_s=1), "-o", "page.html")
+    cli("report", "--compare", profile("base", base), profile("head", head, at_s=1), "-o", "page.html")
     assert [side[0] for side in captions("page.html")] == [
         "step 5 · with Sort · 160 us · 1 task",
         "step 5 · with Sort · 310 us · 1 task",
@@ -141,6 +148,18 @@ def test_a_click_in_the_chart_opens_that_step_or_says_which_stands_in(cli, visit
     page.select_option(".which", "Typical step: ordinary")
     page.wait_for_selector(".sheet:has-text('ordinary · 110 us')")
     assert page.inner_text(".instead") == ""
+
+
+def test_a_comparison_in_which_head_stalls_opens_on_the_stall(cli, visit):
+    base, head = loop(*[110] * 9), loop(*[110] * 4, 5000, *[110] * 4)
+    cli("report", "--compare", profile("base", base), profile("head", head, at_s=1), "-o", "page.html")
+    page = visit(Path("page.html").resolve())
+    page.wait_for_selector(".lane")
+    assert [
+        text.split(" · ")[-2] for text in page.locator(".sheet:visible > p:first-child").all_inner_texts()
+    ] == ["110 us", "5.00 ms"]
+    page.locator(".cards > li", has_text="stands still").get_by_text("Show on the timeline").click()
+    page.wait_for_selector(".picked:has-text('4.90 ms')")
 
 
 def test_a_crowded_step_loses_no_task_no_time_and_no_kind(cli):

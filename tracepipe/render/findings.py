@@ -49,7 +49,10 @@ def ranks(numbers: Sequence[int | None], _: Translator) -> str:
 def _card(finding: Finding, step_us: float | None, _: Translator, on_timeline: bool, of_a_kind: bool) -> Card:
     where = [ranks(finding.ranks, _)] if finding.ranks else []
     where += [_("in {module}", module=finding.module)] if finding.module else []
-    part = share(finding.saving_us / step_us) if step_us else ""
+    # A stall's saving is spread over the steps of all kinds.
+    part = (
+        share(finding.saving_us / step_us) if step_us and not (of_a_kind and finding.code == "stall") else ""
+    )
     worth = _("{share} of such a step", share=part) if of_a_kind else _("{share} of the time", share=part)
     return Card(
         _(finding.title),

@@ -16,6 +16,8 @@ class Place(Struct, frozen=True):
     start_us: float | None = None
     duration_us: float | None = None
     step_kind: str | None = None
+    # For a stall: the longest gap of this step, and not a place in the typical one.
+    step: int | None = None
 
 
 class Finding(Struct, frozen=True):

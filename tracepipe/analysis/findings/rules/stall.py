@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 
-from tracepipe.analysis.findings.finding import Finding
+from tracepipe.analysis.findings.finding import Finding, Place
 from tracepipe.analysis.findings.idle import NAMED_CAUSES
 from tracepipe.analysis.findings.stalls import in_words
 from tracepipe.analysis.findings.subject import Subject, sharing
@@ -41,6 +41,9 @@ def find(subject: Subject) -> Iterator[Finding]:
             _ADVICE,
             total_us / steps,
             ranks=sharing((stall.rank, sum(stall.stalls_us)) for stall in stalls),
+            place=Place(
+                stalls[0].rank, step=stalls[0].units[stalls[0].stalls_us.index(max(stalls[0].stalls_us))]
+            ),
             evidence=(_what_the_host_did(stalls[0]), in_all),
         )
 
