@@ -3,13 +3,18 @@
 -- Rows: such a group; the 16 of a run with most kernel time. The rank with most kernel time stands for its group.
 -- Columns: kind_id; rank and steps, of that rank; capture_ids and ranks, of the group; groups, how many the run has;
 --   signatures, starts_ns, durations_ns and streams, lists with an item for each kernel (nanoseconds).
--- Needs: summary/sequences, step/spent
+-- Needs: summary/sequences, summary/steps, step/spent
 WITH mixes AS (
   SELECT kind_id, capture, bit_xor(hash(op_type, calls)) FILTER (calls > 0) AS mix, sum(us) AS us
   FROM (SELECT kind_id, capture, op_type, round(sum(calls))::BIGINT AS calls, sum(us) AS us FROM spent WHERE size IS NULL GROUP BY ALL)
   GROUP BY ALL
 ),
-lengths AS (SELECT capture, reading, max(steps) AS steps FROM figures GROUP BY ALL),
+-- With the warm-up, which launches the same kernels.
+lengths AS (
+  SELECT capture, hash(step_kind, NULL::UBIGINT) AS reading, max(steps)::BIGINT AS steps
+  FROM (SELECT capture, device, step_kind, sum(repetitions) AS steps FROM steps GROUP BY ALL)
+  GROUP BY ALL
+),
 alike AS (
   SELECT
     kind_id,

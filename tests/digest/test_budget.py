@@ -139,8 +139,8 @@ def test_what_the_host_does_after_waiting_for_the_device_is_put_down_to_that_wai
 def test_a_stall_in_one_step_of_many_is_found_by_its_average(cli):
     run = cli.show(stalled("user_annotation", "Python GC", steps=11, only_in=4).write("a.json"))
     assert (run["step_us"], [(f["code"], f["saving_us"]) for f in run["findings"]]) == (
-        200,
-        [("gc", pytest.approx(30))],
+        pytest.approx(200 + 300 / 11),
+        [("gc", pytest.approx(300 / 11))],
     )
 
 

@@ -54,16 +54,16 @@ def test_durations_share_a_bin_within_one_percent(run):
     ) == [([{"b": 694, "n": 2}, {"b": 696, "n": 1}],)]
 
 
-def test_idle_causes_weigh_the_typical_turn_the_mean_and_the_whole(run):
+def test_idle_causes_are_weighed_for_each_reading(run):
     assert run(
         "idle_causes",
-        "cause, name, unit_us, mean_us, run_us",
+        "reading, cause, name, us",
         gap_pieces="""device, unit, cause, name, duration_ns:
             (0, 1, 'call', 'Dequeue@Add', 2000), (0, 2, 'call', 'Enqueue@Add', 4000), (0, 2, 'gc', NULL, 8000),
             (0, 3, 'call', 'Add', 1000)""",
-        turns="device, unit, weight, is_counted, repetitions: "
-        "(0, 1, 1, true, 1), (0, 2, 0, true, 1), (0, 3, 0, false, 1)",
-    ) == [("call", "Add", 2, 3, 7), ("gc", None, 0, 4, 8)]
+        readings="device, unit, reading, size, turn_weight: "
+        "(0, 1, 7, NULL::INT, 0.5), (0, 2, 7, NULL, 0.5), (0, 3, 8, NULL, 1)",
+    ) == [(7, "call", "Add", 3), (7, "gc", None, 4), (8, "call", "Add", 1)]
 
 
 def test_a_gap_goes_by_the_cause_that_fills_most_of_it(run):
@@ -72,14 +72,14 @@ def test_a_gap_goes_by_the_cause_that_fills_most_of_it(run):
         "offset_us, gap_us, cause",
         gap_pieces="""device, unit, gap_start_ns, gap_ns, next_signature, cause, name, duration_ns:
             (0, 1, 3000, 9000, 5, 'call', 'Add', 4000), (0, 1, 3000, 9000, 5, 'gc', NULL, 5000)""",
-        units="device, unit, is_typical, kept_first_ns: (0, 1, true, 1000)",
+        steps="device, unit, step_kind, is_typical, from_ns: (0, 1, 'step', true, 1000)",
     ) == [(2, 9, "gc")]
 
 
 def test_a_turn_counts_what_reaches_into_it_from_the_one_before(run):
     assert run(
         "turns",
-        "unit, step_ns, compute_ns, communication_ns, idle_ns, is_counted",
+        "unit, step_ns, compute_ns, communication_ns, idle_ns, NOT is_open",
         units="""device, unit, unit_kind, repetitions, is_compared, kept_first_ns, kept_last_ns, busy_ns:
             (0, 1, 'step', 1, true, 0, 130, 10), (0, 2, 'step', 1, true, 100, 160, 20)""",
         placed="""device, unit, start_ns, duration_ns, is_kept, is_kernel, is_communication, own_ns, counted_ns,

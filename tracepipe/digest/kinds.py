@@ -66,22 +66,22 @@ def sort_steps(mixes: Sequence[Mix]) -> Iterator[tuple[int, str, bool]]:
         kinds.setdefault(nearest if distance < ALIKE or len(kinds) == MOST_KINDS else at, []).append(mix)
     if len(kinds) == 1:
         return
-    usual, ranges = mixes[0], Counter(each.name for first in kinds for each in mixes[first].ranges)
+    ranges = Counter(each.name for first in kinds for each in mixes[first].ranges)
+    telling = {name for name, count in ranges.items() if count == 1}
+
+    def is_short(first: int) -> bool:
+        """Whether it is a run's first or last step, and runs only a part of what another kind does."""
+        is_alone = len(kinds[first]) == 1 and mixes[first].is_at_an_end
+        return is_alone and any(other != first and not beyond(works[first], works[other]) for other in kinds)
+
+    usual = mixes[min(kinds, key=is_short)]
     taken: Counter[str] = Counter()
     for first, members in kinds.items():
-        name = _name(mixes[first], usual, {name for name, count in ranges.items() if count == 1})
+        name = _name(mixes[first], usual, telling)
         taken[name] += 1
-        is_cut = (
-            len(members) == 1
-            and members[0].is_at_an_end
-            and any(other != first and not beyond(works[first], works[other]) for other in kinds)
-        )
+        is_cut = is_short(first) and name.startswith("with")
         for unit in (unit for mix in members for unit in mix.units):
-            yield (
-                unit,
-                name if taken[name] == 1 else f"{name} ({taken[name]})",
-                is_cut and name.startswith("with"),
-            )
+            yield unit, name if taken[name] == 1 else f"{name} ({taken[name]})", is_cut
 
 
 def _name(mix: Mix, usual: Mix, telling_ranges: set[str]) -> str:

@@ -91,14 +91,19 @@ def test_a_waiver_of_slower_kernels_covers_the_step_that_they_lengthen(cli):
         ({"marker_us": 50}, {"marker_us": 5000}, "unchanged", "pass"),
         ({}, {"marker_us": 50}, "inconclusive", "pass"),
         ({"has_steps": False}, {"has_steps": False, "pause_us": 900}, "inconclusive", "warning"),
-        ({}, {"slow_step": 3}, "inconclusive", "warning"),
     ],
-    ids=["same code", "slower excluded work", "new excluded work", "a benchmark's pauses", "one slow step"],
+    ids=["same code", "slower excluded work", "new excluded work", "a benchmark's pauses"],
 )
 def test_what_does_not_fail_the_gate(cli, base, head, verdict, result):
     cli("ingest", runs("base", **base), runs("pr", **head))
     assert cli.compare("base", "pr")["clock"]["verdict"] == verdict
     assert step_check(cli, status=0)["result"] == result
+
+
+def test_one_slow_step_in_every_repeat_fails_the_gate(cli):
+    cli("ingest", runs("base"), runs("pr", slow_step=3))
+    assert cli.compare("base", "pr")["clock"]["verdict"] == "slower"
+    assert step_check(cli, status=1)["result"] == "fail"
 
 
 def test_idle_time_is_not_judged_where_the_profilers_differ(cli):

@@ -242,12 +242,10 @@ def test_rows_add_up_and_swapping_the_sides_mirrors_them(cli):
         return range(random.randint(1, most))
 
     for side, case in itertools.product(("base", "head"), range(12)):
+        # Several kinds of step are weighed by the base's mix, which has no mirror image. So a run has one kind.
         for run in some(4):
-            rows = [
-                kernel(random.choice(["Add", "Mul", "Cast", "RmsNorm"]), random.randint(1, 99), step=step)
-                for step in some(4)
-                for _ in some(5)
-            ]
+            names = [random.choice(["Add", "Mul", "Cast", "RmsNorm"]) for _ in some(5)]
+            rows = [kernel(name, random.randint(1, 99), step=step) for step in some(4) for name in names]
             profile(f"{side}/case{case}/{run}_ascend_pt", rows, at_s=60 * run)
     cli("ingest", "base", "head")
     for metric in ("kernel", "span"):

@@ -1,4 +1,4 @@
-"""What the host recorded decides where an iteration begins, before the kernels' names do."""
+"""What the host recorded decides where a step begins, before the kernels' names do."""
 
 from tests.traces import Trace
 
@@ -11,20 +11,21 @@ def unit_of(cli, trace):
     return case["unit"], case["base"]["units"], case["base"]["per_unit"]["kernel_count"]
 
 
-def test_each_replay_of_a_graph_is_an_iteration(cli):
+def test_each_replay_of_a_graph_is_a_step(cli):
     trace = Trace()
     for at in (0, 1000, 2000):
         trace.graph([(name, at + 10 * n + 5, 8) for n, name in enumerate(LAYER * 5)], launched=at)
-    assert unit_of(cli, trace) == ("iteration", 3, 15)
+    assert unit_of(cli, trace) == ("step", 3, 15)
 
 
-def test_a_users_range_is_an_iteration(cli):
+def test_a_users_range_is_a_step(cli):
     trace = Trace()
     for at in (0, 1000):
         trace.span("user_annotation", "forward", at, 500)
         for n, name in enumerate(LAYER * 5):
             trace.kernel(name, at + 10 * n + 5, 8, launched=at + 10 * n + 1)
-    assert unit_of(cli, trace) == ("iteration", 2, 15)
+    assert unit_of(cli, trace) == ("step", 2, 15)
+    assert cli.compare("trace.json", "trace.json", "--unit", "iteration")["base"]["units"] == 2
 
 
 def test_a_call_that_launches_one_kernel_three_times_is_one_iteration(cli):

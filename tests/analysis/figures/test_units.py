@@ -59,9 +59,10 @@ def test_kernels_that_lost_their_step_are_no_speed_up(cli):
     assert (case["verdict"], case["caveats"][0]["code"]) == ("inconclusive", "outside_units")
 
 
-def test_a_rare_step_that_the_median_hides_is_mentioned(cli):
+def test_a_rare_step_is_a_kind_of_its_own(cli):
     rows = [*steps(4, *BLOCK), kernel("Adam", 40, step=4)]
-    assert "uneven_units" in codes(cli.compare(profile("a", rows), "a")["caveats"])
+    kinds = cli.compare(profile("a", rows), "a")["step_kinds"]
+    assert {kind["name"]: kind["base_steps"] for kind in kinds} == {"step": 3, "with Adam": 1}
 
 
 def test_a_unit_that_a_run_lacks_is_refused(cli):

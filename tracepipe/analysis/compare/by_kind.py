@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
 from tracepipe.analysis.compare.comparison import CaseComparison, KindChange
 from tracepipe.analysis.compare.kinds import PairedKind
 from tracepipe.analysis.compare.sample import Sample
-from tracepipe.analysis.stats.verdict import Judgement, overall
+from tracepipe.analysis.stats.verdict import Judged, Judgement, overall
 from tracepipe.digest.model import USUAL_KIND
 from tracepipe.phrases import phrase
 
 _Judgement = TypeVar("_Judgement", bound=Judgement)
 
 
-def decided_by_kinds(whole: _Judgement, kinds: Mapping[str, Judgement]) -> _Judgement:
+def decided_by_kinds(whole: _Judgement, kinds: Mapping[str, Judged[Any]]) -> _Judgement:
     """The figures stay those of the base's mix."""
     if not kinds:
         return whole

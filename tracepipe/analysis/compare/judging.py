@@ -18,7 +18,7 @@ from tracepipe.analysis.compare.sample import Sample, sample_of
 from tracepipe.analysis.compare.step_time import with_step_times
 from tracepipe.analysis.figures.settings import Settings
 from tracepipe.analysis.figures.units import measure, unknown_kind, usable
-from tracepipe.analysis.stats.verdict import Backing, Judge, Judgement, Thresholds, judge
+from tracepipe.analysis.stats.verdict import Backing, Judge, Thresholds, judge
 from tracepipe.digest.loading import Digests
 from tracepipe.phrases import phrase
 from tracepipe.problems import Comparing
@@ -54,15 +54,13 @@ def judge_pairs(
     }
     limits |= {key: limits[part.pair.case] for key, part in tested.items()}
     bench = _Bench(settings, limits, test, lent)
-    judgements, cases = bench.compare(tested)
+    cases = bench.compare(tested)
     mixes = {name: sample for name, sample in samples.items() if sample.parts}
     deciding = {
-        name: {
-            part.name: judgements[part_name(name, part.name)] for part in mix.parts if part.kinds[0].matters
-        }
+        name: {part.name: cases[part_name(name, part.name)] for part in mix.parts if part.kinds[0].matters}
         for name, mix in mixes.items()
     }
-    cases |= bench.compare(mixes, deciding)[1] if mixes else {}
+    cases |= bench.compare(mixes, deciding) if mixes else {}
     done = {
         name: with_kinds(cases[name], sample, {p.name: cases[part_name(name, p.name)] for p in sample.parts})
         for name, sample in samples.items()
@@ -82,9 +80,11 @@ class _Bench(NamedTuple):
     lent: Mapping[str, Sequence[Sequence[float]]]
 
     def compare(
-        self, samples: Mapping[str, Sample], deciding: Mapping[str, Mapping[str, Judgement]] | None = None
-    ) -> tuple[Mapping[str, Judgement], dict[str, CaseComparison]]:
-        """The samples are tested together. `deciding` has the judgements of the kinds that each is a mix of."""
+        self,
+        samples: Mapping[str, Sample],
+        deciding: Mapping[str, Mapping[str, CaseComparison]] | None = None,
+    ) -> dict[str, CaseComparison]:
+        """The samples are tested together. `deciding` has the kinds that each is a mix of."""
         thresholds, limits = self.settings.thresholds, self.limits
         backings = {name: _backing(sample, self.lent.get(name, ())) for name, sample in samples.items()}
         values = {name: sample.values() for name, sample in samples.items()}
@@ -100,9 +100,7 @@ class _Bench(NamedTuple):
                 sample, judgement, alternatives[name] if name in others else None, limits[name]
             )
             cases[name] = with_modules(case, sample)
-        return judgements, with_step_times(
-            cases, samples, lambda own: (self.test or judge)(own, thresholds, limits)
-        )
+        return with_step_times(cases, samples, lambda own: (self.test or judge)(own, thresholds, limits))
 
 
 def _backing(sample: Sample, earlier: Sequence[Sequence[float]]) -> Backing:

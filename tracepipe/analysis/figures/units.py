@@ -107,9 +107,10 @@ def usable(runs: Iterable[Run], digests: Digests, settings: Settings) -> list[Me
 
 
 def is_host_bound(budgets: Sequence[Budget]) -> bool | None:
-    """The one test of whether the host is the bottleneck: the devices idle for most of a step."""
+    """The one test of whether the host is the bottleneck: the devices wait for it for most of a step."""
     step_us = sum(budget.step_us for budget in budgets)
-    return sum(budget.idle_us for budget in budgets) > HOST_BOUND * step_us if step_us else None
+    # The host is not to blame for work that it had launched already.
+    return sum(b.idle_us - b.idle_of("queued") for b in budgets) > HOST_BOUND * step_us if step_us else None
 
 
 def _divided(figures: UnitFigures, by: float) -> UnitFigures:
