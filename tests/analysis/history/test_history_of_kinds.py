@@ -83,6 +83,12 @@ def test_rare_steps_of_a_training_job_count(cli, before, after, name, change):
     assert shifts == [(name, "c4", pytest.approx(change, abs=0.003))]
 
 
+def test_one_revision_without_the_rare_step_does_not_hide_its_later_slowdown(cli):
+    _, series = history(cli, [training(0)] + [training(200)] * 3 + [training(320)] * 4)
+
+    assert [shift["revision"] for shift in series["serve [with ApplyAdamW]"]["shifts"]] == ["c4"]
+
+
 def test_a_new_kind_of_step_is_said(cli):
     result, _ = history(cli, [training(0)] * 4 + [training(5000, every=40)] * 4)
 

@@ -68,10 +68,13 @@ def pair_kinds(base: Sequence[Measured], head: Sequence[Measured]) -> list[Paire
 
 
 def across(revisions: Sequence[Sequence[Measured]]) -> list[list[StepKind | None]]:
-    """As `pair_kinds`, for any number of sides: each kind in each of their runs, or None."""
+    """As `pair_kinds`, for any number of sides: each kind in each of their runs, or None.
+
+    A kind that counts as part of another is listed too, for the sides that have it.
+    """
     runs = [run for revision in revisions for run in revision]
     groups, ends = _grouped([run.digest for run in runs]), accumulate(map(len, revisions), initial=0)
-    _fold_one_sided(groups, [range(*each) for each in pairwise(ends)], runs)
+    _fold_one_sided(list(groups), [range(*each) for each in pairwise(ends)], runs)
     return [[group.members.get(at) for at in range(len(runs))] for group in groups]
 
 
