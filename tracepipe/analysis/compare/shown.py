@@ -13,7 +13,6 @@ from tracepipe.analysis.figures.units import measure
 from tracepipe.digest.loading import Digests
 from tracepipe.digest.scope import Scope
 from tracepipe.phrases import natural
-from tracepipe.records import Run
 from tracepipe.store.catalog import Catalog
 
 WORST_FIRST = ("slower", "inconclusive", "faster", "unchanged")
@@ -39,39 +38,30 @@ def with_timelines(
     leading: dict[str, str] = {}
     for case in cases:
         stragglers = case.head.ranks.stragglers if case.head and case.head.ranks else ()
-        telling |= {run.run_id: [*stragglers, *ranks_of(case.findings_gained)] for run in _drawn_runs(case)}
+        telling |= {
+            run.run_id: [*stragglers, *ranks_of(case.findings_gained)] for run in case.leading.middle_runs
+        }
         leading |= _own_names(case, digests)
-    runs = [run for case in cases for run in _drawn_runs(case)]
+    runs = [run for case in cases for run in case.leading.middle_runs]
     drawn = load_timelines(store, scope, digests, runs, telling, leading, ranks)
 
     def completed(case: CaseComparison) -> CaseComparison:
         if not (case.base and case.head):
             return case
-        base, head = (drawn.get(run.run_id) for run in _drawn_runs(case))
+        base, head = (drawn.get(run.run_id) for run in case.leading.middle_runs)
         return replace(case, base=replace(case.base, timeline=base), head=replace(case.head, timeline=head))
 
     return list(map(completed, cases))
 
 
-def _deciding_kind(case: CaseComparison) -> KindChange | None:
-    """Of those with the worst verdict, the one that moved most time, or if none moved the largest."""
-
-    def standing(kind: KindChange) -> tuple[int, float]:
-        worst = worst_case_first(kind.detail or case)[0]
-        moved = max(abs(kind.change or 0), abs(kind.clock_change or 0))
-        return worst, -kind.base_share * (moved if worst < WORST_FIRST.index("unchanged") else 1)
-
-    return min((kind for kind in case.step_kinds if kind.decides), key=standing, default=None)
-
-
-def _drawn_runs(case: CaseComparison) -> tuple[Run, ...]:
-    kind = _deciding_kind(case)
-    return ((kind and kind.detail) or case).middle_runs
+def _drawn_kind(case: CaseComparison) -> KindChange | None:
+    """The one that the page explains, or else the largest."""
+    return case.leading_kind or next((kind for kind in case.step_kinds if kind.decides), None)
 
 
 def _own_names(case: CaseComparison, digests: Digests) -> dict[str, str]:
     """By run id, what each side calls the deciding kind: one that is named for a kernel changes name with it."""
-    kind, runs = _deciding_kind(case), _drawn_runs(case)
+    kind, runs = _drawn_kind(case), case.leading.middle_runs
     if not kind or len(runs) < 2 or all(len(digests[run.run_id].kinds) < 2 for run in runs):
         return {}
     pairs = pair_kinds(*([own] for run in runs if (own := measure(run, digests))))

@@ -43,7 +43,7 @@ def of_the_first(sections: _Sections) -> _Sections:
         kind = step.named_kind(run)
         for block in sections(run, _):
             if kind and isinstance(block, Section) and (run.module_tree or sections is not modules.section):
-                yield replace(block, title=f"{block.title} · {kind_label(kind.name, _)}")
+                yield replace(block, title=f"{block.title} · {kind_label(kind.name, _)}", in_menu=block.title)
             else:
                 yield block
 

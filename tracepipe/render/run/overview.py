@@ -82,7 +82,7 @@ def _profiles(runs: Sequence[RunDescription], _: Translator) -> Table:
     rows: list[list[Content]] = [
         [
             *_names(run),
-            (kind := named_kind(run)) and kind_label(kind.name, _),
+            kind_label(kind.name, _) if (kind := named_kind(run)) else None,
             cells.time(run.step_us),
             cells.count(run.kernel_count),
             cells.time(run.kernel_time_us),
