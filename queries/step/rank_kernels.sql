@@ -6,7 +6,7 @@
 WITH lengths AS (SELECT capture, reading, count(*) AS devices, avg(steps) AS steps FROM figures GROUP BY ALL)
 SELECT
   kind_id, rank, s.* REPLACE (round(t.calls * steps)::BIGINT AS calls, us * 1000 * steps AS total_ns),
-  t.calls / devices AS step_calls, us / devices AS step_us
+  round(t.calls / devices, 9) AS step_calls, round(us / devices, 9) AS step_us
 FROM kernel_times AS t
 JOIN (FROM kind_captures WHERE is_kind) USING (capture, reading)
 JOIN lengths USING (capture, reading)
