@@ -16,6 +16,7 @@ from tracepipe.digest.model import (
     IdleCause,
     RankCost,
     Spent,
+    StepKind,
     UnitFigures,
 )
 
@@ -48,6 +49,13 @@ def mixed(parts: Iterable[tuple[float, Cost]]) -> Cost:
         tuple(RankCost(*key, own) for key, own in operators.items()),
         budgets,
     )
+
+
+def average_step(kinds: Sequence[StepKind]) -> Cost:
+    """Over the steps of all kinds."""
+    kinds = [kind for kind in kinds if kind.cost.figures]
+    steps = sum(kind.steps for kind in kinds)
+    return mixed((kind.steps / steps, kind.cost) for kind in kinds) if kinds else Cost()
 
 
 def resized(

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from tracepipe.analysis.figures.costs import mixed
+from tracepipe.analysis.figures.costs import average_step, mixed
 from tracepipe.analysis.figures.settings import METRICS, Settings
 from tracepipe.digest.loading import Digests
 from tracepipe.digest.model import Budget, Cost, Digest, RunUnits, StepKind, UnitFigures
@@ -79,8 +79,7 @@ def measure(run: Run, digests: Digests) -> Measured | None:
     digest = digests.get(run.run_id)
     if not (digest and digest.units and digest.whole.figures and digest.kinds[0].cost.figures):
         return None
-    kinds = [kind for kind in digest.kinds if kind.cost.figures]
-    average = mixed((kind.steps / sum(each.steps for each in kinds), kind.cost) for kind in kinds)
+    average = average_step(digest.kinds)
     total, is_whole = digest.whole.figures, digest.units.unit_kind == "run"
     return Measured(
         run, digest, average, total if is_whole else average.figures or total, total, digest.units

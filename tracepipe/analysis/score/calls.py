@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
+from tracepipe.analysis.figures.costs import average_step
 from tracepipe.analysis.figures.units import Measured, measure
 from tracepipe.analysis.score.elapsed import NOT_PROFILED, run_flags, unlike_repeats
 from tracepipe.analysis.score.naming import Subject
@@ -99,7 +100,7 @@ def _of_run(run: Run, measured: Measured | None, side: str, calls: int | None) -
 
 def _operators(digest: Digest) -> list[_Operator]:
     """Longest first. CANN-Bench's markers are left out."""
-    typical = {spent.signature: spent for spent in digest.kinds[0].cost.kernels}
+    typical = {spent.signature: spent for spent in average_step(digest.kinds).kernels}
     rows: dict[tuple[str, str], _Operator] = {}
     for kernel in (kernel for kernel in digest.signatures if kernel.excluded_by is None):
         row = rows.setdefault((kernel.op_type, kernel.core), _Operator(kernel.op_type, kernel.core))

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
+from tracepipe.analysis.figures.costs import average_step
 from tracepipe.analysis.modules.aliases import find_aliases
 from tracepipe.analysis.modules.calls import operator_calls
 from tracepipe.analysis.modules.places import sites_of
@@ -28,7 +29,7 @@ def with_gaps(store: Catalog, cases: Sequence[CaseRatio], runs: Mapping[str, Sid
         ]
         aliases = find_aliases(*traced).calls
         gpu, npu = (
-            sites_of(((digest, digest.kinds[0].cost, 1) for digest in side), aliases) for side in traced
+            sites_of(((digest, average_step(digest.kinds), 1) for digest in side), aliases) for side in traced
         )
         gpu_us, npu_us = (sum(site.time_us for site in side) for side in (gpu, npu))
         if not (gpu_us and npu_us and case.gpu_us and case.npu_us):

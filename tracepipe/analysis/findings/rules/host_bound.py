@@ -53,7 +53,7 @@ def find(subject: Subject) -> Iterator[Finding | Unchecked]:
     if not has_causes(subject) and idle_us <= _DEVICE_GAP_US * gaps:
         return
     longest_us = (worst.longest_gap_us or 0) - _stalled(subject, worst)
-    is_pause = bool(gaps) and (idle_us > _SMALL_GAP_US * gaps or longest_us > max(_SMALL_GAP_US, idle_us / 2))
+    is_pause = bool(gaps) and (idle_us > _SMALL_GAP_US * gaps or _is_one_gap(worst, longest_us, idle_us))
     facts = {"time": duration(_cost(subject, worst))}
     if subject.platform == "cpu":
         title = phrase("The program spends {time} {per} outside operators.", per=subject.per, **facts)
@@ -80,6 +80,12 @@ def find(subject: Subject) -> Iterator[Finding | Unchecked]:
     )
 
 
+def _is_one_gap(budget: Budget, longest_us: float, idle_us: float) -> bool:
+    """Whether one gap holds most of the idle time, and is far longer than the others."""
+    others_us = (idle_us - longest_us) / max((budget.gaps or 0) - 1, 1)
+    return longest_us > idle_us / 2 and longest_us > min(_SMALL_GAP_US, 20 * others_us)
+
+
 def _cost(subject: Subject, budget: Budget) -> float:
     return max(0.0, budget.idle_of(*_CAUSES) - _stalled(subject, budget))
 
@@ -95,7 +101,7 @@ def _evidence(subject: Subject, worst: Budget) -> Iterator[str]:
     device = worst if worst.gaps else max(subject.budgets, key=lambda budget: budget.gaps or 0)
     if any(stalls_of(subject, device)):
         yield phrase("The stalls are not counted here.")
-    elif (device.longest_gap_us or 0) > max(_SMALL_GAP_US, device.idle_us / 2):
+    elif _is_one_gap(device, device.longest_gap_us or 0, device.idle_us):
         yield phrase("One gap of {time} holds most of it.", time=duration(device.longest_gap_us or 0))
     elif device.gaps and device.gaps >= 2:
         yield phrase(
