@@ -13,7 +13,7 @@ from tracepipe.cli import run
 from tracepipe.lean import keep_out_heavy_imports
 
 keep_out_heavy_imports()
-for name in ("api", "cli.ingest", "cli.report", "cli.show", "render.outputs", "store.query", "store.s3"):
+for name in ("api", "cli.ingest", "cli.report", "cli.show", "render.outputs", "digest.query", "store.s3"):
     importlib.import_module(f"tracepipe.{name}")
 for name in ("pyarrow.fs", "pyarrow.parquet"):
     importlib.import_module(name)

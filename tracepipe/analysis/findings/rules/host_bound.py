@@ -82,8 +82,9 @@ def find(subject: Subject) -> Iterator[Finding | Unchecked]:
 
 def _is_one_gap(budget: Budget, longest_us: float, idle_us: float) -> bool:
     """Whether one gap holds most of the idle time, and is far longer than the others."""
-    others_us = (idle_us - longest_us) / max((budget.gaps or 0) - 1, 1)
-    return longest_us > idle_us / 2 and longest_us > min(_SMALL_GAP_US, 20 * others_us)
+    others = (budget.gaps or 0) - 1
+    stands_out = others >= 2 and longest_us > 20 * (idle_us - longest_us) / others
+    return longest_us > idle_us / 2 and (longest_us > _SMALL_GAP_US or stands_out)
 
 
 def _cost(subject: Subject, budget: Budget) -> float:
