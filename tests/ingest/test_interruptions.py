@@ -3,6 +3,7 @@
 import errno
 import os
 import resource
+import shutil
 import signal
 import subprocess
 import sys
@@ -113,6 +114,15 @@ def test_a_rank_that_arrives_while_two_others_are_being_joined_joins_them(cli, m
     monkeypatch.setattr(Catalog, "commit", commit_after_another_ingest)
     cli("ingest", ranks[0], "--label", "job")
     assert [run["captures"] for run in cli.json("runs")["runs"]] == [3]
+
+
+def test_runs_that_two_ingests_joined_differently_become_one(cli):
+    ranks = [profile(f"job/w{rank}_ascend_pt", THREE, rank=rank) for rank in range(4)]
+    cli("ingest", *ranks[:2], "--label", "job")
+    cli("ingest", *ranks[1:3], "--label", "job", "--store", "meanwhile")
+    shutil.copytree("meanwhile", ".tracepipe", dirs_exist_ok=True)
+    cli("ingest", ranks[3], "--label", "job")
+    assert cli.sql("SELECT count(*) FROM kernels GROUP BY run_id") == [(12,)]
 
 
 def test_eight_ingests_at_once_lose_nothing(cli):

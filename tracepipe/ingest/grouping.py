@@ -265,9 +265,16 @@ def _richness(capture: Capture) -> tuple[object, ...]:
 
 
 def _holds_copy(a: Draft, b: Draft) -> bool:
-    """Everything in one is in the other. Two runs that merely share one rank's bytes are still two."""
+    """One adds nothing to the other but ranks. Two runs that merely share one rank's bytes are still two."""
     fewer, more = sorted((a, b), key=lambda draft: len(draft.captures))
-    return all(more.twin_of(capture) is not None for capture in fewer.captures)
+    own = [capture for capture in fewer.captures if more.twin_of(capture) is None]
+    # Two ingests at once may each have joined other ranks to the same files.
+    shares_files = not {c.path for c in fewer.captures if c not in own}.isdisjoint(
+        c.path for c in more.captures
+    )
+    return not own or (
+        shares_files and all(c.rank is not None and c.rank not in more.outline.ranks for c in own)
+    )
 
 
 def _distinct(a: Draft, b: Draft) -> bool:
