@@ -3,6 +3,12 @@
 #
 # The runner needs CANN, torch_npu and tracepipe. It builds and runs the pull request's code, so in a public
 # repository, require approval for workflows from forks.
+#
+# The job passes only on exit status 0. It fails on 1 (slower, or another check failed), on 2 (a side did not build
+# or run) and also on 3 (the runs cannot tell). For 3, raise --max-repeats or use a quieter machine.
+#
+# A pull request can edit this workflow, and its edited copy is the one that runs, so it can turn this check off.
+# List .github/ and tracepipe.toml in CODEOWNERS, and require the code owners' review.
 name: performance
 on: pull_request
 permissions:
@@ -27,7 +33,7 @@ jobs:
           fetch-depth: 2
           submodules: recursive
           persist-credentials: false
-      - name: Take the policy from the target, so that a pull request cannot waive its own checks
+      - name: Take the policy from the target, so that a waiver counts only once it is merged
         run: git show HEAD^:tracepipe.toml > "$RUNNER_TEMP/policy.toml" || echo "No policy, so the defaults apply."
       - name: Run both sides until the answer is clear
         run: |

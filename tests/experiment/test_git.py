@@ -39,6 +39,8 @@ def test_each_revision_has_its_own_submodules(project, tmp_path, monkeypatch, is
     before = snapshot(project)
     assert checked_out(project.top, "HEAD~1", tmp_path / "a") == {"third party/kernel.py": "1"}
     assert checked_out(project.top, "HEAD", tmp_path / "b") == {"third party/kernel.py": "2"}
+    status = Repository(tmp_path / "b/tree" / project.top.name).git("submodule", "status")
+    assert status.startswith(f" {library.git('rev-parse', 'HEAD')} third party")
     assert snapshot(project) == before
 
 

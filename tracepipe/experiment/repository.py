@@ -97,12 +97,14 @@ class Repository(Struct, frozen=True):
         self.git(*settings, f"--work-tree={tree}", "read-tree", "--reset", "-u", commit, variables=index)
         for path, wanted in copy._submodules():
             local = Repository(self.top / path)
+            # A submodule's address may be relative to the origin's.
+            origin = self.git("config", "--default", str(self.top), "remote.origin.url")
+            copy.git("config", "remote.origin.url", origin)
             if (local.top / ".git").exists() and local._succeeds("cat-file", "-e", wanted):
                 local.check_out(wanted, tree / path)
+                # Builds ask `git submodule status`. This fails for one that .gitmodules does not list.
+                copy._succeeds("submodule", "init", "--", path)
             else:
-                # A submodule's address may be relative to the origin's.
-                origin = self.git("config", "--default", str(self.top), "remote.origin.url")
-                copy.git("config", "remote.origin.url", origin)
                 copy.git("submodule", "update", "--quiet", "--init", "--recursive", "--", path)
 
     def edited(self, commit: str = "HEAD") -> list[str]:
