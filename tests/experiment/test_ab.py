@@ -111,3 +111,27 @@ def test_a_bad_request_names_its_fix(cli, project, args, cause):
     version(project, "old")
     version(project, "new")
     assert cause in cli(*args, status=2).stderr
+
+
+def test_a_branch_is_judged_against_the_commit_where_it_left_its_target(cli, project):
+    version(project, "fork")
+    version(project, "faster", matmul_us=400)
+    project.git("checkout", "-qb", "docs", "HEAD~1")
+    project.commit("docs", {"README": ""})
+    said = cli("ab", "main", "HEAD", *ONCE, *COMMAND)
+    assert (json.loads(said.stdout)["cases"][0]["change"], order()) == (0, ["fork", "fork"])
+    assert "running merge base with main (" in said.stderr
+
+
+@pytest.mark.parametrize(
+    ("revisions", "base"),
+    [("main...HEAD", "fork"), ("main .", "fork"), ("main..HEAD", "tip"), ("main main~1", "tip")],
+)
+def test_dots_choose_the_base(cli, project, revisions, base):
+    for name in ("fork", "tip"):
+        project.commit(name, {"name": name})
+    project.git("checkout", "-qb", "topic", "HEAD~1")
+    project.commit("topic", {"is_head": ""})
+    is_head = "test -e is_head" if revisions != "main main~1" else "grep -q fork name"
+    build = f"{is_head} || {{ echo base is $(cat name); exit 1; }}"
+    assert f"base is {base}" in cli("ab", *revisions.split(), "--build", build, *COMMAND, status=2).stderr

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -48,6 +49,7 @@ def command(
     """Is HEAD slower than BASE? Runs both in turn, until the answer is clear.
 
     Each is a git revision, or . for your uncommitted work, and gets a checkout of its own.
+    A branch is set against the commit where it left BASE, as with BASE...HEAD. BASE..HEAD compares the two tips.
     If it is interrupted, the same command goes on where it stopped.
 
     \b
@@ -76,12 +78,13 @@ def command(
 def _sides(
     request: Request, revisions: tuple[str, ...], base: str | None, head: str | None, store: Catalog
 ) -> tuple[Variant, Variant]:
-    from tracepipe.experiment.variants import at_revision, of_command
+    from tracepipe.experiment.variants import of_command, of_revisions
 
-    if len(revisions) == 2 and request.options.command and base is None and head is None:
-        repository = request.repository()
-        first, second = (at_revision(request, repository, name, store.local_root) for name in revisions)
-        return first, second
+    if request.options.command and base is None and head is None:
+        if len(revisions) == 2:
+            return of_revisions(request, revisions[0], "", revisions[1], store.local_root)
+        if len(revisions) == 1 and (span := re.fullmatch(r"(.*?)(\.{2,3})(.*)", revisions[0])):
+            return of_revisions(request, span[1] or "HEAD", span[2], span[3] or "HEAD", store.local_root)
     if base is None or head is None or revisions or request.options.command:
         raise click.UsageError(
             "Give two revisions and a command, as in `ab main HEAD -- python train.py`, "

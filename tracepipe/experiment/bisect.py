@@ -74,7 +74,7 @@ def _line(request: Request, good: str, bad: str) -> list[Commit]:
         raise TracepipeError(f"{good} and {bad} are the same commit. Give an older, good one first.")
     raise TracepipeError(
         f"{bad} does not descend from {good}. Give the older, good commit first. "
-        "For two branches, `git merge-base` finds where they part, and `tracepipe ab` compares their tips."
+        "For two branches, `git merge-base` finds where they part, and `tracepipe ab A..B` compares their tips."
     )
 
 

@@ -67,6 +67,12 @@ class Repository(Struct, frozen=True):
             commit for commit in self._log("--first-parent", "--reverse", span) if commit.hash in descendants
         ]
 
+    def merge_base(self, one: Commit, other: Commit) -> Commit | None:
+        try:
+            return self.commit(self.git("merge-base", one.hash, other.hash))
+        except GitError:
+            return None
+
     def changed(self, base: Commit, head: Commit) -> list[str]:
         return self._list("diff-tree", "-r", "-z", "--name-only", base.hash, head.hash)
 

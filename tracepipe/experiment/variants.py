@@ -76,6 +76,27 @@ def at_revision(request: Request, repository: Repository, revision: str, store_r
     return Variant("uncommitted", head.command, f"{head.label}-uncommitted", head.commit, files)
 
 
+def of_revisions(
+    request: Request, base: str, dots: str, head: str, store_root: Path | None
+) -> tuple[Variant, Variant]:
+    """A branch answers for its own changes, so its base is where it left `base`. `dots` are as in `git diff`."""
+    repository = request.repository()
+    first, second = (at_revision(request, repository, name, store_root) for name in (base, head))
+    assert first.commit and second.commit
+    if dots == ".." or base == WORKING_TREE:
+        return first, second
+    fork = repository.merge_base(first.commit, second.commit)
+    if fork is None:
+        raise TracepipeError(
+            f"git cannot find where {head} left {base}. A shallow clone needs `git fetch --unshallow`. "
+            f"To compare the two as they are, write {base}..{second.commit.short}."
+        )
+    is_older = fork == second.commit and head != WORKING_TREE
+    if fork == first.commit or (is_older and not dots):
+        return first, second
+    return at_commit(request, fork, f"merge base with {base}"), second
+
+
 def of_command(request: Request, name: str, text: str) -> Variant:
     try:
         words = shlex.split(text)
