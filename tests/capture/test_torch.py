@@ -239,7 +239,8 @@ def test_failed_script_keeps_its_status_profile_and_log_and_is_never_stored(cli,
     done = capture("--repeat", 3, "--", *capture.script(MODEL, INFERENCE, "raise KeyError('坏')"), status=1)
 
     assert "KeyError: '坏'" in done.err and str(capture.raw) in done.err
-    assert "KeyError: '坏'" in (capture.raw / "capture.log").read_text(encoding="utf-8")
+    log = (capture.raw / "capture.log").read_text(encoding="utf-8")
+    assert "uncaught KeyError" in log and "job.py:" in log and "坏" not in log
     assert len(list(capture.raw.glob("*.trace.json"))) == 1
     assert "status 1" in cli("ingest", capture.raw, status=2).stderr
     assert not capture.runs

@@ -13,10 +13,10 @@ from tracepipe.capture.folders import RawFolder, default_parent
 from tracepipe.capture.options import Options
 from tracepipe.capture.provenance import checked_repos, head_commit, machine_environment
 from tracepipe.capture.repeat import Repeat
-from tracepipe.capture.secrets import public_command
 from tracepipe.errors import InputError, TracepipeError
 from tracepipe.ingest.ingest import ingest
 from tracepipe.records import Filing, Run
+from tracepipe.secrets import public_command
 from tracepipe.store.catalog import Catalog
 
 INTERRUPTED = 130

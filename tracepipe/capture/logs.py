@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from tracepipe.capture.secrets import scrub
+from tracepipe.secrets import scrub
 
 _TAIL_BYTES = 4000
 

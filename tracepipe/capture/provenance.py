@@ -8,10 +8,10 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from tracepipe.capture.secrets import is_secret, scrub
 from tracepipe.errors import TracepipeError
 from tracepipe.git import ask_git
 from tracepipe.processes import ask
+from tracepipe.secrets import OPEN_PREFIXES, is_secret, public_variable
 
 DRIVER_INFO = Path("/usr/local/Ascend/driver/version.info")
 TOOL_TIMEOUT_S = 30
@@ -41,7 +41,7 @@ VARIABLES = (
     "TORCH_COMPILE_DISABLE",
     "TORCH_DEVICE_BACKEND_AUTOLOAD",
 )
-VARIABLE_PREFIXES = ("HCCL_", "TORCHINDUCTOR_", "TRITON_")
+VARIABLE_PREFIXES = OPEN_PREFIXES
 
 
 def machine_environment(repos: Sequence[Path] = ()) -> dict[str, str]:
@@ -60,7 +60,7 @@ def machine_environment(repos: Sequence[Path] = ()) -> dict[str, str]:
 
 def variable_environment(variables: Mapping[str, str]) -> dict[str, str]:
     found = {
-        f"env.{name}": scrub(value)
+        f"env.{name}": public_variable(name, value)
         for name, value in sorted(variables.items())
         if (name in VARIABLES or name.startswith(VARIABLE_PREFIXES)) and not is_secret(name)
     }

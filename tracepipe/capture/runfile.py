@@ -9,6 +9,7 @@ from pathlib import Path
 
 from tracepipe.problems import Problem
 from tracepipe.records import RUN_FILE, Filing, Measurement, plain
+from tracepipe.secrets import public_environment
 
 
 def write_run_file(
@@ -22,7 +23,7 @@ def write_run_file(
     """With `failure`, a sentence, `ingest` refuses the folder. An earlier file is replaced whole."""
     content = {
         "filing": plain(filing),
-        "environment": dict(environment),
+        "environment": public_environment(environment),
         "problems": [problem.dump() for problem in problems],
         "measurement": plain(measurement),
         "failure": failure,

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import os
 import shlex
 import shutil
 import sys
@@ -32,12 +33,22 @@ def emit(result: Any, format: str | None, output: str | None, lang: str = "en") 
     from tracepipe.render.outputs import render
 
     format = chosen_format(format, output)
-    command = shlex.join(["tracepipe", *sys.argv[1:]])
+    command = _own_command(sys.argv[1:])
     if format == "html" and output != "-":
         write(render(result, format, lang=lang, command=command), output or f"tracepipe-{result.VIEW}.html")
         format, output = "text", None
     width = _terminal_width() if output in (None, "-") else None
     write(render(result, format, lang=lang, command=command, width=width), output)
+
+
+def _own_command(words: list[str]) -> str:
+    """For the foot of a page. That of `ab` and `bisect` holds the user's commands."""
+    from tracepipe.secrets import public_command
+
+    name = click.get_current_context().info_name
+    if name in ("ab", "bisect") and name in words:
+        return f"tracepipe {public_command(words[words.index(name) :], os.environ)}"
+    return shlex.join(["tracepipe", *words])
 
 
 def _terminal_width() -> int | None:

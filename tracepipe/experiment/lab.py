@@ -19,7 +19,6 @@ from tracepipe.capture.folders import RawFolder, default_parent
 from tracepipe.capture.logs import tail
 from tracepipe.capture.provenance import head_commit, variable_environment
 from tracepipe.capture.runfile import write_run_file
-from tracepipe.capture.secrets import public_command
 from tracepipe.errors import InputError, TracepipeError
 from tracepipe.experiment.journal import TURN_TAG, Journal
 from tracepipe.experiment.own_code import OwnCode
@@ -34,6 +33,7 @@ from tracepipe.processes import Janitor, janitor_on_duty, run_apart, shell_statu
 from tracepipe.readers.runfile import read_run_file
 from tracepipe.records import RUN_FILE, Filing, short_hash
 from tracepipe.scratch import remove_abandoned
+from tracepipe.secrets import public_command
 from tracepipe.store.catalog import Catalog
 from tracepipe.store.removal import remove_runs
 

@@ -14,6 +14,7 @@ from tracepipe.phrases import listing, phrase
 from tracepipe.problems import Problem, Storing
 from tracepipe.readers.runfile import RunFile
 from tracepipe.records import Capture, Filing, Run
+from tracepipe.secrets import public_environment
 
 # Sources round each duration to the nanosecond in their own ways.
 _ROUNDING_NS_A_ROW = 1
@@ -139,7 +140,7 @@ class Draft(Struct):
             filing,
             [[capture.lasting_id for capture in captures], missing],
             captures=captures,
-            environment={**_environment(captures), **self.recorded.environment},
+            environment=public_environment({**_environment(captures), **self.recorded.environment}),
             problems=(*self.recorded.problems, *_missing_ranks(len(captures), missing)),
             missing_ranks=missing,
             measurement=self.recorded.measurement,

@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from tracepipe.readers.delimited import fold
 from tracepipe.readers.text import read_text
+from tracepipe.secrets import public_variable
 
 # The environment's key, and its folded spellings less a closing "version".
 _SPELLINGS = {
@@ -68,7 +69,7 @@ def _fact(line: str) -> tuple[str, str] | None:
             continue
         name, value = parts[1].strip(), parts[2].strip(" \t\"',")
         if value and _VARIABLE.fullmatch(name) and not _SECRET.search(f"{name}={value}"):
-            return f"env.{name}", value
+            return f"env.{name}", public_variable(name, value)
         if value and (key := _KEYS.get(fold(name).removesuffix("version").removesuffix("版本"))):
             return key, value
     return None

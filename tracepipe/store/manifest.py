@@ -12,10 +12,12 @@ from datetime import datetime
 from typing import Any
 
 from msgspec import Struct, convert
+from msgspec.structs import replace
 
 from tracepipe.errors import StoreError
 from tracepipe.problems import Problem
 from tracepipe.records import Capture, Filing, Measurement, Run, StoredFile, plain
+from tracepipe.secrets import public_environment
 
 FORMAT = 1
 _DATA_PATH = re.compile(r"data/[0-9a-f]{16}/[^/]+")
@@ -110,6 +112,7 @@ def checked_run(text: bytes) -> Run:
     """Whatever would crash a report, or quietly take rows from it, is a ValueError."""
     data = _numbers_as_text(_parsed(text, object_hook=_with_phrase)["run"])
     run = convert(data, Run)
+    run = replace(run, environment=public_environment(run.environment))
     _require(Run, data)
     _require(Measurement, *filter(None, [data["measurement"]]))
     _require(StoredFile, *data["attachments"].values())
@@ -161,6 +164,7 @@ def manifest_text(run: Run, earlier: Sequence[Manifest]) -> bytes:
 def stored(record: Run | Capture) -> dict[str, Any]:
     data = {**plain(record), "problems": [problem.dump() for problem in record.problems]}
     if isinstance(record, Run):
+        data["environment"] = public_environment(record.environment)
         data.update(captures=[*map(stored, record.captures)], timed_ranks=[*map(stored, record.timed_ranks)])
     return data
 

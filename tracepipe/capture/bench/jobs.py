@@ -12,9 +12,9 @@ from msgspec import Struct
 
 from tracepipe.capture.bench.messages import WORKER_VARIABLE, MeasureJob, SurveyJob, receive, send
 from tracepipe.capture.logs import last_words
-from tracepipe.capture.secrets import scrub
 from tracepipe.phrases import phrase
 from tracepipe.processes import janitor_on_duty, run_apart
+from tracepipe.secrets import scrub
 
 CACHE_VARIABLES = (
     "ASCEND_CACHE_PATH",

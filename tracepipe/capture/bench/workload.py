@@ -16,9 +16,9 @@ import torch
 from msgspec import Struct
 
 from tracepipe.capture.bench.messages import Source
-from tracepipe.capture.secrets import scrub
 from tracepipe.errors import TracepipeError
 from tracepipe.records import DEFAULT_CASE
+from tracepipe.secrets import scrub
 
 SEED = 0
 _EXTRAS = ("calls", "compile", "rtol", "atol")

@@ -296,8 +296,10 @@ class Session:
         if failure is not None:
             # Not any traceback that was once printed: pytest leaves its last one here too.
             self.journal.raised = None if "pytest" in sys.modules else type(failure).__name__
-            lines = traceback.format_exception(type(failure), failure, failure.__traceback__)
-            append_log(self.settings.log, "".join(lines))
+            # Its message and its lines of source may hold a secret, and have been printed already.
+            frames = traceback.extract_tb(failure.__traceback__)
+            places = [f"  {frame.filename}:{frame.lineno} in {frame.name}" for frame in frames]
+            append_log(self.settings.log, "\n".join([f"uncaught {type(failure).__name__}", *places]))
         facts.gather(self.journal, self.settings)
         live = self._window and self._window.live
         if live and threading.current_thread() is not threading.main_thread():
