@@ -45,10 +45,20 @@ class Recipe(Struct, frozen=True):
     allowed: frozenset[str]
     fused: bool
     suggest: bool
+    orders: tuple[tuple[frozenset[str], ...], ...] = ()
 
     def met_by(self, operations: Iterable[str]) -> bool:
         present = set(operations)
         return bool(self.needs) and all(choice & present for choice in self.needs)
+
+    def in_order(self, operations: Sequence[str]) -> bool:
+        """Whether the operations hold the steps of one of `orders`, with any others between them."""
+
+        def holds(order: Sequence[frozenset[str]]) -> bool:
+            rest = iter(operations)
+            return all(any(operation in step for operation in rest) for step in order)
+
+        return not self.orders or any(map(holds, self.orders))
 
 
 class Patterns:
@@ -112,9 +122,15 @@ class Patterns:
         return name.rpartition("::")[2] in self.views
 
     def _recipe(self, entry: dict[str, Any]) -> Recipe:
-        needs = tuple(frozenset(map(self.operation, need.split("|"))) for need in entry.get("needs", ()))
+        needs = self._choices(entry.get("needs", ()))
+        orders = tuple(self._choices(order.split()) for order in entry.get("orders", ()))
         allowed = CONVERSIONS.union(map(self.operation, entry.get("may", ())), *needs)
-        return Recipe(entry["types"][0], needs, allowed, entry.get("fused", True), entry.get("suggest", True))
+        return Recipe(
+            entry["types"][0], needs, allowed, entry.get("fused", True), entry.get("suggest", True), orders
+        )
+
+    def _choices(self, steps: Iterable[str]) -> tuple[frozenset[str], ...]:
+        return tuple(frozenset(map(self.operation, step.split("|"))) for step in steps)
 
 
 def load_patterns(extra: Sequence[Path] = ()) -> Patterns:
@@ -161,7 +177,14 @@ def _check_document(document: dict[str, Any]) -> None:
         table = document.get(section, {})
         _check_table(f"{section}.", table, dict.fromkeys(table, kind))
     for number, entry in enumerate(document.get("library", ()), 1):
-        kinds = {"types": tuple, "needs": tuple, "may": tuple, "fused": bool, "suggest": bool}
+        kinds = {
+            "types": tuple,
+            "needs": tuple,
+            "may": tuple,
+            "orders": tuple,
+            "fused": bool,
+            "suggest": bool,
+        }
         _check_table(f"library[{number}].", entry, kinds, required=("types",))
     for number, entry in enumerate(document.get("compiler", ()), 1):
         _check_compiler(f"compiler[{number}].", entry)

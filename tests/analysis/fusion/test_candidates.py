@@ -38,6 +38,8 @@ def test_small_kernels_do_not_cut_a_large_chain():
         pytest.param("Abs::8>8 Exp::5>5 MatMul " * 2, id="shapes do not connect"),
         pytest.param("Abs:900:8>8 MatMul:100:8>8 Exp:900:8>8", id="other work between"),
         pytest.param("Abs@1 Exp@2 MatMul@1 MatMul@2 " * 2, id="different streams"),
+        pytest.param("Slice::8>8 Slice::8>8 MatMul " * 2, id="only moves"),
+        pytest.param("cat::9,8,1,8; cat::9,8,1,8; mul::8; MatMul " * 2, id="keys and values in a trace"),
     ],
 )
 def test_not_a_candidate(text):
@@ -51,6 +53,10 @@ def test_not_a_candidate(text):
         ("ReduceMean Sub Square ReduceMean Adds Sqrt RealDiv Mul Add", "LayerNorm"),
         ("Slice Slice Swish Mul", "SwiGlu"),
         ("Mul Slice Slice Neg ConcatD Mul Add", "RotaryPositionEmbedding"),
+        ("Mul Mul Sub Mul Mul Add ConcatD", "RotaryPositionEmbedding"),
+        # A generating loop pads its finished sequences and appends the new token.
+        ("mul rsub mul add cat", None),
+        ("Mul Sigmoid", None),
         ("Cos Mul Cast", None),
     ],
 )

@@ -20,6 +20,8 @@ _BYSTANDER = 0.02
 # Together, bystanders may take this share without cutting the chain.
 _ALL_BYSTANDERS = 0.1
 _NOT_VECTOR = frozenset({"AI_CPU", "MIX_AIC", "DSA", "DSA_SQE", "DVPP"})
+# Side by side, these work on sibling tensors, such as the keys and the values of a cache.
+_MOVES = frozenset({"concat", "copy", "expand", "fill", "repeat", "slice", "tile", "unpack"})
 
 
 def find_candidates(sequence: Sequence[Kernel], patterns: Patterns, units: int = 1) -> tuple[Candidate, ...]:
@@ -28,7 +30,7 @@ def find_candidates(sequence: Sequence[Kernel], patterns: Patterns, units: int =
     like: dict[tuple[str, ...], list[list[int]]] = defaultdict(list)
     for stretch in _Stretches(side, patterns):
         for chain in _pieces(stretch, [sequence[position].key for position in stretch]):
-            if len(chain) > 1:
+            if len(chain) > 1 and not all(_MOVES.issuperset(side.traits[at].parts) for at in chain):
                 like[tuple(sequence[position].op_type for position in chain)].append(chain)
     candidates = []
     for operators, places in like.items():
@@ -63,7 +65,7 @@ class _Stretches:
     """The longest runs of vector kernels on one stream in which each uses a tensor of the run."""
 
     def __init__(self, side: Launches, patterns: Patterns) -> None:
-        self._kernels = side.kernels
+        self._kernels, self._traits = side.kernels, side.traits
         self._streams: dict[int | None, list[int]] = defaultdict(list)
         self._fusible = []
         durations = defaultdict(list)
@@ -96,6 +98,8 @@ class _Stretches:
         written: frozenset[Identity] = frozenset()
         slowest, has_gaps = 0.0, False
         while at < len(stream):
+            if stretch and self._are_sibling_concats(stretch[-1], stream[at]):
+                break
             if not self._joins(stream[at], written):
                 resumed = self._past_bystanders(stream, at, slowest)
                 # Without shapes, only being adjacent speaks for a link.
@@ -120,6 +124,11 @@ class _Stretches:
         kernel = self._kernels[position]
         inputs = identities(kernel.input_shapes, kernel.input_dtypes)
         return self._fusible[position] and not (written and inputs and written.isdisjoint(inputs))
+
+    def _are_sibling_concats(self, first: int, second: int) -> bool:
+        """Only output shapes could show that one reads the other. They are more often keys and values."""
+        operations = {self._traits[position].operation for position in (first, second)}
+        return operations == {"concat"} and not self._kernels[first].output_shapes
 
     def _past_bystanders(self, stream: list[int], start: int, slowest: float) -> int | None:
         passed = 0.0
@@ -185,7 +194,12 @@ def _library_operator(operations: list[str], patterns: Patterns) -> str | None:
             if operation in recipe.allowed:
                 piece.append(operation)
                 continue
-            if recipe.suggest and 2 * len(piece) > len(operations) and recipe.met_by(piece):
+            if (
+                recipe.suggest
+                and 2 * len(piece) > len(operations)
+                and recipe.met_by(piece)
+                and recipe.in_order(piece)
+            ):
                 return recipe.name
             piece = []
     return None
