@@ -67,7 +67,8 @@ def _advice(operator: str, row: OnAiCpu) -> str:
         return _REWRITES[operator]
     if dtype:
         return phrase(
-            "Its data type is the likely cause. Use {better} in place of {dtype}, if the values fit.",
+            "Its data type is the likely cause. Use {better} in place of {dtype}, if its range and "
+            "precision are enough.",
             better=_BETTER_DTYPES[dtype],
             dtype={"DOUBLE": "float64"}.get(dtype, dtype.lower()),
         )
@@ -77,9 +78,17 @@ def _advice(operator: str, row: OnAiCpu) -> str:
 
 
 _REWRITES = {
-    "Index": phrase("Write x[indices] as torch.index_select(x, 0, indices), which runs on the AI Cores."),
-    "IndexPut": phrase("Write x[mask] = value as torch.where(mask, value, x), or x[mask] = 0 as x *= ~mask."),
-    "NonZero": phrase("Keep the mask and multiply by it: x[mask].sum() is (x * mask).sum()."),
+    "Index": phrase(
+        "Write x[indices] as torch.index_select(x, 0, indices), which runs on the AI Cores. The indices must be "
+        "integers on one axis, none of them negative."
+    ),
+    "IndexPut": phrase(
+        "If value is one number and the mask has the shape of x, write x[mask] = value as x.masked_fill_(mask, "
+        "value) or x = torch.where(mask, value, x)."
+    ),
+    "NonZero": phrase(
+        "Keep the tensor whole: with a mask of the same shape, x[mask].sum() is torch.where(mask, x, 0).sum()."
+    ),
     "ArgMin": phrase("Upgrade CANN: from 7.0.RC1 on, ArgMin runs on the AI Cores."),
     "ViewCopy": phrase(
         "It writes into a strided view. Build the result with torch.cat, or write to a contiguous tensor."

@@ -135,18 +135,24 @@ def _advice(operation: Operation) -> str:
             'Let torch.compile(mode="max-autotune") look for a better kernel, or batch small products into larger ones.'
         )
     if work.family == "attention":
-        return phrase("Pad the head size and the sequence length to multiples of 128.")
+        return phrase(
+            "Pad the head size and the sequence length with zeros to multiples of 128. To keep the results, "
+            "pass the scale of the old head size, mask the added keys, and cut the padding off the output."
+        )
     if work.family == "convolution":
         return phrase(
-            "Make the numbers of channels multiples of 16, or raise the batch size. In FP32, try torch.autocast."
+            "Pad the channels with zeros to multiples of 16, or raise the batch size. In FP32, try "
+            "torch.autocast, which lowers the precision."
         )
     operands = tensors(timed.input_shapes, timed.input_dtypes, timed.input_formats)[:2]
     odd = [each.shape[-1] for each in operands if "NZ" not in each.layout and each.shape[-1] % _ALIGNMENT]
     # Padding a short axis would add more work than it saves.
     if (length := max(odd, default=0)) > 4 * _ALIGNMENT:
         return phrase(
-            "An operand's last axis, {length}, is no multiple of 256, which the cube reads best. "
-            "Try padding it to {padded}. Megatron pads a vocabulary with --make-vocab-size-divisible-by 256.",
+            "An operand's last axis, {length}, is no multiple of 256, which the cube reads best. Try "
+            "padding it with zeros to {padded}, and cut the padding off the result. For a new model, "
+            "Megatron pads the vocabulary with --make-vocab-size-divisible-by 256; that changes the "
+            "checkpoint's shapes.",
             length=length,
             padded=length + -length % _ALIGNMENT,
         )

@@ -19,6 +19,8 @@ def find(subject: Subject) -> Iterator[Finding | Unchecked]:
         lambda time: phrase("The device waits {time} {per} for the data loader.", per=subject.per, time=time),
         phrase(
             "Load batches in the background: give the DataLoader num_workers=4 or more, pin_memory=True and "
-            "persistent_workers=True. If it has workers already, add more, or make each sample cheaper to read."
+            "persistent_workers=True. An IterableDataset must share its samples out among the workers, or "
+            "each repeats them all. If it has workers already, add more, or make each sample cheaper to "
+            "read."
         ),
     )

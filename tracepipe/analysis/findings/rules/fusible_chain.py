@@ -5,36 +5,14 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from tracepipe.analysis.findings.finding import Finding, Place, Unchecked
-from tracepipe.analysis.findings.subject import (
-    Subject,
-    is_ascend,
-)
+from tracepipe.analysis.findings.replacements import how_to_fuse
+from tracepipe.analysis.findings.subject import Subject
 from tracepipe.analysis.fusion import Candidate, Kernel
 from tracepipe.analysis.fusion.ranks import Search, merged
 from tracepipe.phrases import duration, listing, phrase
 
 CODE = "fusible_chain"
 _MOST_FINDINGS = 10
-_IN_TORCH = {
-    "CrossEntropyLoss": "torch.nn.functional.cross_entropy",
-    "Gelu": "torch.nn.functional.gelu",
-    "LayerNorm": "torch.nn.functional.layer_norm",
-    "Mish": "torch.nn.functional.mish",
-    "RmsNorm": "torch.nn.functional.rms_norm",
-    "Softmax": "torch.softmax",
-    "Swish": "torch.nn.functional.silu",
-    "ApplyAdamW": "torch.optim.AdamW(fused=True)",
-}
-_ON_ASCEND = _IN_TORCH | {
-    "ApplyAdamW": "torch_npu.optim.NpuFusedAdamW",
-    "CrossEntropyLoss": "torch_npu.npu_cross_entropy_loss",
-    "DynamicQuant": "torch_npu.npu_dynamic_quant",
-    "GeGlu": "torch_npu.npu_geglu",
-    "RmsNorm": "torch_npu.npu_rms_norm",
-    "RotaryPositionEmbedding": "torch_npu.npu_rotary_mul",
-    "ScaledMaskedSoftmax": "torch_npu.npu_scaled_masked_softmax",
-    "SwiGlu": "torch_npu.npu_swiglu",
-}
 
 
 def find(subject: Subject) -> Iterator[Finding | Unchecked]:
@@ -92,27 +70,10 @@ def _finding(subject: Subject, chain: Candidate, slowest: Kernel, search: Search
     return Finding(
         CODE,
         title,
-        _advice(chain.library_operator, is_ascend(slowest.core)),
+        how_to_fuse(chain.library_operator, slowest),
         chain.saving_bound_us / search.units,
         ranks=chain.ranks,
         op_types=tuple(dict.fromkeys(chain.operators)),
         evidence=tuple(evidence),
         place=Place(search.rank, slowest.op_type, slowest.input_shapes),
-    )
-
-
-def _advice(operator: str | None, on_ascend: bool) -> str:
-    function = (_ON_ASCEND if on_ascend else _IN_TORCH).get(operator or "")
-    if not function:
-        return phrase(
-            "Put these lines in a function under torch.compile, so that they can become one kernel."
-        )
-    if operator == "CrossEntropyLoss":
-        return phrase(
-            "Call {function} on the logits, without casting them first. It needs the whole vocabulary on one rank; "
-            "if that is split, put the loss under torch.compile.",
-            function=function,
-        )
-    return phrase(
-        "Check that the code computes this operator, and replace it with {function}.", function=function
     )

@@ -22,9 +22,11 @@ _SMALL_GAP_US = 2000
 _DEVICE_GAP_US = 2
 _LAUNCH_LESS = {
     "npu": phrase(
-        "Launch fewer, larger kernels: raise the batch size, or compile the model with torch.compile, or replay the "
-        "step as a graph (torch.npu.NPUGraph). TASK_QUEUE_ENABLE=2 and CPU_AFFINITY_CONF=1 make each launch cheaper. "
-        "Profiling slows the host too, so confirm the gain with the profiler off."
+        "Launch fewer, larger kernels: raise the batch size, or compile the model with torch.compile. If "
+        "the shapes are fixed, replay the step as a graph (torch.npu.NPUGraph), which needs "
+        "TASK_QUEUE_ENABLE=1 or 0. Only where nothing captures a graph, set TASK_QUEUE_ENABLE=2 to make "
+        "each launch cheaper. CPU_AFFINITY_CONF=1 can help either way. Profiling slows the host too, so "
+        "confirm the gain with the profiler off."
     ),
     "gpu": phrase(
         'Launch fewer, larger kernels: raise the batch size, or use torch.compile(mode="reduce-overhead"), which '

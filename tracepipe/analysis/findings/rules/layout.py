@@ -47,8 +47,9 @@ def _evidence(kernel: Converter, change: str) -> str:
 def _advice(change: str, longest: Converter) -> str:
     if change == "dtype":
         return phrase(
-            "Keep each tensor in one data type: drop needless .float() and .to() calls, and cast weights once, "
-            "outside the step. Under torch.compile a cast can join the kernel beside it."
+            "Keep each tensor in one data type: drop needless .float() and .to() calls, and in inference "
+            "cast weights once, outside the step. Keep the casts that guard precision, as around a norm, a "
+            "softmax or a loss: under torch.compile they can join the kernel beside them."
         )
     if change == "order":
         return phrase(
@@ -59,9 +60,12 @@ def _advice(change: str, longest: Converter) -> str:
         return phrase("Convert the model and its inputs once, with .to(memory_format=torch.channels_last).")
     if (longest.name or "").startswith(("aclnnMatmul", "aclnnMm", "aclnnAddmm")):
         return phrase(
-            "The matmul converts its own operands. Try padding their last axes to multiples of 256."
+            "The matmul converts its own operands. Try padding their last axes with zeros to multiples of "
+            "256, and cut the padding off the result."
         )
     return phrase(
-        "Try torch_npu.npu.config.allow_internal_format = False. In inference, convert each weight once with "
-        "torch_npu.npu_format_cast. A kernel that needs its own format, such as a convolution, will still convert."
+        "If it converts weights in inference, set torch_npu.npu.config.allow_internal_format = True at "
+        "start-up and convert each weight once with torch_npu.npu_format_cast, which does nothing under "
+        "False. Otherwise try False, which keeps tensors in the plain format. A kernel that needs its own "
+        "format, such as a convolution, will still convert."
     )

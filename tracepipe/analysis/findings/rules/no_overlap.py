@@ -38,9 +38,10 @@ def find(subject: Subject) -> Iterator[Finding]:
             time=duration(_exposed(worst)),
         ),
         phrase(
-            "Start collectives early and compute meanwhile: pass async_op=True and wait later. In Megatron and "
-            "MindSpeed, use --overlap-grad-reduce and --overlap-param-gather; in DistributedDataParallel, a smaller "
-            "bucket_cap_mb."
+            "Start collectives early and compute meanwhile: pass async_op=True, and wait before using the "
+            "tensor. In Megatron and MindSpeed, use --overlap-grad-reduce; with that and "
+            "--use-distributed-optimizer, add --overlap-param-gather. In DistributedDataParallel, use a "
+            "smaller bucket_cap_mb."
         ),
         _hideable(worst),
         ranks=sharing((budget.rank, _hideable(budget)) for budget in subject.budgets),

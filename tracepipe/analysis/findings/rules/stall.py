@@ -13,8 +13,9 @@ from tracepipe.digest.model import Stall
 from tracepipe.phrases import duration, phrase
 
 _ADVICE = phrase(
-    "Do it less often, or move it to another thread, so that the device goes on meanwhile. Saving a checkpoint, "
-    "logging and reading from disk are the usual causes."
+    "Do it less often, or move it to another thread, so that the device goes on meanwhile. Give that thread "
+    "a copy of any tensor that the next step changes. Saving a checkpoint, logging and reading from disk "
+    "are the usual causes."
 )
 
 

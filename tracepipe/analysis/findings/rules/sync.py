@@ -23,7 +23,8 @@ def find(subject: Subject) -> Iterator[Finding | Unchecked]:
         ),
         phrase(
             "Keep values on the device during a step: .item(), .cpu(), .tolist(), printing a tensor and "
-            "synchronize() all make the host wait. Read losses every few steps, copy with non_blocking=True, "
-            "and unset ASCEND_LAUNCH_BLOCKING."
+            "synchronize() all make the host wait. Read losses every few steps, and unset "
+            "ASCEND_LAUNCH_BLOCKING. Copy to the device with non_blocking=True; such a copy to the host is "
+            "safe to read only after a synchronize()."
         ),
     )
