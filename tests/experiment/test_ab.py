@@ -8,6 +8,7 @@ import pytest
 from tests.experiment.scenes import (
     COMMAND,
     ONCE,
+    SCRIPT,
     interrupt,
     leftovers,
     named,
@@ -135,3 +136,13 @@ def test_dots_choose_the_base(cli, project, revisions, base):
     is_head = "test -e is_head" if revisions != "main main~1" else "grep -q fork name"
     build = f"{is_head} || {{ echo base is $(cat name); exit 1; }}"
     assert f"base is {base}" in cli("ab", *revisions.split(), "--build", build, *COMMAND, status=2).stderr
+
+
+def test_a_folder_given_by_its_full_path_has_the_sides_own_files_and_the_untracked_data(cli, project):
+    read = "import sys, pathlib\nUS = sum(int(f.read_text()) for f in pathlib.Path(sys.argv[1]).iterdir())\n"
+    model = read + named("same").replace("800", "US")
+    project.commit("one", {"run.py": SCRIPT, "model.py": model, "conf/us": "300", ".gitignore": "data"})
+    for name, us in {"data": "500", "us": "400", "new": "200"}.items():
+        write(f"conf/{name}", us)
+    result = json.loads(cli("ab", "HEAD", ".", *ONCE, *COMMAND, project.top / "conf").stdout)
+    assert (result["cases"][0]["base_us"], result["cases"][0]["head_us"]) == (1000, 1300)

@@ -7,7 +7,7 @@ from tests.experiment.scenes import snapshot
 from tests.support import write
 from tracepipe.capture.options import Options
 from tracepipe.experiment.repository import Repository
-from tracepipe.experiment.variants import Request, at_revision
+from tracepipe.experiment.variants import Request, Variant, at_revision
 from tracepipe.experiment.workspace import Workspace
 from tracepipe.records import Filing
 
@@ -72,3 +72,29 @@ def test_a_clone_made_for_ci_gives_whole_revisions_that_know_their_version(proje
     project.git("clone", kind, project.top.as_uri(), tmp_path / "clone")
     assert checked_out(tmp_path / "clone", "v2", tmp_path / "a") == {"deep/file": "2"}
     assert project.git("-C", tmp_path / "a/tree/clone", "describe") == "v2"
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("{top}/conf", "{own}/conf"),
+        ("--config-path={top}/conf/", "--config-path={own}/conf/"),
+        ("{top}/conf/base", "{own}/conf/base"),
+        ("a={top}/conf,b={top}/conf/*.yaml", "a={own}/conf,b={own}/conf/*.yaml"),
+        ("cd '{top}' && cc -I{top}/conf", "cd '{own}' && cc -I{own}/conf"),
+        ("{top}/weights", "{top}/weights"),
+        ("{top}/new-output", "{top}/new-output"),
+        ("{top}2/conf /mnt{top}/conf", "{top}2/conf /mnt{top}/conf"),
+    ],
+)
+def test_a_full_path_into_the_checkout_leads_to_the_side(project, tmp_path, monkeypatch, text, expected):
+    project.commit("one", {"conf/base.yaml": ""})
+    write("weights/big", "")
+    text = text.format(top=project.top)
+    monkeypatch.setenv("SETTING", text)
+    repository = Repository(project.top)
+    side = Variant("base", ("train", text), "label", repository.commit("HEAD"))
+    workspace = Workspace(side, tmp_path / "a", repository)
+    workspace.create(with_python=False)
+    expected = expected.format(top=project.top, own=workspace.tree)
+    assert (workspace.command()[1], workspace.variables()["SETTING"]) == (expected, expected)

@@ -82,7 +82,8 @@ class Lab:
         if side not in self._workspaces:
             self._made += 1
             repository = self._own_code.repository if self._own_code else None
-            workspace = Workspace(side, self._janitor.folder / f"side{self._made}", repository)
+            changed = self._own_code.changed if self._own_code else ()
+            workspace = Workspace(side, self._janitor.folder / f"side{self._made}", repository, changed)
             self._workspaces[side] = workspace
             try:
                 workspace.create(with_python=bool(self._request.build))
@@ -114,7 +115,7 @@ class Lab:
             return
         self.say(f"Building {workspace.side}.")
         start = self._file_time()
-        command = ["sh", "-c", self._request.build]
+        command = ["sh", "-c", workspace.own_paths(self._request.build, with_data=False)]
         status = self._execute(command, workspace.cwd, workspace.variables(building=True))
         self._own_code.builds.append((start, self._file_time()))
         if status is None:

@@ -117,6 +117,10 @@ class Repository(Struct, frozen=True):
         """Tracked files that may have been changed or removed. `git diff` would write to the index."""
         return self._list("diff-index", "-z", "--name-only", "--ignore-submodules", commit, "--")
 
+    def untracked(self) -> list[str]:
+        """Ignored ones too. A folder with no tracked file is one entry."""
+        return self._list("ls-files", "-z", "--others", "--directory")
+
     def uncommitted(self, commit: str = "HEAD") -> Iterator[str]:
         """Those that were edited, and new ones that are not ignored; in submodules too."""
         yield from self.edited(commit)
