@@ -9,13 +9,13 @@ from pathlib import Path
 from fixtures.project import TRAIN, model
 from tests.support import TRACEPIPE
 
-# Waits to be killed in the run that $HANG_AT counts.
+# Waits to be killed in the run that $TERM_HANG_AT counts. A terminal's variable is no reason to start anew.
 NOTE_THE_RUN = """
 with open(os.environ["RUN_LOG"], "a+") as log:
     print(model.NAME, os.getpid(), os.environ["TORCHINDUCTOR_CACHE_DIR"], file=log, flush=True)
     log.seek(0)
     count = len(log.readlines())
-if str(count) == os.environ.get("HANG_AT"):
+if str(count) == os.environ.get("TERM_HANG_AT"):
     time.sleep(600)
 """
 SCRIPT = TRAIN + NOTE_THE_RUN
@@ -62,7 +62,7 @@ def interrupt(args, *, in_run, by=signal.SIGKILL):
     """Sends tracepipe alone the signal during that run, and waits until the run and its checkouts are gone."""
     with subprocess.Popen(
         [*TRACEPIPE, *args],
-        env=os.environ | {"HANG_AT": str(in_run)},
+        env=os.environ | {"TERM_HANG_AT": str(in_run)},
         stderr=subprocess.PIPE,
         text=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),

@@ -57,19 +57,40 @@ def test_uncommitted_work_that_changes_nothing_passes_the_gate(cli, project):
     assert (result["result"], result["repeats"], set(order())) == ("pass", 3, {"committed", "edited"})
 
 
-def test_two_commands_go_on_after_ctrl_c_and_after_too_few_repeats(cli, project):
+def test_revisions_go_on_after_ctrl_c_and_after_too_few_repeats(cli, project):
     version(project, "same")
-    args = ["ab", "--base", "python run.py", "--head", "LEVEL=2 python run.py", "--profiler", "msprof"]
+    args = ["ab", "main", "main"]
 
-    said = interrupt(args, in_run=1, by=signal.SIGINT)
-    few = json.loads(cli(*args, *ONCE).stdout)
-    more = cli(*args, "--max-repeats", "2", "-o", "page.html")
+    said = interrupt([*args, *COMMAND], in_run=1, by=signal.SIGINT)
+    few = json.loads(cli(*args, *ONCE, *COMMAND).stdout)
+    more = cli(*args, "--max-repeats", "2", "-o", "page.html", *COMMAND)
 
     assert "The same command goes on from here." in said
     assert (few["verdict"], few["repeats"], few["cases"][0]["provisional"]) == ("inconclusive", 1, True)
     assert more.stdout.startswith("UNCHANGED")
     assert "MatMul" in Path("page.html").read_text("utf-8")
     assert len(order()) == 1 + 4
+
+
+@pytest.mark.parametrize("what", ["two commands", "variable", "package", "named folder"])
+def test_runs_are_not_reused_once_what_they_ran_has_changed(cli, project, tmp_path, monkeypatch, what):
+    project.commit("one", {"run.py": SCRIPT})
+    model, setting = write(tmp_path / "lib/model.py", named("m")), write(tmp_path / "conf/us", "1")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "lib"))
+    args = ["main", "main", *COMMAND, tmp_path / "conf"]
+    if what == "two commands":
+        args = ["--base", "python run.py", "--head", "LEVEL=2 python run.py", "--profiler", "msprof"]
+    cli("ab", *ONCE, *args)
+
+    if what == "variable":
+        monkeypatch.setenv("BATCH", "2")
+    elif what == "named folder":
+        write(setting, "22")
+    else:
+        write(model, named("m", matmul_us=1600))
+    cli("ab", "--max-repeats", "2", "--format", "json", *args)
+
+    assert len(order()) == 2 + 4
 
 
 @pytest.mark.parametrize(

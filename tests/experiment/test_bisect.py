@@ -1,6 +1,6 @@
 import json
 
-from tests.experiment.scenes import COMMAND, order, version
+from tests.experiment.scenes import COMMAND, interrupt, named, order, version
 from tests.json_keys import missing_keys
 from tests.support import codes
 
@@ -44,3 +44,18 @@ def test_ends_that_do_not_differ_are_not_searched_and_code_that_was_not_built_is
     assert (result["first_bad"], result["candidates"], order()) == (None, [], ["good", "last"])
     assert "nothing to search for" in result["summary"]
     assert "kernel.cpp, and nothing was built" in result["caveats"][0]["message"]
+
+
+def test_a_build_that_failed_is_tried_again_on_resume(cli, project, tmp_path):
+    good = version(project, "good")
+    version(project, "before")
+    culprit = project.commit("culprit", {"needs": "", "model.py": named("culprit", falls_back=True)})
+    (project.top / "needs").unlink()
+    version(project, "bad", falls_back=True)
+    project.commit("last", {})
+    build = f"test ! -e needs || test -e {tmp_path}/mended"
+    args = ["bisect", good, "main", "--find", "fallback", "--build", build, "--format", "json", *COMMAND]
+    assert "Skipping" in interrupt(args, in_run=3)
+    (tmp_path / "mended").touch()
+    done = cli(*args)
+    assert (json.loads(done.stdout)["first_bad"], "Resuming" in done.stderr) == (culprit, True)

@@ -50,7 +50,7 @@ def command(
 
     Each is a git revision, or . for your uncommitted work, and gets a checkout of its own.
     A branch is set against the commit where it left BASE, as with BASE...HEAD. BASE..HEAD compares the two tips.
-    If it is interrupted, the same command goes on where it stopped.
+    If two revisions are interrupted, the same command goes on from there.
 
     \b
     Example:

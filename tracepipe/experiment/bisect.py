@@ -79,7 +79,10 @@ def _line(request: Request, good: str, bad: str) -> list[Commit]:
 
 
 class _Walk(Struct):
-    """Asks the question, passes over a commit that fails, and tells the user."""
+    """Asks the question, passes over a commit that fails, and tells the user.
+
+    A failure is not kept for a resume: its cause, such as a full disk, may have been mended.
+    """
 
     question: Question
     lab: Lab
@@ -103,8 +106,6 @@ class _Walk(Struct):
         if base:
             self.lab.say(f"Setting {commit.short} against {self.commits[base].short}.")
             return self.question.mark(base, head, attempt)
-        if reason := self.lab.journal.skipped(commit.hash):
-            return Mark("skip", reason=reason)
         try:
             with self._timed():
                 mark = self.question.mark(base, head, attempt)
@@ -112,8 +113,6 @@ class _Walk(Struct):
             if failure.side != self.sides[head]:
                 raise
             self.lab.say(f"Skipping {failure}")
-            if not failure.was_killed:
-                self.lab.journal.skip(commit.hash, failure.reason)
             return Mark("skip", reason=failure.reason)
         result = {"good": "good", "bad": "bad", "skip": "skipped: its runs cannot be compared"}[mark.result]
         self.lab.say(f"{commit.short} is {'' if mark.sure else 'probably '}{result}.")

@@ -7,6 +7,7 @@ import os
 
 from msgspec import Struct, ValidationError, convert, structs
 
+from tracepipe.experiment.inputs import Stamps, stamps
 from tracepipe.records import Run
 from tracepipe.store.catalog import Catalog
 
@@ -19,8 +20,8 @@ class _Entries(Struct):
     turns: dict[str, str] = {}
     # A turn that stores its runs one by one, and has not stored the last.
     partial: str | None = None
-    # Why each commit was skipped.
-    skipped: dict[str, str] = {}
+    # The files outside the sides that the runs read.
+    inputs: Stamps = {}
     # The --max-repeats at which it ended with no answer.
     gave_up_at: int | None = None
 
@@ -33,10 +34,11 @@ class Journal:
         try:
             entries = convert(json.loads(store.files.read(self._path) or "{}"), _Entries)
             resumes = not fresh and (entries.gave_up_at or 0) < most_repeats
+            resumes = resumes and stamps(entries.inputs) == entries.inputs
             entries.turns.pop(entries.partial or "", None)
         except (ValueError, ValidationError):
             resumes = False
-        self._entries = _Entries(entries.turns, None, entries.skipped) if resumes else _Entries()
+        self._entries = _Entries(entries.turns, None, entries.inputs) if resumes else _Entries()
         self._runs: dict[str, list[Run]] = {}
         self._load(set(self._entries.turns.values()))
 
@@ -62,11 +64,9 @@ class Journal:
             self._write()
         return self.runs(turn)
 
-    def skipped(self, commit: str) -> str | None:
-        return self._entries.skipped.get(commit)
-
-    def skip(self, commit: str, reason: str) -> None:
-        self._entries.skipped[commit] = reason
+    def depend_on(self, inputs: Stamps) -> None:
+        """A file keeps the stamp that the first run saw."""
+        self._entries.inputs = inputs | self._entries.inputs
         self._write()
 
     def close(self, gave_up_at: int | None) -> None:

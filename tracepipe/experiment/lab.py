@@ -6,7 +6,6 @@ import contextlib
 import os
 import platform
 import shutil
-import signal
 import time
 from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
@@ -17,11 +16,12 @@ from msgspec.structs import replace
 from tracepipe.capture.bench.jobs import CACHE_VARIABLES
 from tracepipe.capture.folders import RawFolder, default_parent
 from tracepipe.capture.logs import tail
-from tracepipe.capture.provenance import head_commit, variable_environment
+from tracepipe.capture.provenance import head_commit
 from tracepipe.capture.runfile import write_run_file
 from tracepipe.errors import InputError, TracepipeError
+from tracepipe.experiment.inputs import Stamps, files_at, stamps, variables
 from tracepipe.experiment.journal import TURN_TAG, Journal
-from tracepipe.experiment.own_code import OwnCode
+from tracepipe.experiment.own_code import OwnCode, loaded_files
 from tracepipe.experiment.turn import Turn
 from tracepipe.experiment.variants import Request, Variant, is_bench, is_script
 from tracepipe.experiment.workspace import Workspace
@@ -42,13 +42,11 @@ _LOG_LINES = 15
 
 
 class VariantFailed(TracepipeError):
-    """`reason` is one sentence. The message adds the end of the log. `status` is the build's or the command's."""
+    """`reason` is one sentence. The message adds the end of the log."""
 
-    def __init__(self, side: Variant, reason: str, details: str, status: int | None = None) -> None:
+    def __init__(self, side: Variant, reason: str, details: str) -> None:
         super().__init__(f"{side}: {reason}\n{details}")
         self.side, self.reason = side, reason
-        # As at a shutdown, which says nothing of the commit.
-        self.was_killed = status in (128 + signal.SIGKILL, 128 + signal.SIGTERM, 128 + signal.SIGHUP)
 
 
 class Lab:
@@ -67,6 +65,7 @@ class Lab:
         self._log = janitor.folder / "log"
         self._workspaces: dict[Variant, Workspace] = {}
         self._made = 0
+        self._named: Stamps = {}
         self._seconds: list[float] = []
 
     @property
@@ -100,6 +99,7 @@ class Lab:
     def run(self, side: Variant, turn: str) -> None:
         workspace = self.prepare(side)
         workspace.loaded.write_bytes(b"")
+        self._named = stamps(files_at(workspace.named_paths())) if self._own_code else {}
         started = time.monotonic()
         tag = self.journal.begin(turn, is_atomic=not is_bench(side.command))
         given = self._request.filing
@@ -122,7 +122,7 @@ class Lab:
             raise self._failure(workspace.side, phrase("The build ran past --timeout."))
         if status:
             reason = phrase("The build ended with status {status}.", status=status)
-            raise self._failure(workspace.side, reason, status)
+            raise self._failure(workspace.side, reason)
 
     def _execute(self, command: list[str], cwd: Path, variables: dict[str, str] | None = None) -> int | None:
         self._log.write_bytes(b"")
@@ -180,21 +180,29 @@ class Lab:
                 "each side runs in a fresh checkout."
             )
             reason = phrase("The command ended with status {status}.", status=status)
-            raise self._failure(workspace.side, reason, status, hint if workspace.repository else "")
+            raise self._failure(workspace.side, reason, hint if workspace.repository else "")
         if self._own_code:
             self._own_code.check(workspace, workspace.command())
+            self._note_inputs(workspace)
+
+    def _note_inputs(self, workspace: Workspace) -> None:
+        """What the run loaded, and what its command names. A file that it changed is its output."""
+        unchanged = dict(self._named.items() & stamps(self._named).items())
+        found = unchanged | stamps(file for _, file in loaded_files(workspace, workspace.command()))
+        # A side links to the data in the checkout.
+        real = {os.path.realpath(file): stamp for file, stamp in found.items()}
+        ours = tuple(f"{os.path.realpath(folder)}{os.sep}" for folder in (self._janitor.folder, self._raw))
+        self.journal.depend_on({file: stamp for file, stamp in real.items() if not file.startswith(ours)})
 
     def _repos(self, workspace: Workspace) -> tuple[Path, ...]:
         first, *others = (repo.absolute() for repo in self._request.options.repos or (Path.cwd(),))
         return (workspace.tree if workspace.repository else first, *others)
 
-    def _failure(
-        self, side: Variant, reason: str, status: int | None = None, hint: str = ""
-    ) -> VariantFailed:
+    def _failure(self, side: Variant, reason: str, hint: str = "") -> VariantFailed:
         self._raw.mkdir(parents=True, exist_ok=True)
         kept = shutil.copyfile(self._log, self._raw / f"failed-{os.urandom(4).hex()}.log")
         lines = "".join(f"  {line}\n" for line in tail(kept).splitlines()[-_LOG_LINES:])
-        return VariantFailed(side, reason, f"{lines}All that it printed is in {kept}{hint}", status)
+        return VariantFailed(side, reason, f"{lines}All that it printed is in {kept}{hint}")
 
 
 @contextlib.contextmanager
@@ -210,7 +218,8 @@ def open_lab(
         own_code = OwnCode(repository, changed)
     key = short_hash(ascii((kind, [_identity(request, side) for side in ends])))
     _hide_from_git(store)
-    journal = Journal(store, key, fresh=request.fresh, most_repeats=most_repeats)
+    # Two commands may run any code from anywhere, so nothing shows that it is still the same.
+    journal = Journal(store, key, fresh=request.fresh or not own_code, most_repeats=most_repeats)
     if journal.finished:
         say(f"Resuming. Runs already made: {journal.finished}. To start anew, add --fresh.")
     try:
@@ -218,7 +227,7 @@ def open_lab(
         with janitor_on_duty() as janitor:
             yield Lab(store, request, journal, janitor, own_code, say)
     except KeyboardInterrupt:
-        say("Finished runs are stored. The same command goes on from here.")
+        say(f"Finished runs are stored.{' The same command goes on from here.' if own_code else ''}")
         raise
 
 
@@ -230,22 +239,15 @@ def _hide_from_git(store: Catalog) -> None:
 
 
 def _identity(request: Request, side: Variant) -> object:
-    """All that we can see a side's runs depend on. If any of it changes, earlier runs are of something else."""
-    files = [Path(word).absolute() for text in side.command for word in text.split() if is_script(word)]
-    if side.commit:
-        repository = request.repository()
-        files = [file for file in files if not repository.is_tracked(file)]
-        files += [repository.top / name for name in side.uncommitted]
-    else:
-        with contextlib.suppress(TracepipeError):
-            repository = request.repository()
-            files += [repository.top / name for name in repository.edited()]
-    stamps = [
-        (file, (file.stat().st_size, file.stat().st_mtime_ns) if file.is_file() else None) for file in files
-    ]
-    commit = side.commit.hash if side.commit else head_commit(Path.cwd())
-    machine = platform.node(), Path.cwd(), shutil.which(side.command[0]), variable_environment(os.environ)
-    return commit, request.label(side.command), request.filing, stamps, machine
+    """What is known of a side before it runs. The journal checks the files that its runs went on to read."""
+    if not side.commit:
+        return side.command
+    repository = request.repository()
+    scripts = [Path(word).absolute() for text in side.command for word in text.split() if is_script(word)]
+    files = [file for file in scripts if not repository.is_tracked(file)]
+    files += [repository.top / name for name in side.uncommitted]
+    machine = platform.node(), Path.cwd(), shutil.which(side.command[0]), variables()
+    return side.commit.hash, request.label(side.command), request.filing, files, stamps(files), machine
 
 
 def _forget_caches(folder: Path) -> None:

@@ -31,7 +31,7 @@ class OwnCode(Struct):
         by_name: dict[str, list[str]] = {}
         for path in self.changed:
             by_name.setdefault(PurePosixPath(path).name, []).append(path)
-        for module, file in _loaded(workspace, command):
+        for module, file in loaded_files(workspace, command):
             if file.is_relative_to(workspace.folder):
                 self._seen.add(file.name)
             elif fault := self._fault(workspace, module, file, by_name.get(file.name, ())):
@@ -95,7 +95,7 @@ class OwnCode(Struct):
         return None
 
 
-def _loaded(workspace: Workspace, command: Sequence[str]) -> Iterator[tuple[str, Path]]:
+def loaded_files(workspace: Workspace, command: Sequence[str]) -> Iterator[tuple[str, Path]]:
     """Each file with its module's name, if it has one."""
     if program := shutil.which(command[0], path=workspace.variables().get("PATH")):
         yield "", Path(program).resolve()

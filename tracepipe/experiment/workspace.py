@@ -89,6 +89,19 @@ class Workspace(Struct):
         program, *arguments = self.side.command
         return (self._program(program) if os.sep in program else program, *map(self._argument, arguments))
 
+    def named_paths(self) -> list[str]:
+        """The full paths in its command."""
+        found: list[str] = []
+
+        def note(path: str) -> str:
+            found.append(path)
+            return path
+
+        assert self.repository
+        for word in self.command():
+            _with_paths(word, note, self.repository.top)
+        return [path for path in found if path.strip(os.sep)]
+
     def own_paths(self, text: str, *, with_data: bool) -> str:
         """Turns each full path into the checkout into this side's, if it has that file or folder."""
 
@@ -101,7 +114,7 @@ class Workspace(Struct):
             return found
 
         assert self.repository
-        return with_paths(text, own, self.repository.top)
+        return _with_paths(text, own, self.repository.top)
 
     def _lend_data(self, folder: Path) -> None:
         """Links what git does not track in a folder of the checkout, such as a data set beside its README."""
@@ -169,7 +182,7 @@ class Workspace(Struct):
         return self.tree / real.relative_to(top) if real.is_relative_to(top) else None
 
 
-def with_paths(text: str, change: Callable[[str], str], top: Path) -> str:
+def _with_paths(text: str, change: Callable[[str], str], top: Path) -> str:
     """Changes each full path in `text`. One with spaces is known by starting with `top`, or by ending the text."""
     flag, slash, rest = text.partition(os.sep)
     if re.fullmatch(r"(\S*=)?", flag) and os.path.exists(slash + rest):
