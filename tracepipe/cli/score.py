@@ -47,8 +47,8 @@ def _iterations(_ctx: click.Context, _param: click.Parameter, text: str | None) 
     if text is None:
         return None, None
     if not (counts := re.fullmatch(r"([1-9][0-9]{0,8})(?:, ?([1-9][0-9]{0,8}))?", text)):
-        raise click.BadParameter("write a count for both sides, or NPU,GPU as in 10,100")
-    return int(counts[1]), int(counts[2] or counts[1])
+        raise click.BadParameter("write the NPU's count, or NPU,GPU as in 10,100")
+    return int(counts[1]), int(counts[2]) if counts[2] else None
 
 
 def _threshold(_ctx: click.Context, _param: click.Parameter, value: float | None) -> float | None:
@@ -133,7 +133,7 @@ def naming_options(command: Command) -> Command:
     "--iterations",
     metavar="NPU[,GPU]",
     callback=_iterations,
-    help="Iterations (calls) that each profile holds, where it does not show them.",
+    help="Iterations (calls) that each profile holds, where it does not show them. One count is the NPU's.",
 )
 @output_options("text", "json", "markdown", "html")
 @store_option

@@ -95,7 +95,9 @@ def _problems(result: Score, _: Translator) -> list[Problem]:
 
 
 def speedups(result: Score, _: Translator) -> Iterator[Block]:
-    timed = sorted((case.speedup, case.case) for case in result.cases if case.speedup)
+    timed = sorted(
+        (case.speedup, case.case) for case in result.cases if case.speedup and case.correct is not False
+    )
     if bars := [Bar(name, value, ratio(value), "bad" if value < 1 else "good") for value, name in timed]:
         caption = _("Speedup over {baseline}; higher is better", baseline=_("baseline"))
         legend = [("good", _("At or above the baseline")), ("bad", _("Slower than the baseline"))]
@@ -143,11 +145,13 @@ def points(result: Score, _: Translator) -> Iterator[Block]:
 def cases(result: Score, _: Translator) -> Iterator[Block]:
     rows: list[list[Content]] = [
         [
-            case.case,
+            cells.join(case.case, cells.badge("bad", _("FAILED"), "×"))
+            if case.correct is False
+            else case.case,
             *map(cells.time, (case.elapsed_us, case.baseline_perf_us, case.t_hw_us)),
             cells.ratio(case.speedup),
             cells.share(case.sol),
-            cells.number(case.perf_score, ".3f"),
+            cells.number(0 if case.correct is False else case.perf_score, ".3f"),
             _kernels(case, _),
         ]
         for case in sorted(result.cases, key=lambda case: common.natural(case.case))

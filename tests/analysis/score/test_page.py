@@ -63,3 +63,11 @@ def test_cases_are_in_natural_order_and_their_times_are_scaled(cli):
     table = cli("score", "p", "--baseline", known).stdout.partition("Scores of each case")[2]
     rows = [line.split()[:3] for line in table.splitlines() if "exp/" in line]
     assert rows == [[name, "810", "ms"] for name in names]
+
+
+def test_a_case_that_failed_its_evaluation_is_marked_in_its_row(cli, run_cases):
+    run_cases(4, 4)
+    text = page(cli, 2, "--eval-report", report("success", "failed"))
+    good, bad = (row for row in text.partition("Scores of each case")[2].splitlines() if "level1/exp" in row)
+    assert "FAILED" not in good and "0.750" in good
+    assert "FAILED" in bad and "0.000" in bad

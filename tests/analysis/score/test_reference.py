@@ -96,6 +96,14 @@ def test_calls_that_cannot_be_counted_are_said_or_given(cli):
     assert (case["npu_us"], case["gpu_us"], case["flags"]) == (4, 2, [])
 
 
+def test_one_count_of_iterations_is_the_npus(cli):
+    table = op_statistic("op_statistic.csv", ("A", VECTOR, 1400, 2800))
+    words = ("score", table, "--reference", kineto("gpu.json", 2, calls=1), *RULES, "--iterations")
+    result = cli.json(*words, "700")
+    assert (result["result"], result["mean_ratio"]) == ("pass", 0.5)
+    assert "too few kernel launches" in cli(*words, "700,700", status=2).stderr
+
+
 def test_host_time_and_swapped_sides_are_refused(cli):
     trace = kineto("gpu.json", 2)
     assert "GPU's trace" in cli("score", trace, "--reference", npu(a=1), *RULES, status=2).stderr

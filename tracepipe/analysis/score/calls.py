@@ -16,6 +16,7 @@ from tracepipe.analysis.score.naming import Subject
 from tracepipe.analysis.score.results import CoreShare, Unit
 from tracepipe.digest.loading import load_digests
 from tracepipe.digest.model import Digest, Signature
+from tracepipe.errors import InputError
 from tracepipe.phrases import phrase
 from tracepipe.problems import Problem, Scoring
 from tracepipe.records import Run
@@ -82,6 +83,11 @@ def _of_run(run: Run, measured: Measured | None, side: str, calls: int | None) -
     unit: Unit = "step" if measured.unit == "step" or flushes else "iteration"
     us, in_step = measured.typical.kernel_time_us, 1
     if calls:
+        if calls * devices > (launches := sum(row.calls for row in rows)):
+            raise InputError(
+                f"--iterations gives the {side} {calls} calls, but its profile of {run.case!r} has too few kernel "
+                f"launches for that: {launches // devices}. Give each side its own count, as NPU,GPU."
+            )
         us, unit = measured.total.kernel_time_us / calls, "call"
     elif flushes and measured.units != flushes:
         us = measured.total.kernel_time_us / flushes
