@@ -21,7 +21,8 @@ CREATE MACRO host_cause(kind, name) AS CASE
     THEN 'jit_compile'
   WHEN regexp_matches(name, '^(aclrtSynchronize|(cuda|hip)(Device|Stream|Event)Synchronize|(aclrt|cuda|hip)Memcpy(2d)?$)')
     THEN 'sync'
-  WHEN regexp_matches(name, '^(aclrt(Malloc|Free|(Un)?[mM]apMem)|(cuda|hip)(Malloc|Free|HostAlloc))') THEN 'allocation'
+  WHEN regexp_matches(name, '^(aclrt(Malloc|Free|(Un)?[mM]apMem)|(cuda|hip)(Malloc|Free))')
+    AND NOT contains(name, 'Host') THEN 'allocation'  -- Pinned memory is the host's, so getting it is a call.
   WHEN kind IN ('runtime', 'queue') OR (kind <> 'frame' AND (is_operator(name) OR is_compiled_kernel(name))) THEN 'call'
 END;
 

@@ -5,13 +5,15 @@ from __future__ import annotations
 import functools
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from tracepipe.errors import InputError
 from tracepipe.tomlfile import parse_toml
+
+_Figure = TypeVar("_Figure")
 
 
 class Chip(Struct, frozen=True):
@@ -47,10 +49,21 @@ def chip_of(environment: Mapping[str, str], option: str | None = None) -> Chip |
     if not recorded or environment.get("chip_family") in _table()["other_families"]:
         return replace(named, source="capture") if named else asked
     chip = Chip(named.name if named else None, "capture", int(cores), int(mhz))
-    for like in (named, asked, *map(_listed, _table()["chips"])):
-        if like and (like.cores, like.mhz) == (chip.cores, chip.mhz):
-            return replace(chip, vector_cores=like.vector_cores, memory_gbps=like.memory_gbps)
-    return chip
+    like_cores = [row for row in map(named_chip, _table()["chips"]) if row.cores == chip.cores]
+    if said := named or asked:
+        # By its name, whatever its clock: cards run at other clocks than the table's.
+        could_be = [said] if said.cores == chip.cores else []
+    else:
+        could_be = [] if environment.get("chip") else [row for row in like_cores if row.mhz == chip.mhz]
+    return replace(
+        chip,
+        vector_cores=_agreed({row.vector_cores for row in like_cores}),
+        memory_gbps=_agreed({row.memory_gbps for row in could_be}),
+    )
+
+
+def _agreed(values: set[_Figure]) -> _Figure | None:
+    return next(iter(values)) if len(values) == 1 else None
 
 
 def _listed(name: str) -> Chip | None:

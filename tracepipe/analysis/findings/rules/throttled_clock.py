@@ -23,8 +23,10 @@ def find(subject: Subject) -> Iterator[Finding | Unchecked]:
                 CODE, phrase("The capture has no clock samples. Keep trace_view.json or the .db.")
             )
         return
+    # Cards of one name run at different clocks, so only the rating that the capture recorded is sure.
     chip = subject.chip
-    rated = chip.mhz if chip else clocks[0].highest_mhz
+    is_rated = chip and f"{chip.mhz:g}" == subject.run.environment.get("ai_core_mhz")
+    rated = chip.mhz if chip and is_rated else clocks[0].highest_mhz
     savings = [(c, c.step_us * drop) for c in clocks if (drop := 1 - c.median_mhz / rated) >= _LEAST_DROP]
     if not savings:
         return
@@ -33,7 +35,7 @@ def find(subject: Subject) -> Iterator[Finding | Unchecked]:
     yield Finding(
         CODE,
         phrase("The AI Cores run at {mhz:,.0f} MHz, {share:.0%} below their rated {rated:,.0f}.", **figures)
-        if chip
+        if is_rated
         else phrase(
             "The AI Cores run at {mhz:,.0f} MHz, {share:.0%} below this run's best of {rated:,.0f}.",
             **figures,
