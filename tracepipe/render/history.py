@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from tracepipe.analysis.compare.explanation import REMAINDER
-from tracepipe.analysis.history.result import History, Series, Shift
+from tracepipe.analysis.history.result import History, Series, Shift, gravity
 from tracepipe.phrases import listing
 from tracepipe.problems import Input
 from tracepipe.render import common, sentences
@@ -46,14 +46,19 @@ def document(result: History, _: Translator) -> Document:
     ]
     if steps := slower - len(own) + gains:
         tiles.append(Tile(_("slower by the clock").capitalize(), count(steps), tone="bad"))
-    cause = _cause([*own, *(shift for series in result.series for shift in series.step_shifts)], _)
+    recent = [series.recent.change for series in result.series if series.recent]
+    cause = _cause([*own, *(shift for series in result.series for shift in series.step_shifts)], recent, _)
     title, rest = common.first_sentence(_(result.headline))
     order = f"{result.revisions[0].name} → {result.revisions[-1].name}. {_(result.order_reason)}"
     status = [common.verdict_badge("slower", _)] if slower else []
     status += common.labels([*result.caveats, *(c for series in result.series for c in series.caveats)], _)
-    tone = "bad" if slower else "warn" if len(shifts) > faster else "good" if faster else "plain"
+    is_open = len(shifts) > faster or any(change > 0 for change in recent)
+    tone = "bad" if slower else "warn" if is_open else "good" if faster else "plain"
     # They come with slowdowns first, which says nothing of those that did not move.
-    listed = sorted(result.series, key=lambda series: [] if _news(series) else common.natural(series.name))
+    listed = sorted(
+        result.series,
+        key=lambda series: [] if _news(series) or series.recent else common.natural(series.name),
+    )
     result = replace(result, series=tuple(listed))
     blocks = [
         common.errors(result.caveats, _),
@@ -64,10 +69,10 @@ def document(result: History, _: Translator) -> Document:
     return Document(_("History"), blocks, title, [cause, rest, Tiles(tiles), order], tone, status)
 
 
-def _cause(shifts: Sequence[Shift], _: Translator) -> str:
-    """Of the shift that the headline names: a slowdown before a gain, the metric's before the step's, the largest."""
-    shift = max(shifts, key=lambda s: (s.change > 0, not s.step_cause, abs(s.change)), default=None)
-    if shift is None:
+def _cause(shifts: Sequence[Shift], recent: Sequence[float], _: Translator) -> str:
+    """Of the shift that the headline leads with, unless it leads with a move that is too recent to have a cause."""
+    shift = max(shifts, key=lambda s: gravity(s.change), default=None)
+    if shift is None or any(gravity(change) > gravity(shift.change) for change in recent):
         return ""
     if shift.step_cause:
         return _("The main cause: {cause}.", cause=shift.step_cause)
@@ -101,7 +106,7 @@ def cases(result: History, _: Translator) -> Section:
                 [_badge(shift) for shift in _news(series)[-3:]],
                 brief,
                 _drawn(series, result, _) if series.lines else (),
-                news=bool(_news(series) or events or series.caveats or not is_current),
+                news=bool(_news(series) or series.recent or events or series.caveats or not is_current),
                 is_open=place < (12 if _news(series) else 4),
             )
         )

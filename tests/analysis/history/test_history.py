@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 from pathlib import Path
 from random import Random
@@ -210,6 +211,22 @@ def test_a_longer_pause_between_steps_is_a_shift(cli):
         "the device idles 50.1 us more",
     )  # It is 50.05.
     assert "Slower from c4" in cli("report", "--history", "--format", "markdown").stdout
+
+
+@pytest.mark.parametrize(
+    ("since", "later_us", "lead"),
+    [
+        (7, 60, r"The step time of block moved by \+1[67]\d\.\d% at c7, too recently"),
+        (4, 62.4, r"The step time of block moved by \+17\d\.\d% from c4"),
+    ],
+)
+def test_the_headline_leads_with_the_largest_slowdown(since, later_us, lead):
+    runs = []
+    for at in range(8):
+        us, pause_us = (60, 40) if at < since else (later_us, 211)
+        step = [kernel("MatMul", us * (1 + at % 3 / 1000))]
+        runs.append(built(step, pause_us=pause_us, at_s=60 * at, commit=f"c{at}", case="block"))
+    assert re.match(lead, followed(runs)[0]["headline"])
 
 
 def test_iterations_counted_differently_break_the_line(cli):

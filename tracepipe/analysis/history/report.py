@@ -17,7 +17,7 @@ from tracepipe.analysis.figures.settings import Settings
 from tracepipe.analysis.figures.units import unknown_kind, usable
 from tracepipe.analysis.history.lines import LATENCY, Stretch, Track, tracks
 from tracepipe.analysis.history.order import Axis, order_runs
-from tracepipe.analysis.history.result import History, Level, Line, Point, Series, Shift
+from tracepipe.analysis.history.result import History, Level, Line, Point, Series, Shift, gravity
 from tracepipe.analysis.history.screening import Where, compared, screened
 from tracepipe.analysis.stats.change_points import LASTING, SHORTEST, Cut, Segmentation, find_shifts
 from tracepipe.digest.loading import Digests, load_digests
@@ -69,9 +69,15 @@ def history_of(
         )
         for each in series
     ]
+    series = [
+        replace(each, summary=_joined([found[1], each.summary]))
+        if each.recent and each.recent.is_of_step and (found := _too_recent(each, axis))
+        else each
+        for each in series
+    ]
     series.sort(
         key=lambda each: (
-            -max((s.change for s in (*each.shifts, *each.step_shifts)), default=-1),
+            -max((s.change for s in (*each.shifts, *each.step_shifts, each.recent) if s), default=-1),
             natural(each.name),
         )
     )
@@ -232,12 +238,22 @@ def _is_tested(series: Series) -> bool:
     return any(line.noise is not None for line in series.lines)
 
 
-def _newest_jump(series: Series) -> float | None:
-    """How far the newest point lies from its level, if it is an outlier so far."""
-    if not series.lines or not series.lines[-1].points[-1].outlier:
+def _too_recent(series: Series, axis: Axis) -> tuple[float, str] | None:
+    """The gravest move at the end of a series or of its step time, and a sentence for it."""
+    if not (recent := series.recent):
         return None
-    line = series.lines[-1]
-    return line.points[-1].time_us / line.levels[-1].time_us - 1
+    facts = {"case": series.name, "change": recent.change, "revision": axis.revisions[recent.position].name}
+    return recent.change, (
+        phrase(
+            "The step time of {case} moved by {change:+.1%} at {revision}, too recently to tell if it lasts.",
+            **facts,
+        )
+        if recent.is_of_step
+        else phrase(
+            "The time of {case} moved by {change:+.1%} at {revision}, too recently to tell if it lasts.",
+            **facts,
+        )
+    )
 
 
 def _is_current(series: Series, axis: Axis) -> bool:
@@ -266,7 +282,7 @@ def _summary(series: Series, axis: Axis) -> Iterator[str]:
         yield phrase("Too few comparable revisions to find a shift: it takes {least}.", least=SHORTEST)
     if not all(shift.lasting for shift in series.shifts):
         yield phrase("One shift is too new to be called lasting.")
-    if (jump := _newest_jump(series)) is not None:
+    if (jump := series.newest_jump) is not None:
         yield phrase("The newest revision is {jump:+.1%} off; the next will tell if that lasts.", jump=jump)
     if not _is_current(series, axis):
         yield phrase("It has no figure at the newest revision, {name}.", name=axis.revisions[-1].name)
@@ -277,53 +293,53 @@ def _headline(series: Sequence[Series], axis: Axis) -> str:
     lasting = [(shift, each) for shift, each in shifts if shift.lasting]
     facts = {"revisions": len(axis.revisions)}
     by_step = [(shift, each) for each in series for shift in each.step_shifts]
-    sentences: list[str] = []
+    if not any(map(_is_tested, series)):
+        return phrase(
+            "Too few comparable revisions to find a shift: it takes {least}. For two, use --compare.",
+            least=SHORTEST,
+        )
+    moves: list[tuple[float, str]] = []
     if lasting:
         slower = sum(shift.direction == "slower" for shift, _ in lasting)
-        shift, owner = (max if slower else min)(lasting, key=lambda item: item[0].change)
-        sentences.append(
-            phrase(
-                "The time of {case} moved by {change:+.1%} from {revision}. "
-                "Lasting shifts over {revisions} revisions: {slower} slower, {faster} faster.",
-                slower=slower,
-                faster=len(lasting) - slower,
-                case=owner.name,
-                change=shift.change,
-                revision=shift.revision,
-                **facts,
-            )
+        shift, owner = max(lasting, key=lambda item: gravity(item[0].change))
+        sentence = phrase(
+            "The time of {case} moved by {change:+.1%} from {revision}. "
+            "Lasting shifts over {revisions} revisions: {slower} slower, {faster} faster.",
+            slower=slower,
+            faster=len(lasting) - slower,
+            case=owner.name,
+            change=shift.change,
+            revision=shift.revision,
+            **facts,
         )
-    elif any(map(_is_tested, series)):
+        moves.append((shift.change, sentence))
+    if by_step:
+        shift, owner = max(by_step, key=lambda item: gravity(item[0].change))
+        sentence = phrase(
+            "The step time of {case} moved by {change:+.1%} from {revision}, mostly outside its kernels.",
+            case=owner.name,
+            change=shift.change,
+            revision=shift.revision,
+        )
+        moves.append((shift.change, sentence))
+    recent = [found for each in series if (found := _too_recent(each, axis))]
+    moves += sorted(recent, key=lambda move: gravity(move[0]))[-1:]
+    sentences = [sentence for _, sentence in sorted(moves, key=lambda move: gravity(move[0]), reverse=True)]
+    if not lasting:
         sentences.append(
             phrase("The kernels show no lasting shift over {revisions} revisions.", **facts)
             if by_step
             else phrase("No lasting shift over {revisions} revisions.", **facts)
         )
-    else:
-        return phrase(
-            "Too few comparable revisions to find a shift: it takes {least}. For two, use --compare.",
-            least=SHORTEST,
+    if len(recent) > 1:
+        sentences.append(
+            phrase("Cases that moved too recently to tell if it lasts: {count}.", count=len(recent))
         )
-    if by_step:
-        shift, owner = max(by_step, key=lambda item: (item[0].change > 0, abs(item[0].change)))
-        # A slower step is the answer, unless the kernels got slower too.
-        is_answer = not lasting or (shift.change > 0 and all(own.change < 0 for own, _ in lasting))
-        sentences.insert(
-            0 if is_answer else len(sentences),
-            phrase(
-                "The step time of {case} moved by {change:+.1%} from {revision}, mostly outside its kernels.",
-                case=owner.name,
-                change=shift.change,
-                revision=shift.revision,
-            ),
-        )
-    if count := sum(any(not s.lasting for s in e.shifts) or _newest_jump(e) is not None for e in series):
-        sentences.append(phrase("Cases that moved too recently to tell if it lasts: {count}.", count=count))
     if count := sum(len(each.lines) > 1 for each in series):
         sentences.append(phrase("Cases with a break that nothing is compared across: {count}.", count=count))
     if new := [each.name for each in series if _is_new_work(each, series)]:
         lacked = phrase("Kinds of step that the oldest revisions lack: {names}.", names=listing(new))
-        sentences.insert(len(sentences) if lasting or by_step else 0, lacked)
+        sentences.insert(len(sentences) if moves else 0, lacked)
     if count := sum(not (_is_tested(each) and _is_current(each, axis)) for each in series):
         sentences.append(
             phrase("Cases that have too few revisions, or lack the newest: {count}.", count=count)

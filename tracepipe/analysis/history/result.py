@@ -98,6 +98,19 @@ class Shift(Struct, frozen=True):
     step_cause: str | None = None
 
 
+def gravity(change: float) -> tuple[bool, float]:
+    """Any slowdown is graver than any gain. After that, the size decides."""
+    return change > 0, abs(change)
+
+
+class Recent(Struct, frozen=True):
+    """A move that began at `position`, too late to tell if it lasts."""
+
+    position: int
+    change: float
+    is_of_step: bool = False
+
+
 class Series(Struct, frozen=True):
     """One kind of step of a case under one backend. `name` tells it from the others. `shifts` are oldest first.
 
@@ -127,6 +140,23 @@ class Series(Struct, frozen=True):
             for shift in (self.step.shifts if self.step else ())
             if own.get(shift.position, 0) / (shift.after_us - shift.before_us) < 0.5
         ]
+
+    @property
+    def newest_jump(self) -> float | None:
+        """How far the newest point lies from its level, if it is an outlier so far."""
+        if not self.lines or not self.lines[-1].points[-1].outlier:
+            return None
+        line = self.lines[-1]
+        return line.points[-1].time_us / line.levels[-1].time_us - 1
+
+    @property
+    def recent(self) -> Recent | None:
+        """The gravest of the shifts that do not last yet, and of a newest point that stands out in either line."""
+        moves = [Recent(shift.position, shift.change) for shift in self.shifts if not shift.lasting]
+        for each in filter(None, (self, self.step)):
+            if (jump := each.newest_jump) is not None:
+                moves.append(Recent(each.lines[-1].points[-1].position, jump, each is not self))
+        return max(moves, key=lambda move: gravity(move.change), default=None)
 
 
 class History(Struct, frozen=True):
