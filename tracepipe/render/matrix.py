@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from tracepipe.analysis.matrix.result import Cell, Lead, Matrix, MatrixRow, Standing, Summary
 from tracepipe.phrases import listing
+from tracepipe.problems import Ranking
 from tracepipe.render import common, sentences
 from tracepipe.render.document import (
     Block,
@@ -204,7 +205,9 @@ def _grid(result: Matrix, measure: str, summary: Summary | None, _: Translator) 
 
 def _speedup(cell: Cell, measure: str, result: Matrix, _: Translator) -> cells.Cell:
     """The baseline's cell has no speedup, and sorts by its time."""
-    marks = [cells.Cell(f"[{number}]", link=f"note-{number}") for number in cell.notes]
+    # That note speaks of the clock, and says nothing against a speedup in the profile.
+    aside = [n.number for n in result.notes if n.code == Ranking.WITHIN_NOISE and measure == "device"]
+    marks = [cells.Cell(f"[{number}]", link=f"note-{number}") for number in cell.notes if number not in aside]
     if cell.status != "ok":
         return cells.join(_status(cell.status, _), *marks).but(is_figure=False)
     standing: Standing | None = getattr(cell, measure)
@@ -288,7 +291,9 @@ def _benched(result: Matrix, _: Translator) -> Table:
             row.case,
             cell.backend,
             cells.time(bench.steady_us),
-            cells.ratio(bench.speedup),
+            cells.figure(bench.speedup, "~" + ratio(bench.speedup))
+            if bench.within_noise
+            else cells.ratio(bench.speedup),
             cells.time(bench.first_call_us),
             cells.count(bench.recompiles),
             outcomes[bench.correct] if bench.status == "ok" else _status(bench.status, _),

@@ -7,7 +7,7 @@ import pytest
 from tests import digests
 from tests.digests import repeated
 from tests.support import codes, kernel, profile, repeats, steps, write
-from tracepipe.records import RUN_FILE
+from tracepipe.records import RUN_FILE, Measurement
 
 
 def cell_of(backend, case, *rows, **options):
@@ -85,6 +85,32 @@ def test_a_backend_with_faster_kernels_and_a_slower_step_is_marked():
     )
     assert notes(result, cell) == {"slower_step", "host_bound"}
     assert "But a step takes longer under" in result["headline"]
+
+
+def test_the_profiler_pass_of_a_bench_is_not_its_clock():
+    def cell(backend, us, pause_us, steady_us):
+        timed = Measurement("ok", None, 100, 9000, steady_us)
+        return repeated(
+            [kernel("MatMul", us)], pause_us=pause_us, backend=backend, case="a", measurement=timed
+        )
+
+    result, cells, _ = parts(digests.matrix(cell("eager", 60, 40, 100) + cell("aot", 30, 260, 140)))
+    aot = cells["a", "aot"]
+    assert (aot["clock"]["speedup"], aot["step_us"], aot["step"]) == (pytest.approx(1 / 1.4), None, None)
+    assert "times as long" not in json.dumps(result)
+
+
+def test_a_speedup_within_its_own_spread_is_not_firm(cli):
+    benched("eager", "a", (100,))
+    benched("aot", "a", (80,), details={"eager_quartiles_us": [85, 115], "steady_quartiles_us": [70, 95]})
+    cli("ingest", "runs", "--pattern", "{backend}_{case}/*")
+    result, cells, _ = matrix(cli)
+    assert "within_noise" in notes(result, cells["a", "aot"])
+    assert (cells["a", "aot"]["clock"]["verdict"], result["clock"]["lead"]["winner"]) == (
+        "inconclusive",
+        None,
+    )
+    assert cli("report", "--matrix", "--format", "text").stdout.count("~1.25x") == 2
 
 
 def test_no_winner_within_the_noise(cli):

@@ -77,11 +77,16 @@ def profilers_differ(case: CaseComparison) -> bool:
     )
 
 
+def is_benched(case: CaseComparison) -> bool:
+    """Its steps are those of `bench`'s profiler pass. The clock is the latency, taken with the profiler off."""
+    return any(run.measurement for run in (*case.base_runs, *case.head_runs))
+
+
 def _doubt(case: CaseComparison, sample: Sample) -> str | None:
     """Why no idle time at all can be judged."""
     if profilers_differ(case):
         return phrase("the sides were profiled with different settings, and profiling slows the host")
-    if any(run.measurement for run in (*case.base_runs, *case.head_runs)):
+    if is_benched(case):
         return phrase(
             "a benchmark pauses between its calls, and its latency is measured with the profiler off"
         )
@@ -132,7 +137,7 @@ def _judged(
 
 def _idles_more(case: CaseComparison, step: StepTime) -> Iterator[Problem]:
     """Less kernel time is no gain if the device now waits longer. A slower step is in the headline already."""
-    if case.verdict == "slower":
+    if case.verdict == "slower" or is_benched(case):
         return
     more_idle_us = sum(part.delta_us for part in step.parts if part.part == "idle")
     if min(step.change, more_idle_us / step.base_us) > _MUCH_MORE_IDLE:

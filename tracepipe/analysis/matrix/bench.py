@@ -82,6 +82,10 @@ class BenchRow(Struct, frozen=True):
     environment: Mapping[str, str] = {}
     run_ids: tuple[str, ...] = ()
 
+    @property
+    def within_noise(self) -> Problem | None:
+        return next((problem for problem in self.problems if problem.code == Ranking.WITHIN_NOISE), None)
+
 
 class BenchResult(Struct, frozen=True):
     """`environment` is what all results that ran have in common."""

@@ -139,7 +139,8 @@ def _with_figures(cell: Cell, side: Side, basis: Basis) -> Cell:
         time_us=median(side.values),
         kernel_time_us=median(run.kernel_time_us for run in figures),
         busy_time_us=median(busy) if busy else None,
-        step_us=median(steps) if steps else None,
+        # The steps of `bench` are slowed by the profiler, and hold its pauses.
+        step_us=median(steps) if steps and not cell.bench else None,
         kernel_count=median(run.kernel_count for run in figures),
         cores=tuple(sorted(cores, key=lambda core: (-core.time_us, core.core))),
         fused_time_share=sum(each.us for each in work if each.kernel.is_fused) / time_us if time_us else None,

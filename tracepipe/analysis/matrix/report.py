@@ -120,12 +120,16 @@ def _problems(
             problems[(place[0], baseline) if side == "base" else place].append(_for_every_cell(caveat, grid))
             if caveat.code in _OF_BOTH_SIDES:
                 problems[place[0], baseline].append(caveat)
-        if found.step_time and found.step_time.verdict == "slower" and found.verdict != "slower":
-            steps = [kind.step_time for kind in found.deciding_kinds.values() if kind.step_time]
+        if (whole := by_step(found)) and whole.verdict == "slower" and found.verdict != "slower":
+            changes = [
+                kind.step_time.change
+                for kind in found.deciding_kinds.values()
+                if kind.step_time and kind.step_time.verdict == "slower"
+            ]
             message = phrase(
                 "Its kernels are not slower, but its step takes {times:.2f} times as long as the baseline's. "
                 "--metric step ranks by that.",
-                times=1 + max(step.change for step in steps or [found.step_time] if step.verdict == "slower"),
+                times=1 + max(changes, default=whole.change or 0),
             )
             problems[place].append(Ranking.SLOWER_STEP.problem(message))
     for place, listed in problems.items():

@@ -10,8 +10,9 @@ from msgspec.structs import replace
 from tracepipe.analysis.compare.comparison import CaseComparison, CountCaveat
 from tracepipe.analysis.compare.judging import Earlier, judge_pairs
 from tracepipe.analysis.compare.pairing import Pair
+from tracepipe.analysis.compare.step_time import is_benched
 from tracepipe.analysis.figures.settings import Settings
-from tracepipe.analysis.matrix.cells import Grid, Place
+from tracepipe.analysis.matrix.cells import DEFAULT_BASELINE, Grid, Place
 from tracepipe.analysis.matrix.leads import Duel, Ranking, rank
 from tracepipe.analysis.matrix.result import Cell, Readings, Standing
 from tracepipe.analysis.stats.drift import Drift
@@ -76,7 +77,9 @@ def by_device(
 
 def by_step(found: CaseComparison) -> Standing | None:
     kinds = {name: kind.step_time for name, kind in found.deciding_kinds.items() if kind.step_time}
-    return _standing(found.step_time, kinds) if found.step_time and not found.is_blocked else None
+    if not found.step_time or found.is_blocked or is_benched(found):
+        return None
+    return _standing(found.step_time, kinds)
 
 
 def _standing(found: Judged[float | None], kinds: Mapping[str, Judged[Any]]) -> Standing:
@@ -142,4 +145,10 @@ def _controlled(standing: Standing, base: Cell, head: Cell, settings: Settings) 
     is_called = standing.verdict in ("slower", "faster")
     if is_called and drift.accounts_for(1 / standing.speedup - 1, settings.thresholds.threshold):
         return standing.withheld(reason)
+    doubts = [base.bench.within_noise, head.bench.within_noise]
+    are_like_eager = all(
+        d or c.backend == DEFAULT_BASELINE for d, c in zip(doubts, (base, head), strict=True)
+    )
+    if is_called and are_like_eager and (doubt := doubts[1] or doubts[0]):
+        return standing.withheld(doubt.message)
     return standing

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from tracepipe.analysis.compare.comparison import CaseComparison, StepDetail, StepPart, StepTime
+from tracepipe.analysis.compare.step_time import is_benched
 from tracepipe.analysis.compare.step_words import PART_NAMES, detail_name, main_cause
 from tracepipe.render import common, sentences
 from tracepipe.render.common import PART_TONES
@@ -145,12 +146,16 @@ def _parts(view: CaseView, _: Translator) -> Iterator[Block]:
     table = Table(
         [_("Part"), _("Change"), _("Base"), _("Head")], [*rows, Row([_("Step time"), *total], look="total")]
     )
-    verdict = _(
-        "By the clock: {verdict}, {base} → {head} ({change}).",
-        verdict=sentences.verdict_word(step.verdict, _),
-        base=duration(step.base_us),
-        head=duration(step.head_us),
-        change=change(step.change),
+    facts = {
+        "verdict": sentences.verdict_word(step.verdict, _),
+        "base": duration(step.base_us),
+        "head": duration(step.head_us),
+        "change": change(step.change),
+    }
+    verdict = (
+        _("Under the profiler: {verdict}, {base} → {head} ({change}).", **facts)
+        if is_benched(case)
+        else _("By the clock: {verdict}, {base} → {head} ({change}).", **facts)
     )
     blocks: list[Block] = [f"{verdict} {_(step.reason)}", chart, table]
     if step.rank is not None:
