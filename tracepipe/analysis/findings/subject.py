@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -17,6 +18,9 @@ from tracepipe.records import Run
 
 # A finding that could save less of a step than this is folded away.
 LEAST_SHARE = 0.01
+_CUBE_NAME = re.compile(
+    r"(?i)matmul|gem[mv]|nvjet|xmma|cijk_|conv(?!ert)|attention|attn|fmha|flash_?(fwd|bwd)|sdpa"
+)
 
 
 class Subject:
@@ -44,13 +48,33 @@ class Subject:
     def operations(self) -> list[Operation]:
         return operations_of(self.clues.operations)
 
+    @property
+    def knows_cube_work(self) -> bool:
+        """Whether `operations` holds nearly all of the step's matmuls, convolutions and attention."""
+        modelled = {each.timed.operator for each in self.operations if each.work.family != "vector"}
+        kernels = {kernel.signature: kernel for kernel in self.digest.signatures}
+        known_us = unknown_us = 0.0
+        for spent in self.kind.cost.kernels:
+            if not (kernel := kernels.get(spent.signature)):
+                continue
+            if (
+                kernel.input_shapes
+                and (kernel.launch_op if kernel.core == "GPU" else kernel.op_type) in modelled
+            ):
+                known_us += spent.us
+            elif kernel.core != "AI_VECTOR_CORE" and _CUBE_NAME.search(kernel.op_type):
+                unknown_us += spent.us
+        return not self.clues.shapeless and unknown_us <= 0.02 * known_us
+
     @functools.cached_property
     def searches(self) -> list[Search]:
         return search(self.digest, self.kind, load_patterns(self._fusion_patterns))
 
     @property
     def unit(self) -> str:
-        return self.budgets[0].unit_kind if self.budgets else "run"
+        if self.budgets:
+            return self.budgets[0].unit_kind
+        return self.digest.units.unit_kind if self.digest.units else "run"
 
     @property
     def per(self) -> str:

@@ -32,6 +32,9 @@ from tracepipe.records import Run
 from tracepipe.store.catalog import Catalog
 from tracepipe.store.selectors import Selection
 
+# The other checks look at a whole step, which a part of the model does not have.
+_CHECKS_OF_KERNELS = ("all", "ai_cpu", "below_roofline", "fusible_chain")
+
 
 def describe(
     store: Catalog,
@@ -100,8 +103,9 @@ def describe_run(
             )
     if scope.module:
         said = (only_a_part(scope.module), *described.problems)
+        unchecked = tuple(item for item in described.not_checked if item.code in _CHECKS_OF_KERNELS)
         return replace(
-            described, problems=said, not_checked=(), peak_memory_bytes=None, host=None, memory=None
+            described, problems=said, not_checked=unchecked, peak_memory_bytes=None, host=None, memory=None
         )
     return described
 
@@ -174,7 +178,7 @@ def _with_step(run: d.RunDescription, subject: Subject) -> d.RunDescription:
         findings=diagnosis.findings,
         minor_findings=diagnosis.minor,
         not_checked=diagnosis.unchecked,
-        roofline=roofline(subject.operations, subject.chip, step_us),
+        roofline=roofline(subject.operations, subject.chip, step_us if subject.knows_cube_work else None),
         uncaptured_ranks=uncaptured,
         problems=(*run.problems, *problems.uncaptured([r for r in uncaptured if r not in run.missing_ranks])),
     )

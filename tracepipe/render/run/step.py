@@ -95,8 +95,15 @@ def what_to_fix(run: RunDescription, _: Translator) -> Iterator[Block]:
     reasons: dict[str, list[str]] = {}
     for unchecked in run.not_checked:
         reasons.setdefault(_(unchecked.reason), []).append(_(findings.SUBJECTS[unchecked.code]))
+    nothing = (
+        _(
+            "Not every check could run, so there may be something to fix. Those that ran found no saving of 1% or more."
+        )
+        if reasons
+        else _("Nothing was found that could take 1% or more off a step.")
+    )
     blocks: list[Block] = [
-        listed if run.findings else _("Nothing was found that could take 1% or more off a step."),
+        listed if run.findings else nothing,
         Section(_("Smaller findings"), [Notes(minor)], weight="detail"),
         Notes(
             [

@@ -88,7 +88,12 @@ def _finding(subject: Subject, like: list[_Slow]) -> Finding:
     )
     if like[1:]:
         title = phrase(
-            "{title} It is also slow on other shapes, {count} in all.", title=title, count=len(like)
+            "{operator} takes {time} {per} on {count} slow shapes. {title}",
+            operator=timed.operator,
+            time=duration(sum(each.worst.us for each in like)),
+            per=subject.per,
+            count=len(like),
+            title=title,
         )
     evidence = [
         phrase(
