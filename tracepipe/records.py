@@ -23,7 +23,7 @@ STORE_FILE = "tracepipe-store.json"
 # Names a file of further collectives.
 COLLECTIVES_VARIABLE = "TRACEPIPE_COLLECTIVES"
 # Raise it when the readers come to store more, or better: ingesting a profile again then reads it again.
-READER_REVISION = 2
+READER_REVISION = 3
 
 Int64 = Annotated[int, Meta(gt=-(2**63), le=2**63 - 1)]
 if TYPE_CHECKING:

@@ -38,7 +38,12 @@ FROM (
   UNION ALL
   SELECT capture, 'op_statistic', 'kernel time', total_ns, vendor_ns, calls FROM statistic JOIN ours USING (capture)
   UNION ALL
-  SELECT capture, 'step_trace_time', 'busy time', busy_ns, computing_ns, row_count FROM timeline
+  SELECT capture, 'step_trace_time', 'busy time', busy_ns, computing_ns, row_count + coalesce(uncounted_ns, 0)
+  FROM timeline LEFT JOIN (
+    -- The vendor's `Computing` leaves out every kernel of such a name, whether or not it drives a collective.
+    SELECT capture, sum(total_ns) AS uncounted_ns FROM signatures
+    WHERE kind = 'kernel' AND ends_with(name, 'AicpuKernel') GROUP BY capture
+  ) USING (capture)
   UNION ALL
   SELECT capture, 'step_trace_time', 'communication', communicating_ns, vendor_communication_ns, row_count FROM timeline
 )

@@ -66,7 +66,8 @@ SELECT
   * EXCLUDE (is_cpp_function, own_name, runtime_core),
   CASE
     WHEN starts_with(own_name, 'hcom_') THEN 'communication'
-    WHEN ends_with(name, 'AicpuKernel') OR regexp_matches(name, '(?i:all_?(gather|reduce|to_?all)|reduce_?scatter).*Aicpu$')
+    WHEN regexp_matches(name, '(?i:gather|reduce|all_?to_?all|scatter|broadcast|send|recv|receive|barrier|hccl).*AicpuKernel$')
+      OR regexp_matches(name, '(?i:all_?(gather|reduce|to_?all)|reduce_?scatter).*Aicpu$')
       THEN 'twin'
     WHEN core = 'COMMUNICATION' OR ends_with(name, 'AivKernel')
       OR is_collective_name(regexp_replace(name, '^void |\(anonymous namespace\)::', '', 'g'))

@@ -26,7 +26,7 @@ _LISTS = (
     "inner_calls",
     "stalls",
 )
-_SINGLES = ("units", "host_work", "dominant_call", "fused_collectives", "largest_group", "memory")
+_SINGLES = ("units", "host_work", "dominant_call", "overlong", "fused_collectives", "largest_group", "memory")
 _OF_STEPS = (
     "sequences",
     "kinds",

@@ -267,6 +267,7 @@ class Digest(Struct, frozen=True):
     places: tuple[ModelPlace, ...] = ()
     inner_calls: tuple[InnerCall, ...] = ()
     host_work: o.RunHostWork = o.RunHostWork()
+    overlong: o.Overlong | None = None
     dominant_call: o.DominantCall | None = None
     fused_collectives: o.FusedCollectives | None = None
     # The rest describes the whole run, with nothing excluded. The first of `totals` sums the others.

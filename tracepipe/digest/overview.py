@@ -145,6 +145,14 @@ class DominantCall(Struct, frozen=True):
     share: float
 
 
+class Overlong(Struct, frozen=True):
+    """`run/overlong`."""
+
+    count: int
+    op_type: str
+    max_us: float
+
+
 class FusedCollectives(Struct, frozen=True):
     """`run/fused_collectives`."""
 

@@ -49,6 +49,7 @@ SUMMARIES = {
             "durations",
             "operator_totals",
             "host_work",
+            "overlong",
             "signatures",
             "units",
             "steps",

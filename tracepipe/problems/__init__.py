@@ -11,6 +11,7 @@ class Input(Code):
 
     DROPPED_ROWS = "dropped_rows", Effect.DATA_LOST
     TIMELINE_CUT_SHORT = "timeline_cut_short", Effect.DATA_LOST
+    LOST_LAUNCHES = "lost_launches", Effect.DATA_LOST
     UNTIMED_KERNELS = "untimed_kernels", Effect.DATA_LOST
     TOTALS_ONLY = "totals_only", Effect.INFORMS
     ENV_NOT_RECOGNISED = "env_not_recognised", Effect.WARNS
@@ -106,6 +107,7 @@ class Comparing(Code):
     ONE_SIDED_EXCLUSION = "one_sided_exclusion", Effect.WITHHOLDS
     ONE_SIDED_SKIP = "one_sided_skip", Effect.WITHHOLDS
     OUTSIDE_UNITS = "outside_units", Effect.WITHHOLDS
+    OVERLONG_KERNELS = "overlong_kernels", Effect.WITHHOLDS
     PARTIAL_STEP = "partial_step", Effect.WITHHOLDS
     SHIFTED_ITERATIONS = "shifted_iterations", Effect.WITHHOLDS
     UNKNOWN_SIZES = "unknown_sizes", Effect.WITHHOLDS

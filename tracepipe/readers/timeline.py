@@ -79,6 +79,20 @@ def read_timeline(
                 raise _nothing(f"{paths[0].name} has no kernels", unknown)
             facts.peak_memory_bytes = peak or None
             _describe(db, facts, is_cpu_only, unknown)
+            if headers and not is_cpu_only:
+                _note_lost_kernels(db, facts, paths[0])
+
+
+def _note_lost_kernels(db: Database, facts: Facts, path: Path) -> None:
+    (counts,) = db.query("ingest/lost_launches")
+    if counts["lost"]:
+        message = phrase(
+            "{file} has no kernel for {lost:,} of its {launches:,} launches: the profiler lost them, "
+            "so kernel time is too low. Profile again, with a warm-up step or fewer steps.",
+            file=path.name,
+            **counts,
+        )
+        facts.problems.append(Input.LOST_LAUNCHES.problem(message))
 
 
 def _load(file: TraceFile, facts: Facts, damage: Damage, as_source: bool) -> None:

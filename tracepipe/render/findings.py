@@ -14,6 +14,7 @@ from tracepipe.render.language import Translator
 
 # What each rule that may lack its evidence looks for.
 SUBJECTS = {
+    "all": phrase("anything that could be faster"),
     "ai_cpu": phrase("AI_CPU fallbacks"),
     "allocation": phrase("allocating memory"),
     "below_roofline": phrase("slow kernels"),

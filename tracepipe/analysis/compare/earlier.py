@@ -83,6 +83,7 @@ def _values(sample: Sample, repeats: Sequence[Measured]) -> list[float]:
         if not (
             value
             and not run.digest.host_work.lost_kernels
+            and not run.digest.overlong
             and (run.is_host_time, run.shape.devices) == (base.is_host_time, base.shape.devices)
             and 1 / _SAME_KERNEL_COUNT < figures.kernel_count / count < _SAME_KERNEL_COUNT
         ):

@@ -14,8 +14,20 @@ _OVERLAPPING = 1.1
 CANNOT_TELL = phrase("cannot tell: capture at Level1")
 
 
+def overlong_kernels(digest: Digest) -> Iterator[Problem]:
+    if wrong := digest.overlong:
+        message = phrase(
+            "The record of {op_type} is wrong: it takes {time}, and outlasts later kernels on its own stream. "
+            "Such records: {count:,}. Times that include them are too high. Profile again.",
+            op_type=wrong.op_type,
+            time=duration(wrong.max_us),
+            count=wrong.count,
+        )
+        yield Comparing.OVERLONG_KERNELS.problem(message)
+
+
 def dominant_call(digest: Digest) -> Iterator[Problem]:
-    if call := digest.dominant_call:
+    if (call := digest.dominant_call) and not digest.overlong:
         message = phrase(
             "One call of {op_type} takes {longest}, {share:.0%} of the time of its kind; "
             "its median is {median}. "

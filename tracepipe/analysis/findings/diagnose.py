@@ -29,6 +29,8 @@ class Diagnosis(Struct, frozen=True):
 
 
 def diagnose(subject: Subject) -> Diagnosis:
+    if subject.digest.overlong:
+        return Diagnosis(unchecked=(Unchecked("all", phrase("Some kernels' durations are wrong.")),))
     said = [item for rule in _rules() for item in rule(subject)]
     if any(problem.effect is Effect.DATA_LOST for problem in subject.run.all_problems):
         said = [item for item in said if item.code != "host_bound"]

@@ -9,13 +9,17 @@ from tracepipe.analysis.figures.problems import (
     dominant_call,
     fused_collectives,
     overlapping_kernels,
+    overlong_kernels,
     slow_first_unit,
 )
 from tracepipe.digest.model import Digest
 from tracepipe.phrases import listing, phrase
 from tracepipe.problems import Comparing, Problem, Timing
-from tracepipe.records import READER_REVISION, Run
+from tracepipe.records import Run
 from tracepipe.store.catalog import Catalog, default_location
+
+# A revision of the readers.
+_FIRST_WITH_HOST_EVENTS = 2
 
 
 def figure_problems(digest: Digest) -> Iterator[Problem]:
@@ -29,6 +33,7 @@ def figure_problems(digest: Digest) -> Iterator[Problem]:
                 ours=check.ours,
             )
             yield Comparing.VENDOR_DISAGREES.problem(message)
+    yield from overlong_kernels(digest)
     yield from dominant_call(digest)
     yield from slow_first_unit(digest)
     yield from overlapping_kernels(digest.totals[0].kernel_time_us, digest.totals[0].busy_time_us)
@@ -61,7 +66,7 @@ def uncaptured(ranks: Sequence[int]) -> Iterator[Problem]:
 
 
 def read_by_an_older_release(run: Run, store: Catalog) -> Iterator[Problem]:
-    old = [capture.path for capture in run.captures if capture.revision < READER_REVISION]
+    old = [capture.path for capture in run.captures if capture.revision < _FIRST_WITH_HOST_EVENTS]
     if not old:
         return
     elsewhere = None if store.location == default_location() else store.location

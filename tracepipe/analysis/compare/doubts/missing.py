@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from tracepipe.analysis.compare.operator_rows import OperatorRow
 from tracepipe.analysis.compare.sample import Side, Sides, attributed
+from tracepipe.analysis.figures.problems import overlong_kernels
 from tracepipe.analysis.figures.units import Basis, Measured
 from tracepipe.analysis.stats.verdict import Judgement
 from tracepipe.phrases import listing, phrase
@@ -21,7 +22,7 @@ def missing_time(
 ) -> Iterator[Problem]:
     base, head = (list({p.code: p for run in s.runs[::-1] for p in lost_rows(run)}.values()) for s in sides)
     # A base that lost rows is no yardstick, even for a gain.
-    stands = judgement.verdict == "slower"
+    stands = judgement.verdict == "slower" and not any(run.digest.overlong for run in sides[1].runs)
     yield from attributed(sides, (base, [p.harmless() if stands and p not in base else p for p in head]))
     for side, if_slower in zip(sides, ("faster", "slower"), strict=True):
         for problem in _untimed(side, operators, judgement):
@@ -32,6 +33,7 @@ def missing_time(
 
 def lost_rows(run: Measured) -> Iterator[Problem]:
     yield from (problem for problem in run.run.all_problems if problem.withholds)
+    yield from overlong_kernels(run.digest)
     if lost := run.digest.host_work.lost_kernels:
         message = phrase(
             "The kernel table lacks {count:,} of the kernels that the vendor's op_statistic counts.",

@@ -35,6 +35,9 @@ def find(subject: Subject) -> Iterator[Finding | Unchecked]:
         if row.op_type.startswith("PYPTO_"):
             # PyPTO schedules its AI Core kernels from the AI CPU, which runs beside them.
             continue
+        if row.op_type.endswith("AicpuKernel"):
+            # It drives a transfer between devices, which no other core can do.
+            continue
         title = phrase(
             "{op_type} runs on the AI CPU for {time} {per}.",
             per=subject.per,
