@@ -18,6 +18,8 @@ DEFAULT_CASE = "default"
 REPEAT_FOLDER = re.compile(r"(run|repeat|rep|round|trial)[-_ ]?\d+", re.I)
 # Written beside a profiler's output by `capture` and `bench`; read by `ingest`.
 RUN_FILE = "tracepipe-run.json"
+# In an environment: a fingerprint of the code that ran, with its uncommitted edits.
+CODE_KEY = "code"
 # At the root of a store.
 STORE_FILE = "tracepipe-store.json"
 # Names a file of further collectives.

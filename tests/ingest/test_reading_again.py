@@ -52,6 +52,14 @@ def test_a_corrected_side_file_of_equal_size(cli):
     assert "1 already there" in cli("ingest", "p").stderr
 
 
+def test_a_corrected_kernel_table(cli):
+    cli("ingest", profile("p", THREE), "--commit", "abc123")
+    before = only_run()
+    assert "1 read again" in cli("ingest", profile("p", THREE[:2]), "--commit", "abc123").stderr
+    assert (only_run().run_id, totals(cli.show("p"))) == (before.run_id, (2, 30))
+    assert_no_orphans(cli)
+
+
 @pytest.mark.parametrize("moved", [False, True])
 def test_a_better_reader(cli, monkeypatch, moved):
     """This one finds another start, a further rank and another version."""

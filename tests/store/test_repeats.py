@@ -1,4 +1,4 @@
-"""Repeats in numbered folders, which are filed as cases, and the command that files them again."""
+"""Repeats in numbered folders, and the command that files them again where they are stored as cases."""
 
 import shlex
 from pathlib import Path
@@ -12,13 +12,32 @@ from tracepipe.store.repeats import repeats_filed_as_cases
 pytestmark = pytest.mark.usefixtures("reading_only")
 
 
+@pytest.mark.parametrize(
+    ("folder", "case"), [("run{}", "default"), ("mlp/rep_{}", "mlp"), ("mlp_run{}", "mlp"), ("Run-{}/a", "a")]
+)
+def test_numbered_folders_are_repeats(cli, folder, case):
+    for n in (1, 2, 3):
+        profile(f"base/{folder.format(n)}/w_ascend_pt", [kernel("Add", 10 + n)], at_s=60 * n)
+    assert [run["case"] for run in cli.json("ingest", "base")["runs"]] == [case] * 3
+
+
+@pytest.mark.parametrize("own", ["PROF_000001_20250101_ABC", "host_12_20250101120000123_ascend_pt"])
+def test_a_pattern_takes_no_name_from_the_profilers_own_folder(cli, own):
+    for folder in ("torch_b1", "plain"):
+        profile(f"{folder}/{own}", [kernel("Add", 10)])
+    (run,) = cli.json("ingest", "torch_b1", "--pattern", "{backend}_{case}")["runs"]
+    assert (run["backend"], run["case"]) == ("torch", "b1")
+    assert "does not match" in cli("ingest", "plain", "--pattern", "{backend}_{case}", status=2).stderr
+
+
 def test_the_suggested_command_makes_repeats_and_removes_the_cases(cli):
     store = ("--store", "other store")
     for label in ("base", "pr's"):
         for number in (1, 2, 3):
             profile(f"{label}/run{number}/w_ascend_pt", [kernel("Add", 10 + number)], at_s=60 * number)
     cli("ingest", "base/run1", "--label", "kept", *store)
-    said = cli("ingest", "base", "pr's", "--commit", "abc123", "--tag", "a=b c", *store).stderr
+    as_cases = ("--pattern", "{case}")
+    said = cli("ingest", "base", "pr's", *as_cases, "--commit", "abc123", "--tag", "a=b c", *store).stderr
     assert "run1, run2, run3 are filed as separate cases" in said
     (command,) = [line.partition(": tracepipe ")[2] for line in said.splitlines() if "--pattern" in line]
 

@@ -5,6 +5,9 @@ import pytest
 
 from tests.readers.synthetic import THREE, snapshot, totals
 from tests.support import kernel, kernel_csv, profile, write
+from tracepipe.capture.provenance import code_environment
+from tracepipe.capture.runfile import write_run_file
+from tracepipe.records import Filing
 
 pytestmark = pytest.mark.usefixtures("reading_only")
 
@@ -92,6 +95,43 @@ def test_a_path_that_was_shown_and_then_ingested_with_more_repeats(cli):
     cli.show(profile("base/a_ascend_pt", THREE).parent)
     cli("ingest", profile("base/b_ascend_pt", THREE, at_s=9).parent)
     assert len(cli.json("runs", "base")["runs"]) == 2
+
+
+def profile_again(us, at_s):
+    shutil.rmtree("pr", ignore_errors=True)
+    profile(f"pr/w{at_s}_ascend_pt", [kernel("Add", us)], at_s=at_s)
+
+
+@pytest.mark.parametrize("is_ingested_again", [False, True])
+def test_a_folder_that_was_profiled_again_means_its_new_runs_and_the_old_are_kept(cli, is_ingested_again):
+    for us, at_s in ((10, 0), (20, 60), (10, 0)):
+        profile_again(us, at_s)
+        if is_ingested_again or not Path(".tracepipe").exists():
+            cli("ingest", "pr")
+        assert totals(cli.show("pr")) == totals(cli.show("label=pr")) == (1, us)
+    assert [totals(cli.show(label)) for label in ("pr~1", "pr~2")] == [(1, 10), (1, 20)]
+
+
+def test_new_profiles_get_no_commit_that_was_given_for_the_old(cli):
+    profile_again(10, 0)
+    cli("ingest", "pr", "--commit", "abc123")
+    write("pr/notes.txt", "no profile")
+    assert cli.json("runs", "pr")["runs"][0]["commit"] == "abc123"
+    profile_again(20, 60)
+    assert "holds profiles that the stored runs of that name lack" in cli("show", "pr", status=2).stderr
+    cli("ingest", "pr", "--commit", "abc123")
+    assert len(cli.json("runs", "pr")["runs"]) == 2, "one commit makes them repeats"
+
+
+def test_runs_of_other_code_are_no_repeats(cli):
+    for number, source in enumerate(["a = 1", "a = 1", "a = 2"]):
+        code = code_environment([], [str(write("train.py", source))])
+        folder = profile(f"raw{number}/w_ascend_pt", [kernel("Add", 10 + number)], at_s=number).parent
+        write_run_file(folder, Filing("pr", "abc123"), code)
+        cli("ingest", folder)
+    assert cli.sql("SELECT label, count(*) FROM runs WHERE label = 'pr' GROUP BY 1") == [("pr", 1)]
+    assert totals(cli.show("abc123")) == (1, 12)
+    assert len(cli.json("runs", "pr~1")["runs"]) == 2
 
 
 def test_where_the_store_is(cli, monkeypatch):

@@ -11,7 +11,7 @@ from pathlib import Path
 from tracepipe.capture import hooking
 from tracepipe.capture.folders import RawFolder, default_parent
 from tracepipe.capture.options import Options
-from tracepipe.capture.provenance import checked_repos, head_commit, machine_environment
+from tracepipe.capture.provenance import checked_repos, code_environment, head_commit, machine_environment
 from tracepipe.capture.repeat import Repeat
 from tracepipe.errors import InputError, TracepipeError
 from tracepipe.ingest.ingest import ingest
@@ -36,6 +36,7 @@ def capture(store: Catalog, options: Options, filing: Filing, say: Callable[[str
         if options.repeat > 1:
             say(f"Repeat {number} of {options.repeat}.")
         environment = machine_environment(repos) | {"command": public_command(options.command, os.environ)}
+        environment |= code_environment(repos, options.command)
         # Under `auto` a wrapper may turn out to run torch_npu.
         raw = RawFolder.create(parent, label, ascend=options.profiler != "torch")
         outcome = Repeat(options, choice.profiler, filing, environment, raw.work, say).execute()
@@ -61,6 +62,8 @@ def _store(store: Catalog, folder: Path, say: Callable[[str], None]) -> None:
         say(_summary(run))
         for problem in run.all_problems:
             say(f"  {problem.severity}: {problem.message}")
+    for note in result.notes():
+        say(note)
     refusals = "\n".join(refusal.message for refusal in result.refused)
     if not result.runs:
         raise TracepipeError(f"The capture has no kernels that can be stored.\n{refusals or folder}")

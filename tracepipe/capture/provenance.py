@@ -5,12 +5,15 @@ from __future__ import annotations
 import os
 import platform
 import re
+import zlib
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from tracepipe.errors import TracepipeError
 from tracepipe.git import ask_git
 from tracepipe.processes import ask
+from tracepipe.records import CODE_KEY, short_hash
 from tracepipe.secrets import OPEN_PREFIXES, is_secret, public_variable
 
 DRIVER_INFO = Path("/usr/local/Ascend/driver/version.info")
@@ -68,6 +71,23 @@ def variable_environment(variables: Mapping[str, str]) -> dict[str, str]:
         if name in variables:
             found["visible_devices"] = variables[name]
     return found
+
+
+def code_environment(repos: Sequence[Path], command: Sequence[str]) -> dict[str, str]:
+    """Covers each repository with its edits, and the command's scripts with those beside them, tracked or not."""
+    named = [Path(word) for word in command if word.endswith((".py", ".sh")) and os.path.isfile(word)]
+    scripts = sorted({*named, *(file for script in named for file in script.parent.glob("*.py"))})
+    parts: list[object] = [
+        (
+            head_commit(repo),
+            ask_git(repo, "diff", "--no-ext-diff", "--no-textconv", "--submodule=diff", "HEAD"),
+        )
+        for repo in repos
+    ]
+    for script in scripts:
+        with suppress(OSError):
+            parts.append((script.name, zlib.crc32(script.read_bytes())))
+    return {CODE_KEY: short_hash(parts)}
 
 
 def head_commit(repo: Path) -> str | None:

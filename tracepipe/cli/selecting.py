@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
-from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -13,13 +12,15 @@ from tracepipe.errors import TracepipeError
 from tracepipe.phrases import listing, natural
 from tracepipe.records import Run
 from tracepipe.store.catalog import Catalog
-from tracepipe.store.selectors import Selection, select_all
+from tracepipe.store.selectors import Named, Selection, is_untouched, select_all
 
 
 def select(store: Catalog, *selectors: str | None, for_a_page: bool = False) -> list[Selection]:
     """A selection for each selector. None selects every run."""
 
-    def ingest_paths(paths: Sequence[Path]) -> Sequence[Sequence[Run]]:
+    def ingest_paths(paths: Sequence[Named]) -> Sequence[Sequence[Run]]:
+        if all(map(is_untouched, paths)):  # Spares loading the readers.
+            return [named.namesakes for named in paths]
         from tracepipe.cli.progress import showing
         from tracepipe.ingest.ingest import IngestOptions, ingest_named
         from tracepipe.ingest.pool import run_locally

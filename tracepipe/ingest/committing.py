@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from tracepipe.ingest.evidence import commit_evidence, named_by_environment, with_stated
 from tracepipe.ingest.grouping import Draft, group, note_missing_rank
 from tracepipe.ingest.ledger import Change, Ledger
+from tracepipe.ingest.outdating import set_aside_outdated
 from tracepipe.ingest.planning import Plan, unprofiled
 from tracepipe.ingest.timed_ranks import place_timed_ranks
 from tracepipe.ingest.worker import Job, Refusal
@@ -35,6 +36,8 @@ class IngestResult(Struct, frozen=True):
     refused: tuple[Refusal, ...]
     # Runs that were filed otherwise before.
     removed: int = 0
+    # Runs that these are no repeats of, under their new labels.
+    set_aside: tuple[Run, ...] = ()
 
     def notes(self) -> list[str]:
         """What became of runs that were stored before, which results may already have been drawn from."""
@@ -43,7 +46,11 @@ class IngestResult(Struct, frozen=True):
             Change.REPAIRED: "Repaired the damaged manifest of {}.",
         }
         found = {change: [key for key, made in self.changes.items() if made is change] for change in wordings}
-        return [wordings[change].format(listing(ids, 4)) for change, ids in found.items() if ids]
+        notes = [wordings[change].format(listing(ids, 4)) for change, ids in found.items() if ids]
+        return notes + [
+            f"Kept {count} earlier run(s) apart, as {label!r}: the code changed, or new profiles took their place."
+            for label, count in Counter(run.filing.label for run in self.set_aside).items()
+        ]
 
 
 def commit(
@@ -73,8 +80,13 @@ def commit(
     removed = _filed_otherwise(ledger, plan.jobs, outcomes) if refile else set()
     if removed:
         remove_runs(store, [manifest for manifest in store.manifests() if manifest.run_id in removed])
+    read = {
+        job.path for job, outcome in zip(plan.jobs, outcomes, strict=True) if isinstance(outcome, Capture)
+    }
+    aside = {run.run_id: run for run in set_aside_outdated(store, runs, plan.roots, read)}
+    runs = [run for run in runs if run.run_id not in aside]
     changes = {run.run_id: ledger.changes[run.run_id] for run in runs}
-    return IngestResult(tuple(runs), changes, tuple(refused), len(removed))
+    return IngestResult(tuple(runs), changes, tuple(refused), len(removed), tuple(aside.values()))
 
 
 def _sorted_out(
@@ -143,9 +155,9 @@ def _put(ledger: Ledger, filings: Mapping[_Key, Filing], groups: _Drafts) -> lis
 def _run_of(draft: Draft, filing: Filing, ledger: Ledger) -> Run:
     """A run keeps its id however its captures are read. It gets another when it gains a rank with kernels."""
     run = named_by_environment(draft.run(filing))
-    if not draft.stored and ledger.has(run.run_id):
-        # A namesake with the same kernels and other side files.
-        return replace(run, run_id=short_hash([run.run_id, [capture.capture_id for capture in run.captures]]))
+    while not draft.stored and ledger.has(run.run_id):
+        # A namesake with the same kernels and other side files, or the same run, set aside.
+        run = replace(run, run_id=short_hash([run.run_id, [capture.capture_id for capture in run.captures]]))
     same = [old.run_id for old in draft.stored if len(old.captures) == len(run.captures)]
     return replace(run, run_id=same[0]) if same else run
 

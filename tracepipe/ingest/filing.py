@@ -18,6 +18,11 @@ from tracepipe.readers.evidence import PROFILES, Archive
 from tracepipe.records import DEFAULT_CASE, REPEAT_FOLDER, Filing
 
 _FIELDS = ("label", "commit", "backend", "case")
+# Names that a profiler makes up, and the words by which a pattern shows that it means one.
+_MADE_UP = re.compile(r"(OP)?PROF_.*|.*_\d{14,}_ascend_(pt|ms)|.*_\d+\.\d+\.pt\.trace\.json(\.gz)?")
+_PROFILERS_WORD = re.compile(r"PROF_|_ascend_|\.pt\.trace")
+# run2 and mlp_run2. A bare number is left alone: it is as often a batch size.
+_REPEAT = re.compile(rf"(^|[-_]){REPEAT_FOLDER.pattern}$", re.I)
 
 
 class Pattern:
@@ -38,8 +43,11 @@ class Pattern:
 
     def filing(self, found: Found, path_name: str) -> Filing:
         between, own = found.folders, found.path.name
-        for folders in (between, (*between, own), (path_name, *between), (path_name, *between, own)):
-            if match := self._regex.fullmatch(readable("/".join(folders))):
+        inner, outer = (*between, own), (path_name, *between)
+        is_meant = not _PROFILERS_WORD.search(own) or _PROFILERS_WORD.search(self.text)
+        for folders in (between, *((inner, outer) if is_meant else (outer, inner)), (*outer, own)):
+            match = self._regex.fullmatch(readable("/".join(folders)))
+            if match and (is_meant or not _reads_made_up_name(match)):
                 values = match.groupdict()
                 fields = {name: values.pop(name, None) for name in _FIELDS}
                 return Filing(tags=values, **fields)
@@ -47,6 +55,16 @@ class Pattern:
             f"{found.path}: --pattern {self.text!r} does not match {'/'.join(between) or own!r}. "
             "Write one part for each folder level, with * for a level to ignore."
         )
+
+
+def _reads_made_up_name(match: re.Match[str]) -> bool:
+    above, _, last = match.string.rpartition("/")
+    return bool(_MADE_UP.fullmatch(last)) and any(match.end(name) > len(above) for name in match.groupdict())
+
+
+def case_of(folders: Sequence[str]) -> str:
+    """Folders that count repeats name no case."""
+    return readable("/".join(filter(None, (_REPEAT.sub("", name) for name in folders)))) or DEFAULT_CASE
 
 
 def _wildcard(piece: str) -> str:
@@ -69,7 +87,7 @@ def filing_of(found: Found, path: Path, flags: Filing, pattern: Pattern | None, 
     matched = pattern.filing(found, own_name(path)) if pattern else Filing()
     # Folders that a pattern has explained, or that `capture` made for its repeats, name no case.
     folders = () if pattern or recorded.label else found.folders
-    by_place = Filing(label=own_name(path), case=readable("/".join(folders)) or DEFAULT_CASE)
+    by_place = Filing(label=own_name(path), case=case_of(folders))
     return flags.over(matched).over(recorded).over(by_place)
 
 
@@ -85,8 +103,6 @@ def filing_in_archive(
     """`place` has the archive's label and commit. Its own folders, profile/ and run1/ name no case."""
     folders = found.folders[len(archive.at.folders) :]
     folders = folders[folders[:1] == (PROFILES,) :]
-    if pattern is None:
-        folders = tuple(name for name in folders if not REPEAT_FOLDER.fullmatch(name))
     # A pattern that names the archive's own levels describes the whole path.
     if not (pattern and re.search(rf"{{label}}|{{commit}}|(^|/){PROFILES}(/|$)", pattern.text)):
         found = replace(found, folders=folders)

@@ -18,6 +18,8 @@ from tracepipe.secrets import public_environment
 
 # Sources round each duration to the nanosecond in their own ways.
 _ROUNDING_NS_A_ROW = 1
+# Earlier times count from the start of their profile, so any two profiles may share them.
+_EARLIEST_CLOCK_NS = 10**14
 
 
 class _Index:
@@ -232,8 +234,12 @@ def note_missing_rank(groups: Sequence[Draft], rank: int, path: str) -> bool:
 
 def _same_work(a: Capture, b: Capture) -> bool:
     """The same kernels, though perhaps from another file: the nested copy, the database, a re-saved table."""
-    if a.lasting_id == b.lasting_id or _read_by_another_reader(a, b):
+    if a.lasting_id == b.lasting_id or _read_by_another_reader(a, b) or _is_correction(a, b):
         return True
+    return has_same_kernels(a, b)
+
+
+def has_same_kernels(a: Capture, b: Capture) -> bool:
     if (a.start_ns, a.rows) != (b.start_ns, b.rows) or (a.rank != b.rank and None not in (a.rank, b.rank)):
         return False
     allowance = 0 if a.source == b.source else a.rows * _ROUNDING_NS_A_ROW
@@ -250,7 +256,20 @@ def _read_by_another_reader(a: Capture, b: Capture) -> bool:
     )
 
 
+def _is_correction(a: Capture, b: Capture) -> bool:
+    """Other kernels in the same place, which begin or end at the very same time."""
+    return (
+        (a.path, a.rank) == (b.path, b.rank)
+        and (a.start_ns, a.rows, a.total_ns) != (b.start_ns, b.rows, b.total_ns)
+        and (a.start_ns == b.start_ns or a.end_ns == b.end_ns)
+        and (a.start_ns or 0) > _EARLIEST_CLOCK_NS
+        and not (a.devices and b.devices and set(a.devices).isdisjoint(b.devices))
+    )
+
+
 def _supersedes(capture: Capture, twin: Capture, is_fresh: bool) -> bool:
+    if _is_correction(capture, twin) and capture.revision == twin.revision:
+        return is_fresh
     if capture.path != twin.path and (
         capture.lasting_id != twin.lasting_id or capture.capture_id == twin.capture_id
     ):

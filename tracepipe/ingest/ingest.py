@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+import shlex
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
@@ -14,17 +15,18 @@ from tracepipe.charsets import readable
 from tracepipe.digest.loading import load_digests
 from tracepipe.errors import InputError
 from tracepipe.ingest.committing import IngestResult, commit
-from tracepipe.ingest.grouping import doubtful_repeats
+from tracepipe.ingest.grouping import doubtful_repeats, has_same_kernels
 from tracepipe.ingest.identity import bytes_to_read
 from tracepipe.ingest.planning import Planner
 from tracepipe.ingest.pool import Outcomes, run_locally
 from tracepipe.ingest.progress import Progress
 from tracepipe.ingest.worker import Job, Refusal
+from tracepipe.problems import Input
 from tracepipe.readers.capture import ReadOptions
 from tracepipe.records import Capture, Filing, Run
 from tracepipe.scratch import scratch_folder
 from tracepipe.store.catalog import Catalog
-from tracepipe.store.selectors import PATH_TAG
+from tracepipe.store.selectors import PATH_TAG, Named, is_untouched, lies_in
 
 Runner = Callable[[Catalog, Sequence[Job]], Outcomes]
 
@@ -49,12 +51,14 @@ def ingest(store: Catalog, paths: Sequence[Path], options: IngestOptions | None 
 
 
 def ingest_named(
-    store: Catalog, paths: Sequence[Path], options: IngestOptions, warn: Callable[[str], None]
+    store: Catalog, paths: Sequence[Named], options: IngestOptions, warn: Callable[[str], None]
 ) -> list[Sequence[Run]]:
     """The runs of each path that a selector named. Going on without a refused capture could hide a slowdown."""
+    filings = [_filing_to_read(named, options) for named in paths]
     tagged = [
-        ([path], replace(options, filing=Filing(tags={PATH_TAG: readable(os.path.abspath(path))})))
-        for path in paths
+        ([named.path], replace(options, filing=filing))
+        for named, filing in zip(paths, filings, strict=True)
+        if filing
     ]
     results = _ingest_each(store, tagged, options)
     for refusal in (refusal for result in results for refusal in result.refused):
@@ -65,7 +69,49 @@ def ingest_named(
         warn(f"Warning: {message}")
     for message in (message for result in results for message in result.notes()):
         warn(message)
-    return [result.runs for result in results]
+    runs = (result.runs for result in results)
+    return [next(runs) if filing else named.namesakes for named, filing in zip(paths, filings, strict=True)]
+
+
+def _filing_to_read(named: Named, options: IngestOptions) -> Filing | None:
+    """None where the stored runs of that name stand for the path: it holds no profile that they lack."""
+    root = readable(os.path.abspath(named.path))
+    if not named.namesakes:
+        return Filing(tags={PATH_TAG: root})
+    if is_untouched(named):
+        return None
+    with scratch_folder() as scratch:
+        trial = Catalog.open(scratch / "store")
+        try:
+            plan = Planner(trial, Filing(), None, ReadOptions(lenient=True, launches=False)).plan(
+                [named.path], scratch
+            )
+        except InputError:
+            return None
+        if _was_ingested_plainly(named.namesakes, root, {job.filing.key for job in plan.jobs}):
+            return Filing(tags=named.namesakes[0].filing.tags)
+        held = [found for found in _read(trial, plan.jobs, options, scratch) if isinstance(found, Capture)]
+    known = [capture for run in named.namesakes for capture in run.all_captures]
+    if all(any(has_same_kernels(capture, other) for other in known) for capture in held if capture.rows):
+        return None
+    word, label = str(named.path), named.namesakes[0].filing.label
+    raise InputError(
+        f"{word!r} is ambiguous: the path {root} holds profiles that the stored runs of that name lack. "
+        f"Ingest it again, or say {shlex.quote(os.path.join('.', word))} for the path "
+        f"or {shlex.quote(f'label={label}')} for what is stored."
+    )
+
+
+def _was_ingested_plainly(runs: Sequence[Run], root: str, keys: Collection[object]) -> bool:
+    """All came from `root`, and are filed as an ingest with no options would file them now."""
+    return all(
+        run.captures
+        and run.filing.key in keys
+        and run.filing.tags == runs[0].filing.tags
+        and all(lies_in(capture.path, root) for capture in run.captures)
+        and all(problem.code != Input.DROPPED_ROWS for problem in run.all_problems)
+        for run in runs
+    )
 
 
 def _ingest_each(

@@ -9,6 +9,7 @@ from pathlib import Path
 from msgspec import Struct
 from msgspec.structs import replace
 
+from tracepipe.charsets import readable
 from tracepipe.errors import InputError
 from tracepipe.ingest.evidence import Evidence, stated_environment, with_stated
 from tracepipe.ingest.filing import (
@@ -29,6 +30,8 @@ from tracepipe.store.catalog import Catalog
 
 
 class Plan(Struct):
+    # The paths that were searched, in full.
+    roots: list[str] = []
     jobs: list[Job] = []
     # For each job: its run file, and what its archive's env.txt says.
     run_files: list[RunFile] = []
@@ -47,6 +50,7 @@ class Planner:
 
     def plan(self, paths: Sequence[Path], scratch: Path) -> Plan:
         for path in paths:
+            self._plan.roots.append(readable(os.path.abspath(path)))
             self._add_path(path, scratch / os.urandom(8).hex())
         return self._plan
 

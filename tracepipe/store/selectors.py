@@ -6,6 +6,7 @@ import os
 import re
 import shlex
 from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime
 from pathlib import Path
 
 from msgspec import Struct
@@ -21,6 +22,8 @@ _FIELDS = ("label", "commit", "backend", "case")
 _SHORTEST_PREFIX = 4
 # Marks runs that were ingested because a selector named their path.
 PATH_TAG = "path"
+# Marks runs that newer ones took the place of, with the label that they had. They count only where no other matches.
+OUTDATED_TAG = "outdated"
 
 
 class Selection(Struct, frozen=True):
@@ -28,10 +31,40 @@ class Selection(Struct, frozen=True):
     runs: tuple[Run, ...]
 
 
+class Named(Struct, frozen=True):
+    """A path that a selector names, and the stored runs that the same word means."""
+
+    path: Path
+    namesakes: tuple[Run, ...] = ()
+
+
+def lies_in(path: str, root: str) -> bool:
+    return (path + os.sep).startswith(root.rstrip(os.sep) + os.sep)
+
+
+def is_untouched(named: Named) -> bool:
+    """Its namesakes were read from it, and nothing there has been written, moved or deleted since."""
+    root = readable(os.path.abspath(named.path))
+    stored = [run.created for run in named.namesakes if any(lies_in(c.path, root) for c in run.captures)]
+    if not stored:
+        return False
+    since, seen = datetime.fromisoformat(max(stored)).timestamp(), set()
+    try:
+        for folder, folders, files in os.walk(root, followlinks=True):
+            if (real := os.path.realpath(folder)) in seen:
+                folders.clear()
+            seen.add(real)
+            if any(os.stat(os.path.join(folder, name)).st_ctime > since for name in (".", *files)):
+                return False
+        return os.stat(root).st_ctime <= since
+    except OSError:
+        return False
+
+
 def select_all(
     store: Catalog,
     selectors: Sequence[str | None],
-    ingest_paths: Callable[[Sequence[Path]], Sequence[Sequence[Run]]] | None = None,
+    ingest_paths: Callable[[Sequence[Named]], Sequence[Sequence[Run]]] | None = None,
     warn: Callable[[str], None] | None = None,
 ) -> list[Selection]:
     """A selection for each selector; None selects every run.
@@ -40,16 +73,12 @@ def select_all(
     A damaged manifest stops the selections that it is seen to be part of. `warn` is told of others.
     """
     index = _Index(store)
-    found = {text: index.match(text and readable(text)) for text in selectors}
+    found = {text: _current(index.match(text and readable(text))) for text in selectors}
     # The files at a path may have changed since it was last named, so it is read again.
-    paths = [
-        text
-        for text, manifests in found.items()
-        if ingest_paths
-        and text
-        and os.path.exists(text)
-        and all(PATH_TAG in m.filing.tags for m in manifests)
-    ]
+    paths = [text for text in found if ingest_paths and text and os.path.exists(text)]
+    namesakes = {
+        text: found[text] for text in paths if any(PATH_TAG not in m.filing.tags for m in found[text])
+    }
     chosen = {manifest.run_id for manifests in found.values() for manifest in manifests}
     for manifest in index.match(None):
         if warn and manifest.unreadable and manifest.run_id not in chosen:
@@ -57,11 +86,12 @@ def select_all(
     for text, manifests in found.items():
         if text is not None and not manifests and text not in paths:
             raise TracepipeError(index.unknown(text, may_be_path=bool(ingest_paths)))
-        if text is not None and text not in paths:
+        if text is not None and (text not in paths or text in namesakes):
             _check_one_origin(text, manifests)
     runs = {text: [m.run() for m in manifests] for text, manifests in found.items() if text not in paths}
     if ingest_paths and paths:
-        runs |= zip(paths, map(list, ingest_paths([Path(text) for text in paths])), strict=True)
+        named = [Named(Path(text), tuple(m.run() for m in namesakes.get(text, ()))) for text in paths]
+        runs |= zip(paths, map(list, ingest_paths(named)), strict=True)
     return [
         Selection("all runs" if text is None else readable(text), tuple(runs[text])) for text in selectors
     ]
@@ -74,6 +104,10 @@ def select_manifests(store: Catalog, selector: str) -> list[Manifest]:
         raise TracepipeError(index.unknown(selector, may_be_path=False))
     _check_one_origin(selector, found)
     return found
+
+
+def _current(manifests: list[Manifest]) -> list[Manifest]:
+    return [m for m in manifests if OUTDATED_TAG not in m.filing.tags] or manifests
 
 
 class _Index:

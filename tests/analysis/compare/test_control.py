@@ -103,7 +103,7 @@ def test_repeats_filed_as_cases_get_their_pattern_and_no_call_for_more_runs(cli)
     for side, scale in (("base", 1), ("head", 1.05)):
         for n in (1, 2, 3):
             profile(f"{side}/run{n}/w_ascend_pt", steps(2, *step(scale + n / 1000)), at_s=60 * n)
-    cli("ingest", "base", "head")
+    cli("ingest", "base", "head", "--pattern", "{case}")
     result = cli.json("report", "--compare", "base", "head")
     assert not any(case["repeats_needed"] or "would settle" in case["reason"] for case in result["cases"])
     (advice,) = result["caveats"]

@@ -107,7 +107,7 @@ def test_more_kernels_copies_and_synchronisations_warn_or_fail(cli):
     assert having(gate(cli, status=1), "fail") == counts
 
 
-@pytest.mark.parametrize(("folder", "pattern"), [("mlp/run{}", "{case}/{repeat}"), ("{}", "{repeat}")])
+@pytest.mark.parametrize(("folder", "pattern"), [("mlp/{}", "{case}/{repeat}"), ("{}", "{repeat}")])
 def test_repeats_in_folders_are_told_their_pattern(cli, folder, pattern):
     for side in ("base", "pr"):
         for index, scale in enumerate(OTHER_SCALES):

@@ -31,7 +31,7 @@ def test_a_written_file_scores_its_own_runs_at_1_whatever_their_names(cli):
         "_metadata",
         "a/t_hw_us",
     ]
-    names += ["level1/exp/2", "level1/exp_2", "level1/exp", "-", "gelu_3", "run1", "v1.5", "v1_5"]
+    names += ["level1/exp/2", "level1/exp_2", "level1/exp", "-", "gelu_3", "v1.5", "v1_5"]
     for index, name in enumerate(names):
         profile(f"p/{name}/a_ascend_pt", constant(1 + index), at_s=index)
     profile("p/a_ascend_pt", constant(99), at_s=99)

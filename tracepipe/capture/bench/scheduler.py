@@ -21,7 +21,13 @@ from tracepipe.capture.bench.messages import MeasureJob, Outcome, Settings
 from tracepipe.capture.bench.plan import Plan
 from tracepipe.capture.folders import RawFolder, default_parent
 from tracepipe.capture.logs import tail
-from tracepipe.capture.provenance import checked_repos, head_commit, machine_environment, variable_environment
+from tracepipe.capture.provenance import (
+    checked_repos,
+    code_environment,
+    head_commit,
+    machine_environment,
+    variable_environment,
+)
 from tracepipe.capture.runfile import write_run_file
 from tracepipe.errors import TracepipeError
 from tracepipe.phrases import phrase
@@ -67,7 +73,7 @@ class Scheduler:
         commit = filing.commit or head_commit(repos[0])
         self._filing = replace(filing, label=filing.label or plan.source.file.stem, commit=commit)
         self._raw = default_parent(store.local_root)
-        self._machine = machine_environment(repos)
+        self._machine = machine_environment(repos) | code_environment(repos, [str(plan.source.file)])
         self._workload_hash = hashlib.sha256(plan.source.file.read_bytes()).hexdigest()[:16]
 
     def runs(self) -> Iterator[Run]:
@@ -162,6 +168,8 @@ class Scheduler:
             raise TracepipeError(f"{folder}: cannot store the result: {causes}")
         for refusal in result.refused:
             self._progress(f"Warning: no kernel figures: {refusal.message}")
+        for note in result.notes():
+            self._progress(note)
         return result.runs[0]
 
     def _environment(self, turn: Turn, outcome: Outcome) -> dict[str, str]:
