@@ -15,6 +15,7 @@ from tracepipe.ingest.ledger import Change, Ledger
 from tracepipe.ingest.outdating import set_aside_outdated
 from tracepipe.ingest.planning import Plan, unprofiled
 from tracepipe.ingest.timed_ranks import place_timed_ranks
+from tracepipe.ingest.unrelated import refuse_unrelated
 from tracepipe.ingest.worker import Job, Refusal
 from tracepipe.phrases import listing
 from tracepipe.records import Capture, Filing, Run, short_hash
@@ -60,6 +61,9 @@ def commit(
     fresh, timed_ranks, refused = _sorted_out(plan, outcomes)
     ledger = Ledger(store)
     groups = _with_stored(ledger, filings, {key: [] for key in timed_ranks} | fresh)
+    for draft in (draft for drafts in groups.values() for draft in drafts):
+        if draft.is_fresh and not draft.together:
+            refuse_unrelated(store, draft.captures)
     for key, captures in timed_ranks.items():
         refused += place_timed_ranks(groups[key], captures)
         ledger.release(capture.capture_id for capture in captures)
