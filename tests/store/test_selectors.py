@@ -3,6 +3,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.analysis.gate.archive import archive
 from tests.readers.synthetic import THREE, snapshot, totals
 from tests.support import kernel, kernel_csv, profile, write
 from tracepipe.capture.provenance import code_environment
@@ -118,9 +119,18 @@ def test_new_profiles_get_no_commit_that_was_given_for_the_old(cli):
     write("pr/notes.txt", "no profile")
     assert cli.json("runs", "pr")["runs"][0]["commit"] == "abc123"
     profile_again(20, 60)
-    assert "holds profiles that the stored runs of that name lack" in cli("show", "pr", status=2).stderr
+    assert "holds results that the stored runs of that name lack" in cli("show", "pr", status=2).stderr
     cli("ingest", "pr", "--commit", "abc123")
     assert len(cli.json("runs", "pr")["runs"]) == 2, "one commit makes them repeats"
+
+
+def test_a_label_hides_no_new_test_results(cli):
+    archive("pr", tests="test_add passed 1")
+    cli("ingest", "pr")
+    write("pr/notes.txt", "no result")
+    cli("runs", "pr")
+    archive("pr", tests="test_add failed 1")
+    assert "is ambiguous" in cli("runs", "pr", status=2).stderr
 
 
 def test_runs_of_other_code_are_no_repeats(cli):

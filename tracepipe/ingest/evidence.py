@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import hashlib
 import json
+import zlib
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from msgspec import Struct
@@ -70,6 +71,20 @@ def commit_evidence(ledger: Ledger, evidence: Evidence) -> list[Run]:
     return runs
 
 
+def is_stored(evidence: Evidence, runs: Sequence[Run]) -> bool:
+    """These runs hold its every latency and its test results, however they are filed."""
+    contents = evidence.contents
+    measured = {short_hash(run.measurement) for run in runs}
+    results = {run.attachments[UNIT_RESULTS].crc32 for run in runs if UNIT_RESULTS in run.attachments}
+    return (not contents.tests or zlib.crc32(_results_text(contents)) in results) and all(
+        short_hash(row.measurement) in measured for rows in contents.latencies.values() for row in rows
+    )
+
+
+def _results_text(contents: Contents) -> bytes:
+    return json.dumps(contents.tests, sort_keys=True).encode()
+
+
 def _latency_runs(evidence: Evidence) -> Iterator[Run]:
     """A row is known by its content, so rows added to a table later are the only new runs."""
     seen: Counter[str] = Counter()
@@ -126,7 +141,7 @@ def _commit_files(ledger: Ledger, evidence: Evidence) -> Run:
     with scratch_folder() as scratch:
         if contents.tests:
             kept[UNIT_RESULTS] = scratch / UNIT_RESULTS
-            kept[UNIT_RESULTS].write_text(json.dumps(contents.tests, sort_keys=True), encoding="utf-8")
+            kept[UNIT_RESULTS].write_bytes(_results_text(contents))
         files = {name: ledger.store.add_file(path, run.run_id, path.name) for name, path in kept.items()}
     return ledger.put(replace(run, attachments=files))
 

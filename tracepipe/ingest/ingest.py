@@ -15,6 +15,7 @@ from tracepipe.charsets import readable
 from tracepipe.digest.loading import load_digests
 from tracepipe.errors import InputError
 from tracepipe.ingest.committing import IngestResult, commit
+from tracepipe.ingest.evidence import is_stored
 from tracepipe.ingest.grouping import doubtful_repeats, has_same_kernels
 from tracepipe.ingest.identity import bytes_to_read
 from tracepipe.ingest.planning import Planner
@@ -90,15 +91,25 @@ def _filing_to_read(named: Named, options: IngestOptions) -> Filing | None:
             return None
         if _was_ingested_plainly(named.namesakes, root, {job.filing.key for job in plan.jobs}):
             return Filing(tags=named.namesakes[0].filing.tags)
-        held = [found for found in _read(trial, plan.jobs, options, scratch) if isinstance(found, Capture)]
-    known = [capture for run in named.namesakes for capture in run.all_captures]
-    if all(any(has_same_kernels(capture, other) for other in known) for capture in held if capture.rows):
+        held = [*plan.refused, *_read(trial, plan.jobs, options, scratch)]
+    if _holds_all(named.namesakes, held) and all(is_stored(e, named.namesakes) for e in plan.evidence):
         return None
     word, label = str(named.path), named.namesakes[0].filing.label
     raise InputError(
-        f"{word!r} is ambiguous: the path {root} holds profiles that the stored runs of that name lack. "
+        f"{word!r} is ambiguous: the path {root} holds results that the stored runs of that name lack. "
         f"Ingest it again, or say {shlex.quote(os.path.join('.', word))} for the path "
         f"or {shlex.quote(f'label={label}')} for what is stored."
+    )
+
+
+def _holds_all(runs: Sequence[Run], found: Sequence[Capture | Refusal]) -> bool:
+    """A profile that cannot be read may be a new one, unless it is a rank that the runs are known to lack."""
+    known = [capture for run in runs for capture in run.all_captures]
+    return all(
+        any(one.rank in run.missing_ranks for run in runs)
+        if isinstance(one, Refusal)
+        else not one.rows or any(has_same_kernels(one, other) for other in known)
+        for one in found
     )
 
 
