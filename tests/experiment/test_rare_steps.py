@@ -1,8 +1,10 @@
 """A synthetic job in which every fifth step has an optimizer."""
 
 import json
+import os
 
 from tests.experiment.scenes import COMMAND, ONCE, SCRIPT, named
+from tests.support import write
 
 RARE = SCRIPT.replace("range(1, 5)", "range(model.STEPS)").replace(
     "model.KERNELS", "model.KERNELS + [('ApplyAdamW', 'AI_CORE', model.OPTIMIZER_US)] * (step % 5 == 2)"
@@ -36,3 +38,16 @@ def test_bisect_follows_the_slower_kind_past_a_commit_that_sped_up_the_rest(cli,
 
     assert result["comparison"]["verdict"] == "slower"
     assert (result["first_bad"], round(result["steps"][-1]["change"], 2)) == (culprit, 0.33)
+
+
+def test_a_kind_that_only_some_runs_hold_is_judged_on_those(cli, project):
+    # The second pair of runs has no optimizer.
+    lacks = "import os\nLACKS = len(open(os.environ['RUN_LOG']).readlines()) in (2, 3)\n"
+    write(os.environ["RUN_LOG"], "")
+    script = lacks + RARE.replace("(step % 5 == 2)", "(step % 5 == 2 and not LACKS)")
+    for name, us in {"old": 500, "new": 900}.items():
+        project.commit(name, {"run.py": script, "model.py": f"{named(name)}OPTIMIZER_US, STEPS = {us}, 10\n"})
+
+    result = json.loads(cli("ab", "HEAD~1", "main", "--max-repeats=5", "--format", "json", *COMMAND).stdout)
+
+    assert (result["verdict"], result["repeats"]) == ("slower", 4)

@@ -45,3 +45,18 @@ def test_a_commit_that_is_close_gets_more_runs():
     searches = [simulated_search([100, 100, 103, 103, 150], machine) for machine in machines]
     clear, close = (fmean(found.marks[place].pairs for found in searches) for place in (4, 2))
     assert clear == 3 < close
+
+
+def test_a_kind_that_runs_hold_by_chance_does_not_raise_the_false_alarms():
+    def is_called_slower(rng):
+        sides = [], []
+        for pairs in range(1, 13):
+            for side in sides:
+                side += [rng.gauss(100, 3)] * (rng.random() < 0.7)
+            if min(map(len, sides)) >= 3:
+                verdict = PairedJudge(pairs, is_whole=True)({"": sides}, Thresholds())[""].verdict
+                if verdict != "inconclusive":
+                    return verdict == "slower"
+        return False
+
+    assert fmean(is_called_slower(random.Random(seed)) for seed in range(400)) <= 0.015

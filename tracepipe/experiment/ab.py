@@ -8,7 +8,6 @@ from tracepipe.analysis.compare.comparison import Comparison
 from tracepipe.analysis.gate.decide import gate
 from tracepipe.analysis.gate.policy import Policy
 from tracepipe.analysis.gate.result import Gate
-from tracepipe.analysis.stats.sequential import PairedJudge
 from tracepipe.experiment.lab import Say, open_lab
 from tracepipe.experiment.rounds import Repeats, all_settled, measure
 from tracepipe.experiment.trial import Pairs
@@ -50,7 +49,7 @@ def ab(
             say(f"Warning: {caveat.message}")
         result: MeasuredComparison | MeasuredGate
         if gated:
-            decided = gate(store, *trial.selections(), policy, timelines=timelines, judge=PairedJudge(pairs))
+            decided = gate(store, *trial.selections(), policy, timelines=timelines, judge=trial.judge())
             result = MeasuredGate(**asdict(decided), repeats=pairs)
             if decided.comparison:
                 result = replace(result, comparison=_with_caveats(decided.comparison, caveats))

@@ -65,13 +65,18 @@ class Pairs(Struct):
         )
         return base, head
 
+    def judge(self) -> PairedJudge:
+        sides = [side for pair in pair_cases(*self.selections()) for side in (pair.base, pair.head)]
+        is_whole = all(len(side) == self.made and all(run.captures for run in side) for side in sides)
+        return PairedJudge(self.made, is_whole)
+
     def comparison(self, timelines: int) -> Comparison:
         return self._last_read if self._last_read and not timelines else self._compare(timelines)
 
     def _compare(self, timelines: int) -> Comparison:
         base, head = self.selections()
         per_case = {pair.case: self.policy.thresholds(pair.case) for pair in pair_cases(base, head)}
-        settings, judge = self.policy.settings, PairedJudge(self.made)
+        settings, judge = self.policy.settings, self.judge()
         return compare(
             self.lab.store, base, head, settings, per_case=per_case, timelines=timelines, judge=judge
         )
@@ -82,7 +87,7 @@ class Pairs(Struct):
     def _readings(self, cases: Sequence[CaseComparison]) -> Iterator[Reading]:
         limits = {case.case: self.policy.thresholds(case.case) for case in cases}
 
-        judge = PairedJudge(self.made)
+        judge = self.judge()
         timed = latency_and_slowdown(cases if self.with_latency else (), self.policy, judge)
         for case in cases:
             name, least = case.case, limits[case.case].threshold

@@ -44,9 +44,14 @@ def order_of(pair: int) -> tuple[int, int]:
 
 
 class PairedJudge(Struct, frozen=True):
-    """Stands in for `judge` where each side's values come from `pairs` turns, in the order of `order_of`."""
+    """Stands in for `judge` where each side's values come from `pairs` turns, in the order of `order_of`.
+
+    `is_whole` where every turn gave one run of every case. A value that is missing is then no sign of a failure:
+    it is of a kind of step that only some runs hold.
+    """
 
     pairs: int
+    is_whole: bool = False
 
     def __call__(
         self,
@@ -68,15 +73,18 @@ class PairedJudge(Struct, frozen=True):
         return values if rest else [median(values[i : i + each]) for i in range(0, len(values), each)]
 
     def _judgement(self, values: Samples, cases: int, limits: Thresholds) -> Judgement:
-        if any(len(side) != self.pairs for side in values):
+        is_paired = all(len(side) == self.pairs for side in values)
+        if not is_paired and not (self.is_whole and min(map(len, values)) >= FIRST_LOOK):
             why = phrase("Some runs did not measure this, so the others cannot be paired.")
             unpaired = judge({"": values}, limits)[""]
             interval = (unpaired.interval[0], math.inf)
             return replace(unpaired.withheld(why), interval=interval)
         base, head = (median(side) for side in values)
         logs = [[math.log(value) for value in side] for side in values]
-        steady, wild = _without_drift(logs)
-        look = _Look((steady, _within_pairs(logs)), math.log(head / base), cases, limits)
+        steady, wild = _without_drift(logs) if is_paired else (_unpaired(logs, self.pairs), 0)
+        look = _Look(
+            (steady, _within_pairs(logs)) if is_paired else (steady,), math.log(head / base), cases, limits
+        )
         verdict, low, high = look.decide(self.pairs)
         needed = look.pairs_needed(self.pairs) if verdict == "inconclusive" else None
         noise = max(NOISE_FLOOR, min(estimate.noise for estimate in look.estimates))
@@ -166,6 +174,15 @@ def _within_pairs(logs: Sequence[Sequence[float]]) -> _Estimate:
     shift = fmean(differences)
     variance = sum((difference - shift) ** 2 for difference in differences) / (len(differences) - 1)
     return _Estimate(shift, math.sqrt(variance / 2), 2, 1, 1, 1 - _DRIFT_SHARE)
+
+
+def _unpaired(logs: Sequence[Sequence[float]], pairs: int) -> _Estimate:
+    """A level for each side. A drift counts as noise."""
+    base, head = levels = [fmean(side) for side in logs]
+    df = sum(map(len, logs)) - 2
+    squares = sum((value - level) ** 2 for side, level in zip(logs, levels, strict=True) for value in side)
+    spread = pairs * sum(1 / len(side) for side in logs)
+    return _Estimate(head - base, math.sqrt(squares / df), spread, 2, 2 * pairs - df, 1)
 
 
 class _Look(Struct, frozen=True):
