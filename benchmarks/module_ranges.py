@@ -48,7 +48,10 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as store:
         window = ["--step-on", "script", "--warmup", "1", "--steps", "1", "--store", store]
         command = [sys.executable, __file__, "measure"]
-        subprocess.run([sys.executable, "-m", "tracepipe", "capture", *window, "--", *command], check=True)
+        subprocess.run(
+            [sys.executable, "-m", "tracepipe", "capture", "--module-ranges", *window, "--", *command],
+            check=True,
+        )
 
 
 if __name__ == "__main__":

@@ -136,6 +136,11 @@ class Run(Struct, frozen=True):
         return self.filing.case or DEFAULT_CASE
 
     @property
+    def has_module_ranges(self) -> bool:
+        """They cost the host time between operators, which cannot be told from the program's own."""
+        return self.environment.get("module_ranges") == "on"
+
+    @property
     def ranks(self) -> tuple[int, ...]:
         return tuple(sorted({c.rank for c in self.captures if c.rank is not None}))
 

@@ -36,7 +36,7 @@ TRAINING = """
 def test_the_layer_is_named_in_forward_and_in_backward(cli, capture):
     command = capture.script(TRAINING)
     for label, copies in (("base", 1), ("head", 200)):
-        capture("--label", label, "--steps", 3, "--", *command, copies)
+        capture("--label", label, "--steps", 3, "--module-ranges", "--", *command, copies)
 
     case = cli.compare("base", "head")
 

@@ -4,6 +4,10 @@ import json
 
 import pytest
 
+from tests.support import write
+from tracepipe.capture.runfile import write_run_file
+from tracepipe.records import Filing
+
 pytestmark = pytest.mark.usefixtures("warm")
 
 SCRIPT = """
@@ -59,7 +63,7 @@ def within(outer, events):
 
 
 def test_each_step_holds_its_modules_its_pauses_and_its_collections(cli, capture):
-    capture("--warmup", 2, "--steps", 2, "--", *capture.script(SCRIPT))
+    capture("--warmup", 2, "--steps", 2, "--module-ranges", "--", *capture.script(SCRIPT))
 
     events = ranges(capture)
     steps = [event for event in events if event["name"].startswith("ProfilerStep#")]
@@ -80,3 +84,41 @@ def test_each_step_holds_its_modules_its_pauses_and_its_collections(cli, capture
     ]
     environment = capture.runs[0].environment
     assert (environment["module_ranges"], environment["step_source"]) == ("on", "Net()")
+
+
+NESTED = """
+    import time, traceback, torch
+
+    class Inner(torch.nn.Module):
+        def forward(self, x):
+            print("frames of the hook:", sum(f.name == "around" for f in traceback.extract_stack()))
+            time.sleep(0.02)
+            return x.sin()
+
+    net = torch.nn.Sequential(torch.nn.Identity(), Inner())
+    for _ in range(8): net(torch.ones(8))
+"""
+
+
+def test_by_default_a_module_has_no_range_to_pay_for(cli, capture):
+    done = capture("--label", "run", "--", *capture.script(NESTED))
+
+    assert set(done.out.splitlines()) == {"frames of the hook: 0"}
+    assert not [event for event in ranges(capture) if "Module" in event["name"]]
+    assert cli.show("run")["findings"][0]["code"] == "host_bound"
+
+
+@pytest.mark.parametrize(("recorded", "verdict"), [("on", "inconclusive"), ("off", "slower")])
+def test_with_ranges_the_hosts_time_is_neither_blamed_nor_judged(cli, recorded, verdict):
+    for label, gap_us in (("base", 100), ("head", 400)):
+        rows = [f"{n // 10},Add,Add,{n * gap_us},5\n" for n in range(50)]
+        table = write(
+            f"{label}/kernel_details.csv", "Step Id,Name,Type,Start Time(us),Duration(us)\n" + "".join(rows)
+        )
+        write_run_file(table.parent, Filing(label=label), {"module_ranges": recorded})
+        cli("ingest", label)
+
+    run = cli.show("head")
+    assert ("host_bound" in [finding["code"] for finding in run["findings"]]) == (recorded == "off")
+    assert run["host_bound"] is (True if recorded == "off" else None)
+    assert cli.compare("base", "head")["clock"]["verdict"] == verdict

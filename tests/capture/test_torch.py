@@ -106,7 +106,7 @@ def test_training_with_accumulation_and_data_loaders_behind_a_shell(cli, capture
     capture.script(MODEL, training)
     write("run.sh", "set -e\npython job.py\n")
 
-    capture("--warmup", 2, "--steps", 7, "--no-module-ranges", "--", "sh", "run.sh")
+    capture("--warmup", 2, "--steps", 7, "--", "sh", "run.sh")
 
     # The call after the last optimizer step is no step of its own.
     assert per_step(cli, "aten::tanh") == [*((step, 3) for step in range(2, 8)), (None, 1)]
@@ -209,7 +209,7 @@ def test_compiled_code_is_what_it_would_have_been_and_its_backend_is_filed(cli, 
     command = capture.script(MODEL, compiling)
     alone = subprocess.check_output([warm_python, *command[1:]], text=True)
 
-    done = capture("--", *command)
+    done = capture("--module-ranges", "--", *command)
 
     assert done.out == alone
     (run,) = capture.runs

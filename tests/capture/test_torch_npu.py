@@ -46,7 +46,8 @@ def test_window_of_steps_reaches_the_store(cli, capture, use_wheel, version):
         torch_npu.launch("CleanUp")
         print("waits within the window:", waits[-1] - waits[1])
     """
-    done = capture("--warmup", 2, "--steps", 4, "--counters", "Memory", "--", *capture.script(START, loop))
+    options = ("--warmup", 2, "--steps", 4, "--counters", "Memory", "--module-ranges")
+    done = capture(*options, "--", *capture.script(START, loop))
 
     assert done.out == "waits within the window: 0\n" and "Profiler: torch_npu (" in done.err
     assert kernels(cli) == [(2, "MatMul", 102), (3, "MatMul", 103), (4, "MatMul", 104), (None, "CleanUp", 5)]

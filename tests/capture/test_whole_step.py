@@ -67,7 +67,7 @@ def test_a_pause_between_steps_fails_the_gate_and_its_removal_does_not(cli, capt
 
 
 def test_a_slow_data_loader_leads_the_findings_and_each_layer_is_named_in_both_passes(cli, capture):
-    capture("--label", "run", *WINDOW, "--", *capture.script(TRAINING), 0.8, "litter")
+    capture("--label", "run", *WINDOW, "--module-ranges", "--", *capture.script(TRAINING), 0.8, "litter")
 
     run = cli.show("run")
     assert run["findings"][0]["code"] == "data_loader" and run["findings"][0]["saving_us"] >= 800_000

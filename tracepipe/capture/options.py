@@ -44,7 +44,7 @@ class Options(Struct, frozen=True):
     repos: tuple[Path, ...]
     output_dir: Path | None
     parse_timeout_s: float
-    module_ranges: bool = True
+    module_ranges: bool = False
 
     @property
     def counter_group(self) -> str | None:

@@ -49,8 +49,8 @@ if TYPE_CHECKING:
 @click.option("--stacks", is_flag=True, help="Record Python stacks.")
 @click.option(
     "--module-ranges/--no-module-ranges",
-    default=True,
-    help="Record which nn.Module launched each kernel.",
+    default=False,
+    help="Record which nn.Module launched each kernel. It slows the host, so idle time is then not judged.",
 )
 @click.option("--memory", is_flag=True, help="Record memory use.")
 @click.option(

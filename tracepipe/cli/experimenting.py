@@ -82,6 +82,8 @@ def experiment_options(command: Command) -> Command:
         if filing.commit and words:
             raise click.UsageError("Leave out --commit: each revision's runs are stored under its own.")
         repeats = Repeats(repeat or Repeats().least, max_repeats or max(Repeats().most, repeat or 0))
+        if click.get_current_context().params.get("module"):
+            options["module_ranges"] = True
         capturing = Options(words, repeat=1, **{name: options.pop(name) for name in (*_CAPTURES, "repos")})
         # Now, not after hours of builds and runs.
         capturing.check(

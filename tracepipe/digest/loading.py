@@ -61,5 +61,5 @@ def _check_module(pattern: str, captures: Sequence[Capture], digests: Iterable[D
     if not any(digest.signatures for digest in digests):
         raise TracepipeError(
             f"--module {pattern!r} matches no part of the model. Give whole names, as in layers.3 or 'layers.*.mlp'. "
-            "`tracepipe query modules` lists the paths."
+            "`tracepipe query modules` lists the paths. A capture names modules only with --module-ranges."
         )

@@ -89,7 +89,9 @@ def _figures(side: Side) -> SideFigures:
         units=median(repeat.units for repeat in side.repeats),
         per_unit=_median_figures([repeat.figures for repeat in side.repeats]),
         total=_median_figures([run.total for run in runs]),
-        host_bound=is_host_bound([budget for repeat in side.repeats for budget in repeat.cost.budgets]),
+        host_bound=None
+        if any(run.run.has_module_ranges for run in runs)
+        else is_host_bound([budget for repeat in side.repeats for budget in repeat.cost.budgets]),
         host=HostWork(*host),
         layout_us=sum(work.us for work in layout),
         layout_count=sum(work.calls for work in layout),

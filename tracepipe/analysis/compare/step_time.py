@@ -86,6 +86,8 @@ def _doubt(case: CaseComparison, sample: Sample) -> str | None:
     """Why no idle time at all can be judged."""
     if profilers_differ(case):
         return phrase("the sides were profiled with different settings, and profiling slows the host")
+    if any(run.has_module_ranges for run in (*case.base_runs, *case.head_runs)):
+        return phrase("module ranges were recorded, and they slow the host; capture without --module-ranges")
     if is_benched(case):
         return phrase(
             "a benchmark pauses between its calls, and its latency is measured with the profiler off"

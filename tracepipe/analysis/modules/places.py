@@ -77,6 +77,6 @@ def why_no_places(runs: Sequence[Run]) -> str:
 
 def why_no_modules() -> str:
     return phrase(
-        "The profile names operators but no modules. `tracepipe capture` records modules outside compiled code; "
-        "in your own profiler, set with_modules=True (torch_npu) or with_stack=True (torch)."
+        "The profile names operators but no modules. `tracepipe capture --module-ranges` records modules outside "
+        "compiled code; in your own profiler, set with_modules=True (torch_npu) or with_stack=True (torch)."
     )

@@ -173,7 +173,7 @@ def _with_step(run: d.RunDescription, subject: Subject) -> d.RunDescription:
         run,
         step_us=step_us,
         budget=subject.budgets,
-        host_bound=is_host_bound(subject.budgets),
+        host_bound=None if subject.run.has_module_ranges else is_host_bound(subject.budgets),
         longest_gaps=tuple(gap for gap in subject.kind.gaps if gap.is_longest),
         findings=diagnosis.findings,
         minor_findings=diagnosis.minor,

@@ -49,6 +49,14 @@ def find(subject: Subject) -> Iterator[Finding | Unchecked]:
             "host_bound", phrase("The capture has no start times. Ingest the profiler's own kernel table.")
         )
         return
+    if subject.run.has_module_ranges:
+        yield Unchecked(
+            "host_bound",
+            phrase(
+                "Module ranges slow the host, and the step time includes that. Capture without --module-ranges."
+            ),
+        )
+        return
     worst = max(subject.budgets, key=partial(_cost, subject))
     gaps = worst.gaps or 0
     idle_us = worst.idle_us - _stalled(subject, worst)
