@@ -59,9 +59,9 @@ def test_a_killed_bisect_goes_on_past_a_broken_commit_to_the_planted_one_of_16(c
     tried = {commits.index(step["commit"]): step["result"] for step in result["steps"]}
     assert tried == {0: "good", 3: "good", 4: "good", 5: "bad", 7: "bad", 8: "skip", 16: "bad"}
     assert (result["comparison"]["base"], result["comparison"]["verdict"]) == (commits[4][:12], "slower")
-    # Neither a finished run nor the broken commit is tried again.
+    # No finished run is made again. The broken commit is tried again, since its cause may be gone.
     assert order()[:6] == ["c16", "c0", "c7", "c0", "c0", "c3"]
-    assert "Skipping" not in done.stderr
+    assert done.stderr.count("Skipping") == 1
     assert (snapshot(project), leftovers()) == (before, [])
 
 
