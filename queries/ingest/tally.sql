@@ -1,7 +1,7 @@
 -- Purpose: what a trace holds, and where it is damaged.
 -- Rows: one.
--- Columns: has_device_tasks, uses_accelerator, has_clocks; bad_tasks and bad_operators, each with the position of the
---   first; host_peak_bytes, device_peak_bytes; unknown_categories.
+-- Columns: has_device_tasks, uses_accelerator, has_operators, has_clocks; bad_tasks and bad_operators, each with the
+--   position of the first; host_peak_bytes, device_peak_bytes; unknown_categories.
 WITH checked AS (
   SELECT
     *,
@@ -14,6 +14,7 @@ SELECT
   count(*) FILTER (
     role = 'queue' OR (label = 'cuda' AND contains(name, 'Launch')) OR label = 'Ascend Hardware' OR label = 'CANN'
   ) > 0 AS uses_accelerator,
+  count(*) FILTER (role IN ('operator', 'range')) > 0 AS has_operators,
   count(*) FILTER (role = 'clock') > 0 AS has_clocks,
   count(*) FILTER (is_bad AND is_task) AS bad_tasks,
   min(position) FILTER (is_bad AND is_task) AS first_bad_task,

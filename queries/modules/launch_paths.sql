@@ -67,11 +67,11 @@ covering AS (
   ) AS s
   ASOF JOIN moments AS b ON b.capture_id = s.capture_id AND b.thread = s.thread AND s.end_ns > b.at_ns
 ),
--- What an operator opens inside itself is not the user's.
+-- What an operator opens inside itself is not the user's. What lies more than 64 levels deep counts to the 64th.
 stacks AS MATERIALIZED (
   SELECT capture_id, thread, at_ns, s.* EXCLUDE (number, opened),
     list_position([span.role IN ('operator', 'replay') FOR span IN opened], true) AS operator_at,
-    [{'kind': span.role, 'label': span.label} FOR span IN opened[:coalesce(operator_at - 1, -1)]] AS around,
+    [{'kind': span.role, 'label': span.label} FOR span IN opened[:least(operator_at - 1, 64)]] AS around,
     opened[operator_at].label AS operator
   FROM (
     SELECT number,

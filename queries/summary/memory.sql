@@ -42,6 +42,7 @@ owners AS (
     FROM stored_allocations AS a
     JOIN peaks AS p ON p.capture_id = a.capture_id AND coalesce(a.device = p.device, true)
     WHERE size_bytes > 0 AND coalesce(a.start_ns <= p.start_ns, true) AND coalesce(a.end_ns > p.start_ns, true)
+      AND coalesce(a.start_ns, a.end_ns) IS NOT NULL
     GROUP BY ALL
   )
   GROUP BY capture_id

@@ -11,8 +11,8 @@ from msgspec import Struct
 from tracepipe.errors import InputError
 from tracepipe.phrases import listing, phrase
 from tracepipe.problems import Input, Problem
-from tracepipe.readers import limits
-from tracepipe.readers.damage import Damage, NoKernels
+from tracepipe.readers import limits, workbooks
+from tracepipe.readers.damage import Damage, NoKernels, UnknownLayout
 from tracepipe.readers.discovery import OUTPUT_FOLDERS, Files, Found, Source
 from tracepipe.readers.formats import Format
 from tracepipe.readers.metadata import Facts, rank_in_name
@@ -31,6 +31,7 @@ class ReadOptions(Struct, frozen=True):
 def read_capture(found: Found, sink: Sink, facts: Facts, options: ReadOptions) -> Source:
     """Fills `sink` and `facts`, and returns the source that was read: step times, for a rank with no kernels."""
     reasons: list[str] = []
+    advice = NoKernels.advice
     for source in found.sources:
         damage = Damage(options.lenient)
         problems_before = len(facts.problems)
@@ -38,6 +39,8 @@ def read_capture(found: Found, sink: Sink, facts: Facts, options: ReadOptions) -
             lacks_cores = _read_source(source, sink, facts, damage, options)
         except NoKernels as error:
             reasons.append(str(error))
+            if isinstance(error, UnknownLayout):
+                advice = error.advice
             sink.layouts, sink.extent = {}, Extent()
             del facts.problems[problems_before:]
             continue
@@ -48,7 +51,8 @@ def read_capture(found: Found, sink: Sink, facts: Facts, options: ReadOptions) -
         return source
     if not found.sources and (step_times := _read_step_times(found, sink, facts, options)):
         return step_times
-    raise InputError(_why_no_kernels(found, reasons))
+    damaged = next(filter(None, map(workbooks.damage, found.side_files.get(Format.WORKBOOK, ()))), None)
+    raise InputError(damaged or _why_no_kernels(found, reasons, advice))
 
 
 def _read_step_times(found: Found, sink: Sink, facts: Facts, options: ReadOptions) -> Source | None:
@@ -122,6 +126,8 @@ def _read_side_files(
     if source.format is Format.KERNELS and options.launches:
         for trace in _traces(side_files):
             with facts.side_file(trace.paths[0]):
+                if trace.paths[0].stat().st_size < _EMPTY_TRACE_BYTES:
+                    raise InputError("it is empty")
                 _read_events(trace, sink, facts, Damage(), options, as_source=False)
             if sink.layouts.keys() & {"host_events", "launches"}:
                 break
@@ -131,13 +137,11 @@ def _read_side_files(
 def _traces(side_files: Files) -> list[Source]:
     """Best first. msprof's own exports know nothing of the framework, and a database is the quicker to read."""
     traces = [Source(f, side_files[f]) for f in (Format.DATABASE, Format.TIMELINE) if f in side_files]
-    filled = [trace for trace in traces if trace.paths[0].stat().st_size >= _EMPTY_TRACE_BYTES]
-    return sorted(filled, key=lambda trace: trace.paths[0].name.startswith("msprof"))
+    return sorted(traces, key=lambda trace: trace.paths[0].name.startswith("msprof"))
 
 
-def _why_no_kernels(found: Found, reasons: list[str]) -> str:
+def _why_no_kernels(found: Found, reasons: list[str], advice: str) -> str:
     path = found.path
-    advice = "Capture again, and check that the code runs on the device inside the profiled window."
     if not path.is_dir():
         return f"{path}: no kernels: {'; '.join(reasons)}. {advice}"
     outputs = [path / name for name in OUTPUT_FOLDERS if (path / name).is_dir()]

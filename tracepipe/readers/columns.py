@@ -135,21 +135,19 @@ class BatchReader:
     def _drop_cut_starts(self, batch: dict[str, pa.Array]) -> None:
         """Without the vendor's tab behind them, a spreadsheet keeps 15 of a start's 16 digits.
 
-        It shows in starts that are all round, while the durations are not or some starts coincide.
+        It shows in starts that are all round, while no durations are as round or some starts coincide.
         """
-        starts, durations = batch.get("start_ns"), batch.get("duration_ns")
-        if (
-            starts is None
-            or durations is None
-            or len(starts) < _FEW_ROWS
-            or (starts[0].as_py() or pc.max(starts).as_py() or 0) < 10**18
-        ):
+        if "start_ns" not in batch:
+            return
+        starts, durations = batch["start_ns"].drop_null(), batch.get("duration_ns")
+        if len(starts) < _FEW_ROWS or (starts[0].as_py() or pc.max(starts).as_py()) < 10**18:
             return
         if not (_are_multiples(starts[:1], 10_000) and _are_multiples(starts, 10_000)):
             return
-        if not _are_multiples(durations, 1000) or len(pc.unique(starts)) < len(starts):
+        if durations is None or not _are_multiples(durations, 1000) or len(pc.unique(starts)) < len(starts):
             self.rounded_timestamps = True
-            batch["start_ns"] = pa.nulls(len(starts), pa.int64())
+            for name in batch.keys() & {"start_ns", "end_ns"}:
+                batch[name] = pa.nulls(len(batch[name]), pa.int64())
 
     def _convert(self, column: Column, values: pa.Array) -> pa.Array:
         if column.required and values.null_count:

@@ -72,6 +72,8 @@ def read_matrix(path: Path, sink: Sink) -> None:
 def read_analysis_database(path: Path, sink: Sink) -> None:
     """Fills only the tables that no text file has."""
     with read_only(path) as export:
+        if not export.tables:
+            raise InputError("it is empty")
         if "vendor_steps" not in sink.layouts:
             _write_steps(export.select("StepTraceTime", "step", "deviceId", *_STEP_TIMES.values()), sink)
         if "collective_times" not in sink.layouts:
@@ -109,8 +111,8 @@ def _write_steps(steps: Iterable[Row], sink: Sink) -> None:
 
 def _write_collectives(times: Iterable[Row], transfers: Iterable[Row], sink: Sink) -> None:
     timed = [
-        (_step(step), kind, name, group or None, _start_ns(start), *map(_nanoseconds, spans))
-        for step, kind, name, group, start, *spans in _without_totals(times)
+        (_step(step), kind, name, group or None, _start_ns(start), *map(_nanoseconds, spans), _idle_ns(idle))
+        for step, kind, name, group, start, *spans, idle in _without_totals(times)
     ]
     # The JSON file lists every transport, used or not.
     used = [row for row in _without_totals(transfers) if _number(row[-3] or 0) or _number(row[-2] or 0)]
@@ -162,6 +164,13 @@ def _nanoseconds(time: Any, per_unit: int = 1_000_000) -> int | None:
     return None if time is None else _whole(time, per_unit, limits.DURATION_US * 1000)
 
 
+def _idle_ns(idle_ms: Any) -> int | None:
+    """The vendor's idle time is what the other times leave over, so it alone may be negative."""
+    if idle_ms is not None and _number(idle_ms) < 0:
+        return -_whole(-_number(idle_ms), 1_000_000, limits.DURATION_US * 1000)
+    return _nanoseconds(idle_ms)
+
+
 def _start_ns(start_us: Any) -> int | None:
     """A double cannot hold the nanoseconds of a Unix time, so the fraction is scaled by itself."""
     if start_us is None:
@@ -171,7 +180,9 @@ def _start_ns(start_us: Any) -> int | None:
 
 
 def _whole(value: Any, scale: int, most: float) -> int:
-    if abs(scaled := _number(value) * scale) > most:
+    if (scaled := _number(value) * scale) < -0.5:
+        raise InputError(f"{str(value)[:40]!r} is negative, which no time or size can be")
+    if scaled > most:
         raise InputError(f"{str(value)[:40]!r} is too large to be a time or a size")
     return round(scaled)
 

@@ -13,6 +13,14 @@ from tracepipe.readers import limits
 class NoKernels(InputError):
     """A source that is intact but holds no kernel. Another source of the capture may."""
 
+    advice = "Capture again, and check that the code runs on the device inside the profiled window."
+
+
+class UnknownLayout(NoKernels):
+    """The kernels may well be there, in a form that is not read."""
+
+    advice = "Ingest the op_summary or kernel_details table of the same run, or profile with a newer release."
+
 
 class Damage:
     """Refuses the file at the first bad row or, when lenient, counts what it drops."""

@@ -27,6 +27,7 @@ TOTAL_WORDS = r"(grand )?totals?|合计|总计|汇总"
 _TOTAL = re.compile(rf"({TOTAL_WORDS})\W*$", re.I)
 # A letter, but for an exponent's.
 _WORD = re.compile(r"[^\W\deE]")
+_MARKDOWN_RULE = re.compile(r":?-+:?|")
 _SAMPLE_ROWS = 200
 _LINE = re.compile(rb"[^\r\n]*(\r*\n|\r|$)")
 
@@ -160,10 +161,12 @@ class Table(Struct, frozen=True, dict=True):
 
 
 def _is_no_data(cells: Sequence[str]) -> bool:
-    """A blank row, the end of a Markdown block, or sums that someone added, which would count everything twice."""
+    """A blank row, Markdown's fence or rule, or sums that someone added, which would count everything twice."""
     first = next(filter(None, cells), "")
     if first in ("", "```"):
         return not any(cell.strip("`") for cell in cells)
+    if first[0] in ":-" and all(map(_MARKDOWN_RULE.fullmatch, cells)):
+        return True
     return bool(_TOTAL.match(first)) and sum(bool(_WORD.search(c)) and c not in MISSING for c in cells) == 1
 
 

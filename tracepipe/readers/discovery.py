@@ -12,7 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from tracepipe.errors import InputError
-from tracepipe.readers import limits, text
+from tracepipe.readers import limits, text, workbooks
 from tracepipe.readers.archives import unpack
 from tracepipe.readers.exports import Part, one_table, separate_tables
 from tracepipe.readers.formats import LAYOUTS, SOURCE_TIERS, Format
@@ -255,6 +255,9 @@ def _loose_files(at: Found, files: Files) -> Iterator[Found]:
     """Profiles copied out of their folders. Side files are used only where there is one table they can belong to."""
     for path in files.get(Format.KINETO, ()):
         yield replace(at, path=path, sources=(Source(Format.KINETO, (path,)),))
+    for path in files.get(Format.WORKBOOK, ()):
+        if damage := workbooks.damage(path):
+            yield replace(at, path=path, failure=damage)
     best = next((format for format in _SOURCES if format in files), None)
     if best is None:
         return

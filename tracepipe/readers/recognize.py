@@ -55,7 +55,8 @@ def _workbook_format(path: Path) -> Format:
     try:
         formats = list(_table_formats(candidate_tables(path)))
     except InputError:
-        return Format.WORKBOOK
+        saved_from = named_format(path.with_suffix(".csv")) if path.suffix.lower() == ".xlsx" else None
+        return saved_from or Format.WORKBOOK
     sources = [format for tier in SOURCE_TIERS for format in tier if format in formats]
     return next(iter(sources or formats), Format.WORKBOOK)
 

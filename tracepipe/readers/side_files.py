@@ -75,7 +75,6 @@ def _batches(format: Format, paths: Sequence[Path], facts: Facts, lacks_cores: b
             batch = without_total_row(batch, "component")
             peak_bytes = max(peak_bytes, pc.max(batch["allocated_bytes"]).as_py() or 0)
         elif format is Format.OPERATOR_MEMORY:
-            # A blank row, or one of sums.
-            batch = drop_rows(batch, pc.and_(batch["start_ns"].is_null(), batch["end_ns"].is_null()))
+            batch = without_total_row(batch, "name", lacks=("start_ns", "end_ns", "device"))
         yield batch
     facts.peak_memory_bytes = peak_bytes or facts.peak_memory_bytes

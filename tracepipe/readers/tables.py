@@ -178,6 +178,13 @@ def side_batches(format: Format, paths: Sequence[Path], facts: Facts) -> Iterato
         reader = _reader(format, path, Damage(), keep_others=False)
         yield from _with_device(reader)
         facts.problems += _unreadable_cells(reader.unreadable_cells, path.name)
+        if reader.rounded_timestamps:
+            message = phrase(
+                "A spreadsheet rounded the timestamps in {file}, so its rows were kept without them. "
+                "To see what happened when, ingest the original file.",
+                file=path.name,
+            )
+            facts.problems.append(Input.ROUNDED_SIDE_FILE.problem(message))
 
 
 def _unreadable_cells(count: int, file: str) -> Iterator[Problem]:
@@ -213,12 +220,14 @@ def _reader(format: Format, path: Path, damage: Damage, *, keep_others: bool) ->
     return BatchReader(table, layout.columns_of(table, keep_others=keep_others), damage)
 
 
-def without_total_row(batch: Batch, column: str = "op_type") -> Batch:
+def without_total_row(
+    batch: Batch, column: str = "op_type", lacks: Sequence[str] = ("core", "op_type")
+) -> Batch:
     """A sum that someone added below the table would count everything twice."""
     names = batch[column]
     is_sum = pc.match_substring_regex(names.dictionary, _TOTAL_ROW).take(names.indices).fill_null(True)
-    # Sum is an operator's name too.
-    for other in {"core", "op_type"} & batch.keys() - {column}:
+    # Sum is an operator's name too, so a row of sums must lack what a true row has.
+    for other in set(lacks) & batch.keys() - {column}:
         is_sum = pc.and_(is_sum, pc.is_null(batch[other]))
     return drop_rows(batch, is_sum)
 

@@ -12,9 +12,10 @@ from typing import Any
 
 from msgspec import Struct
 
+from tracepipe.errors import InputError
 from tracepipe.phrases import listing, phrase
 from tracepipe.problems import Input
-from tracepipe.readers.damage import Damage, NoKernels
+from tracepipe.readers.damage import Damage, NoKernels, UnknownLayout
 from tracepipe.readers.event_tables import event_database, write_tables
 from tracepipe.readers.events import Malformed
 from tracepipe.readers.exports import Part, check_slices
@@ -27,6 +28,7 @@ from tracepipe.sql import Database, literal
 class _Tally(Struct, frozen=True):
     has_device_tasks: bool
     uses_accelerator: bool
+    has_operators: bool
     has_clocks: bool
     bad_tasks: int
     first_bad_task: int | None
@@ -66,8 +68,16 @@ def read_timeline(
             _refuse(files, damage, tally.first_bad_operator, tally.bad_operators, "an operator")
         unknown = listing(tally.unknown_categories) if headers else ""
         if not tally.has_device_tasks and not (is_cpu_only and as_source):
+            has_events = any(file.stream.count for file in files)
+            if has_events and not (headers or tally.uses_accelerator or tally.has_operators):
+                raise UnknownLayout(
+                    f"tracepipe cannot read this kind of timeline: {paths[0].name} has no lane named "
+                    "Ascend Hardware, as is usual for old MindSpore and CANN releases"
+                )
             if as_source:
                 raise _nothing(f"{paths[0].name} has no device tasks", unknown)
+            if not has_events:
+                raise InputError("it holds no events")
             return
         _define_trace(db, files, is_cpu_only)
         db.define("ingest/timeline")

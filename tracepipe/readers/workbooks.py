@@ -31,6 +31,16 @@ def heads(path: Path) -> dict[str, bytes]:
         return {sheet.title: next(_blocks(path, sheet, text.HEAD_BYTES)) for sheet in book.worksheets}
 
 
+def damage(path: Path) -> str | None:
+    """Why it cannot be opened. Other office files look like workbooks, and are none of our business."""
+    try:
+        if path.suffix.lower() == ".xlsx" and not path.with_suffix(".csv").exists():
+            heads(path)
+    except InputError as error:
+        return str(error)
+    return None
+
+
 def blocks(path: Path, sheet: str, size: int) -> Iterator[bytes]:
     with _open(path) as book:
         yield from _blocks(path, book[sheet], size)
