@@ -1,8 +1,10 @@
 """Stores that earlier releases wrote open whole."""
 
+import json
 import shutil
+from pathlib import Path
 
-from tests.support import EPOCH_NS, ROOT, codes
+from tests.support import EPOCH_NS, ROOT, codes, kernel, profile
 
 
 def test_a_store_of_the_first_release(cli):
@@ -71,3 +73,15 @@ def test_a_store_with_every_table(cli):
         check["name"]: check["result"] for check in cli.json("gate", "aaaaaaa", "bbbbbbb", status=1)["checks"]
     }
     assert (checks["ai_cpu"], checks["unit_tests"], checks["correctness"]) == ("fail", "fail", "pass")
+
+
+def test_writing_to_an_old_store_raises_its_format_and_reading_does_not(cli):
+    def formats(pattern):
+        return sorted(json.loads(path.read_bytes())["format"] for path in Path(".tracepipe").glob(pattern))
+
+    shutil.copytree(ROOT / "fixtures/store-format-1-full", ".tracepipe")
+    cli.show("job")
+    assert formats("*.json") == [1]
+    cli("ingest", profile("new", [kernel("Add", 10)]))
+    assert (formats("*.json"), formats("runs/*.json")) == ([2], [1] * 7 + [2])
+    assert len(cli.json("runs")["runs"]) == 8

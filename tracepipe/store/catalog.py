@@ -29,7 +29,7 @@ class Catalog:
         self.files = files
         self.location = files.location
         self.local_root = Path(files.location) if isinstance(files, LocalFiles) else None
-        self.is_marked = False
+        self._marked_format: int | None = None
         if (marker := files.read(STORE_FILE)) is not None:
             self._check_format(marker)
 
@@ -41,6 +41,10 @@ class Catalog:
 
             return cls(S3Files(location))
         return cls(LocalFiles(location))
+
+    @property
+    def is_marked(self) -> bool:
+        return self._marked_format is not None
 
     def manifests(self) -> list[Manifest]:
         """One for each run, in the order they were stored. A run that gained ranks hides its earlier self."""
@@ -100,17 +104,18 @@ class Catalog:
         return paths
 
     def mark(self) -> None:
-        if not self.is_marked:
+        """Comes before any writing. A store that is only read keeps its format."""
+        if self._marked_format != FORMAT:
             self.files.write(STORE_FILE, json.dumps({"format": FORMAT}).encode())
-            self.is_marked = True
+            self._marked_format = FORMAT
 
     def _check_format(self, marker: bytes) -> None:
         path = f"{self.location}/{STORE_FILE}"
         try:
-            refuse_newer(json.loads(marker)["format"], path)
+            refuse_newer(format := json.loads(marker)["format"], path)
         except (LookupError, TypeError, ValueError):
             raise StoreError(f"{path}: damaged. Remove that file; the next ingest writes it again.") from None
-        self.is_marked = True
+        self._marked_format = format
 
     def _read_manifest(self, path: str, local_path: str) -> Manifest | None:
         try:

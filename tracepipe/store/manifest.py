@@ -19,7 +19,8 @@ from tracepipe.problems import Problem
 from tracepipe.records import Capture, Filing, Measurement, Run, StoredFile, plain
 from tracepipe.secrets import public_environment
 
-FORMAT = 1
+# Raise it whenever an earlier release would misread what is written, so that it asks for an upgrade.
+FORMAT = 2
 _DATA_PATH = re.compile(r"data/[0-9a-f]{16}/[^/]+")
 _OWNER = re.compile(rb"data\\?/([0-9a-f]{16})\\?/")
 # Fields that earlier manifests lack. A manifest that lacks any other is damaged.
