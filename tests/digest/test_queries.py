@@ -57,13 +57,14 @@ def test_durations_share_a_bin_within_one_percent(run):
 def test_idle_causes_are_weighed_for_each_reading(run):
     assert run(
         "idle_causes",
-        "reading, cause, name, us",
-        gap_pieces="""device, unit, cause, name, duration_ns:
-            (0, 1, 'call', 'Dequeue@Add', 2000), (0, 2, 'call', 'Enqueue@Add', 4000), (0, 2, 'gc', NULL, 8000),
-            (0, 3, 'call', 'Add', 1000)""",
+        "reading, cause, name, us, closing_us",
+        gap_pieces="""device, unit, cause, name, duration_ns, gap_start_ns, gap_ns:
+            (0, 1, 'call', 'Dequeue@Add', 2000, 0, 2000), (0, 2, 'call', 'Enqueue@Add', 4000, 10000, 4000),
+            (0, 2, 'gc', NULL, 8000, 22000, 8000), (0, 3, 'call', 'Add', 1000, 31000, 1000)""",
+        steps="device, unit, until_ns: (0, 1, 9000), (0, 2, 30000), (0, 3, 40000)",
         readings="device, unit, reading, size, turn_weight: "
         "(0, 1, 7, NULL::INT, 0.5), (0, 2, 7, NULL, 0.5), (0, 3, 8, NULL, 1)",
-    ) == [(7, "call", "Add", 3), (7, "gc", None, 4), (8, "call", "Add", 1)]
+    ) == [(7, "call", "Add", 3, 0), (7, "gc", None, 4, 4), (8, "call", "Add", 1, 0)]
 
 
 def test_a_gap_goes_by_the_cause_that_fills_most_of_it(run):

@@ -110,6 +110,14 @@ def _digest(rows: _Rows, run: int) -> dict[str, Any]:
     return digest | {"kinds": kinds or [{"cost": {}}]}
 
 
+def _with_lent_gap(causes: list[Row], idle_us: float) -> list[Row]:
+    """A last step is lent the usual gap, whose causes are those of the gaps after the other steps."""
+    lent_us = idle_us - sum(cause["us"] for cause in causes)
+    key = "closing_us" if lent_us > 0 and any(cause["closing_us"] for cause in causes) else "us"
+    whole = sum(cause[key] for cause in causes)
+    return [c | {"us": round(c["us"] + lent_us * c[key] / whole, 9)} for c in causes if whole]
+
+
 def _budgets(rows: dict[str, Any]) -> list[Row]:
     """Each device's, with its causes of idle time and its collectives."""
     budgets = {
@@ -120,11 +128,7 @@ def _budgets(rows: dict[str, Any]) -> list[Row]:
             if budget := budgets.get((row["capture_id"], row["device"])):
                 budget[field].append(row)
     for budget in budgets.values():
-        # A last step is lent the usual gap, whose causes are those of the others.
-        known = sum(cause["us"] for cause in budget["idle_causes"])
-        causes = [
-            c | {"us": round(c["us"] * budget["idle_us"] / known, 9)} for c in budget["idle_causes"] if known
-        ]
+        causes = _with_lent_gap(budget["idle_causes"], budget["idle_us"])
         unknown = {"cause": UNKNOWN, "name": None, "us": budget["idle_us"]}
         budget["idle_causes"] = [cause for cause in causes or [unknown] if cause["us"]]
         told = [c["waiting_us"] for c in budget["collectives"] if c["waiting_us"] is not None]

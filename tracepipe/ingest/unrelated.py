@@ -17,7 +17,7 @@ _EXCHANGE = re.compile(r"COMMUNICATION|hccl|hcom|[nr]ccl|all_?(reduce|gather)|se
 
 def refuse_unrelated(store: Catalog, captures: Sequence[Capture]) -> None:
     """Ranks are known by a recorded rank or world size, by exchanging data, or by running the same operators."""
-    if len(captures) < 2 or any(map(_has_recorded_rank, captures)):
+    if len(captures) < 2 or any(map(_has_recorded_rank, captures)) or _are_named_as_ranks(captures):
         return
     first = None
     for capture in captures:
@@ -34,6 +34,12 @@ def refuse_unrelated(store: Catalog, captures: Sequence[Capture]) -> None:
 
 def _has_recorded_rank(capture: Capture) -> bool:
     return bool(capture.world_size) or capture.rank not in (None, rank_in_name(Path(capture.path)))
+
+
+def _are_named_as_ranks(captures: Sequence[Capture]) -> bool:
+    """As in rank0_ascend_pt and rank1_ascend_pt. So a large job's rows need not be fetched."""
+    names = {re.sub(r"\d+", "", capture.path) for capture in captures}
+    return len(names) == 1 and all(capture.rank is not None for capture in captures)
 
 
 def _work(store: Catalog, capture: Capture) -> Counter[str] | None:
