@@ -43,23 +43,27 @@ class Pattern:
 
     def filing(self, found: Found, path_name: str) -> Filing:
         between, own = found.folders, found.path.name
-        inner, outer = (*between, own), (path_name, *between)
-        is_meant = not _PROFILERS_WORD.search(own) or _PROFILERS_WORD.search(self.text)
-        for folders in (between, *((inner, outer) if is_meant else (outer, inner)), (*outer, own)):
-            match = self._regex.fullmatch(readable("/".join(folders)))
-            if match and (is_meant or not _reads_made_up_name(match)):
-                values = match.groupdict()
-                fields = {name: values.pop(name, None) for name in _FIELDS}
-                return Filing(tags=values, **fields)
+        readings = (between, (*between, own), (path_name, *between), (path_name, *between, own))
+        matches = [
+            match for folders in readings if (match := self._regex.fullmatch(readable("/".join(folders))))
+        ]
+        if not _PROFILERS_WORD.search(self.text):
+            matches = [match for match in matches if not _MADE_UP.fullmatch(_last_name_read(match))]
+            matches.sort(key=lambda match: bool(_PROFILERS_WORD.search(_last_name_read(match))))
+        if matches:
+            values = matches[0].groupdict()
+            fields = {name: values.pop(name, None) for name in _FIELDS}
+            return Filing(tags=values, **fields)
         raise InputError(
             f"{found.path}: --pattern {self.text!r} does not match {'/'.join(between) or own!r}. "
             "Write one part for each folder level, with * for a level to ignore."
         )
 
 
-def _reads_made_up_name(match: re.Match[str]) -> bool:
+def _last_name_read(match: re.Match[str]) -> str:
+    """The last folder's name, if a field of the pattern takes its value from it."""
     above, _, last = match.string.rpartition("/")
-    return bool(_MADE_UP.fullmatch(last)) and any(match.end(name) > len(above) for name in match.groupdict())
+    return last if any(match.end(name) > len(above) for name in match.groupdict()) else ""
 
 
 def case_of(folders: Sequence[str]) -> str:
