@@ -48,7 +48,7 @@ def judge_pairs(
     limits = {name: (per_case or {}).get(name, settings.thresholds) for name in samples}
     # Each kind of step is a test of its own, and counts in the correction for their number.
     tested = {
-        part_name(name, part.name) if sample.parts else name: part
+        _part_name(name, part.name) if sample.parts else name: part
         for name, sample in samples.items()
         for part in sample.parts or [sample]
     }
@@ -57,18 +57,18 @@ def judge_pairs(
     cases = bench.compare(tested)
     mixes = {name: sample for name, sample in samples.items() if sample.parts}
     deciding = {
-        name: {part.name: cases[part_name(name, part.name)] for part in mix.parts if part.kinds[0].matters}
+        name: {part.name: cases[_part_name(name, part.name)] for part in mix.parts if part.kinds[0].matters}
         for name, mix in mixes.items()
     }
     cases |= bench.compare(mixes, deciding) if mixes else {}
     done = {
-        name: with_kinds(cases[name], sample, {p.name: cases[part_name(name, p.name)] for p in sample.parts})
+        name: with_kinds(cases[name], sample, {p.name: cases[_part_name(name, p.name)] for p in sample.parts})
         for name, sample in samples.items()
     }
     return [done.get(pair.case) or _unmeasured(pair, digests, settings) for pair in pairs]
 
 
-def part_name(case: str, kind: str) -> str:
+def _part_name(case: str, kind: str) -> str:
     """Under which a kind of step is tested. No case has such a name."""
     return f"{case}\0{kind}"
 

@@ -33,12 +33,8 @@ def idle_finding(
     if not any("host_events" in capture.tables for capture in subject.run.captures):
         yield Unchecked(cause, NEEDS_HOST_EVENTS)
         return
-
-    def cost(budget: Budget) -> float:
-        return budget.idle_of(cause)
-
-    worst = max(subject.budgets, key=cost, default=None)
-    if worst is None or not cost(worst):
+    worst = max(subject.budgets, key=lambda budget: budget.idle_of(cause), default=None)
+    if worst is None or not (idle_us := worst.idle_of(cause)):
         if cause in _RUNTIME_CAUSES and subject.run.environment.get("profiler_level") == "Level0":
             yield Unchecked(cause, phrase("Level0 does not record CANN's calls. Capture at Level1."))
         return
@@ -46,10 +42,10 @@ def idle_finding(
     evidence += [in_words(stall) for stall in stalls_of(subject, worst) if stall.cause == cause][:1]
     yield Finding(
         cause,
-        title(duration(cost(worst))),
+        title(duration(idle_us)),
         advice,
-        cost(worst),
-        ranks=sharing((budget.rank, cost(budget)) for budget in subject.budgets),
+        idle_us,
+        ranks=sharing((budget.rank, budget.idle_of(cause)) for budget in subject.budgets),
         evidence=(*evidence, *_waiting_for(subject, worst, cause), *may_be_start_up(subject)),
         place=longest_gap(subject, worst, cause),
     )

@@ -22,11 +22,8 @@ def unmatched_steps(sample: Sample, judgement: Judgement) -> Iterator[Problem]:
     stands = judgement.verdict == "slower" and any(kind.costs for kind in sample.kinds)
     for kind in sample.kinds:
         if not kind.costs:
-            yield (
-                _not_compared(kind).harmless()
-                if stands or kind.is_cut or not kind.matters
-                else _not_compared(kind)
-            )
+            problem = _not_compared(kind)
+            yield problem.harmless() if stands or kind.is_cut or not kind.matters else problem
         elif max(kind.left_out) > 0:
             yield _sizes_left_out(kind, stands=stands)
         elif _is_of_unknown_sizes(kind):

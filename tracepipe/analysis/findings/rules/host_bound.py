@@ -59,12 +59,13 @@ def find(subject: Subject) -> Iterator[Finding | Unchecked]:
         return
     worst = max(subject.budgets, key=partial(_cost, subject))
     gaps = worst.gaps or 0
-    idle_us = worst.idle_us - _stalled(subject, worst)
+    cost_us, stalled_us = _cost(subject, worst), _stalled(subject, worst)
+    idle_us = worst.idle_us - stalled_us
     if not has_causes(subject) and idle_us <= _DEVICE_GAP_US * gaps:
         return
-    longest_us = (worst.longest_gap_us or 0) - _stalled(subject, worst)
+    longest_us = (worst.longest_gap_us or 0) - stalled_us
     is_pause = bool(gaps) and (idle_us > _SMALL_GAP_US * gaps or _is_one_gap(worst, longest_us, idle_us))
-    facts = {"time": duration(_cost(subject, worst))}
+    facts = {"time": duration(cost_us)}
     if subject.platform == "cpu":
         title = phrase("The program spends {time} {per} outside operators.", per=subject.per, **facts)
     elif has_causes(subject):
@@ -83,7 +84,7 @@ def find(subject: Subject) -> Iterator[Finding | Unchecked]:
         "host_bound",
         title,
         _FIND_THE_PAUSE if is_pause else _LAUNCH_LESS[subject.platform],
-        _cost(subject, worst),
+        cost_us,
         ranks=sharing((budget.rank, _cost(subject, budget)) for budget in subject.budgets),
         evidence=(*_evidence(subject, worst), *may_be_start_up(subject)),
         place=longest_gap(subject, worst, *_CAUSES),
