@@ -25,6 +25,7 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 _CORPUS = os.environ.get("TRACEPIPE_CORPUS") and Path(os.environ["TRACEPIPE_CORPUS"]).resolve()
+_CASES = os.environ.get("TRACEPIPE_CASES") and Path(os.environ["TRACEPIPE_CASES"]).resolve()
 # The tests of each of these folders share pages or servers that take long to make.
 _KEPT_TOGETHER = ("tests/render", "tests/store/shared")
 # These go first, so that no worker is left alone with one at the end.
@@ -94,6 +95,14 @@ def corpus():
     if not _CORPUS or not _CORPUS.is_dir():
         lacking("real profiles: set TRACEPIPE_CORPUS to their folder")
     return _CORPUS
+
+
+@pytest.fixture(scope="session")
+def published():
+    """Published profiles of servers, pipelines and single kernels, whose right answers are known."""
+    if not _CASES or not _CASES.is_dir():
+        lacking("published cases: set TRACEPIPE_CASES to their folder")
+    return _CASES
 
 
 @pytest.fixture
