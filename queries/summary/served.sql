@@ -1,6 +1,6 @@
 -- Purpose: the passes that a server's own ranges mark, as vLLM and SGLang write them.
 -- Rows: such a range, on each device that it launched work on.
--- Columns: position and start_ns, of its first kernel; phase; tokens; requests; cached, the tokens in the cache that
+-- Columns: position and start_ns, of its first kernel that did not run ahead; phase; tokens; requests; cached, the tokens in the cache that
 --   its decodes read, where the range says. Nanoseconds.
 -- Needs: summary/work
 WITH ranges AS MATERIALIZED (
@@ -29,12 +29,30 @@ passes AS (
   QUALIFY v.prompts <> '' OR NOT bool_or(v.prompts <> '') OVER (PARTITION BY capture)
 ),
 launched AS (
-  SELECT w.capture, w.device, position, w.start_ns, coalesce(issue_ns, launch_ns) AS issue_ns
+  SELECT w.capture, w.device, position, w.stream, w.start_ns, w.duration_ns, launch_ns,
+    coalesce(issue_ns, launch_ns) AS issue_ns
   FROM (FROM work WHERE is_kept AND capture IN (SELECT capture FROM passes)) AS w
   JOIN batch USING (capture)
   JOIN stored_launches AS l ON l.capture_id = batch.capture_id AND l.start_ns = w.start_ns
+),
+-- A host that is a pass ahead has its first kernels run at once on a side stream, while the model's stream is busy with
+-- the pass before, which the capture may not hold. So a pass begins where a stream of it last had to wait for its turn.
+owned AS (
+  SELECT l.*, p.start_ns AS pass, phase, tokens, requests, cached,
+    l.start_ns - greatest(launch_ns, max(l.start_ns + duration_ns) OVER earlier) AS queued_ns,
+    min(position) OVER on_stream AS opens_stream, sum(duration_ns) OVER on_stream AS stream_ns
+  FROM launched AS l ASOF JOIN passes AS p ON p.capture = l.capture AND l.issue_ns >= p.start_ns
+  WINDOW on_stream AS (PARTITION BY l.capture, device, p.start_ns, stream),
+    earlier AS (PARTITION BY l.capture, device, p.start_ns ORDER BY position ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING)
+),
+openings AS (
+  FROM owned
+  WHERE position = opens_stream
+  WINDOW own AS (PARTITION BY capture, device, pass)
+  QUALIFY position = min(position) OVER own
+    OR (queued_ns > 200000 AND position <= arg_max(position, (stream_ns, -position)) OVER own)
 )
-SELECT l.capture, device, min(position) AS position, min(l.start_ns) AS start_ns, phase, nullif(tokens, 0) AS tokens,
+SELECT capture, device, max(position) AS position, max(start_ns) AS start_ns, phase, nullif(tokens, 0) AS tokens,
   nullif(requests, 0) AS requests, cached
-FROM launched AS l ASOF JOIN passes AS p ON p.capture = l.capture AND l.issue_ns >= p.start_ns
-GROUP BY l.capture, device, p.start_ns, phase, tokens, requests, cached
+FROM openings
+GROUP BY capture, device, pass, phase, tokens, requests, cached
