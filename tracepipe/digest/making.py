@@ -30,6 +30,7 @@ _SINGLES = ("units", "host_work", "dominant_call", "overlong", "fused_collective
 _OF_STEPS = (
     "sequences",
     "kinds",
+    "paces",
     "kernels",
     "sites",
     "ranks",
@@ -99,6 +100,7 @@ def _digest(rows: _Rows, run: int) -> dict[str, Any]:
         }
         cost: dict[str, Any] = {name: own[name] for name in ("kernels", "sites", "ranks")}
         cost |= {"figures": kind["figures"], "budgets": _budgets(own)}
+        kind["pace"] = next(iter(own["paces"]), None)
         if not (name := kind["step_kind"]):
             digest["whole"] = cost
         elif kind["is_size"]:

@@ -199,6 +199,17 @@ class KernelOrder(Struct, frozen=True):
     streams: list[int | None]
 
 
+class Pace(Struct, frozen=True):
+    """`step/paces`."""
+
+    tokens_per_s: float | None
+    mean_us: float
+    median_us: float
+    p99_us: float | None
+    longest_us: float
+    request_wait_us: float
+
+
 class Size(Struct, frozen=True):
     """The steps of a kind that are about equally large. Its cost has one budget, that of the average device."""
 
@@ -207,6 +218,7 @@ class Size(Struct, frozen=True):
     requests: float | None
     cached: float | None
     cost: Cost
+    pace: Pace | None = None
 
 
 class Stall(Struct, frozen=True):
@@ -237,6 +249,7 @@ class StepKind(Struct, frozen=True):
     gaps: tuple[Gap, ...] = ()
     orders: tuple[KernelOrder, ...] = ()
     clues: Clues = Clues()
+    pace: Pace | None = None
 
 
 class RunUnits(Struct, frozen=True):

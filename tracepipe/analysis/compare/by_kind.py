@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from tracepipe.analysis.compare.comparison import CaseComparison, KindChange
 from tracepipe.analysis.compare.kinds import PairedKind
 from tracepipe.analysis.compare.sample import Sample
+from tracepipe.analysis.figures.curves import curve
 from tracepipe.analysis.stats.verdict import Judged, Judgement, overall
 from tracepipe.digest.model import USUAL_KIND
 from tracepipe.phrases import phrase
@@ -57,6 +58,7 @@ def with_kinds(case: CaseComparison, sample: Sample, parts: Mapping[str, CaseCom
 
 def _change(kind: PairedKind, case: CaseComparison | None) -> KindChange:
     clock = case.step_time if case else None
+    base, head = kind.kinds or ((), ())
     return KindChange(
         name=kind.name,
         verdict=case.verdict if case else "inconclusive",
@@ -70,4 +72,6 @@ def _change(kind: PairedKind, case: CaseComparison | None) -> KindChange:
         base_share=kind.shares[0],
         head_share=kind.shares[1],
         decides=kind.matters and bool(case),
+        base_curve=curve(base),
+        head_curve=curve(head),
     )

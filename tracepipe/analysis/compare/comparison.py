@@ -6,6 +6,7 @@ from typing import ClassVar
 
 from msgspec import Struct, field
 
+from tracepipe.analysis.figures.curves import SizeCost
 from tracepipe.analysis.figures.pipes import Bound
 from tracepipe.analysis.figures.settings import Settings
 from tracepipe.analysis.figures.timeline import Timeline
@@ -218,6 +219,9 @@ class KindChange(Struct, frozen=True):
     decides: bool
     # The whole comparison of this kind alone, where the case compares several.
     detail: CaseComparison | None = None
+    # Of a server's kind, at each side's own sizes.
+    base_curve: tuple[SizeCost, ...] = ()
+    head_curve: tuple[SizeCost, ...] = ()
 
     @property
     def is_slower(self) -> bool:

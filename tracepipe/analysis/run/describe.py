@@ -8,6 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import asdict, replace
 
+from tracepipe.analysis.figures.curves import curve
 from tracepipe.analysis.figures.pipes import busiest_pipe
 from tracepipe.analysis.figures.problems import CANNOT_TELL
 from tracepipe.analysis.figures.timeline import check_ranks, load_timelines, ranks_of
@@ -120,6 +121,8 @@ def _kind(subject: Subject, own: d.RunDescription) -> d.KindDescription:
         findings=own.findings,
         modules=own.modules,
         detail=own,
+        pace=kind.pace,
+        curve=curve([kind]),
     )
 
 

@@ -7,6 +7,7 @@ from typing import ClassVar
 
 from msgspec import Struct
 
+from tracepipe.analysis.figures.curves import SizeCost
 from tracepipe.analysis.figures.pipes import Bound
 from tracepipe.analysis.figures.timeline import Timeline
 from tracepipe.analysis.findings.finding import Finding, Unchecked
@@ -14,7 +15,7 @@ from tracepipe.analysis.fusion import Candidate, Expectation
 from tracepipe.analysis.modules.of_run import ModuleTime
 from tracepipe.analysis.modules.tree import Node
 from tracepipe.analysis.roofline.report import Rates, Roofline
-from tracepipe.digest.model import Budget, Gap
+from tracepipe.digest.model import Budget, Gap, Pace
 from tracepipe.digest.overview import (
     AiCpuKernels,
     Core,
@@ -69,6 +70,9 @@ class KindDescription(Struct, frozen=True):
     modules: tuple[ModuleTime, ...]
     # The run as it would be described if this kind led.
     detail: RunDescription
+    # Only in a run that generates tokens.
+    pace: Pace | None = None
+    curve: tuple[SizeCost, ...] = ()
 
 
 class RunDescription(Struct, frozen=True):

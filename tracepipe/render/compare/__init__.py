@@ -84,6 +84,7 @@ BRIEF = (
 )
 # The first cases have these too, if both sides were measured.
 SECTIONS = (
+    kinds.costs_by_size,
     _of_the_leading_kind(operators.waterfall, modules.calls, modules.tree, step_time.following),
     step_time.changed_findings,
     _of_the_leading_kind(evidence.repeats, evidence.by_core),

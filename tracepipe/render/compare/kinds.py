@@ -6,8 +6,9 @@ from collections.abc import Iterator, Sequence
 
 from tracepipe.analysis.compare.comparison import CaseComparison, KindChange
 from tracepipe.analysis.compare.kinds import LEAST_SHARE
-from tracepipe.digest.model import USUAL_KIND
-from tracepipe.render import common, sentences
+from tracepipe.digest.model import PHASES, USUAL_KIND
+from tracepipe.problems import Comparing
+from tracepipe.render import common, curves, sentences
 from tracepipe.render.compare.case import CaseView
 from tracepipe.render.document import Block, Cell, Row, Section, Table, cells
 from tracepipe.render.document.cells import Content
@@ -112,6 +113,8 @@ def table(view: CaseView, _: Translator) -> Iterator[Block]:
         rows.append(Row([_("All, in the base's mix"), "", "", *mix], look="total"))
         notes.append(_("The worst kind decides, whatever the mix adds up to."))
         notes.append(_("To see one kind alone, add --step-kind NAME."))
+    if view.is_alone and any(kind.name in PHASES for kind in case.step_kinds):
+        notes.append(curves.device_times(_))
     yield Section(
         _("Kinds of step"),
         [Table(header, rows, whole=True, sortable=False), cells.small(" ".join(notes))],
@@ -119,6 +122,17 @@ def table(view: CaseView, _: Translator) -> Iterator[Block]:
         ["summary/steps"],
         "kinds",
     )
+
+
+def costs_by_size(view: CaseView, _: Translator) -> Iterator[Block]:
+    case, by_clock = view.case, view.comparison.settings.metric == "step"
+    metric = sentences.metric_name("step" if by_clock else "kernel", _, on_host=case.is_host_time)
+    # A curve of data that was partly lost would read as a gain. Sizes that do not match are what a curve shows best.
+    is_lost = any(c.withholds and c.code != Comparing.UNMATCHED_STEPS for c in case.caveats)
+    for kind in () if is_lost else case.step_kinds:
+        base = curves.line(_("Base"), kind.base_curve, by_clock=by_clock, is_base=True)
+        head = curves.line(_("Head"), kind.head_curve, by_clock=by_clock)
+        yield from curves.section(kind.name, [base, head], _capital(metric), _)
 
 
 def _row(kind: KindChange, case: CaseComparison, has_clock: bool, _: Translator) -> Row:

@@ -29,6 +29,7 @@ SECTIONS = (
     kinds.of_the_first(step.what_to_fix),
     kinds.of_the_first(step.budget),
     summary.caveats,
+    kinds.costs_by_size,
     kinds.of_the_first(step.idle_time),
     kinds.others,
     kernels.by_core,
@@ -62,7 +63,7 @@ def document(result: Description, _: Translator) -> Document:
         (run,) = runs
         top: list[Block] = [
             cells.join(summary.title(run), cells.code(f"({run.run_id})")),
-            *kinds.table(run, _),
+            *kinds.table(run, _, is_alone=True),
             summary.tiles(run, _),
             *step.chart(run, _),
         ]
@@ -83,7 +84,9 @@ def document(result: Description, _: Translator) -> Document:
     (name,) = common.short_names(result.selector)
     title = _("{selector} has {count} runs.", selector=name, count=count(len(runs)))
     blocks = [*overview.sections(runs, _, stands_alone=not is_few), in_full]
-    return Document(_("Run"), blocks, title, [overview.tiles(runs, _)], tone, status)
+    return Document(
+        _("Run"), blocks, title, [overview.tiles(runs, _), *kinds.whose_times(runs, _)], tone, status
+    )
 
 
 def _sections(run: RunDescription, _: Translator) -> Iterator[Block]:

@@ -1,15 +1,17 @@
-"""A run with several kinds of step: a table of them, and the figures per step of each."""
+"""A run's kinds of step: a table of them, a server's figures, and the figures per step of each."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from msgspec.structs import replace
 
 from tracepipe.analysis.run.description import KindDescription, RunDescription
+from tracepipe.digest.model import PHASES
+from tracepipe.render import curves
 from tracepipe.render.document import Block, Cell, Entries, Entry, Section, Table, anchor, cells
 from tracepipe.render.document.cells import Content
-from tracepipe.render.figures import count
+from tracepipe.render.figures import count, duration
 from tracepipe.render.language import Translator
 from tracepipe.render.run import modules, step, summary
 from tracepipe.render.timeline import kind_label
@@ -17,7 +19,20 @@ from tracepipe.render.timeline import kind_label
 _Sections = Callable[[RunDescription, Translator], Iterator[Block]]
 
 
-def table(run: RunDescription, _: Translator) -> Iterator[Block]:
+def is_serving(run: RunDescription) -> bool:
+    return any(kind.pace or kind.name in PHASES for kind in run.step_kinds)
+
+
+def whose_times(runs: Sequence[RunDescription], _: Translator) -> list[Block]:
+    """Once for a page of several runs."""
+    return [cells.small(curves.device_times(_))] if any(map(is_serving, runs)) else []
+
+
+def table(run: RunDescription, _: Translator, *, is_alone: bool = False) -> Iterator[Block]:
+    if is_serving(run):
+        yield _serving_table(run, _)
+        yield cells.small(" ".join([*_serving_notes(run, _), *[curves.device_times(_)] * is_alone]))
+        return
     if not step.named_kind(run):
         return
     rows: list[list[Content]] = [
@@ -34,6 +49,63 @@ def table(run: RunDescription, _: Translator) -> Iterator[Block]:
     header = [_("Kind of step"), _("Steps"), _("Tokens"), _("Step time"), summary.summed([run], _)]
     yield Table([*header, _("Share of the time")], rows)
     yield cells.small(_("Tokens and times are those of the average step of each kind."))
+
+
+def _serving_table(run: RunDescription, _: Translator) -> Table:
+    has_others = bool(step.named_kind(run))
+    rows: list[list[Content]] = []
+    for kind in run.step_kinds:
+        pace = kind.pace
+        rows.append(
+            [
+                Cell(kind_label(kind.name, _), link=_anchor(run, kind) if has_others else ""),
+                cells.count(kind.steps),
+                _amount(kind.tokens),
+                _amount(kind.requests),
+                _amount(pace.tokens_per_s if pace else None),
+                cells.time(pace.median_us if pace else None),
+                cells.time(pace.p99_us if pace else None),
+                cells.time(pace.longest_us if pace and kind.steps > 1 else None),
+                cells.time(kind.kernel_time_us),
+                cells.share(kind.share if has_others else None),
+            ]
+        )
+    header = [_("Kind of step"), _("Steps"), _("Tokens"), _("Requests"), _("Tokens/s"), _("Median step")]
+    header += [_("99th percentile"), _("Longest step"), summary.summed([run], _), _("Share of time")]
+    return Table(header, rows)
+
+
+def _amount(value: float | None) -> Cell:
+    """A batch of 1.4 is not one of 1."""
+    return cells.number(value, ",.1f" if value and value < 100 and round(value, 1) % 1 else ",.0f")
+
+
+def _serving_notes(run: RunDescription, _: Translator) -> Iterator[str]:
+    paces = [(kind.steps, kind.pace) for kind in run.step_kinds if kind.pace]
+    yield _(
+        "Tokens, requests and kernel time are those of an average step, "
+        "and tokens/s counts only the time in steps of that kind."
+    )
+    if (len(run.by_rank) > 1 or run.uncaptured_ranks) and any(pace.tokens_per_s for _steps, pace in paces):
+        yield _(
+            "Tokens/s is one rank's: tensor-parallel and pipeline ranks serve the same tokens, "
+            "so multiply it only by the number of data-parallel replicas."
+        )
+    if any(steps > 1 and pace.p99_us is None for steps, pace in paces):
+        yield _("A 99th percentile needs 100 steps.")
+    if waited_us := sum(steps * pace.request_wait_us for steps, pace in paces):
+        yield _(
+            "Waiting for requests, {time} in all, is left out of tokens/s and of the times in this table. "
+            "The step time elsewhere includes it.",
+            time=duration(waited_us),
+        )
+
+
+def costs_by_size(run: RunDescription, _: Translator) -> Iterator[Block]:
+    for kind in run.step_kinds:
+        metric = _("Step time") if kind.pace else summary.summed([run], _)
+        line = curves.line(metric, kind.curve, by_clock=bool(kind.pace))
+        yield from curves.section(kind.name, [line], metric, _)
 
 
 def of_the_first(sections: _Sections) -> _Sections:
