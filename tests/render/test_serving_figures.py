@@ -1,5 +1,8 @@
 """A server's figures, on synthetic tables and traces and on two published traces. Times are microseconds."""
 
+import html
+from pathlib import Path
+
 import pytest
 
 from tests.serving import BETWEEN_US, decode, prefill, prefill_us, runs, table
@@ -38,8 +41,9 @@ def test_figures_count_a_step_once_for_all_ranks_and_leave_out_waiting_for_a_req
     assert found["prefill"]["pace"]["p99_us"] is None
     curve = {point["size"]: point["step_us"] for point in found["prefill"]["curve"]}
     assert curve == {100: prefill_us(100) + gaps, 200: prefill_us(200) + gaps}
-    for form in ("text", "md", "html"):
-        said = cli("report", "server", "--format", form).stdout.replace("&#39;", "'")
+    for form in ("text", "markdown", "html"):
+        cli("report", "server", "--format", form, "-o", "report")
+        said = html.unescape(Path("report").read_text("utf-8"))
         assert said.count(SAID_ONCE) == 1
         assert "data-parallel replicas" in said
         assert "Waiting for requests, 500 ms in all" in said
@@ -57,7 +61,8 @@ def test_a_comparison_draws_each_side_at_its_own_sizes(cli):
     ]
     assert curves == [{n: prefill_us(n) for n in (100, 400)}, {n: 2 * prefill_us(n) for n in (200, 300)}]
     assert [(point["size"], point["steps"]) for point in found["decode"]["head_curve"]] == [(1, 1), (8, 2)]
-    page = cli("report", "--compare", "base", "head", "--format", "html").stdout
+    cli("report", "--compare", "base", "head", "-o", "page.html")
+    page = Path("page.html").read_text("utf-8")
     assert page.count('class="plot history curves"') == page.count('<path class="base"') == 2
 
 

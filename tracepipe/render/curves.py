@@ -14,7 +14,7 @@ from tracepipe.render.language import Translator
 
 
 class Line(Struct, frozen=True):
-    """`points` has the time of each size. An `is_base` line is dashed and has rings, so that it shows under the other."""
+    """`points` has the time of each size. The base is dashed and has rings, so that it shows under the head."""
 
     name: str
     points: Mapping[float, float]
