@@ -24,7 +24,8 @@ def test_figures_count_a_step_once_for_all_ranks_and_leave_out_waiting_for_a_req
     for rank in (0, 1):
         profile(f"server/rank{rank}_ascend_pt", table(served), rank=rank)
     cli("ingest", "server", "--label", "server")
-    found = kinds(cli.show("server"))
+    found = kinds(run := cli.show("server"))
+    assert run["host_bound"] is False
 
     decodes_us = 98 * 1000 + 50 * 1500 + 2000 + 3000 + 150 * gaps
     assert found["decode"]["steps"] == 150
@@ -47,6 +48,7 @@ def test_figures_count_a_step_once_for_all_ranks_and_leave_out_waiting_for_a_req
         assert said.count(SAID_ONCE) == 1
         assert "data-parallel replicas" in said
         assert "Waiting for requests, 500 ms in all" in said
+        assert "Without waiting for requests, a step takes 1.40 ms" in said
 
 
 def test_a_comparison_draws_each_side_at_its_own_sizes(cli):

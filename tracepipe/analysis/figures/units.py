@@ -105,11 +105,12 @@ def usable(runs: Iterable[Run], digests: Digests, settings: Settings) -> list[Me
     return [run for run in found if run and getattr(run.typical, metric) and getattr(run.total, metric)]
 
 
-def is_host_bound(budgets: Sequence[Budget]) -> bool | None:
+def is_host_bound(budgets: Sequence[Budget], request_wait_us: float = 0) -> bool | None:
     """The one test of whether the host is the bottleneck: the devices wait for it for most of a step."""
-    step_us = sum(budget.step_us for budget in budgets)
-    # The host is not to blame for work that it had launched already.
-    return sum(b.idle_us - b.idle_of("queued") for b in budgets) > HOST_BOUND * step_us if step_us else None
+    step_us = sum(budget.step_us - request_wait_us for budget in budgets)
+    # The host is not to blame for work that it had launched already, nor for requests that have not come.
+    idle_us = sum(budget.idle_us - budget.idle_of("queued") - request_wait_us for budget in budgets)
+    return idle_us > HOST_BOUND * step_us if step_us else None
 
 
 def _divided(figures: UnitFigures, by: float) -> UnitFigures:

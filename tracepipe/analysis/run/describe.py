@@ -172,11 +172,12 @@ def _with_totals(run: d.RunDescription, subject: Subject) -> d.RunDescription:
 def _with_step(run: d.RunDescription, subject: Subject) -> d.RunDescription:
     diagnosis, uncaptured = diagnose(subject), _uncaptured_ranks(subject.run, subject.digest)
     step_us = subject.step_us if subject.budgets else None
+    request_wait_us = subject.kind.pace.request_wait_us if subject.kind.pace else 0
     return replace(
         run,
         step_us=step_us,
         budget=subject.budgets,
-        host_bound=None if subject.run.has_module_ranges else is_host_bound(subject.budgets),
+        host_bound=None if subject.run.has_module_ranges else is_host_bound(subject.budgets, request_wait_us),
         longest_gaps=tuple(gap for gap in subject.kind.gaps if gap.is_longest),
         findings=diagnosis.findings,
         minor_findings=diagnosis.minor,

@@ -97,7 +97,10 @@ def _state(kind: KindChange, _: Translator) -> str:
 
 def table(view: CaseView, _: Translator) -> Iterator[Block]:
     case, settings = view.case, view.comparison.settings
+    is_serving = view.is_alone and any(kind.name in PHASES for kind in case.step_kinds)
+    whose_times = [curves.device_times(_)] if is_serving else []
     if len(case.step_kinds) < 2:
+        yield from map(cells.small, whose_times)
         if settings.step_kind and case.step_kinds:
             yield _("Compared alone: {subject}.", subject=label(case.step_kinds[0].name, _))
         return
@@ -113,11 +116,9 @@ def table(view: CaseView, _: Translator) -> Iterator[Block]:
         rows.append(Row([_("All, in the base's mix"), "", "", *mix], look="total"))
         notes.append(_("The worst kind decides, whatever the mix adds up to."))
         notes.append(_("To see one kind alone, add --step-kind NAME."))
-    if view.is_alone and any(kind.name in PHASES for kind in case.step_kinds):
-        notes.append(curves.device_times(_))
     yield Section(
         _("Kinds of step"),
-        [Table(header, rows, whole=True, sortable=False), cells.small(" ".join(notes))],
+        [Table(header, rows, whole=True, sortable=False), cells.small(" ".join([*notes, *whose_times]))],
         _("Base → head. Steps are those of an average run, and times are per step."),
         ["summary/steps"],
         "kinds",

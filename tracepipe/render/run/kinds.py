@@ -95,8 +95,8 @@ def _serving_notes(run: RunDescription, _: Translator) -> Iterator[str]:
         yield _("A 99th percentile needs 100 steps.")
     if waited_us := sum(steps * pace.request_wait_us for steps, pace in paces):
         yield _(
-            "Waiting for requests, {time} in all, is left out of tokens/s and of the times in this table. "
-            "The step time elsewhere includes it.",
+            "Waiting for requests, {time} in all, is left out of this table's times and rates. "
+            "The shares of time and the figures below include it.",
             time=duration(waited_us),
         )
 

@@ -64,6 +64,10 @@ def ai_cpu_count(run: RunDescription) -> Cell:
 def headline(run: RunDescription, _: Translator) -> str:
     if not run.operators:
         return _("This run has no kernels to show.")
+    pace = run.step_kinds[0].pace if run.step_kinds else None
+    if run.step_us and pace and pace.request_wait_us:
+        facts = {"sentence": step.sentence(run, _), "time": duration(pace.mean_us)}
+        return _("{sentence} Without waiting for requests, a step takes {time}.", **facts)
     if run.step_us:
         return step.sentence(run, _)
     return _(
