@@ -137,7 +137,7 @@ def run_attached(
         if number != signal.SIGINT or not _in_foreground():  # A terminal sends Ctrl-C to the whole job.
             _signal(receiver() or child.pid, number)
 
-    with _handling(pass_on):
+    with handling(pass_on):
         while child.returncode is None:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 child.wait(POLL_S)
@@ -168,7 +168,7 @@ def after(seconds: float, condition: Callable[[], bool]) -> Callable[[], bool]:
 
 
 @contextlib.contextmanager
-def _handling(handler: Callable[[int, Any], None]) -> Iterator[None]:
+def handling(handler: Callable[[int, Any], None]) -> Iterator[None]:
     main = threading.current_thread() is threading.main_thread()
     numbers = [n for n in _PASSED_ON if main and signal.getsignal(n) != signal.SIG_IGN]
     before = [signal.signal(number, handler) for number in numbers]

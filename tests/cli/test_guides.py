@@ -54,6 +54,8 @@ def _run(cli, monkeypatch, line):
     status = int(expected[1]) if expected else 0
     if program == "cd":
         monkeypatch.chdir(*args)
+    elif program == "export" and (asked := re.fullmatch(r"export (\w+)=\$\((.*)\)", line)):
+        monkeypatch.setenv(asked[1], subprocess.check_output(asked[2], shell=True, encoding="utf-8").strip())
     elif program == "export":
         monkeypatch.setenv(*args[0].split("=", 1))
     elif program == "tracepipe":

@@ -47,7 +47,7 @@ class Parse(Struct, frozen=True):
 
 def analyse(folder: Path, python: str, timeout_s: float, variables: Mapping[str, str] | None = None) -> None:
     """Parses, with `python`'s torch_npu, each capture below `folder` that has not been parsed to the end."""
-    waiting = [c for c in raw_captures(folder) if not (_has_kernels(c) and (c / PARSED / _DONE).exists())]
+    waiting = [c for c in raw_captures(folder) if not (has_kernels(c) and is_parsed(c))]
     if not waiting:
         return
     # Given a parent, the vendor parses its captures side by side, but wipes any that were parsed before.
@@ -65,7 +65,7 @@ def analyse(folder: Path, python: str, timeout_s: float, variables: Mapping[str,
         _discard_output(waiting)
         raise
     complained = _GAVE_UP.search(parse.output)
-    unparsed = [c for c in waiting if not (c / PARSED).is_dir() or (complained and not _has_kernels(c))]
+    unparsed = [c for c in waiting if not (c / PARSED).is_dir() or (complained and not has_kernels(c))]
     if parse.status or parse.was_killed or unparsed:
         cause = last_words(folder / PARSE_LOG)
         if parse.was_killed:
@@ -75,8 +75,17 @@ def analyse(folder: Path, python: str, timeout_s: float, variables: Mapping[str,
             f"{folder}: torch_npu could not parse the capture: {cause}\n"
             f"See {folder / PARSE_LOG}. The raw data is kept; to parse it again, run\n  {retry}"
         )
-    for capture in waiting:  # Older releases do not write it.
-        (capture / PARSED / _DONE).touch()
+    for capture in waiting:
+        mark_parsed(capture)
+
+
+def is_parsed(capture: Path) -> bool:
+    return (capture / PARSED / _DONE).exists()
+
+
+def mark_parsed(capture: Path) -> None:
+    """Not every release of torch_npu does."""
+    (capture / PARSED / _DONE).touch()
 
 
 def _discard_output(captures: Sequence[Path]) -> None:
@@ -117,5 +126,5 @@ def _is_capture(path: Path) -> bool:
     return path.name.endswith("_ascend_pt") and path.is_dir()
 
 
-def _has_kernels(capture: Path) -> bool:
+def has_kernels(capture: Path) -> bool:
     return any(any((capture / PARSED).glob(name)) for name in ("kernel_details.csv", "ascend_pytorch*.db"))

@@ -47,17 +47,17 @@ def capture(store: Catalog, options: Options, filing: Filing, say: Callable[[str
                 f"Its raw output and log are in {raw.home}"
             )
             return outcome.status
-        _store(store, raw.home, say)
+        store_folder(store, raw.home, say)
         if outcome.interrupted and number < options.repeat:
             return INTERRUPTED
     return 0
 
 
-def _store(store: Catalog, folder: Path, say: Callable[[str], None]) -> None:
+def store_folder(store: Catalog, folder: Path, say: Callable[[str], None], if_empty: str = "") -> None:
     try:
         result = ingest(store, [folder])
     except InputError as error:
-        raise TracepipeError(f"The capture has no kernels to store. {error}") from None
+        raise TracepipeError(f"The capture has no kernels to store. {error}\n{if_empty}".strip()) from None
     for run in result.runs:
         say(_summary(run))
         for problem in run.all_problems:
@@ -66,7 +66,9 @@ def _store(store: Catalog, folder: Path, say: Callable[[str], None]) -> None:
         say(note)
     refusals = "\n".join(refusal.message for refusal in result.refused)
     if not result.runs:
-        raise TracepipeError(f"The capture has no kernels that can be stored.\n{refusals or folder}")
+        raise TracepipeError(
+            f"The capture has no kernels that can be stored.\n{refusals or folder}\n{if_empty}".strip()
+        )
     if any(run.missing_ranks for run in result.runs) and refusals:
         raise TracepipeError(f"Some ranks could not be stored.\n{refusals}")
     if refusals:  # Under msprof, a process that merely opened a device leaves a profile too.

@@ -55,10 +55,16 @@ def machine_environment(repos: Sequence[Path] = ()) -> dict[str, str]:
         "driver": driver_version(),
         "chip": chip_name(),
         **variable_environment(os.environ),
+        **repos_environment(repos),
     }
+    return {key: value for key, value in found.items() if value is not None}
+
+
+def repos_environment(repos: Sequence[Path]) -> dict[str, str]:
+    found: dict[str, str] = {}
     for repo in repos:
         found |= _repo_environment(repo, found)
-    return {key: value for key, value in found.items() if value is not None}
+    return found
 
 
 def variable_environment(variables: Mapping[str, str]) -> dict[str, str]:

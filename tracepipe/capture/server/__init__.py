@@ -1,0 +1,1 @@
+"""`capture --server`: drives the profiler of a running vLLM or SGLang server."""
