@@ -13,7 +13,7 @@ commonest AS (
 ),
 kinds AS (
   SELECT row_number() OVER (ORDER BY run_id, reading) AS kind_id, run_id, reading, step_kind, size, count(*) AS owners,
-    size IS NOT NULL OR step_kind IN ('prefill', 'decode', 'mixed') AS is_by_request
+    size IS NOT NULL OR step_kind IN ('prefill', 'decode', 'mixed', 'idle') AS is_by_request
   FROM own JOIN captures USING (capture)
   GROUP BY run_id, reading, step_kind, size
 )

@@ -1,6 +1,6 @@
 -- Purpose: the kinds of step of each run, and their sizes, with the figures that are compared. Exclusions are left out.
 -- Rows: a kind of step, a size of one, or (step_kind '') the whole run taken as one step.
--- Columns: run_id, kind_id, step_kind, is_size, is_cut; steps; tokens, requests and cached, their means; spread, as in
+-- Columns: run_id, kind_id, step_kind, is_size, is_cut, speculates; steps; tokens, requests and cached, their means; spread, as in
 --   `summary/figures`; figures, a struct of kernel_count, kernel_time_us, busy_time_us, span_us, idle_us,
 --   communication_time_us, overlapped_us and exposed_us, which are means over steps summed over devices, and step_us, that
 --   of the slowest rank. Microseconds. Those that need a timeline are NULL if any device has none.
@@ -9,6 +9,7 @@ WITH sums AS (
   SELECT
     run_id, kind_id, k.step_kind, k.size IS NOT NULL AS is_size,
     coalesce(bool_and(is_cut) FILTER (is_own), false) AS is_cut,
+    coalesce(bool_or(speculates), false) AS speculates,
     -- Ranks that serve other requests run other numbers of passes.
     CASE WHEN max(scale) > 1 OR count(tokens) > 0 THEN sum(steps) / count(*) / max(scale)
       ELSE coalesce(min(steps) FILTER (is_own), 0) END AS steps,
@@ -22,7 +23,7 @@ WITH sums AS (
   WHERE has_kernels
   GROUP BY run_id, kind_id, k.step_kind, k.size
 )
-SELECT run_id, kind_id, step_kind, is_size, is_cut, steps, tokens, requests, cached, spread,
+SELECT run_id, kind_id, step_kind, is_size, is_cut, speculates, steps, tokens, requests, cached, spread,
   CASE WHEN kernel_count > 0 THEN {
     -- Weights such as a sixth leave a trace in the last digit.
     kernel_count: round(kernel_count, 9),
@@ -39,4 +40,4 @@ FROM sums
 LEFT JOIN (
   SELECT kind_id, max(step_us) AS step_us FROM kind_captures JOIN budgets USING (capture, reading) GROUP BY ALL
 ) USING (kind_id)
-ORDER BY steps * coalesce(step_us, kernel_us) DESC, step_kind, tokens, requests, cached
+ORDER BY step_kind = 'idle', steps * coalesce(step_us, kernel_us) DESC, step_kind, tokens, requests, cached

@@ -1,11 +1,11 @@
 -- Purpose: each device's figures in one step of each reading. Exclusions are left out.
 -- Rows: a reading of a device.
--- Columns: step_kind, size, is_cut; steps; tokens, requests and cached, their means; spread, the deviation of a step's
+-- Columns: step_kind, size, is_cut, speculates; steps; tokens, requests and cached, their means; spread, the deviation of a step's
 --   kernel time within its size, as a fraction; kernel_count, kernel_ns, busy_ns, span_ns, communication_ns,
 --   overlapped_ns (communication hidden behind kernels) and exposed_ns (the rest). Nanoseconds; NULL without a timeline.
 -- Needs: summary/readings
 SELECT
-  r.capture, r.device, reading, r.step_kind, r.size, bool_and(is_cut) AS is_cut,
+  r.capture, r.device, reading, r.step_kind, r.size, bool_and(is_cut) AS is_cut, bool_or(speculates) AS speculates,
   sum(s.repetitions)::BIGINT AS steps, avg(tokens) AS tokens, avg(requests) AS requests, avg(cached) AS cached,
   coalesce(stddev_samp(deviation), 0) AS spread,
   sum(kept_count * weight) AS kernel_count,

@@ -2,14 +2,15 @@
 -- Rows: a unit of a device that is compared. A rank that lists no kernels has the vendor's own steps, in which copies
 --   are idle time.
 -- Columns: those of `turns`; kept_ns, its kernel time; step_kind; is_cut, for a step that the capture began or ended in;
---   tokens, requests and cached, as in `phases`; size, equal for steps within about 2% of each other in those;
+--   tokens, requests, cached and speculates, as in `phases`; size, equal for steps within about 2% of each other in those;
 --   is_warm_up; is_timed, false for a step that has no gap after it and is like those that have; lent_ns, the usual gap,
 --   which any other step without one is given; request_wait_ns, an unusual gap before a prefill; is_typical, the one step
 --   of its kind that is drawn; deviation, of its kernel time from that of its size. Times in nanoseconds.
 -- Needs: summary/turns, summary/phases, sorted_steps
 WITH own AS (
   SELECT t.* EXCLUDE (capture, device, unit), capture, device, unit, unit_kind, repetitions, kept_ns, false AS is_vendors,
-    coalesce(phase, step_kind, 'step') AS step_kind, coalesce(is_cut, false) AS is_cut, tokens, requests, cached
+    coalesce(phase, step_kind, 'step') AS step_kind, coalesce(is_cut, false) AS is_cut, tokens, requests, cached,
+    coalesce(speculates, false) AS speculates
   FROM units
   LEFT JOIN turns AS t USING (capture, device, unit)
   LEFT JOIN phases USING (capture, device, unit)

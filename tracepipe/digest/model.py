@@ -17,7 +17,9 @@ PARTS = ("compute", "communication", "copy", "idle")
 UNKNOWN = "unknown"
 # The kind of step that nothing sets apart, and the kinds of a language model's passes.
 USUAL_KIND = "step"
-PHASES = ("prefill", "decode", "mixed")
+# The dummy passes of a data-parallel rank that has no requests.
+IDLE = "idle"
+PHASES = ("prefill", "decode", "mixed", IDLE)
 
 
 class Signature(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -250,6 +252,8 @@ class StepKind(Struct, frozen=True):
     orders: tuple[KernelOrder, ...] = ()
     clues: Clues = Clues()
     pace: Pace | None = None
+    # Its steps draft tokens or verify them. A decode's `tokens` are then those verified, not those produced.
+    speculates: bool = False
 
 
 class RunUnits(Struct, frozen=True):

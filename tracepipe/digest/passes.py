@@ -14,7 +14,7 @@ from collections.abc import Iterable, Sequence
 from msgspec import Struct
 
 # A layer holds a projection or two beside its attention. A loop of attention alone is a benchmark.
-_LEAST_LAYER = 3
+LEAST_LAYER = 3
 _MOSTLY = 0.8
 
 
@@ -24,6 +24,8 @@ class Landmarks(Struct):
     kernels: int
     attention: Sequence[int] = ()
     served: Sequence[int] = ()
+    verifies: Sequence[int] = ()
+    experts: Sequence[int] = ()
     opens: list[Sequence[int]] = []
     closes: list[Sequence[int]] = []
     is_serving: bool = False
@@ -31,7 +33,7 @@ class Landmarks(Struct):
 
     @property
     def has_layers(self) -> bool:
-        return len(self.attention) > 1 and self.attention[-1] - self.attention[0] >= _LEAST_LAYER * (
+        return len(self.attention) > 1 and self.attention[-1] - self.attention[0] >= LEAST_LAYER * (
             len(self.attention) - 1
         )
 
@@ -40,17 +42,29 @@ class Landmarks(Struct):
         return bisect.bisect_left(self.attention, position)
 
 
-def by_landmarks(marks: Landmarks) -> list[int]:
-    """Where each whole pass begins, and then where the last ends. Empty if they do not tell."""
-    if marks.served:
-        return _whole(marks, [*marks.served, marks.kernels], [])
+def by_ranges(marks: Landmarks) -> list[int]:
+    """Where each whole pass begins, and then where the last ends."""
+    edges = [*marks.served, marks.kernels]
+    kept = whole(marks, edges, [])
+    # Beside steps that verify, a prefill has fewer calls of attention because it drafts less.
+    if kept and marks.verifies and marks.verifies[0] >= edges[1]:
+        return sorted({edges[0], *kept})
+    return kept
+
+
+def opening(marks: Landmarks) -> dict[int, list[int]]:
+    return _once_a_pass(marks, marks.opens)
+
+
+def edges_of(marks: Landmarks) -> tuple[list[int], list[int]]:
+    """Where each pass begins, be it cut or a drafter's, and where the last ends; and where the samplers are."""
     if not marks.has_layers:
-        return []
-    opens, closes = (_once_a_pass(marks, kind) for kind in (marks.opens, marks.closes))
+        return [], []
+    opens, closes = opening(marks), _once_a_pass(marks, marks.closes)
     if not (opens or closes) and marks.opens and marks.closes:
         # A model of one layer.
         opens, closes = (_by_stretch(marks, kind) for kind in (marks.opens, marks.closes))
-    if closes and len(opens) > 2 * len(closes) + 2:
+    if closes and len(opens) > 2 * len(closes) + 2 and not _are_passes(marks, opens, closes):
         opens = {stretch: own for stretch, own in opens.items() if stretch in closes or not stretch}
     starts, end = [0] if closes and not opens and 0 not in closes else [], marks.kernels
     for stretch in sorted({*opens, *closes}):
@@ -62,11 +76,17 @@ def by_landmarks(marks: Landmarks) -> list[int]:
         elif len(starts) > 1 and (opened or not opens):
             # A further pass began, and the capture ended before its first attention.
             end = min(opened, default=after)
-    return _whole(marks, [*starts, end], sorted(itertools.chain(*closes.values()))) if starts else []
+    return [*starts, end] if starts else [], sorted(itertools.chain(*closes.values()))
+
+
+def _are_passes(marks: Landmarks, opens: Iterable[int], closes: Iterable[int]) -> bool:
+    """Whether a server's many embeddings are as far apart as its few samplers, as on a rank that is mostly idle."""
+    opened, closed = ([b - a for a, b in itertools.pairwise(sorted(own))] for own in (opens, closes))
+    return marks.is_serving and bool(closed) and max(opened) >= min(closed)
 
 
 def by_cues(marks: Landmarks, cues: Iterable[tuple[str, Sequence[int]]]) -> list[int]:
-    """As `by_landmarks`, from the rows of `summary/pass_cues`."""
+    """As `by_ranges`, from the rows of `summary/pass_cues`."""
     for cue, positions in cues if marks.has_layers else ():
         # A benchmark pauses every so often too.
         if cue == "pause" and not marks.is_serving:
@@ -81,7 +101,7 @@ def by_cues(marks: Landmarks, cues: Iterable[tuple[str, Sequence[int]]]) -> list
         first = Counter(stretch % layers for stretch in found).most_common(1)[0][0]
         due = range(first or layers, len(marks.attention), layers)
         if due and all(stretch in found for stretch in due) and len(due) >= _MOSTLY * (len(edges) - 2) / 2:
-            return _whole(marks, _with_ends(marks, [found[stretch][-1] for stretch in due], positions), [])
+            return whole(marks, _with_ends(marks, [found[stretch][-1] for stretch in due], positions), [])
     return []
 
 
@@ -105,6 +125,13 @@ def _by_stretch(marks: Landmarks, types: Iterable[Sequence[int]]) -> dict[int, l
 def _once_a_pass(marks: Landmarks, types: Sequence[Sequence[int]]) -> dict[int, list[int]]:
     """Less the types that layers use too, as a rotary embedding gathers and a router takes a maximum."""
     most = len(marks.attention) // 2 + 1
+    # A drafter may have more passes than the target has layers. What comes before the target's last layer tells then.
+    if len(inside := {marks.stretch(at) - 1 for at in marks.verifies} - {-1, 0}) > 1:
+        outside = [
+            own for own in types if 2 * len(inside.intersection(map(marks.stretch, own))) < len(inside)
+        ]
+        if any(outside):
+            return _by_stretch(marks, outside)
     return _by_stretch(marks, (own for own in types if len(set(map(marks.stretch, own))) <= most))
 
 
@@ -119,7 +146,7 @@ def _with_ends(marks: Landmarks, starts: list[int], cues: Sequence[int]) -> list
     ]
 
 
-def _whole(marks: Landmarks, edges: list[int], closes: Sequence[int]) -> list[int]:
+def whole(marks: Landmarks, edges: list[int], closes: Sequence[int]) -> list[int]:
     """Less a first or last pass that the capture began or ended in."""
     starts = edges[:-1]
     layers = [range(*map(marks.stretch, pair)) for pair in itertools.pairwise(edges)]
@@ -133,5 +160,5 @@ def _whole(marks: Landmarks, edges: list[int], closes: Sequence[int]) -> list[in
     # What prepares a pass may come before its embedding, and so be missing after the last one.
     is_ended = closes[-1] > marks.attention[-1] if closes else after[-1] >= min(after[:-1])
     is_last_cut = counts[-1] < usual or not (is_ended or marks.served)
-    whole = edges[is_first_cut : len(edges) - is_last_cut]
-    return whole if len(whole) > 1 else []
+    kept = edges[is_first_cut : len(edges) - is_last_cut]
+    return kept if len(kept) > 1 else []

@@ -100,6 +100,7 @@ class Comparing(Code):
     CHANGED_OUTSIDE_UNITS = "changed_outside_units", Effect.WITHHOLDS
     DIFFERENT_ITERATIONS = "different_iterations", Effect.WITHHOLDS
     DIFFERENT_MODULES = "different_modules", Effect.WITHHOLDS
+    DIFFERENT_SPECULATION = "different_speculation", Effect.WITHHOLDS
     HOST_DRIFT = "host_drift", Effect.WITHHOLDS
     MISSING_CASE = "missing_case", Effect.WITHHOLDS
     NO_KERNELS = "no_kernels", Effect.WITHHOLDS
@@ -128,8 +129,10 @@ class Comparing(Code):
     DIFFERENT_VARIABLE = "different_variable", Effect.WARNS
     DOMINANT_CALL = "dominant_call", Effect.WARNS
     HOST_BOUND = "host_bound", Effect.WARNS
+    IDLE_RANKS = "idle_ranks", Effect.WARNS
     OVERLAPPING_KERNELS = "overlapping_kernels", Effect.WARNS
     SLOW_FIRST_STEP = "slow_first_step", Effect.WARNS
+    SPECULATIVE_DECODING = "speculative_decoding", Effect.WARNS
     TOTAL_DIFFERS = "total_differs", Effect.WARNS
     UNMEASURED_REPEATS = "unmeasured_repeats", Effect.WARNS
     UNUSED_EXCLUSION = "unused_exclusion", Effect.WARNS

@@ -14,6 +14,7 @@ from tracepipe.analysis.figures.problems import (
     slow_first_unit,
 )
 from tracepipe.analysis.figures.settings import Settings
+from tracepipe.analysis.figures.speculation import serving_notes
 from tracepipe.analysis.figures.units import Basis, Measured
 from tracepipe.analysis.stats.verdict import Judgement
 from tracepipe.phrases import duration, phrase
@@ -87,6 +88,7 @@ def run_caveats(run: Measured) -> Iterator[Problem]:
         if not problem.withholds and (problem.is_passed_on or problem.code == Input.TOTALS_ONLY):
             yield problem
     yield from slow_first_unit(run.digest)
+    yield from serving_notes(run.digest)
     yield from overlapping_kernels(run.total.kernel_time_us, run.total.busy_time_us)
     if run.digest.host_work.disagrees and not run.digest.host_work.lost_kernels:
         message = phrase("A total differs from the vendor's own; `tracepipe show` gives both.")

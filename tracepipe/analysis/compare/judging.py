@@ -16,6 +16,7 @@ from tracepipe.analysis.compare.evidence import controls
 from tracepipe.analysis.compare.pairing import SIDES, Pair
 from tracepipe.analysis.compare.sample import Sample, sample_of
 from tracepipe.analysis.compare.step_time import with_step_times
+from tracepipe.analysis.figures.costs import working
 from tracepipe.analysis.figures.settings import Settings
 from tracepipe.analysis.figures.units import measure, unknown_kind, usable
 from tracepipe.analysis.stats.verdict import Backing, Judge, Thresholds, judge
@@ -42,7 +43,9 @@ def judge_pairs(
     measured = [(pair, base, head) for pair, base, head in found if base and head]
     samples = {pair.case: s for pair, base, head in measured if (s := sample_of(pair, base, head, settings))}
     if settings.step_kind and measured and not samples:
-        kinds = (kind for _, base, head in measured for run in (*base, *head) for kind in run.digest.kinds)
+        kinds = (
+            kind for _, base, head in measured for run in (*base, *head) for kind in working(run.digest.kinds)
+        )
         raise unknown_kind(settings.step_kind, [kind.name for kind in kinds])
     lent = earlier([sample for sample in samples.values() if not sample.parts])
     limits = {name: (per_case or {}).get(name, settings.thresholds) for name in samples}

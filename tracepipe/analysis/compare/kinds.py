@@ -11,7 +11,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from tracepipe.analysis.compare.sizes import at_equal_sizes
-from tracepipe.analysis.figures.costs import mixed
+from tracepipe.analysis.figures.costs import mixed, working
+from tracepipe.analysis.figures.speculation import unlike_speculation
 from tracepipe.analysis.figures.units import Measured, time_of
 from tracepipe.digest.kinds import ALIKE, Operators, beyond, unlikeness
 from tracepipe.digest.model import PHASES, Cost, Digest, StepKind
@@ -62,7 +63,7 @@ def pair_kinds(base: Sequence[Measured], head: Sequence[Measured]) -> list[Paire
     runs, groups = [*base, *head], _grouped([run.digest for run in (*base, *head)])
     sides = range(len(base)), range(len(base), len(runs))
     _fold_one_sided(groups, sides, runs)
-    times = [sum(time_of(kind) for at in side for kind in runs[at].digest.kinds) for side in sides]
+    times = [sum(time_of(kind) for at in side for kind in working(runs[at].digest.kinds)) for side in sides]
     paired = [_paired(group, sides, times) for group in groups]
     return sorted(paired, key=lambda kind: -sum(kind.shares))
 
@@ -84,6 +85,7 @@ def vary_in_size(kinds: Sequence[StepKind]) -> bool:
 
 
 def _grouped(digests: Sequence[Digest]) -> list[_Group]:
+    digests = [replace(digest, kinds=tuple(working(digest.kinds))) for digest in digests]
     if all(len(digest.kinds) == 1 for digest in digests) and len(_phases(digests)) <= 1:
         return [
             _Group(digests[0].kinds[0], {}, 1, {at: digest.kinds[0] for at, digest in enumerate(digests)})
@@ -176,7 +178,7 @@ def _paired(group: _Group, sides: Sequence[range], times: Sequence[float]) -> Pa
     paired = PairedKind(
         group.first.name, kinds, (steps[0], steps[1]), (shares[0], shares[1]), (shares[0], shares[1])
     )
-    if not (base and head):
+    if not (base and head) or unlike_speculation(base, head):
         return paired
     if not vary_in_size([*base, *head]):
         costs = [[kind and kind.cost for kind in side] for side in kinds]

@@ -9,6 +9,7 @@ from typing import Any
 from msgspec.structs import astuple, replace
 
 from tracepipe.digest.model import (
+    IDLE,
     PARTS,
     Budget,
     CollectiveTime,
@@ -51,9 +52,14 @@ def mixed(parts: Iterable[tuple[float, Cost]]) -> Cost:
     )
 
 
+def working(kinds: Sequence[StepKind]) -> Sequence[StepKind]:
+    """Less an idle rank's dummy passes, whose number only says how the requests were spread."""
+    return [kind for kind in kinds if kind.name != IDLE] or kinds
+
+
 def average_step(kinds: Sequence[StepKind]) -> Cost:
     """Over the steps of all kinds."""
-    kinds = [kind for kind in kinds if kind.cost.figures]
+    kinds = [kind for kind in working(kinds) if kind.cost.figures]
     steps = sum(kind.steps for kind in kinds)
     return mixed((kind.steps / steps, kind.cost) for kind in kinds) if kinds else Cost()
 

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from tracepipe.analysis.compare.kinds import LEAST_SHARE, across
 from tracepipe.analysis.compare.sizes import at_equal_sizes
 from tracepipe.analysis.figures.settings import METRICS, Settings
+from tracepipe.analysis.figures.speculation import unlike_speculation
 from tracepipe.analysis.figures.units import Measured, time_of, usable
 from tracepipe.analysis.stats.change_points import LASTING
 from tracepipe.digest.model import StepKind
@@ -67,6 +68,8 @@ def on_common_scales(revisions: Sequence[Sequence[StepKind]], settings: Settings
         return tuple(getattr(kind.cost.figures, metric) for kind in revisions[at])
 
     def against(earlier: int, at: int) -> Scaled | None:
+        if unlike_speculation(revisions[earlier], revisions[at]):
+            return None
         if not (has_sizes[earlier] and has_sizes[at]):
             are_alike = has_sizes[earlier] == has_sizes[at]
             return Scaled(found[earlier].scale, as_measured(at)) if are_alike else None

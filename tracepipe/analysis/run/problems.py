@@ -12,6 +12,7 @@ from tracepipe.analysis.figures.problems import (
     overlong_kernels,
     slow_first_unit,
 )
+from tracepipe.analysis.figures.speculation import serving_notes
 from tracepipe.digest.model import Digest
 from tracepipe.phrases import listing, phrase
 from tracepipe.problems import Comparing, Problem, Timing
@@ -36,6 +37,7 @@ def figure_problems(digest: Digest) -> Iterator[Problem]:
     yield from overlong_kernels(digest)
     yield from dominant_call(digest)
     yield from slow_first_unit(digest)
+    yield from serving_notes(digest)
     yield from overlapping_kernels(digest.totals[0].kernel_time_us, digest.totals[0].busy_time_us)
     if count := sum(core.untyped for core in digest.cores):
         message = phrase(

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from tracepipe.analysis.compare.kinds import PairedKind
 from tracepipe.analysis.compare.sample import Sample
+from tracepipe.analysis.figures.speculation import unlike_speculation
 from tracepipe.analysis.stats.verdict import Judgement
 from tracepipe.phrases import phrase
 from tracepipe.problems import Comparing, Problem
@@ -23,7 +24,9 @@ def unmatched_steps(sample: Sample, judgement: Judgement) -> Iterator[Problem]:
     for kind in sample.kinds:
         if not kind.costs:
             problem = _not_compared(kind)
-            yield problem.harmless() if stands or kind.is_cut or not kind.matters else problem
+            # Speculation makes every step dearer, in return for tokens that the profile does not show.
+            is_outweighed = stands and problem.code != Comparing.DIFFERENT_SPECULATION
+            yield problem.harmless() if is_outweighed or kind.is_cut or not kind.matters else problem
         elif max(kind.left_out) > 0:
             yield _sizes_left_out(kind, stands=stands)
         elif _is_of_unknown_sizes(kind):
@@ -43,6 +46,15 @@ def _not_compared(kind: PairedKind) -> Problem:
             share=facts["share"],
         )
         return Comparing.PARTIAL_STEP.problem(message)
+    base, head = ([own for own in side if own] for side in kind.kinds)
+    if base and head and (reason := unlike_speculation(base, head)):
+        message = phrase(
+            "{reason} So steps of the kind “{kind}” are not the same work, and the profile does not show how many "
+            "tokens each produced. Compare the servers' throughput, or profile both with the same drafting and load.",
+            reason=reason,
+            kind=kind.name,
+        )
+        return Comparing.DIFFERENT_SPECULATION.problem(message)
     if all(kind.steps):
         message = phrase(
             "The steps of the kind “{kind}” are of quite different sizes on the two sides, so {share:.0%} of the time "
