@@ -2,8 +2,8 @@
 -- Rows: a capture in one of those.
 -- Columns: kind_id; step_kind ('' for the whole run); size; is_kind, for a kind with all its sizes; reading; is_own,
 --   false where the capture lacks the kind and its commonest stands in, as on a pipeline stage that does not hold what sets
---   the kind apart; scale, which makes the ranks that ran a pass of this phase or size stand for all; and those of
---   `all_captures`.
+--   the kind apart; scale, which makes the ranks that ran a pass of this phase or size stand for all; busy_share, of the ranks, those
+--   that were not idle throughout; and those of `all_captures`.
 -- Needs: summary/figures
 WITH own AS (
   SELECT capture, reading, step_kind, size, max(steps) AS steps FROM figures GROUP BY ALL
@@ -19,10 +19,13 @@ kinds AS (
 )
 SELECT kind_id, k.step_kind, k.size, k.step_kind <> '' AND k.size IS NULL AS is_kind, c.*,
   coalesce(o.reading, stand_in) AS reading, o.reading IS NOT NULL AS is_own,
-  CASE WHEN is_by_request THEN ranks / owners ELSE 1 END AS scale
+  CASE WHEN is_by_request THEN ranks / owners ELSE 1 END AS scale, coalesce(nullif(busy_ranks, 0) / ranks, 1) AS busy_share
 FROM kinds AS k
 JOIN all_captures AS c USING (run_id)
-JOIN (SELECT run_id, count(*) AS ranks FROM captures SEMI JOIN own USING (capture) GROUP BY ALL) USING (run_id)
+JOIN (
+  SELECT run_id, count(DISTINCT capture) AS ranks, count(DISTINCT capture) FILTER (step_kind NOT IN ('', 'idle')) AS busy_ranks
+  FROM captures JOIN own USING (capture) GROUP BY ALL
+) USING (run_id)
 LEFT JOIN commonest USING (capture)
 LEFT JOIN own AS o ON o.capture = c.capture AND o.reading = k.reading
 WHERE o.reading IS NOT NULL OR (NOT is_by_request AND k.step_kind <> '' AND stand_in IS NOT NULL)

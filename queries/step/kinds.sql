@@ -11,7 +11,7 @@ WITH sums AS (
     coalesce(bool_and(is_cut) FILTER (is_own), false) AS is_cut,
     coalesce(bool_or(speculates), false) AS speculates,
     -- Ranks that serve other requests run other numbers of passes.
-    CASE WHEN max(scale) > 1 OR count(tokens) > 0 THEN sum(steps) / count(*) / max(scale)
+    CASE WHEN max(scale) > 1 OR count(tokens) > 0 THEN sum(steps) / count(*) / max(scale) / max(busy_share)
       ELSE coalesce(min(steps) FILTER (is_own), 0) END AS steps,
     sum(tokens * steps) / sum(steps) AS tokens, sum(requests * steps) / sum(steps) AS requests,
     sum(cached * steps) / sum(steps) AS cached, sqrt(avg(spread ** 2)) AS spread,

@@ -5,16 +5,18 @@
 --   steps a rank) and longest_us, of the steps of all ranks; request_wait_us, the mean wait that was left out. Microseconds.
 -- Needs: summary/steps, step/kind_captures
 WITH served AS (
-  SELECT capture, device, step_kind, size, tokens, step_ns + lent_ns AS whole_ns,
+  SELECT capture, device, step_kind, size, tokens, speculates, step_ns + lent_ns AS whole_ns,
     CASE WHEN request_wait_ns > 0 THEN request_wait_ns - median(closing_gap_ns) OVER (PARTITION BY capture, device)
       ELSE 0 END AS wait_ns,
     whole_ns - wait_ns AS ns
   FROM steps
   WHERE NOT is_warm_up AND step_ns > 0
-    AND capture IN (SELECT capture FROM steps WHERE step_kind IN ('prefill', 'decode', 'mixed', 'verify'))
+    AND capture IN (SELECT capture FROM steps WHERE step_kind IN ('prefill', 'decode', 'mixed', 'idle'))
 )
 SELECT kind_id,
-  sum(tokens) / sum(ns) FILTER (tokens IS NOT NULL) * 1e9 AS tokens_per_s,
+  -- How many of the draft tokens that a step verified were accepted is not in the profile.
+  CASE WHEN NOT bool_or(speculates AND s.step_kind <> 'prefill')
+    THEN sum(tokens) / sum(ns) FILTER (tokens IS NOT NULL) * 1e9 END AS tokens_per_s,
   avg(ns) / 1000 AS mean_us,
   median(ns) / 1000 AS median_us,
   -- Ranks that serve the same tokens repeat each step, and tell no more of how rare a slow one is.

@@ -1,5 +1,7 @@
 """A drafter's passes belong to their target's step, and dummy passes to no request. Every capture is synthetic."""
 
+import json
+
 import pytest
 
 from tests.serving import table
@@ -118,7 +120,7 @@ def test_the_ranges_of_a_server_that_speculates(cli):
         "sglang": [("prefill", 64, 1, 70), step, step, ("idle", None, None, 90), step],
         "vllm": [step, step],
     }
-    assert "accepted is not in the profile" in " ".join(cli("show", "vllm").out.split())
+    assert "accepted is not in the profile" in " ".join(cli("show", "vllm").stdout.split())
 
 
 def compare(cli, **sides):
@@ -149,6 +151,11 @@ def test_speculation_is_compared_only_with_its_like(cli):
     verdicts = {label: case["verdict"] for label, case in cases.items()}
     assert verdicts == {"same": "unchanged", "drafter": "slower", "target": "slower", "off": "inconclusive"}
     assert "speculative_decoding" in codes(cases["same"]["caveats"])
+    kinds = json.loads(cli("show", "base", "--format", "json").stdout)["runs"][0]["step_kinds"]
+    assert {kind["name"]: bool(kind["pace"]["tokens_per_s"]) for kind in kinds} == {
+        "decode": False,
+        "prefill": True,
+    }
     assert "Only the base speculates" in cases["off"]["reason"]
 
 
@@ -175,4 +182,5 @@ def test_idle_ranks_decide_nothing_and_hide_nothing(cli):
     assert [(kind["name"], kind["clock_verdict"]) for kind in cases["idle"]["step_kinds"]] == [
         ("decode", "unchanged")
     ]
+    assert cases["idle"]["step_kinds"][0]["head_steps"] == 6
     assert "idle_ranks" in codes(cases["idle"]["caveats"])
