@@ -1,6 +1,6 @@
 -- Purpose: the time of the kernels that only change a tensor's format, order or data type. Those on AI_CPU are left
 --   to `ai_cpu`.
--- Rows: a kind of change in a run: format, order or dtype.
+-- Rows: a kind of change in a run: format, cache (the format of a cache of keys and values), order or dtype.
 -- Columns: change; by_rank, its time on each; of the rank where that is most: rank, op_types, step_us
 --   (microseconds a unit), and `longest`, its three longest kernels.
 -- Needs: step/rank_kernels
@@ -8,7 +8,8 @@ WITH changes AS (
   SELECT
     *,
     CASE
-      WHEN op_type = 'TransData' OR regexp_matches(op_type, 'nchwToNhwc|nhwcToNchw') THEN 'format'
+      WHEN regexp_matches(op_type, '^Trans[Dd]ata|nchwToNhwc|nhwcToNchw|_to_nz|nz_to_nd')
+        THEN CASE WHEN contains(lower(op_type), 'cache') THEN 'cache' ELSE 'format' END
       WHEN op_type IN ('Transpose', 'TransposeD', 'AsStrided', 'Contiguous', 'aten::contiguous') THEN 'order'
       WHEN op_type IN ('Cast', 'aten::to', 'aten::_to_copy', 'aten::type_as') THEN 'dtype'
     END AS change

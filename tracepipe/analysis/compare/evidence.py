@@ -15,7 +15,7 @@ _LAYOUT = {
     *("Cast", "TransData", "Transpose", "TransposeD", "TensorMove", "ViewCopy", "AsStrided", "Contiguous"),
     *("aten::to", "aten::_to_copy", "aten::copy_", "aten::contiguous", "aten::clone"),
 }
-_LAYOUT_WORDS = ("direct_copy", "nchwToNhwc", "nhwcToNchw")
+_LAYOUT_WORDS = ("direct_copy", "nchwToNhwc", "nhwcToNchw", "Transdata", "_to_nz", "nz_to_nd")
 _MOST_RANKS = 256
 _STRAGGLER = 1.1
 _SOME = 1e-9

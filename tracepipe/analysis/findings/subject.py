@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import functools
-import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from tracepipe.analysis.findings.attention import EagerRank, eager_ranks, growing_caches
 from tracepipe.analysis.fusion.ranks import Search, search
 from tracepipe.analysis.roofline.chips import chip_of
 from tracepipe.analysis.roofline.operations import Operation, operations_of
+from tracepipe.analysis.roofline.tensors import Concatenation
+from tracepipe.analysis.roofline.work import is_cube_kernel
 from tracepipe.digest.clues import RankTime
 from tracepipe.digest.model import Budget, Digest, StepKind
 from tracepipe.operators.patterns import load_patterns
@@ -18,9 +20,6 @@ from tracepipe.records import Run
 
 # A finding that could save less of a step than this is folded away.
 LEAST_SHARE = 0.01
-_CUBE_NAME = re.compile(
-    r"(?i)matmul|gem[mv]|nvjet|xmma|cijk_|conv(?!ert)|attention|attn|fmha|flash_?(fwd|bwd)|sdpa"
-)
 
 
 class Subject:
@@ -62,13 +61,29 @@ class Subject:
                 and (kernel.launch_op if kernel.core == "GPU" else kernel.op_type) in modelled
             ):
                 known_us += spent.us
-            elif kernel.core != "AI_VECTOR_CORE" and _CUBE_NAME.search(kernel.op_type):
+            elif is_cube_kernel(kernel.op_type, kernel.core):
                 unknown_us += spent.us
         return not self.clues.shapeless and unknown_us <= 0.02 * known_us
 
     @functools.cached_property
     def searches(self) -> list[Search]:
         return search(self.digest, self.kind, load_patterns(self._fusion_patterns))
+
+    @functools.cached_property
+    def eager_ranks(self) -> list[EagerRank]:
+        return eager_ranks(self.digest, self.kind)
+
+    @functools.cached_property
+    def growing_caches(self) -> dict[int, Concatenation]:
+        return growing_caches(self.digest)
+
+    @property
+    def searches_outside_attention(self) -> list[Search]:
+        """`searches` without the kernels that `eager_attention` and `cache_concat` answer for."""
+        scored = {k.signature for rank in self.eager_ranks for each in rank.attentions for k in each.between}
+        if not (left_out := scored | self.growing_caches.keys()):
+            return self.searches
+        return search(self.digest, self.kind, load_patterns(self._fusion_patterns), left_out)
 
     @property
     def unit(self) -> str:

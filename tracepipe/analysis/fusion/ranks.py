@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -51,11 +51,17 @@ def _described(k: Signature, types_from_names: bool) -> tuple[tuple[object, ...]
     )
 
 
-def search(digest: Digest, kind: StepKind, patterns: Patterns) -> list[Search]:
-    """A run with no timeline has none."""
+def search(digest: Digest, kind: StepKind, patterns: Patterns, left_out: Container[int] = ()) -> list[Search]:
+    """A run with no timeline has none. A kernel whose signature is `left_out` joins no chain."""
     searches = []
     for order in kind.orders:
-        found = find_candidates(in_order(order, digest)[0], patterns, order.steps)
+        kernels = [
+            Kernel("", "", "", duration_ns=kernel.duration_ns, stream=kernel.stream)
+            if key in left_out
+            else kernel
+            for key, kernel in zip(order.signatures, in_order(order, digest)[0], strict=True)
+        ]
+        found = find_candidates(kernels, patterns, order.steps)
         candidates = tuple(replace(each, ranks=order.ranks) for each in found)
         searches.append(Search(candidates, order.steps, order.rank, order.groups))
     return searches

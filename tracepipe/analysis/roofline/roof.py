@@ -10,7 +10,7 @@ from tracepipe.analysis.roofline.model import Work
 from tracepipe.analysis.roofline.operations import Operation
 
 # No Ascend chip's L2 cache is larger. A kernel that moves less may be fed from it, faster than from memory.
-_CACHE_BYTES = 192 << 20
+CACHE_BYTES = 192 << 20
 # The profiler's clock and the chip's may disagree by a little.
 _LEEWAY = 1.05
 
@@ -25,7 +25,7 @@ class Roof:
 
     def __init__(self, operations: Sequence[Operation], chip: Chip | None) -> None:
         self._best_tflops: dict[tuple[str, str | None], float] = {}
-        self._best_gbps = 0.0
+        self.best_gbps = 0.0
         for operation in operations:
             work, us = operation.work, operation.timed.quickest_us
             if not (operation.is_sure and us and work.size_bytes):
@@ -33,8 +33,8 @@ class Roof:
             if work.family != "vector" and work.flops:
                 kind = _kind(work)
                 self._best_tflops[kind] = max(self._best_tflops.get(kind, 0), tflops(work.flops, us))
-            if work.family != "vector" or work.size_bytes > _CACHE_BYTES:
-                self._best_gbps = max(self._best_gbps, gbps(work.size_bytes, us))
+            if work.family != "vector" or work.size_bytes > CACHE_BYTES:
+                self.best_gbps = max(self.best_gbps, gbps(work.size_bytes, us))
         if any(operation.timed.is_traced for operation in operations):
             chip = None
         beaten = chip and any(
@@ -56,7 +56,7 @@ class Roof:
         """In GB/s."""
         if self.chip and self.chip.memory_gbps:
             return Rate(self.chip.memory_gbps, is_peak=True)
-        return Rate(self._best_gbps, is_peak=False) if self._best_gbps else None
+        return Rate(self.best_gbps, is_peak=False) if self.best_gbps else None
 
 
 def tflops(flops: float, us: float) -> float:

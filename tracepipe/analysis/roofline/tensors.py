@@ -57,6 +57,34 @@ def tensors(shapes: str | None, dtypes: str | None = None, formats: str | None =
     )
 
 
+class Concatenation(NamedTuple):
+    """`old` grows by `added` along `axis`, to `shape`."""
+
+    old: tuple[int, ...]
+    axis: int
+    added: int
+    shape: tuple[int, ...]
+
+
+def concatenated(operator: str, input_shapes: str | None) -> Concatenation | None:
+    """None unless the operator joins two tensors of unlike length."""
+    if not operator.startswith(("Concat", "aten::cat", "aten::concat")):
+        return None
+    shapes = [_lengths(text) for text in (input_shapes or "").split(";") if "," in text]
+    if len(shapes) == 1 and len(shapes[0]) % 2 == 0:
+        # A trace's list of tensors is stored as one row of lengths.
+        half = len(shapes[0]) // 2
+        shapes = [shapes[0][:half], shapes[0][half:]]
+    if len(shapes) != 2 or len(shapes[0]) != len(shapes[1]):
+        return None
+    old, new = shapes
+    axes = [axis for axis, length in enumerate(old) if length != new[axis]]
+    if len(axes) != 1:
+        return None
+    (axis,) = axes
+    return Concatenation(old, axis, new[axis], (*old[:axis], old[axis] + new[axis], *old[axis + 1 :]))
+
+
 def dtype_name(spelling: str) -> str | None:
     return _NAMES.get(spelling.strip().lower().removeprefix("dt_").removeprefix("c10::"))
 
@@ -72,9 +100,14 @@ def tensors_read(operation: str, inputs: Sequence[Tensor], outputs: Sequence[Ten
 
 
 def _shape(text: str) -> tuple[int, ...]:
+    shape = _lengths(text)
+    return shape if math.prod(shape) < _MOST_ELEMENTS else ()
+
+
+def _lengths(text: str) -> tuple[int, ...]:
     try:
         shape = tuple(int(length) for length in text.split(","))
     except ValueError:
         return ()
     # A dynamic graph writes -1 for a length that it does not know.
-    return shape if min(shape) >= 0 and math.prod(shape) < _MOST_ELEMENTS else ()
+    return shape if min(shape) >= 0 else ()

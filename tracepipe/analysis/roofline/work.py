@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Sequence
 
 from tracepipe.analysis.roofline import attention, convolution, matmul
@@ -49,11 +50,23 @@ _POINTWISE = frozenset(
     {"abs", "add", "addcdiv", "addcmul", "clamp", "cos", "div", "exp", "gelu", "log", "mul", "neg", "pow"}
     | {"relu", "relugrad", "rsqrt", "sigmoid", "silu", "sin", "sqrt", "sub", "tanh"}
 )
+_CUBE_NAME = re.compile(
+    r"(?i)matmul|gem[mv]|nvjet|xmma|cijk_|conv(?!ert)|attention|attn|fmha|flash_?(fwd|bwd)|sdpa|fused_moe|marlin"
+)
+
+
+def is_cube_kernel(op_type: str, core: str) -> bool:
+    """Whether it is named like a matmul, a convolution or attention, with a model of its work or without."""
+    return core != "AI_VECTOR_CORE" and bool(_CUBE_NAME.search(op_type))
+
+
+def model_of(operator: str) -> Model | None:
+    return _MODELS.get(operator) or _MODELS.get(stem(operator))
 
 
 def work_of(operator: str, inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> Work | None:
     """None for an operator with no model, such as a gather, which reads an unknown part of its input."""
-    if model := _MODELS.get(operator) or _MODELS.get(stem(operator)):
+    if model := model_of(operator):
         return model(inputs, outputs)
     patterns = load_patterns()
     operation = patterns.operation(operator)

@@ -21,6 +21,7 @@ from tracepipe.analysis.modules.of_run import listed
 from tracepipe.analysis.modules.places import only_a_part, sites_of, why_no_modules, why_no_places
 from tracepipe.analysis.modules.tree import grow
 from tracepipe.analysis.roofline.chips import named_chip
+from tracepipe.analysis.roofline.floor import decode_floor
 from tracepipe.analysis.roofline.report import rates_by_type, roofline
 from tracepipe.analysis.run import description as d
 from tracepipe.analysis.run import problems
@@ -120,6 +121,7 @@ def _kind(subject: Subject, own: d.RunDescription) -> d.KindDescription:
         budget=own.budget,
         findings=own.findings,
         modules=own.modules,
+        floor=decode_floor(subject.digest, kind, subject.chip, subject.step_us),
         detail=own,
         pace=kind.pace,
         curve=curve([kind]),

@@ -14,6 +14,7 @@ from tracepipe.analysis.findings.finding import Finding, Unchecked
 from tracepipe.analysis.fusion import Candidate, Expectation
 from tracepipe.analysis.modules.of_run import ModuleTime
 from tracepipe.analysis.modules.tree import Node
+from tracepipe.analysis.roofline.floor import Floor
 from tracepipe.analysis.roofline.report import Rates, Roofline
 from tracepipe.digest.model import Budget, Gap, Pace
 from tracepipe.digest.overview import (
@@ -68,6 +69,8 @@ class KindDescription(Struct, frozen=True):
     budget: tuple[Budget, ...]
     findings: tuple[Finding, ...]
     modules: tuple[ModuleTime, ...]
+    # For decodes only.
+    floor: Floor | None
     # The run as it would be described if this kind led.
     detail: RunDescription
     # Only in a run that generates tokens.

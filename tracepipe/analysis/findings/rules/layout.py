@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from tracepipe.analysis.findings.attention import call_us
 from tracepipe.analysis.findings.finding import Finding, Place
 from tracepipe.analysis.findings.subject import (
     Subject,
@@ -11,30 +12,44 @@ from tracepipe.analysis.findings.subject import (
     launched_by,
     ranks_sharing,
 )
-from tracepipe.digest.clues import Converter
+from tracepipe.digest.clues import Conversion, Converter
+from tracepipe.digest.model import Signature
 from tracepipe.phrases import duration, listing, phrase
 
 
 def find(subject: Subject) -> Iterator[Finding]:
     for row in subject.clues.layout:
-        first = row.longest[0]
+        scored = _on_scores(subject, row)
+        step_us = row.step_us - sum(map(call_us, scored))
+        if step_us < 1e-6 * row.step_us:
+            continue
+        taken = {(kernel.op_type, kernel.input_shapes) for kernel in scored}
+        longest = [kernel for kernel in row.longest if (kernel.op_type, kernel.input_shapes) not in taken]
+        first = (longest or row.longest)[0]
         title = phrase(
             "Converting tensors with {op_types} takes {time} {per}.",
             per=subject.per,
             op_types=listing(row.op_types, 3),
-            time=duration(row.step_us),
+            time=duration(step_us),
         )
-        evidence = [_evidence(kernel, row.change) for kernel in row.longest if kernel.input_shapes]
+        evidence = [_evidence(kernel, row.change) for kernel in longest if kernel.input_shapes]
         yield Finding(
             "layout",
             title,
             _advice(row.change, first),
-            row.step_us,
+            step_us,
             ranks=ranks_sharing(row.by_rank),
             op_types=row.op_types,
             evidence=(*evidence, *launched_by(first.launch_op, first.source_line)),
             place=Place(row.rank, first.op_type, first.input_shapes),
         )
+
+
+def _on_scores(subject: Subject, row: Conversion) -> list[Signature]:
+    """The conversions that `eager_attention` answers for, on the row's rank."""
+    own = [rank for rank in subject.eager_ranks if row.rank is None or row.rank in rank.order.ranks]
+    between = (kernel for rank in own[:1] for each in rank.attentions for kernel in each.between)
+    return [kernel for kernel in between if kernel.op_type in row.op_types and kernel.core != "AI_CPU"]
 
 
 def _evidence(kernel: Converter, change: str) -> str:
@@ -50,6 +65,12 @@ def _advice(change: str, longest: Converter) -> str:
             "Keep each tensor in one data type: drop needless .float() and .to() calls, and in inference "
             "cast weights once, outside the step. Keep the casts that guard precision, as around a norm, a "
             "softmax or a loss: under torch.compile they can join the kernel beside them."
+        )
+    if change == "cache":
+        return phrase(
+            "By its name, this converts the cache, at a cost that grows with the context. Keep the cache in the "
+            "format that attention reads, and convert only the new tokens as they are written. On a 310P, "
+            "vllm-ascend allocates its cache in FRACTAL_NZ, with torch_npu.empty_with_format."
         )
     if change == "order":
         return phrase(
