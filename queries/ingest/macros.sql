@@ -31,3 +31,5 @@ CREATE MACRO is_framework_range(name) AS regexp_matches(
   name, '^(ProfilerStep#|autograd::|torch::|aclnn|## Call |Torch-Compiled |TorchDynamo |CompiledFunction|nn\.Module: )'
     || '|Backward\d*$'
 );
+
+CREATE MACRO is_graph_launch(name) AS regexp_matches(name, 'GraphLaunch|^aclmdl(RI)?Execute');

@@ -7,7 +7,7 @@
 WITH roles AS MATERIALIZED (
   SELECT kind, name, regexp_replace(name, '^nn\.Module: ', '') AS label, CASE
     WHEN starts_with(name, 'nn.Module: ') THEN 'module'
-    WHEN kind = 'runtime' THEN CASE WHEN regexp_matches(name, 'GraphLaunch|^aclmdl(RI)?Execute') THEN 'replay' END
+    WHEN kind = 'runtime' THEN CASE WHEN is_graph_launch(name) THEN 'replay' END
     WHEN kind NOT IN ('operator', 'range') THEN NULL
     WHEN regexp_matches(name, '^(autograd::engine::|torch::autograd::)|Backward\d*$') AND name NOT LIKE 'aclnn%' THEN 'backward'
     WHEN regexp_matches(name, '^Optimizer\.(step|zero_grad)#') THEN 'optimizer'

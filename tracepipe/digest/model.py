@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from tracepipe.digest import overview as o
 from tracepipe.digest.clues import Clues
+from tracepipe.digest.pacing import Between, HeldDecodes, Replays
 
 PARTS = ("compute", "communication", "copy", "idle")
 # The cause of idle time where the capture has no host events.
@@ -281,6 +282,10 @@ class Digest(Struct, frozen=True):
     units: RunUnits | None = None
     signatures: tuple[Signature, ...] = ()
     stalls: tuple[Stall, ...] = ()
+    replays: tuple[Replays, ...] = ()
+    between_passes: tuple[Between, ...] = ()
+    between_causes: tuple[Between, ...] = ()
+    held_decodes: tuple[HeldDecodes, ...] = ()
     places: tuple[ModelPlace, ...] = ()
     inner_calls: tuple[InnerCall, ...] = ()
     host_work: o.RunHostWork = o.RunHostWork()

@@ -29,6 +29,15 @@ Item = TypeVar("Item")
 # Captures are summarised in batches of about this many rows, which bounds the memory.
 _BATCH_ROWS = 300_000
 _EVERY_CAPTURE = ("tasks", "vendor_steps")
+_HAS_PASSES = "EXISTS (FROM steps WHERE step_kind IN ('prefill', 'decode', 'mixed'))"
+# Summaries that most captures have no use for, each with the condition that calls for it.
+_OCCASIONAL = {
+    "summary/replays": "EXISTS (FROM stored_tasks WHERE model_id >= 0) OR "
+    "EXISTS (FROM stored_host_events WHERE kind = 'runtime' AND is_graph_launch(name))",
+    "summary/between_passes": _HAS_PASSES,
+    "summary/between_causes": f"{_HAS_PASSES} AND EXISTS (FROM batch WHERE has_host_events)",
+    "summary/held_decodes": "EXISTS (FROM steps WHERE step_kind IN ('prefill', 'mixed'))",
+}
 # Each summary, with the stored tables of which a capture needs one to have it. The slowest come first, so that the
 # threads end together.
 SUMMARIES = {
@@ -57,6 +66,7 @@ SUMMARIES = {
             "kernel_times",
         )
     },
+    **dict.fromkeys(_OCCASIONAL, ()),
 }
 
 
@@ -175,6 +185,8 @@ def _summaries(
         )
         if "host_events" in present and db.value("SELECT count(*) FROM stalls"):
             db.define("summary/explain_stalls")
+        called_for = db.value(f"SELECT [{', '.join(_OCCASIONAL.values())}]")
+        db.side_by_side(Database.define, list(itertools.compress(_OCCASIONAL, called_for)))
         yield db
 
 

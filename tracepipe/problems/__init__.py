@@ -140,6 +140,7 @@ class Comparing(Code):
     VENDOR_DISAGREES = "vendor_disagrees", Effect.WARNS
     WILD_RUN = "wild_run", Effect.WARNS
     CORES_FROM_TASK_TIME = "cores_from_task_time", Effect.INFORMS
+    DIFFERENT_GRAPH = "different_graph", Effect.INFORMS
     IMPOSSIBLE_COUNTERS = "impossible_counters", Effect.INFORMS
     NO_SHAPES = "no_shapes", Effect.INFORMS
     TYPES_FROM_NAMES = "types_from_names", Effect.INFORMS

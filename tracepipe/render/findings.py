@@ -57,8 +57,10 @@ def _card(finding: Finding, step_us: float | None, _: Translator, on_timeline: b
     worth = _("{share} of such a step", share=part) if of_a_kind else _("{share} of the time", share=part)
     return Card(
         _(finding.title),
-        _("Saves up to {time}", time=duration(finding.saving_us)),
-        part and worth,
+        _("Up to {time} off the worst pause", time=duration(finding.pause_us))
+        if finding.pause_us
+        else _("Saves up to {time}", time=duration(finding.saving_us)),
+        _("nothing off the mean step") if finding.pause_us else part and worth,
         evidence=[_(fact) for fact in finding.evidence],
         advice=_("What to do: {advice}", advice=_(finding.advice)),
         tags=where,

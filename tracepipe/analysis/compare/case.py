@@ -18,6 +18,7 @@ from tracepipe.analysis.compare.doubts.unmatched import unmatched_steps
 from tracepipe.analysis.compare.environment import affects_timing, environment_caveats, settings_of
 from tracepipe.analysis.compare.explanation import Yardstick, explain
 from tracepipe.analysis.compare.fusion_rows import fused_shares
+from tracepipe.analysis.compare.graphs import different_graphs
 from tracepipe.analysis.compare.operator_rows import Details, operator_rows
 from tracepipe.analysis.compare.sample import Sample, Side
 from tracepipe.analysis.figures.problems import CANNOT_TELL
@@ -46,6 +47,7 @@ def compare_case(
         *other_readings(sample, rows, judgement, alternative, thresholds),
         *discounted_runs(sides, judgement),
         *data_caveats(sample),
+        *different_graphs(sample),
         *unused_options(sample, exclusions),
     ]
     caveats.sort(key=worst_first)

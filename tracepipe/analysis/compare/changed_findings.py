@@ -5,6 +5,7 @@ from __future__ import annotations
 from msgspec.structs import replace
 
 from tracepipe.analysis.compare.comparison import CaseComparison
+from tracepipe.analysis.compare.graphs import with_lost_graph
 from tracepipe.analysis.findings.diagnose import Diagnosis, diagnose
 from tracepipe.analysis.findings.finding import Finding
 from tracepipe.analysis.findings.subject import Subject
@@ -20,10 +21,12 @@ def with_findings(case: CaseComparison, digests: Digests) -> CaseComparison:
     if not (case.middle_runs and _has_moved(case)):
         return case
     kind = case.leading_kind or max(case.step_kinds, key=lambda kind: kind.moved)
-    base, head = (
-        diagnose(Subject(run, digests[run.run_id], _named(digests[run.run_id], kind.name)))
+    subjects = [
+        Subject(run, digests[run.run_id], _named(digests[run.run_id], kind.name))
         for run in (kind.detail or case).middle_runs
-    )
+    ]
+    base, head = map(diagnose, subjects)
+    head = with_lost_graph(head, (kind.detail or case).step_time, subjects[1].is_server)
     return replace(case, findings_gained=_only_in(head, base), findings_lost=_only_in(base, head))
 
 

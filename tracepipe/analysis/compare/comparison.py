@@ -185,7 +185,7 @@ class StepTime(Judgement, frozen=True, kw_only=True):
     `parts` add up to the change, largest first. In a job of several ranks they are those of `rank`.
     """
 
-    NOT_IN_JSON: ClassVar = (*Judgement.NOT_IN_JSON, "is_withheld", "may_hide_a_slowdown")
+    NOT_IN_JSON: ClassVar = (*Judgement.NOT_IN_JSON, "is_withheld", "may_hide_a_slowdown", "graph_change")
 
     base_values: tuple[float, ...]
     head_values: tuple[float, ...]
@@ -195,6 +195,8 @@ class StepTime(Judgement, frozen=True, kw_only=True):
     is_withheld: bool = False
     # The step is no slower, but the time in which the device works is.
     may_hide_a_slowdown: bool = False
+    # A clause, where a graph that one side lacks explains the change in idle time.
+    graph_change: str | None = None
 
 
 class KindChange(Struct, frozen=True):

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from tracepipe.analysis.compare.comparison import CaseComparison, StepTime
 from tracepipe.analysis.compare.environment import PROFILER_SETTINGS, settings_of
+from tracepipe.analysis.compare.graphs import with_graph
 from tracepipe.analysis.compare.sample import Sample
 from tracepipe.analysis.compare.step_parts import by_calls, explained
 from tracepipe.analysis.stats.verdict import Judgement, Samples
@@ -48,6 +49,7 @@ def with_step_times(
     for name, sample in timed.items():
         case = cases[name]
         step = explained(_judged(case, values[name], steps[name], sure[name], doubts[name]), sample)
+        step = with_graph(step, sample)
         caveats = tuple(sorted([*case.caveats, *_idles_more(case, step)], key=worst_first))
         case = replace(
             case, step_time=by_calls(step, case.calls) if case.calls_lead else step, caveats=caveats

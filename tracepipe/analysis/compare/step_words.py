@@ -45,19 +45,23 @@ def detail_name(detail: StepDetail) -> str:
     return cause_name(detail.kind, detail.name) if detail.kind in _CAUSES else _as_it_is(str(detail.name))
 
 
+def _by(delta_us: float) -> str:
+    time = duration(abs(delta_us))
+    return phrase("{time} more", time=time) if delta_us > 0 else phrase("{time} less", time=time)
+
+
 def main_cause(step: StepTime) -> str:
     """A clause, such as `hcom_allReduce_ waits 1.19 s more`. A detail is named if it is most of its part."""
     part = max((p for p in step.parts if p.part != "remainder"), key=lambda p: p.delta_us * step.change)
     detail = next(
         (d for d in part.details[:1] if d.kind != "other" and d.delta_us / (part.delta_us or 1) > 0.5), None
     )
-    delta_us = (detail or part).delta_us
-    by = (
-        phrase("{time} more", time=duration(delta_us))
-        if delta_us > 0
-        else phrase("{time} less", time=duration(-delta_us))
-    )
+    by = _by((detail or part).delta_us)
     if part.part == "idle":
+        if step.graph_change and (not detail or detail.kind in ("call", "python", "unknown", "queued")):
+            return phrase(
+                "{clause}, so the device idles {by}", clause=step.graph_change, by=_by(part.delta_us)
+            )
         if detail and detail.kind != "unknown":
             return phrase("the device idles {by} for {cause}", by=by, cause=detail_name(detail))
         return phrase("the device idles {by}", by=by)

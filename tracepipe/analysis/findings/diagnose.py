@@ -33,12 +33,12 @@ def diagnose(subject: Subject) -> Diagnosis:
         return Diagnosis(unchecked=(Unchecked("all", phrase("Some kernels' durations are wrong.")),))
     said = [item for rule in _rules() for item in rule(subject)]
     if any(problem.effect is Effect.DATA_LOST for problem in subject.run.all_problems):
-        said = [item for item in said if item.code != "host_bound"]
+        said = [item for item in said if item.code not in ("host_bound", "between_passes", "missed_graph")]
         said.append(
             Unchecked("host_bound", phrase("Kernels are missing from the data, and may fill the gaps."))
         )
     found = sorted(
-        (item for item in said if isinstance(item, Finding) and item.saving_us > 0),
+        (item for item in said if isinstance(item, Finding) and (item.saving_us > 0 or item.pause_us)),
         key=lambda finding: (-finding.saving_us, finding.code, finding.title),
     )
     return Diagnosis(
@@ -49,9 +49,9 @@ def diagnose(subject: Subject) -> Diagnosis:
                 place=f.place and replace(f.place, step_kind=subject.kind.name),
             )
             for f in found
-            if subject.matters(f.saving_us)
+            if subject.matters(f.saving_us) or f.pause_us
         ),
-        tuple(finding for finding in found if not subject.matters(finding.saving_us)),
+        tuple(finding for finding in found if not (subject.matters(finding.saving_us) or finding.pause_us)),
         tuple(item for item in said if isinstance(item, Unchecked)),
     )
 

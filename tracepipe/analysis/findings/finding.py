@@ -24,6 +24,7 @@ class Finding(Struct, frozen=True):
     """Something to fix. `saving_us` is the most that fixing it could take off a step, on the rank where that is most.
 
     `title` is one sentence with its figures. `module` is the part of the model that it lies in, where one is known.
+    A fix that saves nothing may still take `pause_us` off the worst pause between a server's tokens.
     """
 
     NOT_IN_JSON: ClassVar = ("place",)
@@ -37,6 +38,7 @@ class Finding(Struct, frozen=True):
     evidence: tuple[str, ...] = ()
     module: str | None = None
     place: Place | None = None
+    pause_us: float | None = None
 
 
 class Unchecked(Struct, frozen=True):

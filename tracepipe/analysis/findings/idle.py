@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 
 from tracepipe.analysis.findings.finding import Finding, Place, Unchecked
+from tracepipe.analysis.findings.host_time import between_us, request_wait_us
 from tracepipe.analysis.findings.stalls import in_words, stalls_of
 from tracepipe.analysis.findings.subject import (
     Subject,
@@ -33,8 +34,13 @@ def idle_finding(
     if not any("host_events" in capture.tables for capture in subject.run.captures):
         yield Unchecked(cause, NEEDS_HOST_EVENTS)
         return
-    worst = max(subject.budgets, key=lambda budget: budget.idle_of(cause), default=None)
-    if worst is None or not (idle_us := worst.idle_of(cause)):
+
+    def own_us(budget: Budget) -> float:
+        apart_us = between_us(subject, budget, cause) + request_wait_us(subject, budget, cause)
+        return max(0.0, round(budget.idle_of(cause) - apart_us, 9))
+
+    worst = max(subject.budgets, key=own_us, default=None)
+    if worst is None or not (idle_us := own_us(worst)):
         if cause in _RUNTIME_CAUSES and subject.run.environment.get("profiler_level") == "Level0":
             yield Unchecked(cause, phrase("Level0 does not record CANN's calls. Capture at Level1."))
         return
@@ -45,7 +51,7 @@ def idle_finding(
         title(duration(idle_us)),
         advice,
         idle_us,
-        ranks=sharing((budget.rank, budget.idle_of(cause)) for budget in subject.budgets),
+        ranks=sharing((budget.rank, own_us(budget)) for budget in subject.budgets),
         evidence=(*evidence, *_waiting_for(subject, worst, cause), *may_be_start_up(subject)),
         place=longest_gap(subject, worst, cause),
     )

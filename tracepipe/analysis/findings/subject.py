@@ -105,6 +105,15 @@ class Subject:
             return "npu"
         return "cpu" if environment.get("chip") == "CPU" else "gpu"
 
+    @property
+    def is_server(self) -> bool:
+        """By a server's ranges, or by passes with an attention kernel that only inference uses."""
+        return bool(self.digest.between_passes)
+
+    @property
+    def has_graph(self) -> bool:
+        return bool(self.digest.replays)
+
     def matters(self, saving_us: float) -> bool:
         return saving_us >= LEAST_SHARE * self.step_us
 

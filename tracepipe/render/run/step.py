@@ -79,7 +79,7 @@ def tiles(run: RunDescription, _: Translator) -> Iterator[Tile]:
     if kind := named_kind(run):
         note = f"{kind_label(kind.name, _)} · {note}"
     yield Tile(_time_name(run, _), duration(run.step_us), note)
-    if run.findings:
+    if run.findings and run.findings[0].saving_us:
         yield Tile(_("Largest saving"), duration(run.findings[0].saving_us), _("at most"), "warn")
     if run.host_bound:
         yield Tile(_("Idle"), share(_share(run.budget, "idle")), _("Host is the bottleneck"), "warn")

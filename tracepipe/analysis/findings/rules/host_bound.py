@@ -5,17 +5,28 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import partial
 
+from msgspec.structs import replace
+
 from tracepipe.analysis.findings.finding import Finding, Unchecked
+from tracepipe.analysis.findings.host_time import (
+    HOST_CAUSES,
+    between_us,
+    host_bound_us,
+    missed_graph_us,
+    request_wait_us,
+    rows_of,
+    stalled_us,
+)
 from tracepipe.analysis.findings.idle import costliest_calls, has_causes, longest_gap, may_be_start_up
-from tracepipe.analysis.findings.stalls import in_a_step, stalls_of
+from tracepipe.analysis.findings.server_advice import FREE_THE_HOST, OVERLAP_PASSES, TURN_ON_GRAPHS
+from tracepipe.analysis.findings.stalls import stalls_of
 from tracepipe.analysis.findings.subject import (
     Subject,
     sharing,
 )
-from tracepipe.digest.model import UNKNOWN, Budget
+from tracepipe.digest.model import Budget
 from tracepipe.phrases import duration, phrase
 
-_CAUSES = ("call", "python", UNKNOWN)
 # A gap that is longer than this on average is no launch overhead.
 _SMALL_GAP_US = 2000
 # Kernels that were all launched in time still start about a microsecond apart.
@@ -37,6 +48,10 @@ _LAUNCH_LESS = {
         "Profiling adds to this time, so confirm the gain with the profiler off."
     ),
 }
+_OUTSIDE_THE_GRAPH = phrase(
+    "The run replays a graph already, so this is the work that it launches outside one. Do less on the host between "
+    "replays, or give each replay more work. Profiling slows the host too, so confirm the gain with the profiler off."
+)
 _FIND_THE_PAUSE = phrase(
     "Look for what the program does between its launches, such as reading, logging or sleeping, and move it to "
     "another thread. A capture with host events and Python stacks shows the line."
@@ -57,13 +72,13 @@ def find(subject: Subject) -> Iterator[Finding | Unchecked]:
             ),
         )
         return
-    worst = max(subject.budgets, key=partial(_cost, subject))
+    worst = max(subject.budgets, key=partial(host_bound_us, subject))
     gaps = worst.gaps or 0
-    cost_us, stalled_us = _cost(subject, worst), _stalled(subject, worst)
-    idle_us = worst.idle_us - stalled_us
+    cost_us, elsewhere_us = host_bound_us(subject, worst), stalled_us(subject, worst) + _apart(subject, worst)
+    idle_us = worst.idle_us - elsewhere_us - missed_graph_us(subject, worst)
     if not has_causes(subject) and idle_us <= _DEVICE_GAP_US * gaps:
         return
-    longest_us = (worst.longest_gap_us or 0) - stalled_us
+    longest_us = (worst.longest_gap_us or 0) - elsewhere_us
     is_pause = bool(gaps) and (idle_us > _SMALL_GAP_US * gaps or _is_one_gap(worst, longest_us, idle_us))
     facts = {"time": duration(cost_us)}
     if subject.platform == "cpu":
@@ -83,11 +98,11 @@ def find(subject: Subject) -> Iterator[Finding | Unchecked]:
     yield Finding(
         "host_bound",
         title,
-        _FIND_THE_PAUSE if is_pause else _LAUNCH_LESS[subject.platform],
+        _advice(subject, is_pause),
         cost_us,
-        ranks=sharing((budget.rank, _cost(subject, budget)) for budget in subject.budgets),
+        ranks=sharing((budget.rank, host_bound_us(subject, budget)) for budget in subject.budgets),
         evidence=(*_evidence(subject, worst), *may_be_start_up(subject)),
-        place=longest_gap(subject, worst, *_CAUSES),
+        place=None if _apart(subject, worst) else longest_gap(subject, worst, *HOST_CAUSES),
     )
 
 
@@ -98,20 +113,42 @@ def _is_one_gap(budget: Budget, longest_us: float, idle_us: float) -> bool:
     return longest_us > idle_us / 2 and (longest_us > _SMALL_GAP_US or stands_out)
 
 
-def _cost(subject: Subject, budget: Budget) -> float:
-    return max(0.0, budget.idle_of(*_CAUSES) - _stalled(subject, budget))
+def _advice(subject: Subject, is_pause: bool) -> str:
+    if subject.is_server and subject.platform != "cpu":
+        return OVERLAP_PASSES if is_pause else FREE_THE_HOST if subject.has_graph else TURN_ON_GRAPHS
+    if is_pause:
+        return _FIND_THE_PAUSE
+    return _OUTSIDE_THE_GRAPH if subject.has_graph else _LAUNCH_LESS[subject.platform]
 
 
-def _stalled(subject: Subject, budget: Budget) -> float:
-    """A stall is a finding of its own."""
-    return sum(
-        in_a_step(s, subject) for s in stalls_of(subject, budget) if s.cause is None or s.cause in _CAUSES
+def _apart(subject: Subject, budget: Budget) -> float:
+    """The idle time between a server's passes that is another finding, or a wait for requests."""
+    return between_us(subject, budget, *HOST_CAUSES) + request_wait_us(subject, budget, *HOST_CAUSES)
+
+
+def _within_passes(subject: Subject, budget: Budget) -> Budget:
+    """With each cause less what `_apart` holds of it."""
+    is_apart = bool(between_us(subject, budget, *HOST_CAUSES))
+    rows = rows_of(subject.digest.between_causes, subject, budget)
+    apart = {(row.cause, row.name): row.us * is_apart + row.waiting_us for row in rows}
+    causes = (
+        replace(idle, us=idle.us - apart.get((idle.cause, idle.name), 0)) for idle in budget.idle_causes
     )
+    left = sorted((idle for idle in causes if subject.matters(idle.us)), key=lambda idle: -idle.us)
+    return replace(budget, idle_causes=tuple(left))
 
 
 def _evidence(subject: Subject, worst: Budget) -> Iterator[str]:
     device = worst if worst.gaps else max(subject.budgets, key=lambda budget: budget.gaps or 0)
-    if any(stalls_of(subject, device)):
+    if missed_graph_us(subject, worst):
+        yield phrase("What the decodes that missed their graph lose is not counted here.")
+    if between_us(subject, worst, *HOST_CAUSES):
+        yield phrase("The time between passes is not counted here.")
+        worst = _within_passes(subject, worst)
+    elif subject.matters(request_wait_us(subject, worst, *HOST_CAUSES)):
+        yield phrase("Waiting for requests is not counted here.")
+        worst = _within_passes(subject, worst)
+    elif any(stalls_of(subject, device)):
         yield phrase("The stalls are not counted here.")
     elif _is_one_gap(device, device.longest_gap_us or 0, device.idle_us):
         yield phrase("One gap of {time} holds most of it.", time=duration(device.longest_gap_us or 0))
