@@ -2,7 +2,8 @@
 -- Rows: a kind of step of a device, in the captures that hold a graph's kernels.
 -- Columns: step_kind; steps; share, of its kernels that a graph ran; eager_steps, in which that is under a quarter (a
 --   piecewise graph leaves out attention, and any graph the sampler); eager_tokens and replayed_tokens, the sizes of
---   those steps and of the others; eager_us and replayed_us, the mean idle time within one, without stalls. Microseconds.
+--   those steps and of the others; eager_weight, their part in the mean step time; eager_us and replayed_us,
+--   the mean idle time within one, without stalls. Microseconds.
 -- Needs: summary/stalls
 WITH graph_launches AS (
   SELECT capture_id, thread, start_ns, start_ns + duration_ns AS end_ns
@@ -26,7 +27,7 @@ shares AS (
   GROUP BY ALL
 ),
 each_step AS (
-  SELECT capture, device, s.step_kind, tokens, share, share < 0.25 AS is_eager,
+  SELECT capture, device, s.step_kind, tokens, is_timed, share, share < 0.25 AS is_eager,
     (idle_ns - coalesce(closing_gap_ns, 0) - CASE WHEN t.until_ns < s.until_ns THEN stall_ns ELSE 0 END) / 1000 AS idle_us
   FROM steps AS s JOIN shares USING (capture, device, unit) LEFT JOIN stalls AS t USING (capture, device, unit)
   WHERE NOT is_warm_up AND NOT is_cut
@@ -34,6 +35,7 @@ each_step AS (
 SELECT capture, device, step_kind, count(*) AS steps, avg(share) AS share, count(*) FILTER (is_eager) AS eager_steps,
   coalesce(list_sort(list_distinct(list(tokens) FILTER (is_eager))), []) AS eager_tokens,
   coalesce(list_sort(list_distinct(list(tokens) FILTER (NOT is_eager))), []) AS replayed_tokens,
+  coalesce(avg(is_eager::INTEGER) FILTER (is_timed), 0) AS eager_weight,
   avg(idle_us) FILTER (is_eager) AS eager_us, avg(idle_us) FILTER (NOT is_eager) AS replayed_us
 FROM each_step
 GROUP BY capture, device, step_kind

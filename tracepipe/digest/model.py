@@ -236,6 +236,7 @@ class Stall(Struct, frozen=True):
     units: tuple[int, ...]
     step_kinds: tuple[str, ...]
     stalls_us: tuple[float, ...]
+    weights: tuple[float, ...]
 
 
 class StepKind(Struct, frozen=True):

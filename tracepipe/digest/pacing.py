@@ -23,6 +23,7 @@ class Replays(OfKind, frozen=True):
     eager_steps: int
     eager_tokens: tuple[int, ...]
     replayed_tokens: tuple[int, ...]
+    eager_weight: float
     eager_us: float | None
     replayed_us: float | None
 

@@ -29,7 +29,8 @@ def test_decodes_beyond_the_captured_sizes_missed_their_graph(cli):
     found = findings(cli, [replayed, replayed, replayed, launched(decode(40), EAGER, gap=41)] * 3)
     missed = found["missed_graph"]
     assert missed["title"].startswith("3 of 12 decodes missed")
-    assert missed["saving_us"] == approx(17 * 40 / 4)
+    # The last step has no gap after it, and so no part in the step time.
+    assert missed["saving_us"] == approx(17 * 40 * 2 / 11)
     assert "Their tokens: 40. The largest replayed decode has 8." in missed["evidence"]
     assert "--cuda-graph-max-bs-decode" in missed["advice"]
     assert found["host_bound"]["saving_us"] == approx(200 + 17)
@@ -54,7 +55,14 @@ def test_a_head_that_lost_its_graph_is_told_so_everywhere(cli):
 def test_time_between_passes_holds_neither_stalls_nor_waits_for_requests(cli):
     slow = decode(gap=900)
     slow[-1] = {**slow[-1], "gap": 100}  # Before the sampler.
-    steps = [*[slow] * 6, [{**slow[0], "gap": 30_000}, *slow[1:]], *[slow] * 3, prefill(16, gap=90_000), slow, slow]
+    steps = [
+        *[slow] * 6,
+        [{**slow[0], "gap": 30_000}, *slow[1:]],
+        *[slow] * 3,
+        prefill(16, gap=90_000),
+        slow,
+        slow,
+    ]
     found = findings(cli, steps)
     # Of the 11 decodes that a pass follows, one has the stall in place of its gap.
     assert found["between_passes"]["saving_us"] == approx(100 + 900 * 10 / 11)

@@ -47,7 +47,7 @@ def missed_graph_us(subject: Subject, budget: Budget) -> float:
     """How much longer the eager decodes idle than the replayed ones, spread over all decodes."""
     for row in rows_of(subject.digest.replays, subject, budget):
         if row.step_kind == "decode" and row.eager_us is not None and row.replayed_us is not None:
-            lost_us = (row.eager_us - row.replayed_us) * row.eager_steps / row.steps
+            lost_us = (row.eager_us - row.replayed_us) * row.eager_weight
             return max(0.0, min(lost_us, _launching_us(subject, budget)))
     return 0
 

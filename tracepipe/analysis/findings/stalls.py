@@ -19,10 +19,8 @@ def stalls_of(subject: Subject, budget: Budget) -> Iterator[Stall]:
 
 def in_a_step(stall: Stall, subject: Subject) -> float:
     """What it adds to the average step of the subject's kind."""
-    own = (
-        us for kind, us in zip(stall.step_kinds, stall.stalls_us, strict=True) if kind == subject.kind.name
-    )
-    return sum(own) / subject.kind.steps
+    each = zip(stall.step_kinds, stall.stalls_us, stall.weights, strict=True)
+    return sum(us * weight for kind, us, weight in each if kind == subject.kind.name)
 
 
 def in_words(stall: Stall) -> str:
