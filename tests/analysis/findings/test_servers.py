@@ -34,7 +34,7 @@ def test_decodes_beyond_the_captured_sizes_missed_their_graph(cli):
     assert "Their tokens: 40. The largest replayed decode has 8." in missed["evidence"]
     assert "--cuda-graph-max-bs-decode" in missed["advice"]
     assert found["host_bound"]["saving_us"] == approx(200 + 17)
-    assert "replays a graph already" in found["host_bound"]["advice"]
+    assert "graph" not in found["host_bound"]["advice"]
 
 
 def test_a_head_that_lost_its_graph_is_told_so_everywhere(cli):

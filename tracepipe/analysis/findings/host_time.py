@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
 from tracepipe.analysis.findings.stalls import in_a_step, stalls_of
@@ -61,7 +61,7 @@ def _launching_us(subject: Subject, budget: Budget) -> float:
     return max(0.0, budget.idle_of(*HOST_CAUSES) - stalled_us(subject, budget) - apart_us)
 
 
-def _part(subject: Subject, budget: Budget, figure: str, causes: Iterable[str]) -> float:
+def _part(subject: Subject, budget: Budget, figure: str, causes: Sequence[str]) -> float:
     """A gap that a last step is lent has no causes, so they are scaled to the whole."""
     whole_us: float = sum(getattr(r, figure) for r in rows_of(subject.digest.between_passes, subject, budget))
     pieces = [row for row in rows_of(subject.digest.between_causes, subject, budget) if row.cause != "range"]
