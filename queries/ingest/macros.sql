@@ -33,3 +33,6 @@ CREATE MACRO is_framework_range(name) AS regexp_matches(
 );
 
 CREATE MACRO is_graph_launch(name) AS regexp_matches(name, 'GraphLaunch|^aclmdl(RI)?Execute');
+
+-- One launch that runs all the experts that a rank holds in a layer.
+CREATE MACRO is_expert_matmul(name) AS regexp_matches(name, '(?i)grouped_?(matmul|gemm)|^fused_moe_kernel');

@@ -41,6 +41,7 @@ SELECT
   replace(min(output_dtypes), 'DT_', '') AS output_dtypes,
   max(block_num) AS block_num,
   max(max_ns) AS stated_max_ns,
+  min(min_time_us) AS stated_least_us,
   count(step) < count(*) AS lacks_steps,
   sum(is_impossible::INTEGER) AS distrusted_calls,
   sum(weight) AS counted_ns,

@@ -121,6 +121,27 @@ class LongCollective(Struct, frozen=True):
     excess_us: float
 
 
+class AboveLeast(Struct, frozen=True):
+    capture_id: str
+    rank: int | None
+    device: int | None
+    op_type: str
+    calls: float
+    time_us: float
+    least_us: float
+
+
+class ExpertLoad(Struct, frozen=True):
+    capture_id: str
+    rank: int | None
+    device: int | None
+    op_types: tuple[str, ...]
+    own_us: float
+    mean_us: float
+    longest_us: float
+    heavy_us: float
+
+
 class SmallCollectives(Struct, frozen=True):
     rank: int | None
     op_types: tuple[str, ...]
@@ -139,5 +160,16 @@ class Clues(Struct, frozen=True):
     throttled_clock: tuple[ClockSpeed, ...] = ()
     operations: tuple[Timed, ...] = ()
     late_ranks: tuple[Late, ...] = ()
+    late_peers: tuple[Late, ...] = ()
+    above_least: tuple[AboveLeast, ...] = ()
+    expert_loads: tuple[ExpertLoad, ...] = ()
     long_collectives: tuple[LongCollective, ...] = ()
     small_collectives: tuple[SmallCollectives, ...] = ()
+
+    @property
+    def late(self) -> tuple[Late, ...]:
+        """In collectives and in kernels that also communicate, the costliest first."""
+        if not (self.late_ranks and self.late_peers):
+            return self.late_ranks or self.late_peers
+        rows = (*self.late_ranks, *self.late_peers)
+        return tuple(sorted(rows, key=lambda row: -row.waiting_us * len(row.ranks)))

@@ -37,6 +37,7 @@ _OF_STEPS = (
     "budgets",
     "causes",
     "collectives",
+    "kernel_waits",
     "gaps",
 )
 _QUERIES = (
@@ -137,4 +138,15 @@ def _budgets(rows: dict[str, Any]) -> list[Row]:
         total = sum(collective["time_us"] for collective in budget["collectives"])
         if not budget["communication_us"] or (told and total):
             budget["waiting_us"] = min(1, sum(told) / (total or 1)) * budget["communication_us"]
+    for row in rows["kernel_waits"]:
+        if budget := budgets.get((row["capture_id"], row["device"])):
+            _move_to_waiting(budget, row["op_type"], min(row["waiting_us"], budget["compute_us"]))
     return list(budgets.values())
+
+
+def _move_to_waiting(budget: Row, op_type: str, us: float) -> None:
+    """A kernel that waits for other ranks computes nothing meanwhile."""
+    budget["compute_us"] -= us
+    budget["communication_us"] += us
+    budget["waiting_us"] = (budget.get("waiting_us") or 0) + us
+    budget["collectives"].append({"op_type": op_type, "time_us": us, "waiting_us": us, "is_sized": False})

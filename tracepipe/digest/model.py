@@ -107,7 +107,7 @@ class IdleCause(Struct, frozen=True):
 
 
 class CollectiveTime(Struct, frozen=True):
-    """`step/collectives`."""
+    """`step/collectives`, or `step/kernel_waits`, of which all is waiting."""
 
     op_type: str
     time_us: float
@@ -152,6 +152,9 @@ class Budget(Struct, frozen=True):
 
     def idle_of(self, *causes: str) -> float:
         return sum(idle.us for idle in self.idle_causes if idle.cause in causes)
+
+    def waiting_in(self, op_type: str) -> float:
+        return sum(each.waiting_us or 0 for each in self.collectives if each.op_type == op_type)
 
 
 class RankCost(Struct, frozen=True):

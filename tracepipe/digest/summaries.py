@@ -32,6 +32,8 @@ _EVERY_CAPTURE = ("tasks", "vendor_steps")
 _HAS_PASSES = "EXISTS (FROM steps WHERE step_kind IN ('prefill', 'decode', 'mixed'))"
 # Summaries that most captures have no use for, each with the condition that calls for it.
 _OCCASIONAL = {
+    "summary/paired_calls": "EXISTS (FROM interpreted WHERE also_communicates OR is_expert_matmul(best_type))",
+    "summary/least_calls": "EXISTS (FROM interpreted WHERE also_communicates)",
     "summary/replays": "EXISTS (FROM stored_tasks WHERE model_id >= 0) OR "
     "EXISTS (FROM stored_host_events WHERE kind = 'runtime' AND is_graph_launch(name))",
     "summary/between_passes": _HAS_PASSES,

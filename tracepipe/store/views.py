@@ -45,7 +45,7 @@ _NAME_READINGS |= dict.fromkeys(
 )
 
 # Columns that the queries name, and that only some captures have.
-_OF_TASKS = schema.COUNTERS | {"block_num": INTEGER}
+_OF_TASKS = schema.COUNTERS | {"block_num": INTEGER, "min_time_us": schema.REAL}
 PUBLIC_TABLES = tuple(table for table in schema.TABLES if table not in ("tasks", "launches", "fusion_ops"))
 
 

@@ -179,6 +179,17 @@ class StepPart(Struct, frozen=True):
     details: tuple[StepDetail, ...] = ()
 
 
+class LateRank(Struct, frozen=True):
+    """The other ranks wait `waiting_us` more for it, mostly in `op_type`. Its new idle time may be one gap."""
+
+    NOT_IN_JSON: ClassVar = ("is_one_gap",)
+
+    rank: int | None
+    op_type: str
+    waiting_us: float
+    is_one_gap: bool
+
+
 class StepTime(Judgement, frozen=True, kw_only=True):
     """The step time, judged like the metric. `base_values` and `head_values` have it for each repeat.
 
@@ -191,6 +202,7 @@ class StepTime(Judgement, frozen=True, kw_only=True):
     head_values: tuple[float, ...]
     parts: tuple[StepPart, ...] = ()
     rank: int | None = None
+    late: LateRank | None = None
     # The statistics were overruled, so more repeats would not settle it.
     is_withheld: bool = False
     # The step is no slower, but the time in which the device works is.

@@ -25,6 +25,7 @@ _SAME_CALLS = 1e-6
 NEW, REMOVED = phrase("new"), phrase("removed")
 MORE_CALLS, FEWER_CALLS = phrase("more calls"), phrase("fewer calls")
 SLOWER_PER_CALL, FASTER_PER_CALL, SAME = phrase("slower per call"), phrase("faster per call"), phrase("same")
+MORE_WAITING, LESS_WAITING = phrase("more waiting for other ranks"), phrase("less waiting for other ranks")
 ANOTHER = {
     "cores": phrase("another core"),
     "dtypes": phrase("another data type"),
@@ -153,6 +154,8 @@ def _cause(base: OperatorSide, head: OperatorSide) -> str:
     from_calls = more * (base.time_us / base.launches + head.time_us / head.launches) / 2
     if abs(more) > _SAME_CALLS and abs(from_calls) >= abs(delta - from_calls):
         return MORE_CALLS if more > 0 else FEWER_CALLS
+    if delta and (head.waiting_us - base.waiting_us) / delta > 0.5:
+        return MORE_WAITING if delta > 0 else LESS_WAITING
     facets = {
         name: [side.facet(f"input_{name}") for side in (base, head)]
         for name in ("shapes", "dtypes", "formats")

@@ -22,6 +22,8 @@ class OperatorSide(Struct, frozen=True):
     by_run: Sequence[Sequence[Work]]
     time_us: float
     launches: float
+    # The part of `time_us` in which a kernel that also communicates waits for other ranks.
+    waiting_us: float = 0.0
 
     def facet(self, name: str) -> set[str | None]:
         return {getattr(work.kernel, name) for run in self.by_run for work in run}
@@ -95,7 +97,14 @@ def _summed(side: Side, by_run: Sequence[Sequence[Work]]) -> OperatorSide:
     for repeat, run in zip(side.repeats, by_run, strict=True):
         for work in run if repeat.weight else ():
             us, calls = us + work.us * repeat.weight, calls + work.calls * repeat.weight
-    return OperatorSide(by_run, us, calls)
+    waiting_us = sum(
+        repeat.weight * budget.waiting_in(op_type)
+        for repeat, run in zip(side.repeats, by_run, strict=True)
+        if repeat.weight and (fused := repeat.measured.digest.fused_collectives)
+        for op_type in {work.kernel.op_type for work in run}.intersection(fused.op_types)
+        for budget in repeat.cost.budgets
+    )
+    return OperatorSide(by_run, us, calls, min(us, waiting_us))
 
 
 class Details:

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from statistics import fmean
+from collections.abc import Callable, Mapping, Sequence
+from statistics import fmean, median
 
 from msgspec.structs import replace
 
-from tracepipe.analysis.compare.comparison import OperatorChange, StepDetail, StepPart, StepTime
+from tracepipe.analysis.compare.comparison import LateRank, OperatorChange, StepDetail, StepPart, StepTime
 from tracepipe.analysis.compare.sample import Sample
 from tracepipe.digest.model import PARTS, Budget, Cost
 
@@ -38,9 +38,38 @@ def explained(step: StepTime, sample: Sample) -> StepTime:
     if abs(remainder) > 1e-9 * step.base_us:
         parts.append(StepPart("remainder", remainder))
     parts.sort(key=lambda part: -abs(part.delta_us))
-    return replace(
-        step, parts=tuple(parts), rank=sides[1][0][0].rank if len(costs[1][0].budgets) > 1 else None
-    )
+    rank = sides[1][0][0].rank if len(costs[1][0].budgets) > 1 else None
+    return replace(step, parts=tuple(parts), rank=rank, late=_late_rank(step, sides))
+
+
+def _late_rank(step: StepTime, sides: Sequence[Sequence[_Device]]) -> LateRank | None:
+    """The rank that sets the pace, if most of a slower step is the others' new waiting and none of it is its own."""
+
+    def growth(figure: Callable[[Budget, list[Budget]], float]) -> float:
+        base, head = (
+            fmean(figure(own, [b for b in cost.budgets if b is not own]) for own, cost in side)
+            for side in sides
+        )
+        return head - base
+
+    if step.verdict != "slower" or any(len(cost.budgets) < 2 for side in sides for _, cost in side):
+        return None
+    more_us = step.head_us - step.base_us
+    waiting_us = growth(lambda _, others: median(b.waiting_us or 0 for b in others))
+    if waiting_us < more_us / 2 or growth(lambda own, _: own.communication_us) > more_us / 4:
+        return None
+    late, cost = sides[1][0]
+    # Where half of the ranks are as late, no one of them is the cause.
+    if sum((b.waiting_us or 0) < (late.waiting_us or 0) + waiting_us / 4 for b in cost.budgets) > 1:
+        return None
+
+    def waited_in(op_type: str) -> float:
+        return growth(lambda _, others: fmean(b.waiting_in(op_type) for b in others))
+
+    op_types = sorted({each.op_type for budget in cost.budgets for each in budget.collectives})
+    is_one_gap = growth(lambda own, _: own.longest_gap_us or 0) > 0.8 * more_us and late.unit_kind != "run"
+    rank = late.device if late.rank is None else late.rank
+    return LateRank(rank, max(op_types, key=waited_in), waiting_us, is_one_gap) if op_types else None
 
 
 def by_calls(step: StepTime, calls: Sequence[OperatorChange]) -> StepTime:
@@ -94,8 +123,9 @@ def _shares(part: str, devices: Sequence[_Device], total: float) -> dict[_Key, f
     for budget, cost in devices:
         if part == "compute":
             for rank in (rank for rank in cost.ranks if rank.capture_id == budget.capture_id):
+                own = [b for b in cost.budgets if b.capture_id == budget.capture_id]
                 for op_type, us in rank.operators.items():
-                    times["operator", op_type] += us
+                    times["operator", op_type] += max(0, us - sum(b.waiting_in(op_type) for b in own))
         elif part == "communication":
             for collective in budget.collectives:
                 is_told = collective.waiting_us is not None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from tracepipe.analysis.compare.comparison import StepDetail, StepTime
+from tracepipe.analysis.compare.comparison import LateRank, StepDetail, StepPart, StepTime
 from tracepipe.phrases import duration, phrase
 
 PART_NAMES = {
@@ -56,6 +56,27 @@ def main_cause(step: StepTime) -> str:
     detail = next(
         (d for d in part.details[:1] if d.kind != "other" and d.delta_us / (part.delta_us or 1) > 0.5), None
     )
+    if not (late := step.late):
+        return _clause(step, part, detail)
+    if part.part == "idle" and not step.graph_change and not (detail and detail.kind == "queued"):
+        cause = _late_host(late, part, detail)
+    else:
+        cause = phrase("on rank {rank}, {cause}", rank=late.rank, cause=_clause(step, part, detail))
+    return phrase("{cause}, and the other ranks wait for it in {op_type}", cause=cause, op_type=late.op_type)
+
+
+def _late_host(late: LateRank, idle: StepPart, detail: StepDetail | None) -> str:
+    facts = {"rank": late.rank, "time": duration(idle.delta_us)}
+    if late.is_one_gap:
+        clause = phrase("rank {rank}'s host is {time} late once a step", **facts)
+    else:
+        clause = phrase("rank {rank}'s host is {time} late", **facts)
+    if detail and detail.kind != "unknown":
+        return phrase("{cause} ({name})", cause=clause, name=detail_name(detail))
+    return clause
+
+
+def _clause(step: StepTime, part: StepPart, detail: StepDetail | None) -> str:
     by = _by((detail or part).delta_us)
     if part.part == "idle":
         if step.graph_change and (not detail or detail.kind in ("call", "python", "unknown", "queued")):

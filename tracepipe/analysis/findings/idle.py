@@ -84,7 +84,7 @@ def longest_gap(subject: Subject, budget: Budget, *causes: str) -> Place | None:
 
 def _waiting_for(subject: Subject, late: Budget, cause: str) -> Iterator[str]:
     waits = [min(b.waiting_us or 0, late.idle_of(cause) - b.idle_of(cause)) for b in subject.budgets]
-    is_awaited = any(row.late_rank == late.rank for row in subject.clues.late_ranks[:1])
+    is_awaited = any(row.late_rank == late.rank for row in subject.clues.late[:1])
     if is_awaited and subject.matters(max(waits)):
         yield phrase(
             "The other ranks wait up to {time} {per} for rank {rank}.",

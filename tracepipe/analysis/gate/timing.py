@@ -8,6 +8,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from tracepipe.analysis.compare.comparison import CaseComparison
+from tracepipe.analysis.compare.explanation import MORE_WAITING
+from tracepipe.analysis.compare.step_words import main_cause
 from tracepipe.analysis.gate.control import controlled
 from tracepipe.analysis.gate.inputs import Inputs, Timings, absent, by_case, measurements, one_sided
 from tracepipe.analysis.gate.policy import Policy
@@ -111,9 +113,11 @@ def _kernel_finding(case: CaseComparison, inputs: Inputs) -> Remark | None:
     def remark(own: CaseComparison) -> Remark | None:
         # Host time, unlike a device's, follows the machine's speed.
         judged = controlled(own, own, inputs.policy) if own.is_host_time else own
-        return _slowdown(
-            own.case, judged, before_and_after(own.base_us or 0, own.head_us or 0), inputs.policy
-        )
+        figures = before_and_after(own.base_us or 0, own.head_us or 0)
+        if (step := own.step_time) and step.late and any(r.cause == MORE_WAITING for r in own.operators[:1]):
+            cause = phrase("The main cause: {cause}.", cause=main_cause(step))
+            figures = phrase("{figures} {reason}", figures=figures, reason=cause)
+        return _slowdown(own.case, judged, figures, inputs.policy)
 
     finding = of_the_worst_kind(case, remark)
     # Whole runs of different lengths: the shorter would read as faster.

@@ -83,7 +83,7 @@ def cause(case: CaseComparison, metric: str, _: Translator) -> str:
     """What made the metric's change, in a sentence. Where none was called, a new fallback is the news."""
     if case.verdict not in ("slower", "faster"):
         return sentences.fallback_line(case.fallbacks[0], case.unit, _) if case.fallbacks else ""
-    if metric == "step" and case.step_time:
+    if case.step_time and (metric == "step" or (case.step_time.late and not both(case, metric, _))):
         return _("The main cause: {cause}.", cause=main_cause(case.step_time))
     return sentences.largest_cause(case, _)
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from tracepipe.analysis.findings.finding import Finding
 from tracepipe.analysis.findings.host_time import BETWEEN_CAUSES, between_us, request_wait_us, rows_of
 from tracepipe.analysis.findings.idle import longest_gap
+from tracepipe.analysis.findings.ranks import on_time
 from tracepipe.analysis.findings.server_advice import OVERLAP_PASSES
 from tracepipe.analysis.findings.subject import Subject, sharing
 from tracepipe.digest.model import UNKNOWN, Budget
@@ -14,7 +15,7 @@ from tracepipe.phrases import duration, phrase
 
 
 def find(subject: Subject) -> Iterator[Finding]:
-    costs = [(budget, between_us(subject, budget, *BETWEEN_CAUSES)) for budget in subject.budgets]
+    costs = [(budget, between_us(subject, budget, *BETWEEN_CAUSES)) for budget in on_time(subject)]
     if not any(us for _, us in costs) or subject.run.has_module_ranges:
         return
     worst, cost_us = max(costs, key=lambda cost: cost[1])

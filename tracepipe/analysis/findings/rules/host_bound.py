@@ -18,6 +18,7 @@ from tracepipe.analysis.findings.host_time import (
     stalled_us,
 )
 from tracepipe.analysis.findings.idle import costliest_calls, has_causes, longest_gap, may_be_start_up
+from tracepipe.analysis.findings.ranks import on_time
 from tracepipe.analysis.findings.server_advice import FREE_THE_HOST, OVERLAP_PASSES, TURN_ON_GRAPHS
 from tracepipe.analysis.findings.stalls import stalls_of
 from tracepipe.analysis.findings.subject import (
@@ -72,7 +73,8 @@ def find(subject: Subject) -> Iterator[Finding | Unchecked]:
             ),
         )
         return
-    worst = max(subject.budgets, key=partial(host_bound_us, subject))
+    budgets = on_time(subject)
+    worst = max(budgets, key=partial(host_bound_us, subject))
     gaps = worst.gaps or 0
     cost_us, elsewhere_us = host_bound_us(subject, worst), stalled_us(subject, worst) + _apart(subject, worst)
     idle_us = worst.idle_us - elsewhere_us - missed_graph_us(subject, worst)
@@ -100,7 +102,7 @@ def find(subject: Subject) -> Iterator[Finding | Unchecked]:
         title,
         _advice(subject, is_pause),
         cost_us,
-        ranks=sharing((budget.rank, host_bound_us(subject, budget)) for budget in subject.budgets),
+        ranks=sharing((budget.rank, host_bound_us(subject, budget)) for budget in budgets),
         evidence=(*_evidence(subject, worst), *may_be_start_up(subject)),
         place=None if _apart(subject, worst) else longest_gap(subject, worst, *HOST_CAUSES),
     )

@@ -5,7 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from statistics import fmean
 
+from msgspec.structs import replace
+
 from tracepipe.analysis.findings.finding import Finding
+from tracepipe.analysis.findings.ranks import levelled_us, uneven_experts
 from tracepipe.analysis.findings.subject import (
     Subject,
     rank_of,
@@ -15,7 +18,8 @@ from tracepipe.phrases import duration, phrase
 
 
 def find(subject: Subject) -> Iterator[Finding]:
-    budgets = subject.budgets
+    loads = uneven_experts(subject)
+    budgets = [replace(budget, compute_us=levelled_us(loads, budget)) for budget in subject.budgets]
     # Ranks that never meet do not wait for each other.
     if len(budgets) < 2 or not any(budget.communication_us for budget in budgets):
         return
@@ -47,5 +51,6 @@ def find(subject: Subject) -> Iterator[Finding]:
                 time=duration(waited),
                 rank=rank_of(least),
             ),
+            *([phrase("These times take the experts' work as evenly shared.")] if loads else []),
         ),
     )

@@ -1,4 +1,4 @@
-"""Collectives that wait for a late rank, beyond what the other findings explain."""
+"""Collectives, and kernels that also communicate, that wait for a late rank, beyond what the other findings explain."""
 
 from __future__ import annotations
 
@@ -6,13 +6,15 @@ from collections.abc import Iterator, Sequence
 from statistics import median
 
 from tracepipe.analysis.findings.finding import Finding, Place, Unchecked
-from tracepipe.analysis.findings.idle import NAMED_CAUSES
+from tracepipe.analysis.findings.host_time import HOST_CAUSES
+from tracepipe.analysis.findings.idle import NAMED_CAUSES, costliest_calls, has_causes, longest_gap
+from tracepipe.analysis.findings.ranks import LateHost, late_host, levelled_us, load_of, uneven_experts
 from tracepipe.analysis.findings.subject import (
     Subject,
     rank_of,
     sharing,
 )
-from tracepipe.digest.clues import Late, LongCollective
+from tracepipe.digest.clues import AboveLeast, Late, LongCollective
 from tracepipe.digest.model import Budget
 from tracepipe.phrases import duration, listing, phrase
 
@@ -29,13 +31,42 @@ _ONE_RANK = phrase(
     "Find what holds the late rank up: its own budget and timeline show it. Work that only one rank does, such as "
     "logging or saving, belongs outside the step."
 )
+_UNEVEN_PACE = phrase(
+    "No one rank is always last. Bind each process to its own CPU cores, and give the ranks equally large batches."
+)
+_LATE_HOST = phrase(
+    "Find what that rank's process does and the others do not, such as logging, scheduling or sharing its CPU cores. "
+    "A capture with host events and Python stacks shows the line."
+)
+_CAPTURE_PEERS = phrase(
+    "Capture every rank and keep each one's kernel table, to see which rank is late and why. If the calls differ in "
+    "size, as prefills and decodes do, part of this time is work."
+)
+# A kernel's calls are far above its least one at this many times as long.
+_FAR_ABOVE = 3
+# The calls of ranks that come together still differ by up to this share of their time.
+_JITTER = 0.2
 
 
 def find(subject: Subject) -> Iterator[Finding | Unchecked]:
+    said = [*_among_the_captured(subject), *_probable(subject)]
+    found = [item for item in said if isinstance(item, Finding)]
+    yield from sorted(found, key=lambda finding: -finding.saving_us)[:1]
+    yield from (
+        item for item in said if isinstance(item, Unchecked) and not (found and item.code == "waiting")
+    )
+
+
+def _among_the_captured(subject: Subject) -> Iterator[Finding | Unchecked]:
     if not (any(budget.communication_us for budget in subject.budgets)):
         return
-    if late := subject.clues.late_ranks:
-        yield _for_late_ranks(subject, late)
+    if host := late_host(subject):
+        yield _for_a_late_host(subject, host)
+    elif late := subject.clues.late:
+        finding = _for_late_ranks(subject, late)
+        inside_us = sum(row.time_us for row in subject.clues.above_least) / len(subject.budgets)
+        if subject.clues.late_ranks or finding.saving_us > _JITTER * inside_us:
+            yield finding
     elif all(budget.waiting_us is None for budget in subject.budgets):
         long = subject.clues.long_collectives[:1]
         yield from map(_for_a_long_call, long)
@@ -45,12 +76,20 @@ def find(subject: Subject) -> Iterator[Finding | Unchecked]:
 
 
 def _for_late_ranks(subject: Subject, late: Sequence[Late]) -> Finding:
+    loads = uneven_experts(subject)
+
     def busy(budget: Budget) -> float:
         """The time for which other findings account."""
-        return budget.compute_us + budget.idle_of(*NAMED_CAUSES)
+        return levelled_us(loads, budget) + budget.idle_of(*NAMED_CAUSES)
+
+    def for_experts(budget: Budget) -> float:
+        load = load_of(loads, budget)
+        return load.longest_us - load.own_us if load else 0
 
     longest = max(map(busy, subject.budgets))
-    unexplained = [(b.rank, (b.waiting_us or 0) - (longest - busy(b))) for b in subject.budgets]
+    unexplained = [
+        (b.rank, (b.waiting_us or 0) - for_experts(b) - (longest - busy(b))) for b in subject.budgets
+    ]
     rank, saving_us = max(unexplained, key=lambda pair: pair[1])
     first = late[0]
     large = [row for row in late if row.waiting_us >= first.waiting_us / 4]
@@ -76,7 +115,7 @@ def _for_late_ranks(subject: Subject, late: Sequence[Late]) -> Finding:
         title = phrase(
             "The ranks wait for each other for {time} {per}, mostly in {op_type}.", per=subject.per, **facts
         )
-        advice = _TAKING_TURNS
+        advice = _UNEVEN_PACE if first in subject.clues.late_peers else _TAKING_TURNS
     else:
         title = phrase(
             "Collectives wait {time} {per} for rank {rank}, mostly in {op_type}.",
@@ -95,6 +134,78 @@ def _for_late_ranks(subject: Subject, late: Sequence[Late]) -> Finding:
         op_types=tuple(dict.fromkeys(row.op_type for row in large)),
         evidence=tuple(evidence),
         place=Place(rank, first.op_type),
+    )
+
+
+def _for_a_late_host(subject: Subject, host: LateHost) -> Finding:
+    rank, first = rank_of(host.budget), subject.clues.late[0]
+    facts = {"rank": rank, "time": duration(host.us), "per": subject.per, "op_type": first.op_type}
+    if host.is_one_gap and subject.unit != "run":
+        title = phrase(
+            "Rank {rank}'s host is {time} late once {per}, and the other ranks wait for it in {op_type}.",
+            **facts,
+        )
+    else:
+        title = phrase(
+            "Rank {rank}'s host is {time} late {per}, and the other ranks wait for it in {op_type}.", **facts
+        )
+    evidence = [_who_waits(row) for row in subject.clues.late[:4] if subject.matters(row.waiting_us)]
+    evidence.append(
+        phrase("Rank {rank} idles for {time} more than the others.", rank=rank, time=duration(host.us))
+    )
+    evidence += costliest_calls(host.budget, "call")
+    if not has_causes(subject):
+        evidence.append(
+            phrase("The capture has no host events. The host is the likeliest cause of idle time.")
+        )
+    return Finding(
+        "waiting",
+        title,
+        _LATE_HOST,
+        min(host.us, max(budget.waiting_us or 0 for budget in subject.budgets)),
+        ranks=sharing((budget.rank, budget.waiting_us or 0) for budget in subject.budgets),
+        op_types=(first.op_type,),
+        evidence=tuple(evidence),
+        place=longest_gap(subject, host.budget, *HOST_CAUSES) or Place(first.ranks[0], first.op_type),
+    )
+
+
+def _probable(subject: Subject) -> Iterator[Finding]:
+    """The wait for ranks that were not captured, which only a kernel's least call can hint at."""
+    budgets = {(budget.capture_id, budget.device): budget for budget in subject.budgets}
+    by_device: dict[tuple[str, int | None], list[tuple[float, AboveLeast]]] = {}
+    for row in subject.clues.above_least:
+        budget = budgets.get(key := (row.capture_id, row.device))
+        us = row.time_us - (budget.waiting_in(row.op_type) if budget else 0)
+        if us > _FAR_ABOVE * row.least_us:
+            by_device.setdefault(key, []).append((us - row.least_us, row))
+    if not by_device:
+        return
+    totals = [(sum(us for us, _ in rows), rows) for rows in by_device.values()]
+    saving_us, rows = max(totals, key=lambda total: total[0])
+    first_us, first = rows[0]
+    yield Finding(
+        "waiting",
+        phrase(
+            "{op_type} is probably waiting for other ranks for {time} {per}.",
+            per=subject.per,
+            op_type=first.op_type,
+            time=duration(first_us),
+        ),
+        _CAPTURE_PEERS,
+        saving_us,
+        ranks=sharing((own[0][1].rank, us) for us, own in totals),
+        op_types=tuple(row.op_type for _, row in rows),
+        evidence=tuple(
+            phrase(
+                "{op_type} takes {mean} a call on average, and {least} at the least.",
+                op_type=row.op_type,
+                mean=duration(row.time_us / row.calls),
+                least=duration(row.least_us / row.calls),
+            )
+            for _, row in rows
+        ),
+        place=Place(first.rank, first.op_type) if subject.budgets else None,
     )
 
 
