@@ -115,7 +115,7 @@ def late_rank(step: Step, cost_us: float, rng: Random, count: int = 2) -> Plante
     late, at = rng.randrange(count), rng.randrange(1, len(step))
     held_up = [*step[:at], replace(step[at], gap_us=cost_us), *step[at + 1 :]]
     ranks = [[*(held_up if rank == late else step), collective(20)] for rank in range(count)]
-    return Planted(Job(ranks), "waiting", cost_us, words=f"for rank {late},")
+    return Planted(Job(ranks), "waiting", cost_us, words=f"Rank {late}'s host")
 
 
 def uncaptured_rank(step: Step, cost_us: float, rng: Random) -> Planted:
@@ -288,7 +288,7 @@ def main() -> None:
         late = plant(sequences, partial(late_rank, count=options.ranks), Random(options.seed), window=30)
         found = findings_of({"job": late.job}, options.seed)["job"]
         print(*(finding["title"] for finding in found), sep="\n")
-        print(f"Planted: a wait {late.words} saving over cost {saving_of(late, found):.2f}")
+        print(f"Planted: {late.words} is late; saving over cost {saving_of(late, found):.2f}")
         sys.exit(not is_right(saving_of(late, found)))
     savings, healthy = evaluate(sequences, options.trials, options.seed)
     print("| Fault | Found | Saving within a quarter | Saving over cost |\n|---|---|---|---|")

@@ -57,7 +57,7 @@ def test_waiting_for_a_rank_that_computes_more_is_offered_once_as_imbalance(cli)
 def test_a_late_rank_among_many_is_named_with_what_it_did(cli):
     waiting = findings(cli, job([(200 * (rank == 5), 100) for rank in range(8)]))["waiting"]
     assert (waiting["saving_us"], waiting["ranks"]) == (pytest.approx(200), [0, 1, 2, 3, 4, 6, 7])
-    assert "for rank 5, mostly in hcom_allReduce_" in waiting["title"]
+    assert "Rank 5's host is 200 us late once a step" in waiting["title"]
     assert "Rank 5 idles for 200 us more than the others." in waiting["evidence"]
 
 
@@ -68,7 +68,7 @@ def test_devices_stand_for_ranks_where_none_are_recorded(cli):
         rows += [kernel("Fill", 1, start=0, **own), kernel("Sort", 100, start=start, **own)]
         reduce = {"type": "hcom_allReduce_", "core": "HCCL", "start": start + 100}
         rows.append(kernel("hcom_allReduce__1_0_1", reduce_us, **reduce, **own))
-    assert "wait 200 us a step for rank 1," in findings(cli, profile("a", rows))["waiting"]["title"]
+    assert "Rank 1's host is 200 us late" in findings(cli, profile("a", rows))["waiting"]["title"]
 
 
 def test_time_above_size_over_bandwidth_is_a_wait_for_a_rank_that_was_not_captured(cli):
