@@ -18,7 +18,7 @@ def section(run: RunDescription, _: Translator) -> Iterator[Block]:
     for floor in filter(None, (kind.floor for kind in run.step_kinds)):
         blocks = [_("It cannot be told. {why}", why=floor.unknown)] if floor.unknown else _told(floor, _)
         lead = _("A decode reads every weight for a few tokens, so the memory's rate sets its least time.")
-        yield Section(_("The floor of a decode"), list(blocks), lead, ["findings/operations"], "floor")
+        yield Section(_("The floor of a decode"), list(blocks), lead, ["findings/operations"])
 
 
 def _told(floor: Floor, _: Translator) -> Iterator[str]:
@@ -27,7 +27,7 @@ def _told(floor: Floor, _: Translator) -> Iterator[str]:
     if floor.cache_bytes:
         read = _("{weights} and {cache} of cache", weights=read, cache=memory(floor.cache_bytes))
     yield _(
-        "The floor is {floor}, {share} of the step: a device must read {read}, at {rate} GB/s.",
+        "The floor is {floor}, {share} of a decode step: a device must read {read}, at {rate} GB/s.",
         floor=duration(floor.floor_us),
         share=share(floor.share),
         read=read,
