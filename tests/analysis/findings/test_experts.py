@@ -87,3 +87,7 @@ def test_real_totals_lead_with_the_dispatch_that_waits(cli, published):
     first = cli.show(published / "real/moe-decode-statistics")["findings"][0]
     assert (first["code"], first["op_types"]) == ("waiting", [DISPATCH])
     assert first["saving_us"] == pytest.approx(2405055.52 - 4752 * 37.72)
+
+
+def test_waiting_for_a_rank_that_stalls_once_is_offered_as_the_stall(cli):
+    assert savings(cli.show(job("a", late=lambda step: 90_000 * (step == 3)))).keys() == {"stall"}

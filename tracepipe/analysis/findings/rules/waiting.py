@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from statistics import median
 
 from tracepipe.analysis.findings.finding import Finding, Place, Unchecked
-from tracepipe.analysis.findings.host_time import HOST_CAUSES
+from tracepipe.analysis.findings.host_time import HOST_CAUSES, stalled_us
 from tracepipe.analysis.findings.idle import NAMED_CAUSES, costliest_calls, has_causes, longest_gap
 from tracepipe.analysis.findings.ranks import LateHost, late_host, levelled_us, load_of, uneven_experts
 from tracepipe.analysis.findings.subject import (
@@ -80,7 +80,7 @@ def _for_late_ranks(subject: Subject, late: Sequence[Late]) -> Finding:
 
     def busy(budget: Budget) -> float:
         """The time for which other findings account."""
-        return levelled_us(loads, budget) + budget.idle_of(*NAMED_CAUSES)
+        return levelled_us(loads, budget) + budget.idle_of(*NAMED_CAUSES) + stalled_us(subject, budget)
 
     def for_experts(budget: Budget) -> float:
         load = load_of(loads, budget)
