@@ -74,6 +74,7 @@ def built(step, *, steps=3, scale=1, pause_us=1, at_s=0, environment=None, measu
     order = m.KernelOrder(
         rank=None, steps=steps, capture_ids=(name,), ranks=(), groups=1, signatures=keys, durations_ns=ns,
         starts_ns=[sum(ns[:at]) + 1000 * at for at in range(count)], streams=[None] * count,
+        usual_ns=ns, mean_ns=ns, alike=min(steps, 5),
     )  # fmt: skip
     clues = Clues(
         operations=tuple(_timed(row, times[k], steps) for k, row in rows.items() if "shapes" in row)

@@ -2,7 +2,8 @@
 --   the ranks of one pipeline stage do.
 -- Rows: such a group; the 16 of a run with most kernel time. The rank with most kernel time stands for its group.
 -- Columns: kind_id; rank and steps, of that rank; capture_ids and ranks, of the group; groups, how many the run has;
---   signatures, starts_ns, durations_ns and streams, lists with an item for each kernel (nanoseconds).
+--   signatures, starts_ns, durations_ns, usual_ns, mean_ns and streams, lists with an item for each kernel (nanoseconds); alike,
+--   the number of steps behind usual_ns and mean_ns.
 -- Needs: summary/sequences, summary/steps, step/spent
 WITH mixes AS (
   SELECT kind_id, capture, bit_xor(hash(op_type, calls)) FILTER (calls > 0) AS mix, sum(us) AS us
@@ -15,7 +16,7 @@ lengths AS (
   FROM (SELECT capture, device, step_kind, sum(repetitions) AS steps FROM steps GROUP BY ALL)
   GROUP BY ALL
 ),
-alike AS (
+grouped AS (
   SELECT
     kind_id,
     max({us: us, id: capture_id, capture: capture, reading: reading, rank: rank, steps: steps}) AS busiest,
@@ -29,6 +30,7 @@ alike AS (
 )
 SELECT kind_id, busiest.rank, busiest.steps, capture_ids, ranks, groups,
   [task.k FOR task IN tasks] AS signatures, [task.s FOR task IN tasks] AS starts_ns,
-  [task.d FOR task IN tasks] AS durations_ns, [task.q FOR task IN tasks] AS streams
-FROM alike JOIN sequences ON sequences.capture = busiest.capture AND sequences.reading = busiest.reading
+  [task.d FOR task IN tasks] AS durations_ns, [task.q FOR task IN tasks] AS streams,
+  [task.u FOR task IN tasks] AS usual_ns, [task.a FOR task IN tasks] AS mean_ns, alike
+FROM grouped JOIN sequences ON sequences.capture = busiest.capture AND sequences.reading = busiest.reading
 ORDER BY busiest DESC

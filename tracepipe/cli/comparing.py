@@ -34,7 +34,7 @@ fusion_patterns_option = click.option(
     multiple=True,
     metavar="FILE",
     type=click.Path(path_type=Path),
-    help="TOML file of further fused-kernel patterns.",
+    help="TOML file of further kernel names: fused kernels, and the blocks of a model.",
 )
 
 

@@ -203,6 +203,9 @@ class KernelOrder(Struct, frozen=True):
     starts_ns: list[int | None]
     durations_ns: list[int]
     streams: list[int | None]
+    usual_ns: list[int]
+    mean_ns: list[int]
+    alike: int
 
 
 class Pace(Struct, frozen=True):

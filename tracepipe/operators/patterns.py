@@ -1,10 +1,10 @@
-"""The vocabulary of fusion: built-in TOML data, extended by users' files of the same form."""
+"""What kernels' names mean: built-in TOML data, extended by users' files of the same form."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +13,22 @@ from msgspec import Struct
 from tracepipe.errors import InputError
 from tracepipe.tomlfile import parse_toml
 
-_BUILT_IN = ("compilers.toml", "library.toml", "operators.toml")
+_BUILT_IN = ("blocks.toml", "compilers.toml", "library.toml", "operators.toml")
 _ROLES = ("simple", "compound", "other", "members", "views")
+_BLOCK_ROLES = (
+    *(
+        "optimizer",
+        "moe",
+        "around_attention",
+        "attention",
+        "matmul",
+        "norm",
+        "activation",
+        "embedding",
+        "head",
+    ),
+    *("softmax", "top_k", "power", "mean", "rsqrt", "add"),
+)
 _STYLES = ("aten", "types", "ends", "none")
 _VERSION = re.compile(r"(?<=[A-Za-z])(?:V\d+)?(?:(?<=[a-z])D|(?<=V\d)D|(?<=[a-z]V)D)?$")
 # An unfused form may hold any number of these, whatever it computes.
@@ -28,6 +42,11 @@ def stem(op_type: str) -> str:
 
 def _spelling(name: str) -> str:
     return stem(name.rpartition("::")[2]).replace("_", "").lower()
+
+
+def _wildcards(names: Iterable[str]) -> re.Pattern[str]:
+    whole = ("^" + ".*".join(map(re.escape, name.lower().split("*"))) + "$" for name in names)
+    return re.compile("|".join(each.removeprefix("^.*").removesuffix(".*$") for each in whole))
 
 
 class Compiler(Struct, frozen=True):
@@ -66,6 +85,7 @@ class Patterns:
 
     def __init__(self, documents: Sequence[dict[str, Any]]) -> None:
         last_first = documents[::-1]
+        self._block_names = [pair for document in documents for pair in document.get("blocks", {}).items()]
         self._exact_synonyms = {
             name: _spelling(operation)
             for document in last_first
@@ -111,6 +131,11 @@ class Patterns:
         spelling = _spelling(name)
         # The exact name goes first: PyTorch's `select` is a slice, and Ascend's `Select` a choice.
         return self._exact_synonyms.get(name.rpartition("::")[2]) or self._synonyms.get(spelling, spelling)
+
+    @cached_property
+    def block_roles(self) -> list[tuple[str, re.Pattern[str]]]:
+        """To search for in a name in lower case. The first that is found wins."""
+        return [(role, _wildcards(names)) for role, names in self._block_names if names]
 
     def recipe(self, operation: str) -> Recipe | None:
         return self._recipe_of.get(operation)
@@ -170,8 +195,9 @@ def _checked(text: str, origin: object) -> dict[str, Any]:
 
 
 def _check_document(document: dict[str, Any]) -> None:
-    sections = {"compiler": list, "library": list, "fused_types": dict, "operators": dict, "synonyms": dict}
-    _check_table("", document, sections)
+    tables = dict.fromkeys(("fused_types", "operators", "synonyms", "blocks"), dict)
+    _check_table("", document, {"compiler": list, "library": list, **tables})
+    _check_table("blocks.", document.get("blocks", {}), dict.fromkeys(_BLOCK_ROLES, tuple))
     _check_table("operators.", document.get("operators", {}), dict.fromkeys(_ROLES, tuple))
     for section, kind in (("synonyms", tuple), ("fused_types", str)):
         table = document.get(section, {})

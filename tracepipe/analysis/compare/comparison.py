@@ -81,6 +81,23 @@ class ModuleChange(Struct, frozen=True):
     head_us: float
 
 
+class BlockChange(Struct, frozen=True):
+    block: str
+    delta_us: float
+    base_us: float
+    head_us: float
+
+
+class LayerChange(Struct, frozen=True):
+    """The layer that holds much of the change, and its block that changed most. `ranks` names a pipeline's stage."""
+
+    layer: int
+    ranks: tuple[int, ...]
+    block: str
+    base_us: float
+    head_us: float
+
+
 class Culprit(Struct, frozen=True):
     """The part of the model that holds much of the change. `phases` splits it, unless a star stands for like layers."""
 
@@ -274,6 +291,10 @@ class CaseComparison(Judged[float | None], frozen=True, kw_only=True):
     # Why `modules` is empty, or says little.
     modules_unknown: str | None = None
     module_tree: Node | None = None
+    # They add up to the change in kernel time. Without an order of kernels, matmuls are under `other`.
+    blocks: tuple[BlockChange, ...] = ()
+    blocks_by_name: bool = False
+    layer: LayerChange | None = None
     fallbacks: tuple[Fallback, ...] = ()
     # Set where an empty `fallbacks` does not mean that there are none.
     fallbacks_unknown: str | None = None

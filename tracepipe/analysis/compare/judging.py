@@ -8,6 +8,7 @@ from functools import partial
 from statistics import fmean
 from typing import NamedTuple
 
+from tracepipe.analysis.compare.by_block import with_blocks
 from tracepipe.analysis.compare.by_kind import decided_by_kinds, with_kinds
 from tracepipe.analysis.compare.by_module import with_modules
 from tracepipe.analysis.compare.case import compare_case
@@ -102,7 +103,7 @@ class _Bench(NamedTuple):
             case = compare_case(
                 sample, judgement, alternatives[name] if name in others else None, limits[name]
             )
-            cases[name] = with_modules(case, sample)
+            cases[name] = with_blocks(with_modules(case, sample), sample)
         return with_step_times(cases, samples, lambda own: (self.test or judge)(own, thresholds, limits))
 
 

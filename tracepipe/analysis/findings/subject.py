@@ -41,7 +41,7 @@ class Subject:
         kernel_us = figures.kernel_time_us / digest.units.devices if figures and digest.units else 0
         self.step_us = max((budget.step_us for budget in self.budgets), default=kernel_us)
         self.chip = chip_of(run.environment, chip)
-        self._fusion_patterns = fusion_patterns
+        self.patterns = load_patterns(fusion_patterns)
 
     @functools.cached_property
     def operations(self) -> list[Operation]:
@@ -67,7 +67,7 @@ class Subject:
 
     @functools.cached_property
     def searches(self) -> list[Search]:
-        return search(self.digest, self.kind, load_patterns(self._fusion_patterns))
+        return search(self.digest, self.kind, self.patterns)
 
     @functools.cached_property
     def eager_ranks(self) -> list[EagerRank]:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import asdict, replace
 
+from tracepipe.analysis.blocks.of_run import blocks_of
 from tracepipe.analysis.figures.curves import curve
 from tracepipe.analysis.figures.pipes import busiest_pipe
 from tracepipe.analysis.figures.problems import CANNOT_TELL
@@ -122,6 +123,7 @@ def _kind(subject: Subject, own: d.RunDescription) -> d.KindDescription:
         findings=own.findings,
         modules=own.modules,
         floor=decode_floor(subject.digest, kind, subject.chip, subject.step_us),
+        blocks=own.blocks,
         detail=own,
         pace=kind.pace,
         curve=curve([kind]),
@@ -191,6 +193,8 @@ def _with_step(run: d.RunDescription, subject: Subject) -> d.RunDescription:
 
 
 def _with_modules(run: d.RunDescription, subject: Subject) -> d.RunDescription:
+    blocks, layers, is_ordered = blocks_of(subject.digest, subject.kind, subject.patterns)
+    run = replace(run, blocks=blocks, layers=layers, blocks_by_name=not is_ordered)
     if not (sites := sites_of([(subject.digest, subject.kind.cost, 1)])):
         return replace(run, modules_unknown=why_no_places([subject.run]))
     modules = listed(tree := grow(sites))

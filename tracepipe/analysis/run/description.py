@@ -7,6 +7,7 @@ from typing import ClassVar
 
 from msgspec import Struct
 
+from tracepipe.analysis.blocks.of_run import BlockTime, Layers
 from tracepipe.analysis.figures.curves import SizeCost
 from tracepipe.analysis.figures.pipes import Bound
 from tracepipe.analysis.figures.timeline import Timeline
@@ -71,6 +72,7 @@ class KindDescription(Struct, frozen=True):
     modules: tuple[ModuleTime, ...]
     # For decodes only.
     floor: Floor | None
+    blocks: tuple[BlockTime, ...]
     # The run as it would be described if this kind led.
     detail: RunDescription
     # Only in a run that generates tokens.
@@ -104,6 +106,10 @@ class RunDescription(Struct, frozen=True):
     modules: tuple[ModuleTime, ...] = ()
     modules_unknown: str | None = None
     module_tree: Node | None = None
+    # They add up to a unit's kernel time. Without an order of kernels, matmuls are under `other`.
+    blocks: tuple[BlockTime, ...] = ()
+    blocks_by_name: bool = False
+    layers: tuple[Layers, ...] = ()
     # From here on for the whole run, summed over its ranks.
     kernel_count: int | None = None
     kernel_time_us: float | None = None

@@ -10,6 +10,7 @@ from tracepipe.analysis.compare.comparison import (
 )
 from tracepipe.analysis.fusion import Fusion
 from tracepipe.phrases import listing
+from tracepipe.render import blocks as model_blocks
 from tracepipe.render import common, sentences
 from tracepipe.render.compare import modules
 from tracepipe.render.compare.case import CaseView
@@ -60,6 +61,7 @@ def _causes(case: CaseComparison, _: Translator) -> Iterator[Note]:
     if not (case.fallbacks or case.fusions or causes):
         yield Note(_("No operator changed beyond its noise."), cells.badge("plain", _("Note")))
     yield from modules.culprit(case, _)
+    yield from model_blocks.culprit(case, _)
 
 
 def _fusion(fusion: Fusion, case: CaseComparison, _: Translator) -> Note:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from tracepipe.analysis.compare.comparison import CaseComparison, Detail, OperatorChange
+from tracepipe.render import blocks as model_blocks
 from tracepipe.render import common, modules, sentences
 from tracepipe.render.compare.case import CaseView
 from tracepipe.render.document import Block, Note, Row, Section, Table, cells
@@ -53,6 +54,7 @@ def calls(view: CaseView, _: Translator) -> Iterator[Block]:
 
 def tree(view: CaseView, _: Translator) -> Iterator[Block]:
     case = view.case
+    yield from model_blocks.of_sides(case, _)
     if case.module_tree and any(case.module_tree.times):
         lead = _(
             "{measure}, as deep as both sides name their parts. A box is as wide as its time on both.",

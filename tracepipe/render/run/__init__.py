@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from tracepipe.analysis.run.description import Description, RunDescription
+from tracepipe.render import blocks as model_blocks
 from tracepipe.render import common
 from tracepipe.render.document import Block, Document, Entries, Entry, Section, cells
 from tracepipe.render.figures import count
@@ -30,6 +31,7 @@ SECTIONS = (
     kinds.of_the_first(step.what_to_fix),
     kinds.of_the_first(step.budget),
     roofline_floor.section,
+    kinds.of_the_first(model_blocks.of_run),
     summary.caveats,
     kinds.costs_by_size,
     kinds.of_the_first(step.idle_time),

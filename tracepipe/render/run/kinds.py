@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from tracepipe.analysis.run.description import KindDescription, RunDescription
 from tracepipe.digest.model import PHASES
+from tracepipe.render import blocks as model_blocks
 from tracepipe.render import curves
 from tracepipe.render.document import Block, Cell, Entries, Entry, Section, Table, anchor, cells
 from tracepipe.render.document.cells import Content
@@ -148,7 +149,7 @@ def _in_full(run: RunDescription, kind: KindDescription, _: Translator) -> Itera
         modules_unknown=None,
     )
     yield summary.headline(own, _)
-    for sections in (step.what_to_fix, step.budget, step.idle_time, modules.section):
+    for sections in (step.what_to_fix, step.budget, step.idle_time, model_blocks.of_run, modules.section):
         yield from sections(own, _)
 
 

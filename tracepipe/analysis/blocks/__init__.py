@@ -1,0 +1,1 @@
+"""The blocks and layers of a transformer, found from the order of its kernels alone."""

@@ -1,0 +1,65 @@
+"""A letter for each kernel, from its name. A step is then a text, in which blocks are patterns.
+
+A capital is a forward kernel, and its small letter the backward one.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+from tracepipe.digest.model import Signature
+from tracepipe.operators.patterns import Patterns
+
+_LETTERS = {
+    "attention": "A",
+    "around_attention": "C",
+    "embedding": "E",
+    "activation": "G",
+    "head": "H",
+    "matmul": "M",
+    "norm": "N",
+    "optimizer": "O",
+    "softmax": "S",
+    "top_k": "T",
+    "moe": "X",
+    "power": "^",
+    "mean": "~",
+    "rsqrt": "/",
+    "add": "+",
+}
+_WITH_A_BACKWARD = "ACEGSX"
+_BACKWARD = re.compile(r"Grad($|[A-Z])|(?i:backward|bwd)")
+# The block that a name alone settles.
+BLOCK_OF = {"A": "attention", "C": "attention", "G": "mlp", "X": "moe", "N": "norm", "O": "optimizer"}
+BLOCK_OF |= {"E": "embedding", "H": "head"}
+
+
+class Letters:
+    def __init__(self, patterns: Patterns) -> None:
+        self._roles = patterns.block_roles
+        self._known: dict[tuple[str, str | None], str] = {}
+
+    def has_attention(self, kernels: Iterable[Signature]) -> bool:
+        """A quick test, which spares a run of any other program the rest."""
+        names = {kernel.op_type.lower() for kernel in kernels}
+        return any(
+            any(map(own.search, names)) for role, own in self._roles if role in ("attention", "softmax")
+        )
+
+    def of(self, kernel: Signature) -> str:
+        key = kernel.op_type, kernel.launch_op
+        if key not in self._known:
+            # A GPU's generic kernel names its function among its template's arguments.
+            generic = (kernel.name, kernel.launch_op) if kernel.core == "GPU" else ()
+            self._known[key] = next(filter(None, map(self._of_name, (kernel.op_type, *generic))), ".")
+        return self._known[key]
+
+    def _of_name(self, name: str | None) -> str | None:
+        lower = (name or "").lower()
+        letter = next((_LETTERS[role] for role, own in self._roles if own.search(lower)), None)
+        return (
+            letter.lower()
+            if letter and letter in _WITH_A_BACKWARD and _BACKWARD.search(name or "")
+            else letter
+        )
