@@ -43,7 +43,7 @@ def of_run(run: RunDescription, _: Translator) -> Iterator[Block]:
     if not are_found(run):
         return
     whole = sum(block.kernel_time_us for block in run.blocks) or 1
-    rows = [
+    rows: list[list[cells.Content]] = [
         [_(_NAMES[block.block]), cells.time(block.kernel_time_us), cells.share(block.kernel_time_us / whole)]
         for block in run.blocks
     ]

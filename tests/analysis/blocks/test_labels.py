@@ -22,7 +22,7 @@ def labelled(text):
     letters = text.replace(" ", "")
     labels = label(letters, letters)
     initials = iter(INITIALS.get(block, "-") for block in labels.blocks)
-    return "".join(" " if letter == " " else next(initials) for letter in text), labels.count
+    return "".join(" " if letter == " " else next(initials) for letter in text), labels.depth
 
 
 @pytest.mark.parametrize(
@@ -69,4 +69,4 @@ def test_any_sequence_gets_a_label_for_each_kernel():
         letters = "".join(chance.sample(letters, len(letters)))
         labels = label(letters, letters)
         assert len(labels.blocks) == len(labels.layers) == len(letters)
-        assert all(layer is None or 0 <= layer < labels.count for layer in labels.layers)
+        assert all(layer is None or 0 <= layer < labels.depth for layer in labels.layers)

@@ -46,11 +46,11 @@ class _Part(NamedTuple):
 
 
 class Labels(NamedTuple):
-    """A block and a layer for each kernel. Layers count from 0, and `count` is 0 where they cannot be told apart."""
+    """A block and a layer for each kernel. Layers count from 0, and `depth` is 0 if they cannot be told."""
 
     blocks: list[str]
     layers: list[int | None]
-    count: int
+    depth: int
 
 
 def label(letters: str, kernels: Sequence[object]) -> Labels | None:

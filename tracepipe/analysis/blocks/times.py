@@ -70,7 +70,7 @@ class Layout:
         labels = label("".join(map(self._letters.of, kernels)), [kernel.likeness for kernel in kernels])
         if labels is None:
             return
-        stage = Stage(order.ranks, len(order.capture_ids), labels.count, order.alike)
+        stage = Stage(order.ranks, len(order.capture_ids), labels.depth, order.alike)
         # Means divide a kernel's time among the blocks. Medians do among the layers: one slow call marks none.
         means: dict[tuple[int, str], float] = defaultdict(float)
         medians: dict[tuple[int, str], Counter[int | None]] = defaultdict(Counter)
@@ -80,11 +80,11 @@ class Layout:
         by_signature = {kernel.signature: kernel for kernel in kernels}
         for (signature, block), layers in medians.items():
             kernel, scale = by_signature[signature], means[signature, block] / layers.total()
-            for key in self._keys(kernel):
+            for known in self._keys(kernel):
                 for layer, ns in layers.items():
                     is_apart = layer is None or kernel.op_type in self._waiting
                     place = Place(block) if is_apart else Place(block, stage, layer)
-                    self._shares[key][place] += ns * scale * steps * stage.captures
+                    self._shares[known][place] += ns * scale * steps * stage.captures
 
     def _keys(self, kernel: Signature) -> Iterator[Hashable]:
         """The most exact first. A step of another size has other signatures, but the same weights."""
