@@ -11,6 +11,7 @@ from pathlib import Path
 import click
 
 import tracepipe
+from tests import serving
 from tests.analysis.score.harness import baseline
 from tests.json_keys import missing_keys, promises
 from tests.support import ROOT, kernel, profile, steps, write
@@ -89,5 +90,8 @@ def test_no_documented_json_key_is_gone(cli):
     }
     # The others run a program, so their own tests check their keys.
     assert set(promises()) - set(commands) == {"bench", "ab", "bisect"}
+    serving.runs("server", serving.request(16, 3), speeds=[1])
+    of_a_server = {"show": ["server"], "report --compare": ["server", "server"]}
     for name, args in commands.items():
-        assert missing_keys(name, cli.json(*name.split(), *args, status=None)) == [], name
+        results = [cli.json(*name.split(), *own, status=None) for own in (args, of_a_server.get(name)) if own]
+        assert set.intersection(*(set(missing_keys(name, result)) for result in results)) == set(), name
