@@ -93,5 +93,9 @@ def test_no_documented_json_key_is_gone(cli):
     serving.runs("server", serving.request(16, 3), speeds=[1])
     of_a_server = {"show": ["server"], "report --compare": ["server", "server"]}
     for name, args in commands.items():
-        results = [cli.json(*name.split(), *own, status=None) for own in (args, of_a_server.get(name)) if own]
+        results = [
+            cli.json(*name.split(), *own, status=None)
+            for own in (args, of_a_server.get(name))
+            if own is not None
+        ]
         assert set.intersection(*(set(missing_keys(name, result)) for result in results)) == set(), name

@@ -83,7 +83,7 @@ class Subject:
         scored = {k.signature for rank in self.eager_ranks for each in rank.attentions for k in each.between}
         if not (left_out := scored | self.growing_caches.keys()):
             return self.searches
-        return search(self.digest, self.kind, load_patterns(self._fusion_patterns), left_out)
+        return search(self.digest, self.kind, self.patterns, left_out)
 
     @property
     def unit(self) -> str:
