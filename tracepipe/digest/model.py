@@ -12,6 +12,7 @@ from msgspec import Struct
 from tracepipe.digest import overview as o
 from tracepipe.digest.clues import Clues
 from tracepipe.digest.pacing import Between, HeldDecodes, Replays
+from tracepipe.digest.parallel import Exchange, Group
 
 PARTS = ("compute", "communication", "copy", "idle")
 # The cause of idle time where the capture has no host events.
@@ -293,6 +294,8 @@ class Digest(Struct, frozen=True):
     between_passes: tuple[Between, ...] = ()
     between_causes: tuple[Between, ...] = ()
     held_decodes: tuple[HeldDecodes, ...] = ()
+    parallel_groups: tuple[Group, ...] = ()
+    exchanges: tuple[Exchange, ...] = ()
     places: tuple[ModelPlace, ...] = ()
     inner_calls: tuple[InnerCall, ...] = ()
     host_work: o.RunHostWork = o.RunHostWork()

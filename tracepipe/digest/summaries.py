@@ -50,6 +50,7 @@ SUMMARIES = {
     "summary/reconciliation": _EVERY_CAPTURE,
     "summary/collective_calls": ("communication", "collective_times"),
     "modules/inner_calls": ("host_events",),
+    "summary/group_members": ("parallel_groups",),
     "summary/memory": ("memory_records",),
     "summary/clock_speeds": ("core_clocks",),
     **dict.fromkeys(("modules/sites", "summary/longest_gaps"), ("host_events",)),

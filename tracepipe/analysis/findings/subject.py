@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from tracepipe.analysis.findings.attention import EagerRank, eager_ranks, growing_caches
+from tracepipe.analysis.findings.groups import stages_of
 from tracepipe.analysis.fusion.ranks import Search, search
 from tracepipe.analysis.roofline.chips import chip_of
 from tracepipe.analysis.roofline.operations import Operation, operations_of
@@ -46,6 +47,11 @@ class Subject:
     @functools.cached_property
     def operations(self) -> list[Operation]:
         return operations_of(self.clues.operations)
+
+    @functools.cached_property
+    def stages(self) -> tuple[tuple[int, ...], ...]:
+        """The ranks of each pipeline stage, in order. Empty if no pipeline is known."""
+        return stages_of(self.digest)
 
     @property
     def knows_cube_work(self) -> bool:
