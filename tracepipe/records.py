@@ -25,7 +25,7 @@ STORE_FILE = "tracepipe-store.json"
 # Names a file of further collectives.
 COLLECTIVES_VARIABLE = "TRACEPIPE_COLLECTIVES"
 # Raise it when the readers come to store more, or better: ingesting a profile again then reads it again.
-READER_REVISION = 3
+READER_REVISION = 4
 
 Int64 = Annotated[int, Meta(gt=-(2**63), le=2**63 - 1)]
 if TYPE_CHECKING:

@@ -32,6 +32,8 @@ CREATE MACRO is_framework_range(name) AS regexp_matches(
     || '|Backward\d*$'
 );
 
+CREATE MACRO is_gloo_p2p(name) AS regexp_matches(name, '^gloo:(send|recv)');
+
 CREATE MACRO is_graph_launch(name) AS regexp_matches(name, 'GraphLaunch|^aclmdl(RI)?Execute');
 
 -- One launch that runs all the experts that a rank holds in a layer.

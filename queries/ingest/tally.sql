@@ -1,6 +1,6 @@
 -- Purpose: what a trace holds, and where it is damaged.
 -- Rows: one.
--- Columns: has_device_tasks, uses_accelerator, has_operators, has_clocks; bad_tasks and bad_operators, each with the
+-- Columns: has_device_tasks, uses_accelerator, has_operators, has_clocks, has_gloo; bad_tasks and bad_operators, each with the
 --   position of the first; host_peak_bytes, device_peak_bytes; unknown_categories.
 WITH checked AS (
   SELECT
@@ -16,6 +16,7 @@ SELECT
   ) > 0 AS uses_accelerator,
   count(*) FILTER (role IN ('operator', 'range')) > 0 AS has_operators,
   count(*) FILTER (role = 'clock') > 0 AS has_clocks,
+  count(*) FILTER (role = 'range' AND starts_with(name, 'gloo:')) > 0 AS has_gloo,
   count(*) FILTER (is_bad AND is_task) AS bad_tasks,
   min(position) FILTER (is_bad AND is_task) AS first_bad_task,
   count(*) FILTER (is_bad AND (role = 'operator' OR role = 'range')) AS bad_operators,

@@ -61,14 +61,27 @@ on_device AS (
   FROM typed
 ),
 -- With no device, the work is the operators and compiled kernels that no other one contains.
-on_host AS (
-  SELECT position, thread, start_ns, duration_ns, name, tensors(input_shapes) AS input_shapes,
-    tensors(input_dtypes) AS input_dtypes, true AS is_task, 'CPU' AS core, dense_rank() OVER (ORDER BY thread) AS stream
+outermost AS (
+  SELECT position, thread, start_ns, duration_ns, name, input_shapes, input_dtypes
   FROM host_rows
-  WHERE is_cpu_only() AND kind IN ('operator', 'range') AND (is_operator(name) OR is_compiled_kernel(name))
+  WHERE is_cpu_only() AND kind IN ('operator', 'range') AND (is_operator(name) OR is_compiled_kernel(name)
+    -- What a worker thread runs inside a collective is a part of it.
+    OR has_gloo() AND starts_with(name, 'gloo:') AND thread NOT IN (SELECT thread FROM host_rows WHERE starts_with(name, 'c10d::')))
   QUALIFY coalesce(start_ns + duration_ns // 2 >= max(start_ns + duration_ns) OVER (
     PARTITION BY thread ORDER BY start_ns, duration_ns DESC, position ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
   ), true)
+),
+-- A c10d:: call only enqueues. The collective is gloo's range, which also covers the wait for the other ranks.
+on_host AS (
+  -- A send or a receive is on the caller's thread, which may compute meanwhile, so each has a stream apart.
+  SELECT position, thread, start_ns, duration_ns, name, tensors(input_shapes) AS input_shapes,
+    tensors(input_dtypes) AS input_dtypes, true AS is_task, 'CPU' AS core,
+    dense_rank() OVER (ORDER BY is_p2p NULLS FIRST, thread, CASE WHEN is_p2p THEN name END) AS stream
+  FROM (
+    FROM outermost WHERE NOT (has_gloo() AND regexp_matches(name, '^(gloo:|_?c10d(_functional\w*)?::)'))
+    UNION ALL BY NAME
+    SELECT *, is_gloo_p2p(name) AS is_p2p FROM host_rows WHERE has_gloo() AND kind = 'range' AND starts_with(name, 'gloo:')
+  )
 )
 SELECT position AS event, * EXCLUDE (position)
 FROM (FROM on_device UNION ALL BY NAME FROM on_host);

@@ -6,14 +6,24 @@
 --   scaled so that elapsed_us adds up to the device's communication in one step, in microseconds.
 --   is_sized, whether a size and a bandwidth were recorded.
 -- Needs: summary/collective_calls, summary/budgets, step/kind_captures
-WITH calls AS (
+WITH named AS (
+  -- gloo names no peer. Of two ranks, one's send is the other's receive; among more, they cannot be matched.
+  SELECT *, CASE
+    WHEN name NOT IN ('gloo:send', 'gloo:recv') THEN name
+    WHEN count(DISTINCT capture) OVER run = 2 THEN ((name = 'gloo:send') = (capture = min(capture) OVER run))::VARCHAR
+    ELSE name || capture
+  END AS shared_name
+  FROM collective_calls
+  JOIN (SELECT * EXCLUDE (scale) FROM kind_captures WHERE is_kind) USING (capture, reading)
+  WINDOW run AS (PARTITION BY kind_id)
+),
+calls AS (
   SELECT *, count(*) OVER same AS captured, min(elapsed_ns) OVER same AS shortest_ns,
     arg_min(coalesce(rank, device), (elapsed_ns, rank, device)) OVER same AS late_rank, max(transit_ns) OVER same AS recorded_ns,
     exposed_us / nullif(sum(elapsed_ns) OVER (PARTITION BY kind_id, capture, device), 0) AS scale
-  FROM collective_calls
-  JOIN (SELECT * EXCLUDE (scale) FROM kind_captures WHERE is_kind) USING (capture, reading)
+  FROM named
   JOIN (SELECT capture, device, reading, exposed_us FROM budgets) USING (capture, device, reading)
-  WINDOW same AS (PARTITION BY kind_id, step, name, group_id, ordinal, namesakes)
+  WINDOW same AS (PARTITION BY kind_id, step, shared_name, group_id, ordinal, namesakes)
 ),
 floors AS (
   SELECT *, CASE WHEN recorded_ns IS NOT NULL AND (captured = 1 OR members > captured) THEN least(shortest_ns, recorded_ns)

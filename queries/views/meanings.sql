@@ -71,7 +71,7 @@ SELECT
       THEN 'twin'
     WHEN core = 'COMMUNICATION' OR ends_with(name, 'AivKernel')
       OR is_collective_name(regexp_replace(name, '^void |\(anonymous namespace\)::', '', 'g'))
-      OR (core = 'CPU' AND starts_with(name, 'c10d::'))
+      OR (core = 'CPU' AND regexp_matches(name, '^(c10d::|gloo:)'))
       THEN 'communication'
     WHEN (name IS NULL AND core IS NULL) OR regexp_matches(
       core, '^(WRITE_|INVALID|HCCL_AI_CPU|FFTS_PLUS|PLACE_HOLDER|PROFILING_|EVENT_|NOTIFY|MEMCPY|SDMA|PCIE_DMA|TASK_TIMEOUT|DEVICE_RING)'

@@ -30,6 +30,7 @@ class _Tally(Struct, frozen=True):
     uses_accelerator: bool
     has_operators: bool
     has_clocks: bool
+    has_gloo: bool
     bad_tasks: int
     first_bad_task: int | None
     bad_operators: int
@@ -80,7 +81,9 @@ def read_timeline(
                 raise InputError("it holds no events")
             return
         _define_trace(db, files, is_cpu_only)
-        db.define("ingest/timeline")
+        has_gloo = is_cpu_only and tally.has_gloo
+        db.execute(f"CREATE MACRO has_gloo() AS {has_gloo}")
+        db.define("ingest/timeline", *["ingest/gloo_launches"] * has_gloo)
         peak = tally.host_peak_bytes if is_cpu_only else tally.device_peak_bytes
         samples = ["core_clocks"] * tally.has_clocks + ["memory_records"] * (peak is not None)
         write_tables(db, paths[0], sink, facts, samples, as_source=as_source)
