@@ -46,6 +46,19 @@ TABLES: dict[str, dict[str, str]] = {
         "launch_thread": INTEGER,
         "issue_ns": INTEGER,
         "issue_thread": INTEGER,
+        "correlation": INTEGER,
+    },
+    # An event that a stream records or waits for. `kind` is record or wait. `task_start_ns` is the start of the kernel,
+    # collective or copy before a record, or after a wait, on that stream. Only Kineto says which record a wait is for.
+    "stream_events": {
+        "device": INTEGER,
+        "stream": INTEGER,
+        "kind": TEXT,
+        "start_ns": INTEGER,
+        "duration_ns": INTEGER,
+        "correlation": INTEGER,
+        "record_correlation": INTEGER,
+        "task_start_ns": INTEGER,
     },
     # `kind` is operator, range, frame, runtime, queue or gc. `sequence` ties a backward operator to its forward one.
     "host_events": {
@@ -74,6 +87,7 @@ TABLES: dict[str, dict[str, str]] = {
         "preparing_ns": INTEGER,
     },
     # A collective as communication.json has it, without the rows of totals. `kind` is collective or p2p.
+    # Without that file, as the trace or database has it: with no time but `elapsed_ns`. Only NCCL gives `size_bytes`.
     "collective_times": {
         "step": INTEGER,
         "kind": TEXT,
@@ -85,6 +99,7 @@ TABLES: dict[str, dict[str, str]] = {
         "wait_ns": INTEGER,
         "synchronization_ns": INTEGER,
         "idle_ns": INTEGER,
+        "size_bytes": INTEGER,
     },
     # What a collective moved over one transport. SDMA is the sum of HCCS, PCIE and SIO.
     "collective_transfers": {

@@ -31,7 +31,7 @@ tasks AS (
   SELECT
     t.globalTaskId,
     row_number() OVER (PARTITION BY t.globalTaskId ORDER BY t.startNs, t.position) AS replay,
-    t.connectionId, t.deviceId AS device, t.streamId AS stream, t.taskId AS task_id,
+    t.connectionId, id_or_null(t.connectionId) AS correlation, t.deviceId AS device, t.streamId AS stream, t.taskId AS task_id,
     id_or_null(t.modelId) AS model_id, id_or_null(t.contextId) AS context_id,
     string_of(t.taskType) AS runtime_type, t.startNs AS start_ns, t.endNs - t.startNs AS duration_ns,
     d.* EXCLUDE (globalTaskId),
@@ -42,7 +42,7 @@ tasks AS (
 ),
 collectives AS (
   SELECT
-    c.connectionId,
+    c.connectionId, id_or_null(c.connectionId) AS correlation, c.groupName,
     -- Exports without the column have one device.
     coalesce(c.deviceId, (SELECT min(deviceId) FROM TASK)) AS device,
     string_of(c.opName) AS name, string_of(c.opType) AS op_type, 'COMMUNICATION' AS core,
@@ -60,8 +60,13 @@ WITH readings AS (
 counters AS (
   SELECT globalTaskId, replay, unnest(counters_of(name, value)) FROM readings GROUP BY globalTaskId, replay
 )
-SELECT * EXCLUDE (globalTaskId, replay, connectionId, counter_rows)
+SELECT * EXCLUDE (globalTaskId, replay, connectionId, correlation, groupName, counter_rows)
 FROM device_events LEFT JOIN counters USING (globalTaskId, replay);
+
+CREATE VIEW group_calls AS
+SELECT event, regexp_matches(name, '(?i)^hcom_(send|receive|batchsendrecv)') AS is_p2p, group_id, NULL::BIGINT AS size_bytes
+FROM device_events LEFT JOIN group_ids USING (groupName)
+WHERE globalTaskId IS NULL AND core = 'COMMUNICATION';
 
 -- `globalTid` has the process in its upper half.
 CREATE MACRO thread_of(global_tid) AS global_tid & 4294967295;
@@ -131,3 +136,8 @@ CREATE VIEW allocations AS
 SELECT deviceId AS device, string_of(o.name) AS name, size AS size_bytes, allocationTime AS start_ns, releaseTime AS end_ns
 FROM OP_MEMORY AS o
 ORDER BY position;
+
+-- Here events are tasks of the device.
+CREATE TABLE called_events (
+  device BIGINT, stream BIGINT, kind VARCHAR, start_ns BIGINT, duration_ns BIGINT, correlation BIGINT, record_correlation BIGINT
+);

@@ -5,13 +5,14 @@
 --   nanoseconds, from the trace's own base.
 CREATE TYPE event_role AS ENUM (
   'gpu', 'npu', 'bar', 'operator', 'range', 'frame', 'runtime', 'queue', 'gc', 'from', 'to', 'lane', 'clock', 'memory',
-  'unknown', 'end'
+  'wait', 'unknown', 'end'
 );
 
 CREATE TABLE events (
   position BIGINT, role event_role, pid UBIGINT, thread BIGINT, name VARCHAR, start_ns BIGINT, duration_ns BIGINT,
   label VARCHAR, link BIGINT, device BIGINT, stream BIGINT, task_id BIGINT, model_id BIGINT, context_id BIGINT,
-  sequence BIGINT, source_line VARCHAR, input_shapes VARCHAR, input_dtypes VARCHAR, amount BIGINT, reserved BIGINT
+  sequence BIGINT, source_line VARCHAR, input_shapes VARCHAR, input_dtypes VARCHAR, amount BIGINT, reserved BIGINT,
+  awaited_stream BIGINT, awaited_link BIGINT, collective VARCHAR, group_name VARCHAR, group_ranks VARCHAR
 );
 
 -- The first would make a join of each short list, and the second would work out each role twice.
@@ -34,7 +35,9 @@ WITH parsed AS (
       "Subtask Id" VARCHAR, connection_id VARCHAR, correlation_id VARCHAR, correlation VARCHAR, device VARCHAR,
       stream VARCHAR, level VARCHAR, "transport type" VARCHAR, event_type VARCHAR, "Call stack" VARCHAR,
       "Input Dims" VARCHAR, "Input type" VARCHAR, "Sequence number" VARCHAR, name VARCHAR, labels VARCHAR,
-      "MHz" VARCHAR, "Total Allocated" VARCHAR, "Total Reserved" VARCHAR, "Device Type" VARCHAR, "Device Id" VARCHAR
+      "MHz" VARCHAR, "Total Allocated" VARCHAR, "Total Reserved" VARCHAR, "Device Type" VARCHAR, "Device Id" VARCHAR,
+      wait_on_stream VARCHAR, wait_on_cuda_event_record_corr_id VARCHAR, "Collective name" VARCHAR, dtype VARCHAR,
+      "Process Group Name" VARCHAR, "Process Group Ranks" VARCHAR, "In msg nelems" VARCHAR
     )'
   })
 ),
@@ -54,6 +57,7 @@ sorted AS (
       WHEN "Physic Stream Id" IS NOT NULL AND ("Task Id" IS NULL OR "Model Id" IS NOT NULL) THEN 'npu'
       -- A collective, if its lane turns out to be the communication one.
       WHEN category = '' THEN CASE WHEN "transport type" IS NULL THEN 'bar' END
+      WHEN category = 'cuda_sync' AND name = 'Stream Wait Event' THEN 'wait'
       -- These lie over other work, or are the profiler's own.
       WHEN category NOT IN ('gpu_user_annotation', 'cuda_sync', 'cuda_event', 'cuda_profiler_range', 'trace', 'overhead')
         THEN 'unknown'
@@ -103,7 +107,12 @@ SELECT
   TRY_CAST("Sequence number" AS BIGINT),
   user_frame("Call stack"),
   "Input Dims",
-  "Input type",
-  TRY_CAST(coalesce("MHz", "Total Allocated") AS BIGINT),
-  TRY_CAST("Total Reserved" AS BIGINT)
+  CASE role WHEN 'gpu' THEN dtype ELSE "Input type" END,
+  TRY_CAST(coalesce("MHz", "Total Allocated", "In msg nelems") AS BIGINT),
+  TRY_CAST("Total Reserved" AS BIGINT),
+  TRY_CAST(wait_on_stream AS BIGINT),
+  TRY_CAST(wait_on_cuda_event_record_corr_id AS BIGINT),
+  "Collective name",
+  "Process Group Name",
+  "Process Group Ranks"
 FROM timed;

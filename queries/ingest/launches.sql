@@ -1,7 +1,7 @@
 -- Purpose: the stored `launches` table, which says what launched each kernel, and when.
 -- Rows: a start time and name, which identify a kernel in every source of a capture.
--- Columns: start_ns, name, launch_op, user_range, source_line, launch_ns, launch_thread, issue_ns, issue_thread.
---   Times in nanoseconds.
+-- Columns: start_ns, name, launch_op, user_range, source_line, launch_ns, launch_thread, issue_ns, issue_thread,
+--   correlation. Times in nanoseconds.
 -- With torch_npu's task queue, the runtime is called inside a Dequeue, whose Enqueue is on the framework's thread.
 WITH enqueues AS (
   SELECT correlation, arg_min(thread, start_ns) AS thread, min(start_ns) AS start_ns
@@ -29,7 +29,7 @@ SELECT
   coalesce(table_ns, start_ns) AS start_ns, name,
   min(launch_op) AS launch_op, min(user_range) AS user_range, min(source_line) AS source_line,
   min(launch_ns) AS launch_ns, arg_min(launch_thread, launch_ns) AS launch_thread,
-  min(issue_ns) AS issue_ns, arg_min(issue_thread, issue_ns) AS issue_thread
+  min(issue_ns) AS issue_ns, arg_min(issue_thread, issue_ns) AS issue_thread, min(correlation) AS correlation
 FROM device_events JOIN launch_sites USING (event) JOIN moments USING (event)
 LEFT JOIN near_misses USING (start_ns, name)
 WHERE coalesce(launch_ns, issue_ns) IS NOT NULL

@@ -32,6 +32,9 @@ CREATE MACRO is_framework_range(name) AS regexp_matches(
     || '|Backward\d*$'
 );
 
+-- A bare SDMA is a part of a collective.
+CREATE MACRO is_copy(runtime_type) AS regexp_matches(runtime_type, '^(MEMCPY|SDMA_SQE|PCIE_DMA|UBDMA|ASYNCDMA)');
+
 CREATE MACRO is_gloo_p2p(name) AS regexp_matches(name, '^gloo:(send|recv)');
 
 CREATE MACRO is_graph_launch(name) AS regexp_matches(name, 'GraphLaunch|^aclmdl(RI)?Execute');

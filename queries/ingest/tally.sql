@@ -1,6 +1,7 @@
 -- Purpose: what a trace holds, and where it is damaged.
 -- Rows: one.
--- Columns: has_device_tasks, uses_accelerator, has_operators, has_clocks, has_gloo; bad_tasks and bad_operators, each with the
+-- Columns: has_device_tasks, uses_accelerator, has_operators, has_clocks, has_gloo, has_groups, has_waits;
+--   bad_tasks and bad_operators, each with the
 --   position of the first; host_peak_bytes, device_peak_bytes; unknown_categories.
 WITH checked AS (
   SELECT
@@ -17,6 +18,8 @@ SELECT
   count(*) FILTER (role IN ('operator', 'range')) > 0 AS has_operators,
   count(*) FILTER (role = 'clock') > 0 AS has_clocks,
   count(*) FILTER (role = 'range' AND starts_with(name, 'gloo:')) > 0 AS has_gloo,
+  count(group_name) FILTER (role = 'gpu') > 0 AS has_groups,
+  count(*) FILTER (role = 'wait' OR role = 'npu' AND starts_with(name, 'EVENT_WAIT')) > 0 AS has_waits,
   count(*) FILTER (is_bad AND is_task) AS bad_tasks,
   min(position) FILTER (is_bad AND is_task) AS first_bad_task,
   count(*) FILTER (is_bad AND (role = 'operator' OR role = 'range')) AS bad_operators,

@@ -139,3 +139,28 @@ CREATE VIEW event_rows AS
 SELECT event, is_task, device, stream, task_id, model_id, context_id, name, core, runtime_type, start_ns, duration_ns,
   input_shapes, input_dtypes
 FROM device_events;
+
+-- gloo's ranges name no group, which is then known only if there is one.
+CREATE VIEW group_calls AS
+SELECT event, is_gloo_p2p(name) AS is_p2p, only_group() AS group_id, NULL::BIGINT AS size_bytes
+FROM device_events WHERE core = 'CPU' AND starts_with(name, 'gloo:')
+UNION ALL
+SELECT position, collective IN ('send', 'recv'), storable(group_name),
+  CASE WHEN amount BETWEEN 0 AND 1e15 THEN amount END * CASE
+    WHEN input_dtypes IN ('Double', 'Long', 'ComplexFloat') THEN 8
+    WHEN input_dtypes IN ('Float', 'Int') THEN 4
+    WHEN input_dtypes IN ('Half', 'BFloat16', 'Short') THEN 2
+    WHEN input_dtypes IN ('Byte', 'Char', 'Bool') OR starts_with(input_dtypes, 'Float8') THEN 1
+  END
+FROM events WHERE role = 'gpu' AND group_name IS NOT NULL;
+
+-- Kineto times the host's calls, and only a wait says on which stream its event was recorded.
+CREATE VIEW called_events AS
+WITH waits AS (SELECT * FROM events WHERE role = 'wait' AND link > 0 AND id_or_null(stream) IS NOT NULL)
+SELECT id_or_null(device) AS device, stream, 'wait' AS kind, start_ns + base_ns() AS start_ns, duration_ns,
+  link AS correlation, id_or_null(awaited_link) AS record_correlation
+FROM waits
+UNION ALL
+SELECT DISTINCT id_or_null(w.device), awaited_stream, 'record', c.start_ns, c.duration_ns, awaited_link, NULL
+FROM waits AS w LEFT JOIN host_rows AS c ON c.kind = 'runtime' AND c.correlation = awaited_link AND contains(c.name, 'EventRecord')
+WHERE awaited_link > 0 AND id_or_null(awaited_stream) IS NOT NULL;

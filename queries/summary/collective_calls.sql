@@ -19,7 +19,7 @@ groups AS (
 recorded AS (
   SELECT capture, coalesce(vendors_device, only_device, -1) AS device, t.step, t.name, t.group_id, start_ns, elapsed_ns,
     regexp_extract(t.name, '^hcom_[A-Za-z]*_|^.*') AS op_type,
-    coalesce(nullif(transit_ns, 0), nullif(moving_ns, 0)) AS transit_ns, size_bytes, transport,
+    coalesce(nullif(transit_ns, 0), nullif(moving_ns, 0)) AS transit_ns, m.size_bytes, transport,
     CASE WHEN kind = 'p2p' THEN 2 ELSE members END AS members
   FROM stored_collective_times AS t
   JOIN batch USING (capture_id)
@@ -31,10 +31,15 @@ recorded AS (
   LEFT JOIN transfers AS m ON m.capture_id = t.capture_id AND m.step IS NOT DISTINCT FROM t.step AND m.name = t.name
     AND m.group_id IS NOT DISTINCT FROM t.group_id
   LEFT JOIN groups AS g ON g.capture_id = t.capture_id AND g.group_id = t.group_id
+  -- A row from a trace adds only its group to its task.
+  WHERE coalesce(t.transit_ns, wait_ns, synchronization_ns, idle_ns) IS NOT NULL
 ),
 listed AS (
-  SELECT w.capture, w.device, w.step, k.name, start_ns, duration_ns AS elapsed_ns, k.best_type AS op_type
-  FROM work AS w JOIN interpreted AS k USING (spelling)
+  SELECT w.capture, w.device, w.step, k.name, start_ns, duration_ns AS elapsed_ns, k.best_type AS op_type, group_id
+  FROM work AS w JOIN interpreted AS k USING (spelling, capture)
+  LEFT JOIN (
+    SELECT capture, name, start_ns, min(group_id) AS group_id FROM stored_collective_times JOIN batch USING (capture_id) GROUP BY ALL
+  ) USING (capture, name, start_ns)
   WHERE is_communication AND NOT is_twin AND calls IS NULL AND w.capture NOT IN (SELECT capture FROM recorded)
 ),
 middle AS (

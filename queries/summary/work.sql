@@ -10,9 +10,6 @@
 -- Needs: summary/spellings, views/meanings
 CREATE TYPE role AS ENUM ('kept', 'excluded', 'communication', 'copy', 'other');
 
--- A bare SDMA is a part of a collective.
-CREATE MACRO is_copy(runtime_type) AS regexp_matches(runtime_type, '^(MEMCPY|SDMA_SQE|PCIE_DMA|UBDMA|ASYNCDMA)');
-
 -- Why a host event would keep the device waiting. NULL for a range or a frame that only holds others.
 CREATE MACRO host_cause(kind, name) AS CASE
   WHEN kind = 'gc' OR name = 'Python GC' THEN 'gc'

@@ -15,6 +15,7 @@ SELECT
   l.launch_thread,
   l.issue_ns,
   l.issue_thread,
+  l.correlation,
   f.members
 FROM stored_tasks AS t
 LEFT JOIN stored_launches AS l ON l.capture_id = t.capture_id AND l.start_ns = t.start_ns AND l.name = t.name

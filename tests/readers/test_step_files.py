@@ -21,8 +21,20 @@ ALL_REDUCE, GROUP, MS = "hcom_allReduce__503_0_1", made.GROUP, 1_000_000
 EXPECTED = {
     "vendor_steps": [(1, 60_000, 35_000, 4, 30_000, 5000, 10_000, 98_000, 2000, 28_000, 250)],
     "collective_times": [
-        (1, "collective", ALL_REDUCE, GROUP, EPOCH_NS + 10_250, 3 * MS, MS / 2, 2 * MS, 1.5 * MS, MS / 2),
-        (1, "p2p", "hcom_send__503_1_1", GROUP, EPOCH_NS + 4 * MS, MS, 0, 1.25 * MS, 0, -MS / 4),
+        (
+            1,
+            "collective",
+            ALL_REDUCE,
+            GROUP,
+            EPOCH_NS + 10_250,
+            3 * MS,
+            MS / 2,
+            2 * MS,
+            1.5 * MS,
+            MS / 2,
+            None,
+        ),
+        (1, "p2p", "hcom_send__503_1_1", GROUP, EPOCH_NS + 4 * MS, MS, 0, 1.25 * MS, 0, -MS / 4, None),
     ],
     "collective_transfers": [(1, ALL_REDUCE, GROUP, "HCCS", 2**23, MS / 2)],
     "links": [

@@ -76,7 +76,7 @@ def read_analysis_database(path: Path, sink: Sink) -> None:
             raise InputError("it is empty")
         if "vendor_steps" not in sink.layouts:
             _write_steps(export.select("StepTraceTime", "step", "deviceId", *_STEP_TIMES.values()), sink)
-        if "collective_times" not in sink.layouts:
+        if "collective_times" not in sink.layouts.keys() - sink.stand_ins:
             times = export.select("CommAnalyzerTime", *_OPERATOR, *_TIMES.values())
             transfers = export.select(
                 "CommAnalyzerBandwidth", *_OPERATOR, "transport_type", *_TRANSIT.values()
@@ -122,7 +122,8 @@ def _write_collectives(times: Iterable[Row], transfers: Iterable[Row], sink: Sin
         for step, _, name, group, transport, size, time, _ in used
     ]
     sink.write_rows("collective_transfers", schema.TABLES["collective_transfers"], moved)
-    sink.write_rows("collective_times", schema.TABLES["collective_times"], timed)
+    columns = [name for name in schema.TABLES["collective_times"] if name != "size_bytes"]
+    sink.write_rows("collective_times", columns, timed)
 
 
 def _write_links(links: Iterable[Row], sink: Sink) -> None:

@@ -9,7 +9,7 @@ from tracepipe.errors import InputError
 from tracepipe.readers import limits
 from tracepipe.readers.damage import Damage, NoKernels
 from tracepipe.readers.event_tables import event_database, write_tables
-from tracepipe.readers.metadata import Facts, note_profiler_metadata
+from tracepipe.readers.metadata import Facts, group_id, note_profiler_metadata
 from tracepipe.readers.sink import Sink
 from tracepipe.readers.sqlite import Export, read_only
 from tracepipe.readers.vocabulary import counter_name
@@ -29,7 +29,7 @@ _TABLES = {
     "OP_MEMORY": "deviceId name size allocationTime releaseTime",
     "STRING_IDS": "id value",
     "COMMUNICATION_SCHEDULE_TASK_INFO": "globalTaskId name taskType opType",
-    "COMMUNICATION_OP": "opName opType startNs endNs connectionId deviceId",
+    "COMMUNICATION_OP": "opName opType startNs endNs connectionId deviceId groupName",
     "MSTX_EVENTS": "startNs endNs globalTid message",
     "GC_RECORD": "startNs endNs globalTid",
     "AICORE_FREQ": "deviceId timestampNs freq",
@@ -63,8 +63,16 @@ def read_database(
         unwanted = {_SAMPLES[name] for name in _SAMPLES if name not in samples}
         _copy(export, db, unwanted if as_source else {*unwanted, "TASK_PMU_INFO"})
         sink.progress(path.stat().st_size)
+        groups = db.execute(
+            "SELECT id, min(value) FROM STRING_IDS SEMI JOIN COMMUNICATION_OP ON id = groupName GROUP BY id"
+        ).fetchall()
+        ids = [(key, group_id(name)) for key, name in groups if name]
+        db.table("group_ids", {"groupName": "BIGINT", "group_id": "VARCHAR"}, ids)
         db.define("ingest/database")
-        write_tables(db, path, sink, facts, samples, as_source=as_source)
+        has_waits = db.value("SELECT count(*) > 0 FROM STRING_IDS WHERE starts_with(value, 'EVENT_WAIT')")
+        write_tables(
+            db, path, sink, facts, samples, as_source=as_source, has_groups=bool(ids), has_waits=has_waits
+        )
         if as_source and not sink.extent.rows:
             raise NoKernels(f"{path.name} has no kernels")
         with facts.side_file(path):

@@ -44,7 +44,15 @@ def event_database(path: Path, threads: int | None) -> Iterator[Database]:
 
 
 def write_tables(
-    db: Database, path: Path, sink: Sink, facts: Facts, views: Iterable[str], *, as_source: bool
+    db: Database,
+    path: Path,
+    sink: Sink,
+    facts: Facts,
+    views: Iterable[str],
+    *,
+    as_source: bool,
+    has_groups: bool,
+    has_waits: bool,
 ) -> None:
     """Writes the tables that the capture does not have yet. `views` names those that the format's script defines."""
     db.execute(f"CREATE MACRO is_side_file() AS {not as_source}")
@@ -52,7 +60,11 @@ def write_tables(
     db.execute(f"CREATE VIEW kernel_table AS SELECT start_ns, name FROM {kernels}")
     queries = {name: query_text(f"ingest/{name}") for name in ("host_events", "runtime_tasks", "host_calls")}
     queries |= {name: f"FROM {name}" for name in views}
-    launched = {name: query_text(f"ingest/{name}") for name in ["launches"] + ["tasks"] * as_source}
+    if has_waits:
+        queries["stream_events"] = query_text("ingest/stream_events")
+    names = ["launches"] + ["tasks"] * as_source + ["collective_times"] * has_groups
+    launched = {name: query_text(f"ingest/{name}") for name in names}
+    sink.stand_ins |= {"collective_times"} - sink.layouts.keys()
 
     def write(db: Database, tables: dict[str, str]) -> None:
         if tables is launched:

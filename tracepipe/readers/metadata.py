@@ -34,13 +34,10 @@ _RANK_NAME = re.compile(
 
 class ParallelGroup(Struct, frozen=True):
     name: str
+    id: str
     purpose: str | None
     # In the order of their ranks within the group.
     ranks: tuple[int, ...]
-
-    @property
-    def id(self) -> str:
-        return group_id(self.name)
 
 
 def group_id(name: str) -> str:
@@ -149,7 +146,17 @@ def _parallel_group(name: str, group: Any) -> ParallelGroup:
     ranks = [rank for rank in map(_count, group.get("global_ranks") or ()) if rank is not None]
     if len(ranks) != len(group.get("global_ranks") or ()):
         raise ValueError(name)
-    return ParallelGroup(_encodable(name), purpose or None, tuple(ranks))
+    return ParallelGroup(_encodable(name), group_id(_encodable(name)), purpose or None, tuple(ranks))
+
+
+def process_group(name: object, purpose: object, ranks: object) -> ParallelGroup:
+    """One of torch's, as Kineto gives it. A list of ranks that is cut short, as long ones are, names no members."""
+    if isinstance(ranks, str):
+        ranks = re.findall(r"[^\[\], ]+", ranks)
+    listed = [_count(rank) for rank in ranks] if isinstance(ranks, list) else []
+    members = () if None in listed else tuple(rank for rank in listed if rank is not None)
+    described = None if purpose in (None, "", "undefined") else _encodable(str(purpose))
+    return ParallelGroup(_encodable(str(name)), _encodable(str(name)), described, members)
 
 
 def _profiler_info(data: Any, facts: Facts) -> None:

@@ -59,6 +59,8 @@ class Sink:
         self.folder = folder
         self.capture_id = capture_id
         self.layouts: dict[str, str] = {}
+        # Tables that a side file, which knows more, may write again.
+        self.stand_ins: set[str] = set()
         self.extent = Extent()
 
     def path(self, table: str) -> Path:
@@ -108,6 +110,7 @@ class Sink:
         pa.default_memory_pool().release_unused()
         if rows:
             self.layouts[table] = short_hash(str(layout))
+            self.stand_ins.discard(table)
 
     def write_rows(self, table: str, names: Iterable[str], rows: Sequence[Sequence[object]]) -> None:
         """For a small table that was read from JSON or SQLite."""

@@ -19,7 +19,7 @@ from tracepipe.readers.damage import Damage, NoKernels, UnknownLayout
 from tracepipe.readers.event_tables import event_database, write_tables
 from tracepipe.readers.events import Malformed
 from tracepipe.readers.exports import Part, check_slices
-from tracepipe.readers.metadata import Facts
+from tracepipe.readers.metadata import Facts, process_group
 from tracepipe.readers.pieces import TraceFile
 from tracepipe.readers.sink import Sink
 from tracepipe.sql import Database, literal
@@ -31,6 +31,8 @@ class _Tally(Struct, frozen=True):
     has_operators: bool
     has_clocks: bool
     has_gloo: bool
+    has_groups: bool
+    has_waits: bool
     bad_tasks: int
     first_bad_task: int | None
     bad_operators: int
@@ -82,11 +84,25 @@ def read_timeline(
             return
         _define_trace(db, files, is_cpu_only)
         has_gloo = is_cpu_only and tally.has_gloo
-        db.execute(f"CREATE MACRO has_gloo() AS {has_gloo}")
+        only_group = facts.parallel_groups[0].id if len(facts.parallel_groups) == 1 else None
+        db.execute(
+            f"CREATE MACRO has_gloo() AS {has_gloo}; CREATE MACRO only_group() AS {literal(only_group)}::VARCHAR"
+        )
+        if tally.has_groups:
+            _note_kernels_groups(db, facts)
         db.define("ingest/timeline", *["ingest/gloo_launches"] * has_gloo)
         peak = tally.host_peak_bytes if is_cpu_only else tally.device_peak_bytes
         samples = ["core_clocks"] * tally.has_clocks + ["memory_records"] * (peak is not None)
-        write_tables(db, paths[0], sink, facts, samples, as_source=as_source)
+        write_tables(
+            db,
+            paths[0],
+            sink,
+            facts,
+            samples,
+            as_source=as_source,
+            has_groups=has_gloo or tally.has_groups,
+            has_waits=tally.has_waits,
+        )
         if as_source:
             if not sink.extent.rows:
                 raise _nothing(f"{paths[0].name} has no kernels", unknown)
@@ -140,6 +156,30 @@ def _note_header(header: dict[str, Any], facts: Facts, tally: _Tally) -> None:
     )
     if tally.has_device_tasks:
         facts.note(chip=(header.get("deviceProperties") or [{}])[0].get("name"))
+    facts.parallel_groups = facts.parallel_groups or [
+        # Some releases list no ranks for a group of all.
+        process_group(
+            group.get("pg_name"), group.get("pg_desc"), group.get("ranks") or _all_ranks(group, facts)
+        )
+        for group in ranks.get("pg_config") or ()
+        if isinstance(group, dict)
+    ]
+
+
+def _all_ranks(group: dict[str, Any], facts: Facts) -> list[int]:
+    size = facts.world_size or 0
+    return list(range(size)) if group.get("pg_size") == size else []
+
+
+def _note_kernels_groups(db: Database, facts: Facts) -> None:
+    """Those that the header lacks."""
+    known = {group.name for group in facts.parallel_groups if group.ranks}
+    query = "SELECT group_name, min(group_ranks) FROM events WHERE role = 'gpu' GROUP BY 1 ORDER BY 1"
+    facts.parallel_groups += [
+        process_group(name, None, ranks)
+        for name, ranks in db.execute(query).fetchall()
+        if name and name not in known
+    ]
 
 
 def _define_trace(db: Database, files: list[TraceFile], is_cpu_only: bool) -> None:
