@@ -110,6 +110,16 @@ TABLES: dict[str, dict[str, str]] = {
         "size_bytes": INTEGER,
         "transit_ns": INTEGER,
     },
+    # The copies of one size that a collective made. Stored only where the file's sizes are exact to the byte.
+    "collective_packets": {
+        "step": INTEGER,
+        "name": TEXT,
+        "group_id": TEXT,
+        "transport": TEXT,
+        "size_bytes": INTEGER,
+        "packets": INTEGER,
+        "transit_ns": INTEGER,
+    },
     # The communication matrix. Its ranks count within the group. `sample` is top1, middle, total and the like.
     "links": {
         "step": INTEGER,

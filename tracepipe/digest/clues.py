@@ -151,6 +151,49 @@ class SmallCollectives(Struct, frozen=True):
     transfer_us: float
 
 
+class SlowLink(Struct, frozen=True):
+    capture: int
+    rank: int | None
+    group_id: str | None
+    transport: str
+    matrix_type: str
+    op_types: tuple[str, ...]
+    source: int
+    target: int
+    source_rank: int | None
+    target_rank: int | None
+    message_bytes: float
+    rate: float
+    usual_rate: float
+    peers: int
+    excess_us: float
+
+
+class LinkCount(Struct, frozen=True):
+    pairs: int
+
+
+class Retransmitted(Struct, frozen=True):
+    rank: int | None
+    op_types: tuple[str, ...]
+    transfers: int
+    name: str
+    size_bytes: int
+    longest_us: float
+    lost_us: float
+
+
+class Unaligned(Struct, frozen=True):
+    rank: int | None
+    op_types: tuple[str, ...]
+    collectives: float
+    copies: float
+    example_bytes: int | None
+    example_name: str | None
+    copy_us: float
+    excess_us: float
+
+
 class Clues(Struct, frozen=True):
     ai_cpu: tuple[OnAiCpu, ...] = ()
     block_count: tuple[Split, ...] = ()
@@ -165,6 +208,10 @@ class Clues(Struct, frozen=True):
     expert_loads: tuple[ExpertLoad, ...] = ()
     long_collectives: tuple[LongCollective, ...] = ()
     small_collectives: tuple[SmallCollectives, ...] = ()
+    slow_links: tuple[SlowLink, ...] = ()
+    link_counts: tuple[LinkCount, ...] = ()
+    retransmissions: tuple[Retransmitted, ...] = ()
+    unaligned: tuple[Unaligned, ...] = ()
 
     @property
     def late(self) -> tuple[Late, ...]:

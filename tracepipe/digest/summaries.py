@@ -32,6 +32,7 @@ _EVERY_CAPTURE = ("tasks", "vendor_steps")
 _HAS_PASSES = "EXISTS (FROM steps WHERE step_kind IN ('prefill', 'decode', 'mixed'))"
 # Summaries that most captures have no use for, each with the condition that calls for it.
 _OCCASIONAL = {
+    "summary/long_transfers": "EXISTS (FROM stored_collective_transfers WHERE transit_ns > 4e9)",
     "summary/paired_calls": "EXISTS (FROM interpreted WHERE also_communicates OR is_expert_matmul(best_type))",
     "summary/least_calls": "EXISTS (FROM interpreted WHERE also_communicates)",
     "summary/replays": "EXISTS (FROM stored_tasks WHERE model_id >= 0) OR "
@@ -51,6 +52,8 @@ SUMMARIES = {
     "summary/collective_calls": ("communication", "collective_times"),
     "modules/inner_calls": ("host_events",),
     "summary/group_members": ("parallel_groups",),
+    "summary/alignment": ("collective_packets",),
+    "summary/link_rates": ("links",),
     "summary/memory": ("memory_records",),
     "summary/clock_speeds": ("core_clocks",),
     **dict.fromkeys(("modules/sites", "summary/longest_gaps"), ("host_events",)),

@@ -57,7 +57,15 @@ def read_communication(path: Path, sink: Sink) -> None:
         for key, entry in entries
         for transport, transit in entry.get("Communication Bandwidth Info", {}).items()
     ]
+    packets = [
+        (*key, transport, size, *counted)
+        for key, entry in entries
+        for transport, transit in entry.get("Communication Bandwidth Info", {}).items()
+        for size, counted in (transit.get("Size Distribution") or {}).items()
+        if isinstance(counted, list) and len(counted) == 2
+    ]
     _write_collectives(times, transfers, sink)
+    _write_packets(packets, transfers, sink)
 
 
 def read_matrix(path: Path, sink: Sink) -> None:
@@ -82,7 +90,9 @@ def read_analysis_database(path: Path, sink: Sink) -> None:
                 "CommAnalyzerBandwidth", *_OPERATOR, "transport_type", *_TRANSIT.values()
             )
             # A transfer's figures are repeated for each size of packet.
-            _write_collectives(times, dict.fromkeys(transfers), sink)
+            _write_collectives(times, distinct := dict.fromkeys(transfers), sink)
+            sizes = ("transport_type", "package_size", "count", "total_duration")
+            _write_packets(export.select("CommAnalyzerBandwidth", *_OPERATOR, *sizes), distinct, sink)
         if "links" not in sink.layouts:
             link = ("src_rank", "dst_rank", "op_name", "transport_type")
             _write_links(export.select("CommAnalyzerMatrix", *_OPERATOR, *link, *_TRANSIT.values()), sink)
@@ -126,6 +136,26 @@ def _write_collectives(times: Iterable[Row], transfers: Iterable[Row], sink: Sin
     sink.write_rows("collective_times", columns, timed)
 
 
+def _write_packets(packets: Iterable[Row], transfers: Iterable[Row], sink: Sink) -> None:
+    """Only exact sizes are stored: one that was rounded would look unaligned."""
+    packets = [
+        row for row in _without_totals(packets) if _number(row[-3] or 0) and _number(row[-2] or 0) >= 1
+    ]
+    if not (megabyte := _megabyte(transfers)):
+        return
+    sizes = [_number(row[-3]) * megabyte for row in packets]
+    if any(abs(size - round(size)) > 1e-4 or size < 0.5 for size in sizes):
+        return
+    # Rounded to under six decimals, every size in MB of 1000² is whole too, and ends in a zero.
+    if all(round(size) % 10 == 0 for size in sizes) and any(round(size) % 512 for size in sizes):
+        return
+    rows = []
+    for step, _, name, group, transport, size, count, time in packets:
+        counted = (_whole(size, megabyte, limits.SIZE_BYTES), _whole(count, 1, limits.SIZE_BYTES))
+        rows.append((_step(step), name, group or None, transport, *counted, _nanoseconds(time)))
+    sink.write_rows("collective_packets", schema.TABLES["collective_packets"], rows)
+
+
 def _write_links(links: Iterable[Row], sink: Sink) -> None:
     """An entry is named `allreduce-top1`: a type of collective, and which sample of that type it is."""
     links = _without_totals(links)
@@ -143,6 +173,11 @@ def _without_totals(rows: Iterable[Row]) -> list[Row]:
 
 
 def _bytes_of_megabytes(rows: Iterable[Row]) -> Callable[[Any], int | None]:
+    megabyte = _megabyte(rows) or 1000**2
+    return lambda size: None if size is None else _whole(size, megabyte, limits.SIZE_BYTES)
+
+
+def _megabyte(rows: Iterable[Row]) -> int | None:
     """Releases differ on whether an MB is 1000² or 1024² bytes. `rows` end in a size, a time and a bandwidth.
 
     The bandwidth tells: it is the size over the time where a GB is 1000 MB, and 2.3% less where it is 1024.
@@ -152,8 +187,7 @@ def _bytes_of_megabytes(rows: Iterable[Row]) -> Callable[[Any], int | None]:
         size, time, bandwidth = (_number(value or 0) for value in row[-3:])
         for base in votes if size and time and bandwidth else ():
             votes[base] += abs(size / time * 1000 / base - bandwidth) <= _BANDWIDTH_ROUNDING
-    megabyte = max(votes, key=votes.__getitem__) ** 2
-    return lambda size: None if size is None else _whole(size, megabyte, limits.SIZE_BYTES)
+    return None if votes[1000] == votes[1024] else max(votes, key=votes.__getitem__) ** 2
 
 
 def _step(step: object) -> int | None:

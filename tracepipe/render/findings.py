@@ -23,6 +23,8 @@ SUBJECTS = {
     "gc": phrase("garbage collection"),
     "host_bound": phrase("idle time"),
     "jit_compile": phrase("compiling"),
+    "slow_link": phrase("slow links"),
+    "unaligned_collectives": phrase("alignment of collectives"),
     "no_overlap": phrase("overlap of communication"),
     "sync": phrase("synchronisations"),
     "throttled_clock": phrase("a throttled clock"),

@@ -112,6 +112,10 @@ class Subject:
         return "cpu" if environment.get("chip") == "CPU" else "gpu"
 
     @property
+    def communicates_by_hccl(self) -> bool:
+        return self.platform == "npu" and any(budget.collectives for budget in self.budgets)
+
+    @property
     def is_server(self) -> bool:
         """By a server's ranges, or by passes with an attention kernel that only inference uses."""
         return bool(self.digest.between_passes)
