@@ -32,7 +32,7 @@ floors AS (
 )
 SELECT
   kind_id, run_id, capture, capture_id, rank, nullif(device, -1) AS device, op_type, name, size_bytes, transport, members, late_rank,
-  elapsed_ns, recorded_ns IS NOT NULL AS is_sized,
+  group_id, elapsed_ns, recorded_ns IS NOT NULL AS is_sized,
   elapsed_ns * scale AS elapsed_us,
   CASE WHEN floor_ns IS NOT NULL THEN (elapsed_ns - shortest_ns) * scale END AS behind_us,
   (shortest_ns - floor_ns) * scale AS beyond_us,

@@ -194,6 +194,24 @@ class Unaligned(Struct, frozen=True):
     excess_us: float
 
 
+class UnevenSteps(Struct, frozen=True):
+    steps: int
+    mean_us: float
+    excess_us: float
+    steady_us: float
+    scatter_us: float
+    apart_us: float
+    slowest: tuple[RankTime, ...]
+
+
+class GroupTransfer(Struct, frozen=True):
+    capture_id: str
+    device: int | None
+    op_type: str
+    group_key: str | None
+    transfer_us: float
+
+
 class Clues(Struct, frozen=True):
     ai_cpu: tuple[OnAiCpu, ...] = ()
     block_count: tuple[Split, ...] = ()
@@ -206,6 +224,8 @@ class Clues(Struct, frozen=True):
     late_peers: tuple[Late, ...] = ()
     above_least: tuple[AboveLeast, ...] = ()
     expert_loads: tuple[ExpertLoad, ...] = ()
+    uneven_steps: tuple[UnevenSteps, ...] = ()
+    group_transfers: tuple[GroupTransfer, ...] = ()
     long_collectives: tuple[LongCollective, ...] = ()
     small_collectives: tuple[SmallCollectives, ...] = ()
     slow_links: tuple[SlowLink, ...] = ()

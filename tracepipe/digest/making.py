@@ -24,7 +24,7 @@ from tracepipe.store.views import define_captures, define_name_readings
 _LISTS = (
     *("operators", "signatures", "fused", "totals", "steps", "cores", "ai_cpu", "reconciliation", "places"),
     "inner_calls",
-    *("parallel_groups", "exchanges"),
+    *("parallel_groups", "exchanges", "heat"),
     *("stalls", "replays", "between_passes", "between_causes", "held_decodes"),
 )
 _SINGLES = ("units", "host_work", "dominant_call", "overlong", "fused_collectives", "largest_group", "memory")

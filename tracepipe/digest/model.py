@@ -12,7 +12,7 @@ from msgspec import Struct
 from tracepipe.digest import overview as o
 from tracepipe.digest.clues import Clues
 from tracepipe.digest.pacing import Between, HeldDecodes, Replays
-from tracepipe.digest.parallel import Exchange, Group
+from tracepipe.digest.parallel import Exchange, Group, HeatRow
 
 PARTS = ("compute", "communication", "copy", "idle")
 # The cause of idle time where the capture has no host events.
@@ -296,6 +296,7 @@ class Digest(Struct, frozen=True):
     held_decodes: tuple[HeldDecodes, ...] = ()
     parallel_groups: tuple[Group, ...] = ()
     exchanges: tuple[Exchange, ...] = ()
+    heat: tuple[HeatRow, ...] = ()
     places: tuple[ModelPlace, ...] = ()
     inner_calls: tuple[InnerCall, ...] = ()
     host_work: o.RunHostWork = o.RunHostWork()

@@ -20,3 +20,17 @@ class Exchange(Struct, frozen=True):
     ranks: tuple[int, ...]
     calls: tuple[int, ...]
     first_us: tuple[float, ...]
+
+
+class HeatRow(Struct, frozen=True):
+    """`run/heat`."""
+
+    first_rank: int
+    last_rank: int
+    heaviest_rank: int
+    compute_us: float
+    above: float
+    percents: tuple[int, ...]
+    steps: int
+    first_step: int
+    last_step: int

@@ -9,11 +9,13 @@ from msgspec import Struct
 
 from tracepipe.analysis.findings.host_time import HOST_CAUSES, request_wait_us, stalled_us
 from tracepipe.analysis.findings.subject import Subject, rank_of
-from tracepipe.digest.clues import ExpertLoad
+from tracepipe.digest.clues import ExpertLoad, UnevenSteps
 from tracepipe.digest.model import Budget
 
 # The longest of several equal calls lies a few percent above their mean.
 _UNEVEN = 1.1
+# On equal work, a rank's compute scatters by less than this share from step to step.
+_NOISE = 0.03
 
 
 class LateHost(Struct, frozen=True):
@@ -75,3 +77,18 @@ def levelled_us(loads: Sequence[ExpertLoad], budget: Budget) -> float:
     """Its compute if the experts' work were shared evenly."""
     load = load_of(loads, budget)
     return budget.compute_us - (load.own_us - load.mean_us if load else 0)
+
+
+def step_by_step(subject: Subject) -> UnevenSteps | None:
+    """None where a step's compute holds what other findings price, or the ranks do not run their steps together."""
+    if subject.clues.late_peers or uneven_experts(subject):
+        return None
+    return next((row for row in subject.clues.uneven_steps if row.apart_us <= row.excess_us / 2), None)
+
+
+def varying_us(subject: Subject) -> float:
+    """What a step loses because its slowest rank is not always the same one. Noise counts as nothing."""
+    steps = step_by_step(subject)
+    if steps is None or steps.scatter_us < _NOISE * steps.mean_us:
+        return 0
+    return max(0, steps.excess_us - steps.steady_us)

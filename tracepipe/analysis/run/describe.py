@@ -155,6 +155,7 @@ def _with_totals(run: d.RunDescription, subject: Subject) -> d.RunDescription:
         operators=tuple(row for row in operators if row.kind == "kernel"),
         collectives=tuple(row for row in operators if row.kind != "kernel"),
         by_step=digest.steps,
+        heat=digest.heat,
         by_rank=digest.totals[1:],
         ai_cpu=digest.ai_cpu,
         ai_cpu_unknown=CANNOT_TELL if any(row.core == "UNKNOWN" for row in digest.cores) else None,

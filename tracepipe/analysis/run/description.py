@@ -29,6 +29,7 @@ from tracepipe.digest.overview import (
     Totals,
     VendorCheck,
 )
+from tracepipe.digest.parallel import HeatRow
 from tracepipe.problems import Problem
 from tracepipe.records import Measurement
 
@@ -81,7 +82,7 @@ class KindDescription(Struct, frozen=True):
 
 
 class RunDescription(Struct, frozen=True):
-    NOT_IN_JSON: ClassVar = ("module_tree", "timeline")
+    NOT_IN_JSON: ClassVar = ("module_tree", "heat", "timeline")
 
     run_id: str
     label: str | None
@@ -129,6 +130,7 @@ class RunDescription(Struct, frozen=True):
     collectives: tuple[RatedOperator, ...] = ()
     by_step: tuple[StepTotals, ...] = ()
     by_rank: tuple[Totals, ...] = ()
+    heat: tuple[HeatRow, ...] = ()
     missing_ranks: tuple[int, ...] = ()
     uncaptured_ranks: tuple[int, ...] = ()
     ai_cpu: tuple[AiCpuKernels, ...] = ()

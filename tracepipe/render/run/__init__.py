@@ -12,6 +12,7 @@ from tracepipe.render.figures import count
 from tracepipe.render.language import Translator
 from tracepipe.render.run import (
     fusion,
+    heat,
     kernels,
     kinds,
     memory,
@@ -43,6 +44,7 @@ SECTIONS = (
     kinds.of_the_first(roofline.section),
     kernels.collectives,
     spread.every_step,
+    heat.section,
     spread.timeline,
     spread.steps,
     spread.ranks,

@@ -6,9 +6,17 @@ from collections.abc import Iterator, Sequence
 from statistics import median
 
 from tracepipe.analysis.findings.finding import Finding, Place, Unchecked
+from tracepipe.analysis.findings.groups import may_be_pipeline
 from tracepipe.analysis.findings.host_time import HOST_CAUSES, stalled_us
 from tracepipe.analysis.findings.idle import NAMED_CAUSES, costliest_calls, has_causes, longest_gap
-from tracepipe.analysis.findings.ranks import LateHost, late_host, levelled_us, load_of, uneven_experts
+from tracepipe.analysis.findings.ranks import (
+    LateHost,
+    late_host,
+    levelled_us,
+    load_of,
+    uneven_experts,
+    varying_us,
+)
 from tracepipe.analysis.findings.subject import (
     Subject,
     rank_of,
@@ -26,6 +34,10 @@ _TAKING_TURNS = phrase(
     "If the ranks are pipeline stages, they wait while the pipeline fills and drains: use more micro-batches a step, "
     "or an interleaved schedule (in Megatron, --num-layers-per-virtual-pipeline-stage). If not, their hosts keep an "
     "uneven pace: bind each process to its own CPU cores."
+)
+_FILLING = phrase(
+    "The stages wait while the pipeline fills and drains: use more micro-batches a step, or an interleaved schedule "
+    "(in Megatron, --num-layers-per-virtual-pipeline-stage)."
 )
 _ONE_RANK = phrase(
     "Find what holds the late rank up: its own budget and timeline show it. Work that only one rank does, such as "
@@ -86,7 +98,7 @@ def _for_late_ranks(subject: Subject, late: Sequence[Late]) -> Finding:
         load = load_of(loads, budget)
         return load.longest_us - load.own_us if load else 0
 
-    longest = max(map(busy, subject.budgets))
+    longest = max(map(busy, subject.budgets)) + varying_us(subject)
     unexplained = [
         (b.rank, (b.waiting_us or 0) - for_experts(b) - (longest - busy(b))) for b in subject.budgets
     ]
@@ -115,7 +127,10 @@ def _for_late_ranks(subject: Subject, late: Sequence[Late]) -> Finding:
         title = phrase(
             "The ranks wait for each other for {time} {per}, mostly in {op_type}.", per=subject.per, **facts
         )
-        advice = _UNEVEN_PACE if first in subject.clues.late_peers else _TAKING_TURNS
+        if first in subject.clues.late_peers or not may_be_pipeline(subject.digest):
+            advice = _UNEVEN_PACE
+        else:
+            advice = _FILLING if subject.stages else _TAKING_TURNS
     else:
         title = phrase(
             "Collectives wait {time} {per} for rank {rank}, mostly in {op_type}.",
