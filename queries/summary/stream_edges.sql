@@ -18,6 +18,15 @@ released AS (
   FROM waits AS w ASOF LEFT JOIN records AS r ON r.capture = w.capture AND r.device = w.device AND w.end_ns >= r.start_ns
   WHERE w.capture NOT IN (SELECT capture FROM events WHERE record_correlation IS NOT NULL)
 ),
+-- Ids count the host's calls. A few that launch nothing, such as a watchdog's queries, may come between two.
+calls AS (
+  SELECT capture, correlation, lag(correlation) OVER (PARTITION BY capture ORDER BY correlation) AS previous_call
+  FROM (
+    SELECT capture, correlation FROM events
+    UNION SELECT capture, correlation FROM stored_launches JOIN batch USING (capture_id) SEMI JOIN released USING (capture)
+  )
+  QUALIFY correlation - previous_call <= 3
+),
 pairs AS (
   SELECT w.capture, w.device, w.task_start_ns, r.task_start_ns AS awaited_ns
   FROM waits AS w
@@ -28,9 +37,9 @@ pairs AS (
   UNION ALL
   -- One that found its event done is tied to it only where the host made the two calls in a row, as `wait_stream` does.
   SELECT w.capture, w.device, w.task_start_ns, r.task_start_ns
-  FROM (FROM released WHERE NOT is_released) AS w
+  FROM (FROM released JOIN calls USING (capture, correlation) WHERE NOT is_released) AS w
   ASOF JOIN records AS r
-    ON r.capture = w.capture AND r.device = w.device AND r.correlation = w.correlation - 1 AND w.end_ns >= r.start_ns
+    ON r.capture = w.capture AND r.device = w.device AND r.correlation = w.previous_call AND w.end_ns >= r.start_ns
   WHERE r.stream <> w.stream
 ),
 -- The kernel table and the timeline round a start apart.

@@ -139,7 +139,7 @@ def test_waits_and_groups_of_a_gpu(cli):
 
 
 def test_waits_in_a_real_ascend_timeline(cli, corpus):
-    cli("ingest", corpus / "torch-npu-text/level1/rank0_ascend_pt")
+    cli("ingest", corpus / "torch-npu-text/level1/rank1_ascend_pt")
     assert cli.sql("SELECT kind, count(*) FROM stream_events GROUP BY 1 ORDER BY 1") == [
         ("record", 16),
         ("wait", 10),
