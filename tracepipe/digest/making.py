@@ -29,6 +29,8 @@ _LISTS = (
 )
 _SINGLES = ("units", "host_work", "dominant_call", "overlong", "fused_collectives", "largest_group", "memory")
 _OF_STEPS = (
+    "recordings",
+    "pauses",
     "sequences",
     "kinds",
     "paces",
@@ -110,6 +112,7 @@ def _digest(rows: _Rows, run: int) -> dict[str, Any]:
         else:
             clues = {name: own[name] for name in Clues.__struct_fields__}
             more = {"gaps": own["gaps"], "orders": own["sequences"], "clues": clues, "sizes": sizes[name]}
+            more |= {"recordings": own["recordings"], "pauses": own["pauses"]}
             kinds.append(kind | {"name": name, "cost": cost} | more)
     return digest | {"kinds": kinds or [{"cost": {}}]}
 

@@ -13,6 +13,7 @@ from tracepipe.digest import overview as o
 from tracepipe.digest.clues import Clues
 from tracepipe.digest.pacing import Between, HeldDecodes, Replays
 from tracepipe.digest.parallel import Exchange, Group, HeatRow
+from tracepipe.digest.recording import RecordedPauses, RecordedStep
 
 PARTS = ("compute", "communication", "copy", "idle")
 # The cause of idle time where the capture has no host events.
@@ -260,6 +261,8 @@ class StepKind(Struct, frozen=True):
     gaps: tuple[Gap, ...] = ()
     orders: tuple[KernelOrder, ...] = ()
     clues: Clues = Clues()
+    recordings: tuple[RecordedStep, ...] = ()
+    pauses: tuple[RecordedPauses, ...] = ()
     pace: Pace | None = None
     # Its steps draft tokens or verify them. A decode's `tokens` are then those verified, not those produced.
     speculates: bool = False

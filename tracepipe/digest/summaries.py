@@ -46,6 +46,8 @@ _OCCASIONAL = {
 SUMMARIES = {
     "modules/site_times": ("host_events",),
     "summary/idle_causes": ("host_events",),
+    "summary/replayed_tasks": _EVERY_CAPTURE,
+    "summary/replayed_pauses": ("host_events",),
     "summary/budgets": _EVERY_CAPTURE,
     "summary/stalls": _EVERY_CAPTURE,
     "summary/reconciliation": _EVERY_CAPTURE,
@@ -183,6 +185,9 @@ def _summaries(
     with _placed(cache, captures, threads) as db:
         present = {table for capture in captures for table in capture.tables}
         present |= {"communication"} if "summary/mark_twins" in db.defined else set()
+        if "stream_events" not in present:
+            edges = dict.fromkeys(("capture", "device", "start_ns", "awaited_start_ns"), INTEGER)
+            db.makers["summary/stream_edges"] = lambda db: db.table("stream_edges", edges)
         wanted = [name for name, tables in SUMMARIES.items() if present.intersection(tables)]
         # Drawing later would repeat the shared work, which for a long capture is most of the work.
         draws |= max(map(size_of, captures)) >= FEW_ROWS

@@ -1,0 +1,31 @@
+-- Purpose: the stretch of steps that is replayed for each kind. Ranks choose apart, so the first step goes by the number
+--   of steps alone. The stretch has up to 32 steps of any kind, and fewer where steps are large.
+-- Rows: a step in the stretch of a kind, on a device that has start times.
+-- Columns: reading; place, from 1; unit; counts, whether it is of that kind and no warm-up; from_ns and until_ns (NULL for
+--   a rank that lists no kernels); step_ns, compute_ns, lent_ns, repetitions and is_open, as in `steps`; kernels.
+--   Nanoseconds.
+-- Needs: summary/steps
+WITH own AS (
+  SELECT capture, device, unit, step_kind, from_ns, until_ns, step_ns, compute_ns, lent_ns, s.repetitions, is_open, is_warm_up,
+    is_timed, coalesce(kept_count, 0) AS kernels,
+    row_number() OVER (alike ORDER BY unit) AS number, count(*) OVER alike AS steps
+  FROM steps AS s LEFT JOIN units USING (capture, device, unit)
+  WHERE step_ns > 0
+  WINDOW alike AS (PARTITION BY capture, device, step_kind)
+),
+stretches AS (
+  SELECT o.* EXCLUDE (number, steps, is_timed), hash(f.step_kind, NULL::UBIGINT) AS reading, o.unit - f.unit + 1 AS place,
+    o.step_kind = f.step_kind AND (o.is_timed OR o.unit = f.unit) AS counts
+  -- The first step is often warm-up.
+  FROM (FROM own WHERE number = CASE WHEN steps < 3 THEN 1 ELSE greatest(2, (steps - 32) // 2) END) AS f
+  JOIN own AS o ON o.capture = f.capture AND o.device = f.device AND o.unit BETWEEN f.unit AND f.unit + 31
+  WINDOW so_far AS (PARTITION BY o.capture, o.device, f.step_kind ORDER BY o.unit)
+  QUALIFY place = row_number() OVER so_far
+    AND sum(o.kernels) OVER so_far <= CASE WHEN place = 1 THEN 2000000 WHEN place <= 3 THEN 60000 ELSE 12000 END
+)
+SELECT * EXCLUDE (step_kind, is_warm_up) REPLACE (
+  counts AND (NOT is_warm_up OR bool_and(is_warm_up OR NOT counts) OVER stretch) AS counts
+)
+FROM stretches
+WINDOW stretch AS (PARTITION BY capture, device, reading)
+QUALIFY place <= max(CASE WHEN stretches.counts THEN place END) OVER stretch

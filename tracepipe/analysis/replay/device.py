@@ -1,0 +1,154 @@
+"""The device's part of a rank's graph: each task follows its stream, its launch, and what it waited for."""
+
+from __future__ import annotations
+
+import bisect
+import heapq
+from collections.abc import Hashable, Sequence
+
+from tracepipe.analysis.replay.graph import Graph, Parts, Tag
+from tracepipe.analysis.replay.host import CALLS, Host
+from tracepipe.analysis.replay.lanes import Lane
+from tracepipe.analysis.replay.meetings import group_of
+from tracepipe.digest.model import UNKNOWN
+from tracepipe.digest.recording import Task
+
+# Idle time that the device needs between tasks, or that passes although the next task has been launched.
+QUEUED = "queued"
+_DEVICE_GAP_US = 2.0
+_LONGEST_LATENCY_US = 30.0
+
+
+class Device:
+    """Adds a node for the start and the end of each task. A collective's two are joined when its members are known."""
+
+    def __init__(self, graph: Graph, number: int, lane: Lane, origin_ns: int) -> None:
+        self._graph, self._number, self.lane, self._origin_ns = graph, number, lane, origin_ns
+        self.host = Host(graph, number, lane, origin_ns)
+        self.is_on_host = any(task.launch and task.launch.is_on_host for task in lane.tasks)
+        self._idle = Tag(number, "host", CALLS) if self.is_on_host else Tag(number, "idle", UNKNOWN)
+        self._queued = Tag(number, "idle", QUEUED)
+        self.entry = graph.node(number, self._time(lane.steps[0].from_ns))
+        self.starts: list[int] = []
+        self.ends: list[int] = []
+        # The nodes at which the steps begin, and then that at which the next would.
+        self.bounds: list[int] = []
+        # For each step, the edges of its kernels, with their time.
+        self.kernels: list[list[tuple[int, float]]] = [[] for _ in lane.steps]
+        self._latency_us = self._usual_latency_us()
+        self._add_tasks()
+        self._add_waits()
+
+    def _time(self, ns: float) -> float:
+        return (ns - self._origin_ns) / 1000
+
+    def _usual_latency_us(self) -> float:
+        """From a launch to the start on an idle device."""
+        times, tasks = self._graph.times, self.lane.tasks
+        delays = sorted(self._time(tasks[at].start_ns) - times[own[0]] for at, own in self.host.launched.items())
+        short = [us for us in delays if us <= _LONGEST_LATENCY_US]
+        return short[len(short) // 10] if short else _LONGEST_LATENCY_US / 3
+
+    def _add_tasks(self) -> None:
+        graph, tasks = self._graph, self.lane.tasks
+        boundaries = [*(step.from_ns for step in self.lane.steps), self.lane.until_ns]
+        last: dict[Hashable, int] = {}
+        running: list[tuple[int, int]] = []
+        ended: int | None = None
+        issued = sorted((own.launch.issue_ns, at) for at, own in enumerate(tasks) if own.launch and not own.call)
+        for at, task in enumerate(tasks):
+            while running and running[0][0] <= task.start_ns:
+                ended = heapq.heappop(running)[1]
+            stream = task.role == "copy" or (task.stream, task.call and task.stream is None and group_of(task.call))
+            own = last.get(stream)
+            before = {*([] if own is None else [own]), *self._awaited(at, issued)}
+            # What ended last on another stream is the likeliest reason why this did not start sooner.
+            is_later = ended is not None and (own is None or tasks[ended].end_ns > tasks[own].end_ns)
+            if ended is not None and is_later and not (before and self.host.is_busy(tasks[ended].end_ns)):
+                before.add(ended)
+            begun = bisect.bisect(boundaries, task.start_ns) - len(self.bounds)
+            if begun > 0:
+                before |= {other for other in last.values() if tasks[other].end_ns <= task.start_ns}
+            start = graph.node(self._number, self._time(task.start_ns))
+            self._join(start, task.start_ns, before, self.host.launched.get(at))
+            self.bounds += [start] * begun
+            self.starts.append(start)
+            self.ends.append(self._add_end(at, start))
+            last[stream] = at
+            heapq.heappush(running, (task.end_ns, at))
+        if len(self.bounds) < len(boundaries):
+            node = graph.node(self._number, self._time(boundaries[-1]))
+            self._join(node, boundaries[-1], {at for at in last.values() if tasks[at].end_ns <= boundaries[-1]}, None)
+            self.bounds += [node] * (len(boundaries) - len(self.bounds))
+
+    def _awaited(self, at: int, issued: Sequence[tuple[int, int]]) -> list[int]:
+        tasks, task = self.lane.tasks, self.lane.tasks[at]
+        found = [bisect.bisect(tasks, ns, hi=at, key=lambda other: other.start_ns) - 1 for ns in task.awaited]
+        if task.role == "communication" and task.launch and not found:
+            # A collective sends what the kernels that were launched before it made.
+            earlier = bisect.bisect_left(issued, (task.launch.issue_ns,))
+            found = [issued[earlier - 1][1]] if earlier else []
+        return [other for other in found if 0 <= other < at and tasks[other].end_ns <= task.start_ns + 1000]
+
+    def _join(self, node: int, ns: int, before: set[int], launched: tuple[int, int] | None) -> None:
+        """What came last gets the whole delay that was measured. The others get no more than they need."""
+        graph, times = self._graph, self._graph.times
+        sources = [(self.ends[at], _DEVICE_GAP_US) for at in sorted(before)] or [(self.entry, 0.0)]
+        sources += [(launched[0], self._latency_us)] if launched else []
+        latest = max(sources, key=lambda source: times[source[0]] + source[1])[0]
+        for source, least_us in sources:
+            delay_us = times[node] - times[source]
+            needed_us = min(delay_us, least_us)
+            parts = [(self._queued, needed_us)]
+            if source == latest and delay_us > needed_us:
+                rest_ns = (delay_us - needed_us) * 1000
+                parts += [(self._queued, rest_ns / 1000)] if launched else self.host.spent(ns - rest_ns, ns, self._idle)
+            graph.edge(source, node, delay_us if source == latest else needed_us, parts)
+
+    def _add_end(self, at: int, start: int) -> int:
+        graph, task = self._graph, self.lane.tasks[at]
+        end = graph.node(self._number, self._time(task.end_ns))
+        if task.call:
+            return end
+        span_us, parts = (task.end_ns - task.start_ns) / 1000, self.work_of(task)
+        work_us, gaps_us = sum(us for _, us in parts), task.gaps_ns / 1000
+        idle_us = span_us - work_us - gaps_us
+        first, last = self.host.launched.get(at, (0, 0))
+        # Of several launches in one task, the last tells whether the host caused the gaps between them.
+        is_held = first != last and idle_us > 0
+        if first != last:
+            delay_us = graph.times[end] - graph.times[last]
+            us = delay_us if is_held else min(delay_us, self._latency_us)
+            graph.edge(last, end, us, [(self._queued, us)])
+        rest = [] if is_held else [(self._queued if first else self._idle, idle_us)]
+        spent = [(tag, us) for tag, us in (*parts, (self._queued, gaps_us), *rest) if us > 0]
+        edge = graph.edge(start, end, span_us - idle_us * is_held, spent)
+        if task.role == "compute" and 0 < len(self.bounds) <= len(self.kernels):
+            self.kernels[len(self.bounds) - 1].append((edge, work_us))
+        return end
+
+    def work_of(self, task: Task) -> Parts:
+        if task.role in ("copy", "excluded"):
+            ns = sum(ns for _, ns in task.times) or task.end_ns - task.start_ns
+            return [(Tag(self._number, task.role), ns / 1000)]
+        return [(Tag(self._number, "compute", signature), ns / 1000) for signature, ns in task.times]
+
+    def _add_waits(self) -> None:
+        """A synchronisation returns when the last of the work that was issued before it has ended."""
+        graph, tasks, launches = self._graph, self.lane.tasks, self.host.launches
+        by_end = sorted((task.end_ns, at) for at, task in enumerate(tasks)) if self.host.waits else []
+        for pause, node in self.host.waits:
+            source, place = self.entry, bisect.bisect(by_end, (pause.end_ns, len(tasks)))
+            for _, at in reversed(by_end[max(0, place - 8) : place]):
+                if at not in launches or launches[at].last_issue_ns < pause.end_ns:
+                    source = self.ends[at]
+                    break
+            delay_us, length_us = graph.times[node] - graph.times[source], (pause.end_ns - pause.start_ns) / 1000
+            tag = Tag(self._number, "host", "sync")
+            # If the device had finished long before, the call's time was its own.
+            if delay_us > length_us and source != self.entry:
+                (chain,) = graph.into[node]
+                own_us = graph.times[node] - graph.times[graph.sources[chain]]
+                graph.edge(graph.sources[chain], node, own_us, [*graph.parts[chain], (tag, own_us - graph.weights[chain])], tag)
+                delay_us = length_us
+            graph.edge(source, node, delay_us, [(tag, max(delay_us, 0))], tag)

@@ -1,0 +1,107 @@
+"""Moments, and the least time from one to another. Times are microseconds."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+
+class Tag(NamedTuple):
+    """What some time is spent on, on one lane. `name` is a signature for compute, and else a type or a cause."""
+
+    lane: int
+    part: str
+    name: int | str | None = None
+
+
+Parts = Sequence[tuple[Tag, float]]
+
+
+class Graph:
+    """A node happens as soon as all its edges allow. `times` are those that were measured, on a common clock."""
+
+    def __init__(self) -> None:
+        self.times: list[float] = []
+        self.lanes: list[int] = []
+        self.sources: list[int] = []
+        self.targets: list[int] = []
+        self.weights: list[float] = []
+        self.parts: list[Parts] = []
+        # The edges that a change can take away, such as a host's wait for the device.
+        self.switches: dict[Tag, list[int]] = defaultdict(list)
+        self.uses: dict[Tag, list[tuple[int, float]]] = defaultdict(list)
+        self.into: list[list[int]] = []
+        self._order: list[int] = []
+        self._ends: tuple[list[int], list[int]] = [], []
+
+    def node(self, lane: int, time: float) -> int:
+        self.times.append(time)
+        self.lanes.append(lane)
+        self.into.append([])
+        return len(self.times) - 1
+
+    def edge(self, source: int, target: int, us: float, parts: Parts = (), switch: Tag | None = None) -> int:
+        edge = len(self.weights)
+        self.sources.append(source)
+        self.targets.append(target)
+        self.weights.append(us)
+        self.parts.append(parts)
+        self.into[target].append(edge)
+        for tag, part_us in parts:
+            self.uses[tag].append((edge, part_us))
+        if switch:
+            self.switches[switch].append(edge)
+        return edge
+
+    def finish(self, doubtful: Mapping[int, int]) -> None:
+        """Puts the edges in an order in which they can be walked.
+
+        Collectives that were matched wrongly can make a circle. One of the `doubtful` edges is then given the other
+        source that it maps to, and the time that was measured from there.
+        """
+        leaving: list[list[int]] = [[] for _ in self.times]
+        for edge, source in enumerate(self.sources):
+            leaving[source].append(edge)
+        waiting = [len(edges) for edges in self.into]
+        ready = [node for node, count in enumerate(waiting) if not count]
+        is_walked = [False] * len(self.weights)
+        spare = sorted(doubtful, key=lambda edge: -self.times[self.targets[edge]])
+        while len(self._order) < len(self.weights):
+            if ready:
+                edges = leaving[ready.pop()]
+            elif is_walked[edge := spare.pop()]:
+                continue
+            else:
+                self.sources[edge], edges = doubtful[edge], [edge]
+                self.weights[edge] = self.times[self.targets[edge]] - self.times[doubtful[edge]]
+            for edge in edges:
+                if not is_walked[edge]:
+                    is_walked[edge] = True
+                    self._order.append(edge)
+                    waiting[target := self.targets[edge]] -= 1
+                    if not waiting[target]:
+                        ready.append(target)
+        self._ends = [self.sources[e] for e in self._order], [self.targets[e] for e in self._order]
+
+    def walk(self, weights: Sequence[float], roots: Mapping[int, int]) -> list[float]:
+        """The times of all nodes, when the stretch follows itself.
+
+        A step begins where the one before left each rank, and a change moves that. So each root is moved by as much
+        as a first walk moved the node that it maps to, and the stretch is walked again.
+        """
+        ordered = [weights[edge] for edge in self._order]
+        first = self._walk(ordered, ((root, self.times[root]) for root in roots))
+        return self._walk(
+            ordered, ((root, self.times[root] + first[end] - self.times[end]) for root, end in roots.items())
+        )
+
+    def _walk(self, weights: Sequence[float], starts: Iterable[tuple[int, float]]) -> list[float]:
+        times = [-math.inf] * len(self.times)
+        for node, time in starts:
+            times[node] = time
+        for source, target, us in zip(*self._ends, weights, strict=True):
+            if (time := times[source] + us) > times[target]:
+                times[target] = time
+        return times
