@@ -14,6 +14,7 @@ from tracepipe.analysis.figures.settings import Settings
 from tracepipe.analysis.roofline.chips import named_chip
 from tracepipe.analysis.run.describe import describe
 from tracepipe.analysis.run.listing import list_runs
+from tracepipe.analysis.whatif.whatif import Question, whatif
 from tracepipe.digest.query import run_query
 from tracepipe.errors import InputError, TracepipeError
 from tracepipe.ingest.ingest import IngestOptions, ingest, ingest_named
@@ -95,6 +96,26 @@ class Store:
                 )
             )
         )
+
+    def whatif(
+        self,
+        selector: PathLike,
+        *,
+        speed_up: Mapping[str, float] | Sequence[tuple[str, float]] | None = None,
+        balance: bool = False,
+        fix: int | Sequence[int] = (),
+        step_kind: str | None = None,
+        chip: str | None = None,
+    ) -> dict[str, Any]:
+        """The keywords are the flags of `tracepipe whatif`, as in `speed_up={"MatMul*": 2}` and `fix=[1, 2]`."""
+        question = Question(
+            checked.speed_ups("speed_up", speed_up),
+            checked.switch("balance", balance),
+            [checked.count("fix", each, 1) for each in (fix if isinstance(fix, (list, tuple)) else [fix])],
+            checked.optional_text("step_kind", step_kind),
+            checked.optional_text("chip", chip),
+        )
+        return dict(plain(whatif(self._catalog, self._select(selector)[0], question)))
 
     def compare(
         self,

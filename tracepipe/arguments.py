@@ -86,5 +86,24 @@ def fraction(name: str, value: Any) -> float:
     raise _refusal(name, value, "a fraction below 1 such as 0.05, or a percentage such as '5%'")
 
 
+def speed_ups(name: str, value: Any) -> tuple[tuple[str, float], ...]:
+    """A dictionary from patterns to factors, or such pairs."""
+    try:
+        pairs = [
+            (pattern, factor)
+            for pattern, factor in (value.items() if isinstance(value, Mapping) else value or ())
+        ]
+    except (TypeError, ValueError):
+        raise _refusal(name, value, "a dictionary such as {'MatMul*': 2}") from None
+    return tuple((text(f"a pattern of {name}", p), _factor(f"the factor of {name}", f)) for p, f in pairs)
+
+
+def _factor(name: str, value: Any) -> float:
+    with suppress(OverflowError, TypeError, ValueError):
+        if (number := float(value.rstrip("xX×") if isinstance(value, str) else value)) >= 1 / _MOST:
+            return number
+    raise _refusal(name, value, "a number above 0, such as 2 for twice as fast or 0.5 for half as fast")
+
+
 def _refusal(name: str, value: Any, wanted: str) -> TracepipeError:
     return TracepipeError(f"{name} must be {wanted}, not {value!r}.")

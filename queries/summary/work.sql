@@ -16,7 +16,7 @@ CREATE MACRO host_cause(kind, name) AS CASE
   WHEN regexp_matches(name, '^enumerate\(Data(Loader|Pipe)\)|dataloader\.py\(\d+\): __next__$') THEN 'data_loader'
   WHEN regexp_matches(name, '^(aclopCompile|cuModuleLoad|cuLibraryLoad|hipModuleLoad\b|nvrtc)|\(dynamo_timed\)$')
     THEN 'jit_compile'
-  WHEN regexp_matches(name, '^(aclrtSynchronize|(cuda|hip)(Device|Stream|Event)Synchronize|(aclrt|cuda|hip)Memcpy(2d)?$)')
+  WHEN regexp_matches(name, '^(aclrtSynchronize|(cuda|hip)(Device|Stream|Event)Synchronize|(aclrt|cuda|hip)Memcpy(2d|WithStream)?$)')
     THEN 'sync'
   WHEN regexp_matches(name, '^(aclrt(Malloc|Free|(Un)?[mM]apMem)|(cuda|hip)(Malloc|Free))')
     AND NOT contains(name, 'Host') THEN 'allocation'  -- Pinned memory is the host's, so getting it is a call.

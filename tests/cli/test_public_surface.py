@@ -91,7 +91,10 @@ def test_no_documented_json_key_is_gone(cli):
     # The others run a program, so their own tests check their keys.
     assert set(promises()) - set(commands) == {"bench", "ab", "bisect"}
     mlp = [kernel("RmsNorm", 5), kernel("SwiGlu", 5)]
-    passes = [[own for row in rows for own in [row, *mlp * (row["name"] == "Add")]] for rows in serving.request(16, 3)]
+    passes = [
+        [own for row in rows for own in [row, *mlp * (row["name"] == "Add")]]
+        for rows in serving.request(16, 3)
+    ]
     serving.runs("server", passes, speeds=[1])
     of_a_server = {"show": ["server"], "report --compare": ["server", "server"]}
     for name, args in commands.items():

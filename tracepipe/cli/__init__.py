@@ -34,6 +34,7 @@ COMMANDS = {
     "baseline": "Write a CANN-Bench baseline file from stored runs.",
     "runs": "List stored runs.",
     "show": "Print where the time of each run went.",
+    "whatif": "Predict the step after a fix, and what then limits it.",
     "query": "Run SQL, or a named query, over stored runs.",
     "rm": "Remove runs, or what an interrupted ingest left behind.",
     "doctor": "Check what capture needs on this machine.",

@@ -30,6 +30,36 @@ SUBJECTS = {
     "throttled_clock": phrase("a throttled clock"),
     "waiting": phrase("waiting for other ranks"),
 }
+# What each fix is called in the plan.
+FIXES = {
+    "ai_cpu": phrase("Move the fallback off AI_CPU"),
+    "allocation": phrase("Stop allocating"),
+    "below_roofline": phrase("Tune the slow kernel"),
+    "between_passes": phrase("Close the gap between passes"),
+    "block_count": phrase("Use every core"),
+    "cache_concat": phrase("Allocate the cache once"),
+    "copy": phrase("Hide the copies"),
+    "data_loader": phrase("Load data in the background"),
+    "eager_attention": phrase("Use fused attention"),
+    "fusible_chain": phrase("Fuse the chain"),
+    "gc": phrase("Collect garbage less often"),
+    "host_bound": phrase("Keep the device fed"),
+    "imbalance": phrase("Even out the work"),
+    "jit_compile": phrase("Stop compiling"),
+    "layout": phrase("Drop the conversions"),
+    "missed_graph": phrase("Replay every decode as a graph"),
+    "no_overlap": phrase("Overlap the collectives"),
+    "pipeline_bubble": phrase("Shrink the pipeline's bubble"),
+    "slow_link": phrase("Mend the slow link"),
+    "small_collectives": phrase("Merge small collectives"),
+    "stall": phrase("Remove the stall"),
+    "sync": phrase("Stop waiting for the device"),
+    "sync_batch_norm": phrase("Drop SyncBatchNorm"),
+    "throttled_clock": phrase("Restore the clock"),
+    "unaligned_collectives": phrase("Align the collectives"),
+    "uneven_experts": phrase("Even out the experts"),
+    "waiting": phrase("End the waiting"),
+}
 
 
 def cards(
@@ -61,6 +91,8 @@ def _card(finding: Finding, step_us: float | None, _: Translator, on_timeline: b
         _(finding.title),
         _("Up to {time} off the worst pause", time=duration(finding.pause_us))
         if finding.pause_us
+        else _("Gains after other fixes")
+        if step_us and finding.saving_us < 0.001 * step_us
         else _("Saves up to {time}", time=duration(finding.saving_us)),
         _("nothing off the mean step") if finding.pause_us else part and worth,
         evidence=[_(fact) for fact in finding.evidence],

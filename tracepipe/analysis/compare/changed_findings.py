@@ -8,6 +8,7 @@ from tracepipe.analysis.compare.comparison import CaseComparison
 from tracepipe.analysis.compare.graphs import with_lost_graph
 from tracepipe.analysis.findings.diagnose import Diagnosis, diagnose
 from tracepipe.analysis.findings.finding import Finding
+from tracepipe.analysis.findings.plan import priced
 from tracepipe.analysis.findings.subject import Subject
 from tracepipe.digest.loading import Digests
 from tracepipe.digest.model import Digest, StepKind
@@ -25,9 +26,14 @@ def with_findings(case: CaseComparison, digests: Digests) -> CaseComparison:
         Subject(run, digests[run.run_id], _named(digests[run.run_id], kind.name))
         for run in (kind.detail or case).middle_runs
     ]
-    base, head = map(diagnose, subjects)
+    base, head = (diagnose(subject, replays=False) for subject in subjects)
     head = with_lost_graph(head, (kind.detail or case).step_time, subjects[1].is_server)
-    return replace(case, findings_gained=_only_in(head, base), findings_lost=_only_in(base, head))
+    gained, lost = _priced(_only_in(head, base), subjects[1]), _priced(_only_in(base, head), subjects[0])
+    return replace(case, findings_gained=gained, findings_lost=lost)
+
+
+def _priced(findings: tuple[Finding, ...], subject: Subject) -> tuple[Finding, ...]:
+    return tuple(sorted((priced(finding, subject) for finding in findings), key=lambda f: -f.saving_us))
 
 
 def _named(digest: Digest, name: str) -> StepKind:

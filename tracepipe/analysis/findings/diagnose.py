@@ -1,4 +1,4 @@
-"""Runs every rule of `rules/` and ranks what they find."""
+"""Runs every rule of `rules/`, and ranks what they find by what the step would gain."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from tracepipe.analysis.findings import rules
 from tracepipe.analysis.findings.finding import Finding, Unchecked
+from tracepipe.analysis.findings.plan import PlanEntry, plan, priced
 from tracepipe.analysis.findings.subject import Subject
 from tracepipe.analysis.modules.of_run import module_of
 from tracepipe.phrases import phrase
@@ -21,14 +22,16 @@ Rule = Callable[[Subject], Iterable[Finding | Unchecked]]
 
 
 class Diagnosis(Struct, frozen=True):
-    """Largest saving first. `minor` are the findings that could save under 1% of the step."""
+    """Largest saving first. `minor` are the findings that save under 1% of the step, also after other fixes."""
 
     findings: tuple[Finding, ...] = ()
     minor: tuple[Finding, ...] = ()
     unchecked: tuple[Unchecked, ...] = ()
+    plan: tuple[PlanEntry, ...] = ()
 
 
-def diagnose(subject: Subject) -> Diagnosis:
+def diagnose(subject: Subject, *, replays: bool = True) -> Diagnosis:
+    """Without `replays`, a saving is the time that the fix removes on one rank, and there is no plan."""
     if subject.digest.overlong:
         return Diagnosis(unchecked=(Unchecked("all", phrase("Some kernels' durations are wrong.")),))
     said = [item for rule in _rules() for item in rule(subject)]
@@ -37,10 +40,15 @@ def diagnose(subject: Subject) -> Diagnosis:
         said.append(
             Unchecked("host_bound", phrase("Kernels are missing from the data, and may fill the gaps."))
         )
-    found = sorted(
-        (item for item in said if isinstance(item, Finding) and (item.saving_us > 0 or item.pause_us)),
-        key=lambda finding: (-finding.saving_us, finding.code, finding.title),
-    )
+    found = [item for item in said if isinstance(item, Finding) and (item.saving_us > 0 or item.pause_us)]
+    found = [priced(finding, subject) for finding in found] if replays else found
+    found.sort(key=lambda f: (-f.saving_us, -(f.removes_us or 0), f.code, f.title))
+    entries = plan(found, subject) if replays else ()
+    planned = {title for entry in entries for title in entry.titles}
+
+    def is_listed(finding: Finding) -> bool:
+        return bool(subject.matters(finding.saving_us) or finding.pause_us or finding.title in planned)
+
     return Diagnosis(
         tuple(
             replace(
@@ -49,10 +57,11 @@ def diagnose(subject: Subject) -> Diagnosis:
                 place=f.place and replace(f.place, step_kind=subject.kind.name),
             )
             for f in found
-            if subject.matters(f.saving_us) or f.pause_us
+            if is_listed(f)
         ),
-        tuple(finding for finding in found if not (subject.matters(finding.saving_us) or finding.pause_us)),
+        tuple(finding for finding in found if not is_listed(finding)),
         tuple(item for item in said if isinstance(item, Unchecked)),
+        entries,
     )
 
 

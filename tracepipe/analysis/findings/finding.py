@@ -21,7 +21,9 @@ class Place(Struct, frozen=True):
 
 
 class Finding(Struct, frozen=True):
-    """Something to fix. `saving_us` is the most that fixing it could take off a step, on the rank where that is most.
+    """Something to fix. `saving_us` is what the replay says that its fix alone takes off the job's step.
+
+    A rule gives the time that the fix removes on the rank where that is most, which pricing moves to `removes_us`.
 
     `title` is one sentence with its figures. `module` is the part of the model that it lies in, where one is known.
     A fix that saves nothing may still take `pause_us` off the worst pause between a server's tokens.
@@ -39,6 +41,7 @@ class Finding(Struct, frozen=True):
     module: str | None = None
     place: Place | None = None
     pause_us: float | None = None
+    removes_us: float | None = None
 
 
 class Unchecked(Struct, frozen=True):

@@ -9,6 +9,7 @@ from pathlib import Path
 from tracepipe.analysis.findings.attention import EagerRank, eager_ranks, growing_caches
 from tracepipe.analysis.findings.groups import stages_of
 from tracepipe.analysis.fusion.ranks import Search, search
+from tracepipe.analysis.replay.replay import Replay
 from tracepipe.analysis.roofline.chips import chip_of
 from tracepipe.analysis.roofline.operations import Operation, operations_of
 from tracepipe.analysis.roofline.tensors import Concatenation
@@ -70,6 +71,10 @@ class Subject:
             elif is_cube_kernel(kernel.op_type, kernel.core):
                 unknown_us += spent.us
         return not self.clues.shapeless and unknown_us <= 0.02 * known_us
+
+    @functools.cached_property
+    def replay(self) -> Replay:
+        return Replay(self.kind, self.step_us, self.digest.units.devices if self.digest.units else 1)
 
     @functools.cached_property
     def searches(self) -> list[Search]:

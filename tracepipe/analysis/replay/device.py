@@ -17,6 +17,8 @@ from tracepipe.digest.recording import Task
 QUEUED = "queued"
 _DEVICE_GAP_US = 2.0
 _LONGEST_LATENCY_US = 30.0
+# Tasks that follow each other may overlap by this much in a profile.
+_ROUNDING_NS = 2000
 
 
 class Device:
@@ -45,7 +47,9 @@ class Device:
     def _usual_latency_us(self) -> float:
         """From a launch to the start on an idle device."""
         times, tasks = self._graph.times, self.lane.tasks
-        delays = sorted(self._time(tasks[at].start_ns) - times[own[0]] for at, own in self.host.launched.items())
+        delays = sorted(
+            self._time(tasks[at].start_ns) - times[own[0]] for at, own in self.host.launched.items()
+        )
         short = [us for us in delays if us <= _LONGEST_LATENCY_US]
         return short[len(short) // 10] if short else _LONGEST_LATENCY_US / 3
 
@@ -55,11 +59,16 @@ class Device:
         last: dict[Hashable, int] = {}
         running: list[tuple[int, int]] = []
         ended: int | None = None
-        issued = sorted((own.launch.issue_ns, at) for at, own in enumerate(tasks) if own.launch and not own.call)
+        issued = sorted(
+            (own.launch.issue_ns, at) for at, own in enumerate(tasks) if own.launch and not own.call
+        )
         for at, task in enumerate(tasks):
             while running and running[0][0] <= task.start_ns:
                 ended = heapq.heappop(running)[1]
-            stream = task.role == "copy" or (task.stream, task.call and task.stream is None and group_of(task.call))
+            stream = task.role == "copy" or (
+                task.stream,
+                task.call and task.stream is None and group_of(task.call),
+            )
             own = last.get(stream)
             before = {*([] if own is None else [own]), *self._awaited(at, issued)}
             # What ended last on another stream is the likeliest reason why this did not start sooner.
@@ -68,7 +77,9 @@ class Device:
                 before.add(ended)
             begun = bisect.bisect(boundaries, task.start_ns) - len(self.bounds)
             if begun > 0:
-                before |= {other for other in last.values() if tasks[other].end_ns <= task.start_ns}
+                before |= {
+                    other for other in last.values() if tasks[other].end_ns <= task.start_ns + _ROUNDING_NS
+                }
             start = graph.node(self._number, self._time(task.start_ns))
             self._join(start, task.start_ns, before, self.host.launched.get(at))
             self.bounds += [start] * begun
@@ -78,7 +89,7 @@ class Device:
             heapq.heappush(running, (task.end_ns, at))
         if len(self.bounds) < len(boundaries):
             node = graph.node(self._number, self._time(boundaries[-1]))
-            self._join(node, boundaries[-1], {at for at in last.values() if tasks[at].end_ns <= boundaries[-1]}, None)
+            self._join(node, boundaries[-1], set(last.values()), None)
             self.bounds += [node] * (len(boundaries) - len(self.bounds))
 
     def _awaited(self, at: int, issued: Sequence[tuple[int, int]]) -> list[int]:
@@ -88,7 +99,11 @@ class Device:
             # A collective sends what the kernels that were launched before it made.
             earlier = bisect.bisect_left(issued, (task.launch.issue_ns,))
             found = [issued[earlier - 1][1]] if earlier else []
-        return [other for other in found if 0 <= other < at and tasks[other].end_ns <= task.start_ns + 1000]
+        return [
+            other
+            for other in found
+            if 0 <= other < at and tasks[other].end_ns <= task.start_ns + _ROUNDING_NS
+        ]
 
     def _join(self, node: int, ns: int, before: set[int], launched: tuple[int, int] | None) -> None:
         """What came last gets the whole delay that was measured. The others get no more than they need."""
@@ -102,7 +117,11 @@ class Device:
             parts = [(self._queued, needed_us)]
             if source == latest and delay_us > needed_us:
                 rest_ns = (delay_us - needed_us) * 1000
-                parts += [(self._queued, rest_ns / 1000)] if launched else self.host.spent(ns - rest_ns, ns, self._idle)
+                parts += (
+                    [(self._queued, rest_ns / 1000)]
+                    if launched
+                    else self.host.spent(ns - rest_ns, ns, self._idle)
+                )
             graph.edge(source, node, delay_us if source == latest else needed_us, parts)
 
     def _add_end(self, at: int, start: int) -> int:
@@ -143,12 +162,21 @@ class Device:
                 if at not in launches or launches[at].last_issue_ns < pause.end_ns:
                     source = self.ends[at]
                     break
-            delay_us, length_us = graph.times[node] - graph.times[source], (pause.end_ns - pause.start_ns) / 1000
+            delay_us, length_us = (
+                graph.times[node] - graph.times[source],
+                (pause.end_ns - pause.start_ns) / 1000,
+            )
             tag = Tag(self._number, "host", "sync")
             # If the device had finished long before, the call's time was its own.
             if delay_us > length_us and source != self.entry:
                 (chain,) = graph.into[node]
                 own_us = graph.times[node] - graph.times[graph.sources[chain]]
-                graph.edge(graph.sources[chain], node, own_us, [*graph.parts[chain], (tag, own_us - graph.weights[chain])], tag)
+                graph.edge(
+                    graph.sources[chain],
+                    node,
+                    own_us,
+                    [*graph.parts[chain], (tag, own_us - graph.weights[chain])],
+                    tag,
+                )
                 delay_us = length_us
             graph.edge(source, node, delay_us, [(tag, max(delay_us, 0))], tag)

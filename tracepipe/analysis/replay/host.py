@@ -21,6 +21,7 @@ _FULL_QUEUE = 500
 _SYNC_US = 5.0
 # Longer than the device needs between two tasks that are both waiting.
 _IDLE_NS = 20_000
+_LONG_PAUSE_NS = 1_000_000
 
 
 class Wait(NamedTuple):
@@ -41,6 +42,10 @@ class Host:
         self.issues: list[int] = []
         self.launches = dict(self._launches(lane.tasks))
         moments = sorted({ns for own in self.launches.values() for ns in (own.issue_ns, own.last_issue_ns)})
+        self._pauses = sorted(
+            [*lane.pauses, *self._unnamed_waits(moments, lane.tasks)], key=lambda p: p.end_ns
+        )
+        self._ends = [pause.end_ns for pause in self._pauses]
         issued = dict(zip(moments, self._issue(moments, self._blocked(lane)), strict=True))
         self._launch(issued)
         following = [at for at in self.launches if lane.tasks[at].start_ns >= lane.until_ns]
@@ -77,9 +82,21 @@ class Host:
                 found.append((at, replace(own, issue_ns=min(issue_ns, launch_ns), launch_ns=launch_ns)))
             elif found and not own and at and task.start_ns - ends[at] > _IDLE_NS:
                 ns = min(task.start_ns, found[-1][1].issue_ns)
-                ns = next((pause.start_ns for pause in self._overlapping(ns, ns) if pause.cause == "sync"), ns)
+                ns = next(
+                    (pause.start_ns for pause in self._overlapping(ns, ns) if pause.cause == "sync"), ns
+                )
                 found.append((at, Launch(ns, ns, ns, ns, False, False)))
         return found[::-1]
+
+    def _unnamed_waits(self, moments: Sequence[int], tasks: Sequence[Task]) -> Iterator[Pause]:
+        """Not every blocking call is recorded. A long pause that ends just as the device runs dry is one."""
+        by_issue = sorted((own.last_issue_ns, tasks[at].end_ns) for at, own in self.launches.items())
+        dry = list(itertools.accumulate((end_ns for _, end_ns in by_issue), max))
+        for before, after in itertools.pairwise(moments):
+            if after - before > _LONG_PAUSE_NS and not any(self._overlapping(before, after)):
+                issued = bisect.bisect_left(by_issue, (after,))
+                if issued and 0 <= after - dry[issued - 1] < (after - before) / 10:
+                    yield Pause(before, dry[issued - 1], "sync")
 
     def _blocked(self, lane: Lane) -> set[int]:
         """The issues that found the device's queue full."""
@@ -118,7 +135,10 @@ class Host:
         queued = {
             launch_ns: issue_ns
             for own in self.launches.values()
-            for issue_ns, launch_ns in ((own.last_issue_ns, own.last_launch_ns), (own.issue_ns, own.launch_ns))
+            for issue_ns, launch_ns in (
+                (own.last_issue_ns, own.last_launch_ns),
+                (own.issue_ns, own.launch_ns),
+            )
             if own.is_queued
         }
         graph, calls, nodes = self._graph, Tag(self._number, "host", CALLS), {}
@@ -135,4 +155,6 @@ class Host:
             last_ns = ns
         for at, own in self.launches.items():
             first, last = issued[own.issue_ns], issued[own.last_issue_ns]
-            self.launched[at] = (nodes[own.launch_ns], nodes[own.last_launch_ns]) if own.is_queued else (first, last)
+            self.launched[at] = (
+                (nodes[own.launch_ns], nodes[own.last_launch_ns]) if own.is_queued else (first, last)
+            )

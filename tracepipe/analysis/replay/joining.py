@@ -26,7 +26,9 @@ class Joints:
         # For each lane: the end of its latest collective, and the roots that stand for the end of its last.
         self._latest: dict[int, int] = {}
         self._awaiting: dict[int, int] = {}
-        for members in sorted(met, key=lambda members: graph.times[devices[members[0][0]].ends[members[0][1]]]):
+        for members in sorted(
+            met, key=lambda members: graph.times[devices[members[0][0]].ends[members[0][1]]]
+        ):
             self._add(members)
         self.roots = {root: self._latest[lane] for root, lane in self._awaiting.items()}
 
@@ -46,7 +48,10 @@ class Joints:
             if met == start or transfer_us < -own_us / 2:
                 graph.edge(start, end, own_us, self._transfer(lane, at, own_us))
             else:
-                parts, call = self._transfer(lane, at, max(transfer_us, 0)), self._devices[lane].lane.tasks[at].call
+                parts, call = (
+                    self._transfer(lane, at, max(transfer_us, 0)),
+                    self._devices[lane].lane.tasks[at].call,
+                )
                 graph.edge(start, end, max(transfer_us, 0), parts)
                 edge = graph.edge(met, end, transfer_us, parts, Tag(lane, "wait", call and call.op_type))
                 self.doubtful[edge] = start
@@ -77,7 +82,7 @@ class Joints:
         since = self._latest.get(lane)
         if since is None or graph.times[since] > graph.times[node]:
             self._awaiting[since := graph.node(lane, graph.times[device.entry])] = lane
-        tag, us = Tag(lane, "communication", UNCAPTURED), graph.times[node] - graph.times[since]
+        tag, us = Tag(lane, UNCAPTURED), graph.times[node] - graph.times[since]
         graph.edge(met, node, 0)
         graph.edge(met, node, late_us, [(tag, late_us)], KEPT_WAIT)
         self.doubtful[graph.edge(since, node, us, [(tag, us)], KEPT_ARRIVAL)] = device.starts[at]

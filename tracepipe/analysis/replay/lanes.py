@@ -41,7 +41,9 @@ class Lane(Struct, frozen=True):
 def lanes_of(kind: StepKind) -> list[Lane]:
     """Empty if the kind has no start times, or a step is too large to be replayed."""
     pauses = {(row.capture_id, row.device): row.pauses for row in kind.pauses}
-    recorded = [list(own) for _, own in itertools.groupby(kind.recordings, lambda s: (s.capture_id, s.device))]
+    recorded = [
+        list(own) for _, own in itertools.groupby(kind.recordings, lambda s: (s.capture_id, s.device))
+    ]
     has_ranks = all(own[0].rank is not None for own in recorded)
     lanes: list[Lane] = []
     for own in sorted(recorded, key=lambda own: own[0].from_ns is None):
@@ -126,7 +128,9 @@ def _mapping(calls: Sequence[Task], onto: Sequence[Task]) -> Callable[[int], int
 def _between(calls: Sequence[Task], starts: Sequence[int], until_ns: int) -> Iterator[Task]:
     """Unknown kernels wherever no collective runs."""
     free_ns = starts[0]
-    spans = sorted([*((call.start_ns, call.end_ns) for call in calls), *((ns, ns) for ns in (*starts, until_ns))])
+    spans = sorted(
+        [*((call.start_ns, call.end_ns) for call in calls), *((ns, ns) for ns in (*starts, until_ns))]
+    )
     for start_ns, end_ns in spans:
         if start_ns > free_ns:
             yield Task(free_ns, start_ns, "compute", times=[(UNLISTED, start_ns - free_ns)])

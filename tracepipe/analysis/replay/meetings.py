@@ -31,10 +31,16 @@ def group_of(call: Call) -> str | None:
 def meetings(lanes: Sequence[Lane]) -> list[list[Member]]:
     """Each collective with its captured members. Calls of one name are matched by their order within the step."""
     found: dict[Hashable, list[Member]] = defaultdict(list)
-    has_groups = all(task.call.group for lane in lanes for task in lane.tasks if task.role == "communication" and task.call)
+    has_groups = all(
+        task.call.group for lane in lanes for task in lane.tasks if task.role == "communication" and task.call
+    )
     for number, lane in enumerate(lanes):
         starts = [*(step.from_ns for step in lane.steps), lane.until_ns]
-        calls = [(at, task.call, bisect.bisect(starts, task.start_ns)) for at, task in enumerate(lane.tasks) if task.call]
+        calls = [
+            (at, task.call, bisect.bisect(starts, task.start_ns))
+            for at, task in enumerate(lane.tasks)
+            if task.call
+        ]
         counts = Counter((step, call.name, call.group) for _, call, step in calls)
         seen: Counter[Hashable] = Counter()
         for at, call, step in calls:
@@ -45,7 +51,9 @@ def meetings(lanes: Sequence[Lane]) -> list[list[Member]]:
             elif step < len(starts) and (not (way := _ONE_WAY.search(name)) or len(lanes) == 2):
                 # The peer is not recorded, so only of two ranks is it known who receives what one sends.
                 sender = way and (number if way[0] == "send" else 1 - number)
-                found[step, _ONE_WAY.sub("", name), group, sender, seen[key], counts[key]].append((number, at))
+                found[step, _ONE_WAY.sub("", name), group, sender, seen[key], counts[key]].append(
+                    (number, at)
+                )
     return [own for members in found.values() for own in _apart(members)]
 
 

@@ -5,13 +5,15 @@ from __future__ import annotations
 import bisect
 import itertools
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from msgspec import Struct
 
 from tracepipe.analysis.replay.graph import Tag
+from tracepipe.analysis.replay.joining import UNCAPTURED
 from tracepipe.analysis.replay.replay import Replay, Walk
+from tracepipe.digest.model import Digest
 
 _MOST_ROWS = 40
 _MOST_STRETCHES = 400
@@ -43,8 +45,9 @@ class _Link(NamedTuple):
     us: float
 
 
-def critical_path(replay: Replay, walk: Walk, step_us: float, types: Mapping[int, str]) -> tuple[PathPart, ...]:
-    """Largest first. The rows add up to `step_us`. `types` has the operator type of each signature."""
+def critical_path(replay: Replay, walk: Walk, step_us: float, digest: Digest) -> tuple[PathPart, ...]:
+    """Largest first. The rows add up to `step_us`."""
+    types = {kernel.signature: kernel.op_type for kernel in digest.signatures}
     graph, sums = replay.graph, Counter[tuple[int | None, str, str | None]]()
     edges: Counter[int] = Counter()
     for edge, us in itertools.chain(*_paths(replay, walk)):
@@ -54,8 +57,11 @@ def critical_path(replay: Replay, walk: Walk, step_us: float, types: Mapping[int
         whole = sum(part_us for _, part_us in parts)
         for tag, part_us in parts if whole > 0 else ():
             name = types.get(tag.name) if isinstance(tag.name, int) else tag.name
-            sums[replay.lanes[tag.lane].rank, tag.part, name] += us * part_us / whole  # type: ignore[assignment]
-    ranked = sorted((pair for pair in sums.items() if pair[1] > 0), key=lambda pair: (-round(pair[1], 6), str(pair[0])))
+            part, name = ("communication", tag.part) if tag.part == UNCAPTURED else (tag.part, name)
+            sums[replay.lanes[tag.lane].rank, part, name] += us * part_us / whole  # type: ignore[assignment]
+    ranked = sorted(
+        (pair for pair in sums.items() if pair[1] > 0), key=lambda pair: (-round(pair[1], 6), str(pair[0]))
+    )
     rest: Counter[str] = Counter()
     for (_, part, _), us in ranked[_MOST_ROWS:]:
         rest[part] += us
@@ -88,7 +94,14 @@ def _paths(replay: Replay, walk: Walk) -> Iterator[list[_Link]]:
     """For each step that counts on the slowest rank, from its end back."""
     device, times = walk.slowest, walk.times
     if walk.is_host_paced and device.host.next_step:
-        yield list(_back(replay, walk, device.host.next_step, times[device.host.next_step] - times[device.host.issues[0]]))
+        yield list(
+            _back(
+                replay,
+                walk,
+                device.host.next_step,
+                times[device.host.next_step] - times[device.host.issues[0]],
+            )
+        )
         return
     for step, (start, end) in zip(device.lane.steps, itertools.pairwise(device.bounds), strict=True):
         if step.counts:

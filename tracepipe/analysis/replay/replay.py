@@ -48,7 +48,9 @@ class Replay:
             for number, (lane, origin_ns) in enumerate(zip(self.lanes, origins(self.lanes, met), strict=True))
         ]
         self.joints = Joints(self.graph, self.devices, met)
-        self.roots = self.joints.roots | {root: end for device in self.devices for root, end in _roots(device)}
+        self.roots = self.joints.roots | {
+            root: end for device in self.devices for root, end in _roots(device)
+        }
         self.graph.finish(self.joints.doubtful)
         self._tags: dict[str, list[Tag]] = defaultdict(list)
         for tag in dict.fromkeys([*self.graph.uses, *self.graph.switches]):
@@ -91,9 +93,7 @@ class Replay:
 
     def _counts(self, node: int) -> bool:
         times, device = self.graph.times, self.devices[self.graph.lanes[node]]
-        return any(
-            times[start] < times[node] <= times[end] for start, end in self._counted_spans[id(device)]
-        )
+        return any(times[start] < times[node] <= times[end] for start, end in self._counted_spans[id(device)])
 
     @functools.cached_property
     def _counted_spans(self) -> dict[int, list[tuple[int, int]]]:
@@ -108,9 +108,10 @@ class Replay:
 
     def _matching(self, cut: Cut) -> Iterator[tuple[Tag, float]]:
         for tag in self._tags[cut.part]:
-            if (cut.names is None or tag.name in cut.names) and tag.lane >= 0:
-                if cut.ranks is None or self.lanes[tag.lane].rank in cut.ranks:
-                    yield tag, 1 if cut.shares is None else cut.shares.get(tag.name or 0, 0)
+            if tag.lane < 0 or not (cut.names is None or tag.name in cut.names):
+                continue
+            if cut.ranks is None or self.lanes[tag.lane].rank in cut.ranks:
+                yield tag, 1 if cut.shares is None else cut.shares.get(tag.name or 0, 0)
 
     def walk(self, change: Change) -> Walk:
         keeps: dict[Tag, float] = {KEPT_ARRIVAL if change.is_shared else KEPT_WAIT: 0}

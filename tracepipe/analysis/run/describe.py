@@ -14,6 +14,7 @@ from tracepipe.analysis.figures.pipes import busiest_pipe
 from tracepipe.analysis.figures.problems import CANNOT_TELL
 from tracepipe.analysis.figures.timeline import check_ranks, load_timelines, ranks_of
 from tracepipe.analysis.figures.units import is_host_bound, time_of, unknown_kind
+from tracepipe.analysis.findings.bubble import bubble_of
 from tracepipe.analysis.findings.diagnose import diagnose
 from tracepipe.analysis.findings.subject import Subject
 from tracepipe.analysis.fusion import check_expectation, parse_expectation
@@ -21,6 +22,9 @@ from tracepipe.analysis.fusion.ranks import merged
 from tracepipe.analysis.modules.of_run import listed
 from tracepipe.analysis.modules.places import only_a_part, sites_of, why_no_modules, why_no_places
 from tracepipe.analysis.modules.tree import grow
+from tracepipe.analysis.replay.assumptions import assumptions
+from tracepipe.analysis.replay.changes import Change
+from tracepipe.analysis.replay.path import critical_path, stretches
 from tracepipe.analysis.roofline.chips import named_chip
 from tracepipe.analysis.roofline.floor import decode_floor
 from tracepipe.analysis.roofline.report import rates_by_type, roofline
@@ -95,7 +99,9 @@ def describe_run(
         ]
         subjects = [Subject(run, digest, kind, chip, scope.fusion_patterns) for kind in kinds or digest.kinds]
         totals = _with_totals(described, subjects[0])
-        each = [_with_modules(_with_step(totals, subject), subject) for subject in subjects]
+        each = [
+            _with_modules(_with_path(_with_step(totals, subject), subject), subject) for subject in subjects
+        ]
         step_kinds = tuple(
             _kind(s, own) for s, own in zip(subjects, each, strict=True) if s.kind.cost.figures
         )
@@ -187,9 +193,22 @@ def _with_step(run: d.RunDescription, subject: Subject) -> d.RunDescription:
         findings=diagnosis.findings,
         minor_findings=diagnosis.minor,
         not_checked=diagnosis.unchecked,
+        plan=diagnosis.plan,
         roofline=roofline(subject.operations, subject.chip, step_us if subject.knows_cube_work else None),
         uncaptured_ranks=uncaptured,
         problems=(*run.problems, *problems.uncaptured([r for r in uncaptured if r not in run.missing_ranks])),
+    )
+
+
+def _with_path(run: d.RunDescription, subject: Subject) -> d.RunDescription:
+    if not subject.kind.recordings or subject.digest.overlong or not (replay := subject.replay).is_recorded:
+        return run
+    return replace(
+        run,
+        critical_path=critical_path(replay, replay.unchanged, subject.step_us, subject.digest),
+        path_stretches=stretches(replay),
+        assumptions=assumptions(replay, Change(is_shared=True)),
+        bubble=bubble_of(subject),
     )
 
 

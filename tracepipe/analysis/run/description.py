@@ -11,10 +11,13 @@ from tracepipe.analysis.blocks.of_run import BlockTime, Layers
 from tracepipe.analysis.figures.curves import SizeCost
 from tracepipe.analysis.figures.pipes import Bound
 from tracepipe.analysis.figures.timeline import Timeline
+from tracepipe.analysis.findings.bubble import Bubble
 from tracepipe.analysis.findings.finding import Finding, Unchecked
+from tracepipe.analysis.findings.plan import PlanEntry
 from tracepipe.analysis.fusion import Candidate, Expectation
 from tracepipe.analysis.modules.of_run import ModuleTime
 from tracepipe.analysis.modules.tree import Node
+from tracepipe.analysis.replay.path import PathPart, Stretch
 from tracepipe.analysis.roofline.floor import Floor
 from tracepipe.analysis.roofline.report import Rates, Roofline
 from tracepipe.digest.model import Budget, Gap, Pace
@@ -82,7 +85,7 @@ class KindDescription(Struct, frozen=True):
 
 
 class RunDescription(Struct, frozen=True):
-    NOT_IN_JSON: ClassVar = ("module_tree", "heat", "timeline")
+    NOT_IN_JSON: ClassVar = ("module_tree", "heat", "timeline", "path_stretches")
 
     run_id: str
     label: str | None
@@ -103,6 +106,12 @@ class RunDescription(Struct, frozen=True):
     findings: tuple[Finding, ...] = ()
     minor_findings: tuple[Finding, ...] = ()
     not_checked: tuple[Unchecked, ...] = ()
+    plan: tuple[PlanEntry, ...] = ()
+    critical_path: tuple[PathPart, ...] = ()
+    path_stretches: tuple[Stretch, ...] = ()
+    # What the replay behind those, and behind the savings, had to assume.
+    assumptions: tuple[str, ...] = ()
+    bubble: Bubble | None = None
     # Per unit, summed over the ranks, each parent before its children. `modules_unknown` says how to record more.
     modules: tuple[ModuleTime, ...] = ()
     modules_unknown: str | None = None

@@ -18,6 +18,7 @@ from tracepipe.render.run import (
     memory,
     modules,
     overview,
+    plan,
     record,
     roofline,
     roofline_floor,
@@ -31,6 +32,7 @@ SECTIONS = (
     summary.expectation,
     kinds.of_the_first(step.what_to_fix),
     kinds.of_the_first(step.budget),
+    kinds.of_the_first(plan.critical_path),
     roofline_floor.section,
     kinds.of_the_first(model_blocks.of_run),
     summary.caveats,
@@ -71,6 +73,7 @@ def document(result: Description, _: Translator) -> Document:
             cells.join(summary.title(run), cells.code(f"({run.run_id})")),
             *kinds.table(run, _, is_alone=True),
             summary.tiles(run, _),
+            *plan.waterfall(run, _),
             *step.chart(run, _),
         ]
         return Document(_("Run"), list(_sections(run, _)), summary.headline(run, _), top, tone, status)
@@ -104,5 +107,6 @@ def _entry(run: RunDescription, _: Translator) -> Iterator[Block]:
     yield summary.headline(run, _)
     yield from kinds.table(run, _)
     yield summary.tiles(run, _)
+    yield from plan.waterfall(run, _)
     yield from step.chart(run, _)
     yield from _sections(run, _)

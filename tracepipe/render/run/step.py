@@ -112,7 +112,7 @@ def what_to_fix(run: RunDescription, _: Translator) -> Iterator[Block]:
             ]
         ),
     ]
-    lead = _("Ranked by the most that each could take off a step. Savings overlap, so do not add them up.")
+    lead = _("Ranked by what each fix alone takes off the step. Savings overlap: the plan adds them up.")
     yield Section(_("What to fix first"), blocks, lead, anchor="findings")
 
 

@@ -1,0 +1,51 @@
+"""What a replay had to assume, in words."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from tracepipe.analysis.replay.changes import Change
+from tracepipe.analysis.replay.replay import Replay
+from tracepipe.phrases import listing, phrase
+
+
+def assumptions(replay: Replay, change: Change) -> tuple[str, ...]:
+    if replay.is_recorded:
+        return tuple(_of_recorded_steps(replay, change))
+    return (
+        phrase(
+            "The kernels' order could not be replayed, so they are taken to run one after another. The step gains all "
+            "that they lose, which is too much if the host or another rank is the limit."
+        ),
+    )
+
+
+def _of_recorded_steps(replay: Replay, change: Change) -> Iterator[str]:
+    yield phrase(
+        "{count} step(s) were replayed. What the profile does not explain stays as a fixed delay.",
+        count=replay.steps,
+    )
+    if not any(device.host.issues or device.is_on_host for device in replay.devices):
+        yield phrase(
+            "The profile has no host events, so idle time stays as long as it is. If the host is the limit, a faster "
+            "kernel gains less than is predicted."
+        )
+    if lent := [lane.rank for lane in replay.lanes if lane.is_lent]:
+        yield phrase(
+            "Rank {ranks}: no kernel table. The time between its collectives is taken to be spent as on a rank that "
+            "makes the same calls, where there is one.",
+            ranks=listing(lent),
+        )
+    if replay.joints.has_uncaptured:
+        yield (
+            phrase(
+                "Collectives wait for a rank that was not captured. It is taken to gain from a fix as the others do."
+            )
+            if change.is_shared
+            else phrase("Collectives wait for a rank that was not captured. It keeps its times of arrival.")
+        )
+    if replay.joints.has_lone_calls:
+        yield phrase(
+            "Some collectives were captured on one rank only, and keep their length. If they wait for another rank, "
+            "a change on this one gains less than is predicted."
+        )

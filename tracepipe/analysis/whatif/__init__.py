@@ -1,0 +1,1 @@
+"""What the step would take after a change that the user names."""
