@@ -52,6 +52,8 @@ def find(subject: Subject) -> Iterator[Finding]:
         return
     saving_us = steps.excess_us if steps else steady_us
     evidence = [phrase("With the work shared evenly, each would compute for {mean}.", mean=duration(mean))]
+    title: str
+    advice: str
     if steps and varied_us and (varied_us > steady_us or not (is_steady or _is_one_rank(steps))):
         title = phrase(
             "The work varies from step to step: the slowest rank changes, and computes for {time} {per} more than "
