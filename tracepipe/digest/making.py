@@ -48,6 +48,8 @@ _QUERIES = (
     *(f"step/{name}" for name in _OF_STEPS),
     *(f"findings/{name}" for name in Clues.__struct_fields__),
 )
+# These find nothing in a run of one device, and planning them takes time.
+_ACROSS_RANKS = ("run/heat", "findings/uneven_steps")
 _CAPTURES = {
     "capture": "INTEGER",
     "capture_id": TEXT,
@@ -72,7 +74,10 @@ def make_digests(cache: Cache, runs: Sequence[Run], draws: bool) -> Iterator[Dig
             ]
             define_captures(db, _CAPTURES, members)
             db.makers["name_readings"] = functools.partial(define_name_readings, patterns=patterns)
-            rows = dict(zip(_QUERIES, db.side_by_side(_keyed_rows, _QUERIES), strict=True))
+            is_shared = any(sum(len(c.devices) or 1 for c in run.all_captures) > 1 for run in batch)
+            asked = [query for query in _QUERIES if is_shared or query not in _ACROSS_RANKS]
+            rows: _Rows = {query: defaultdict(list) for query in _QUERIES}
+            rows |= zip(asked, db.side_by_side(_keyed_rows, asked), strict=True)
         for number in range(len(batch)):
             yield msgspec.convert(_digest(rows, number), Digest, strict=False)
 
