@@ -86,6 +86,7 @@ def test_no_documented_json_key_is_gone(cli):
         "report --matrix": ["commit=0000000"],
         "report --history": ["nightly"],
         "gate": [base, pr],
+        "whatif": [pr],
         "score": ["ge", "--baseline", known],
     }
     # The others run a program, so their own tests check their keys.

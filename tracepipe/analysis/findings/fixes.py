@@ -123,7 +123,7 @@ def _cuts(finding: Finding, subject: Subject) -> list[Cut]:
     kernels = [k for k in subject.digest.signatures if {k.op_type, k.launch_op} & set(finding.op_types)]
     every = Cut("compute", {kernel.signature for kernel in kernels})
     if finding.code not in _OF_ALL_SHAPES and (tensor := tensor_of(finding)):
-        shapes = finding.place and finding.place.input_shapes
+        shapes = finding.place.input_shapes if finding.place else None
         for narrow in (
             [k for k in kernels if k.input_shapes == shapes],
             [k for k in kernels if tensor in _sizes(k)],
@@ -136,7 +136,7 @@ def _cuts(finding: Finding, subject: Subject) -> list[Cut]:
 
 def tensor_of(finding: Finding) -> int | None:
     """The number of elements of the largest tensor that the finding's slowest kernel reads."""
-    return max(elements(finding.place and finding.place.input_shapes), default=None)
+    return max(elements(finding.place.input_shapes if finding.place else None), default=None)
 
 
 def _sizes(kernel: Signature) -> set[int]:

@@ -53,7 +53,7 @@ class Joints:
                     self._devices[lane].lane.tasks[at].call,
                 )
                 graph.edge(start, end, max(transfer_us, 0), parts)
-                edge = graph.edge(met, end, transfer_us, parts, Tag(lane, "wait", call and call.op_type))
+                edge = graph.edge(met, end, transfer_us, parts, Tag(lane, "wait", call.op_type if call else None))
                 self.doubtful[edge] = start
             if self._devices[lane].lane.tasks[at].start_ns < self._devices[lane].lane.until_ns:
                 self._latest[lane] = end
@@ -62,7 +62,7 @@ class Joints:
         task = self._devices[lane].lane.tasks[at]
         if task.role == "both":
             return [(Tag(lane, "compute", task.times[0][0]), us)]
-        return [(Tag(lane, "communication", task.call and task.call.op_type), us)]
+        return [(Tag(lane, "communication", task.call.op_type if task.call else None), us)]
 
     def _with_the_uncaptured(self, members: Sequence[Member], met: int, shortest_us: float) -> int:
         """The node at which the transfer begins. It is later than `met` if the recorded transfer is far shorter."""
