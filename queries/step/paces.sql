@@ -6,9 +6,7 @@
 -- Needs: summary/steps, step/kind_captures
 WITH served AS (
   SELECT capture, device, step_kind, size, tokens, speculates, step_ns + lent_ns AS whole_ns,
-    CASE WHEN request_wait_ns > 0 THEN request_wait_ns - median(closing_gap_ns) OVER (PARTITION BY capture, device)
-      ELSE 0 END AS wait_ns,
-    whole_ns - wait_ns AS ns
+    request_wait_ns AS wait_ns, whole_ns - wait_ns AS ns
   FROM steps
   WHERE NOT is_warm_up AND step_ns > 0
     AND capture IN (SELECT capture FROM steps WHERE step_kind IN ('prefill', 'decode', 'mixed', 'idle'))

@@ -16,7 +16,7 @@ SELECT
   sum(communication_ns * scale) AS exposed_us,
   sum(copy_ns * scale) AS copy_us,
   sum((idle_ns + lent_ns) * scale) AS idle_us,
-  sum((pause_ns + request_wait_ns) * scale) AS pause_us,
+  sum((pause_ns + least(unsure_ns, coalesce(closing_gap_ns, lent_ns))) * scale) AS pause_us,
   sum(greatest(longest_gap_ns, lent_ns) * repetitions * scale) AS longest_gap_us,
   sum(gaps * scale) * 1000 AS gaps
 FROM lent

@@ -2,7 +2,8 @@
 --   kernels of sampling and of preparing inputs run in that time, so it is seldom one gap.
 -- Rows: such a gap, unless it is a stall. It belongs to the step in whose turn it lies.
 -- Columns: unit; from_ns, until_ns; is_closing, for the last of its step; counted_ns, its length. Before a prefill the
---   server may have had nothing to do, so there it is at most the usual gap before a decode. Nanoseconds.
+--   server may have had nothing to do, so there it is at most the usual gap before a decode. Before a mixed pass it lacks
+--   the wait for a request. Nanoseconds.
 -- Needs: summary/stalls, summary/landmarks, summary/served
 WITH passes AS MATERIALIZED (
   FROM (SELECT *, lead(step_kind) OVER (PARTITION BY capture, device ORDER BY unit) AS next_kind FROM steps)
@@ -25,7 +26,7 @@ bodies AS (
   HAVING bool_or(is_matmul)
 ),
 gaps AS (
-  SELECT p.capture, p.device, p.unit, next_kind, gap_ns, w.start_ns, w.start_ns = p.until_ns AS is_closing
+  SELECT p.capture, p.device, p.unit, next_kind, request_wait_ns, gap_ns, w.start_ns, w.start_ns = p.until_ns AS is_closing
   FROM (FROM work WHERE gap_ns > 0) AS w
   ASOF JOIN passes AS p ON p.capture = w.capture AND p.device = w.device AND w.start_ns > p.from_ns
   LEFT JOIN bodies AS b ON b.capture = p.capture AND b.device = p.device AND b.unit = p.unit
@@ -34,11 +35,12 @@ gaps AS (
     AND (gap_ns <= s.least_ns OR s.unit IS NULL OR (is_closing AND request_wait_ns > 0))
 ),
 usual AS (
-  SELECT capture, device, median(coalesce(closing_gap_ns, 0)) AS usual_ns
+  SELECT capture, device, median(coalesce(closing_gap_ns, 0) - request_wait_ns) AS usual_ns
   FROM passes WHERE next_kind IN ('decode', 'mixed') AND NOT is_open GROUP BY ALL
 )
 SELECT capture, device, unit, start_ns - gap_ns AS from_ns, start_ns AS until_ns, is_closing,
-  CASE WHEN is_closing AND next_kind = 'prefill' THEN least(gap_ns, coalesce(usual_ns, 0)) ELSE gap_ns END AS counted_ns
+  CASE WHEN is_closing AND next_kind = 'prefill' THEN least(gap_ns, coalesce(usual_ns, 0))
+    WHEN is_closing THEN gap_ns - request_wait_ns ELSE gap_ns END AS counted_ns
 FROM gaps LEFT JOIN usual USING (capture, device)
 UNION ALL
 -- Every pass has a row, with the gap that it is lent if it is the last.

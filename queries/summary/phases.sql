@@ -6,7 +6,8 @@
 --   them; its tokens then include the drafts.
 -- Needs: summary/step_kernels, summary/landmarks, summary/served, pass_roles
 WITH shaped AS (
-  SELECT *, [list_transform(string_split(text, ','), lambda n: try_cast(n AS BIGINT)) FOR text IN string_split(input_shapes, ';')] AS inputs
+  SELECT *, [list_transform(string_split(text, ','), lambda n: try_cast(n AS BIGINT)) FOR text IN string_split(input_shapes, ';')] AS inputs,
+    bool_or(landmark = 'closes') OVER (PARTITION BY capture) AS samples
   FROM landmarks
   WHERE landmark IS NOT NULL AND capture NOT IN (SELECT capture FROM landmarks WHERE is_backward)
 ),
@@ -18,7 +19,10 @@ attention AS (
     len(q) = 3 AND q[3] <= 576 AS is_packed,
     CASE WHEN len(q) = 3 OR regexp_matches(coalesce(launch_op, ''), '_(flash|efficient)_attention_forward')
       OR (q[2] = 1 AND k[2] > 1 AND k[3] <= q[3]) THEN 2 ELSE 3 END AS sequence_axis,
-    CASE WHEN is_packed THEN q[1] WHEN len(q) IN (3, 4) THEN q[1] * q[sequence_axis] END AS tokens,
+    -- Several queries that share one row of a mask, in a model that samples, are one token's grouped heads.
+    len(q) = 4 AND q[2] = k[2] AND q[3] <= 16 AND q[3] < k[3] AND list_contains(inputs[4:], [q[1], 1, 1, k[3]])
+      AND samples AS is_folded,
+    CASE WHEN is_packed OR is_folded THEN q[1] WHEN len(q) IN (3, 4) THEN q[1] * q[sequence_axis] END AS tokens,
     CASE WHEN contains(lower(op_type), 'softmax') THEN q[4] WHEN table_rows IS NULL THEN k[sequence_axis] END AS keys,
     CASE
       WHEN regexp_matches(op_type, '^(Paged|IncreFlash)Attention|^paged_attention') THEN 'decode'

@@ -4,9 +4,10 @@
 -- Columns: those of `turns`; kept_ns, its kernel time; step_kind; is_cut, for a step that the capture began or ended in;
 --   tokens, requests, cached and speculates, as in `phases`; size, equal for steps within about 2% of each other in those;
 --   is_warm_up; is_timed, false for a step that has no gap after it and is like those that have; lent_ns, the usual gap,
---   which any other step without one is given; request_wait_ns, an unusual gap before a prefill; is_typical, the one step
---   of its kind that is drawn; deviation, of its kernel time from that of its size. Times in nanoseconds.
--- Needs: summary/turns, summary/phases, sorted_steps
+--   which any other step without one is given; may_wait, if the next step may serve only new requests; request_wait_ns,
+--   how far an unusual gap before such a step exceeds the usual one; unsure_ns, all that may be such a wait; is_typical, the
+--   one step of its kind that is drawn; deviation, of its kernel time from that of its size. Times in nanoseconds.
+-- Needs: summary/turns, summary/phases, summary/served, sorted_steps
 WITH own AS (
   SELECT t.* EXCLUDE (capture, device, unit), capture, device, unit, unit_kind, repetitions, kept_ns, false AS is_vendors,
     coalesce(phase, step_kind, 'step') AS step_kind, coalesce(is_cut, false) AS is_cut, tokens, requests, cached,
@@ -44,7 +45,10 @@ usual AS (
 warmed AS (
   SELECT s.*,
     bool_and(coalesce(each_kernel_ns > slow_kernel_ns OR each_step_ns > slow_step_ns, false)) OVER (alike ORDER BY unit)
-      AND 3 * row_number() OVER (alike ORDER BY unit) <= count(*) OVER alike AS is_warm_up
+      AND 3 * row_number() OVER (alike ORDER BY unit) <= count(*) OVER alike AS is_warm_up,
+    -- Only a server's range tells a pass that holds running requests from a prompt with a cached prefix.
+    coalesce(list_contains(['prefill', CASE WHEN s.capture NOT IN (SELECT capture FROM served) THEN 'mixed' END],
+      lead(s.step_kind) OVER (PARTITION BY s.capture, s.device ORDER BY unit)), false) AS may_wait
   FROM sized AS s
   LEFT JOIN usual AS u ON u.capture = s.capture AND u.device = s.device AND u.step_kind = s.step_kind
     AND u.tokens_bin IS NOT DISTINCT FROM s.tokens_bin
@@ -52,21 +56,24 @@ warmed AS (
 ),
 closed AS (
   SELECT *,
-    coalesce(median(CASE WHEN NOT is_warm_up THEN closing_gap_ns END) OVER (PARTITION BY capture, device), 0) AS usual_gap_ns,
+    median(CASE WHEN NOT is_warm_up AND NOT may_wait THEN closing_gap_ns END) OVER lane AS busy_gap_ns,
+    -- Where every gap may be a wait, the shortest is the server's own, unless that is long too.
+    coalesce(busy_gap_ns, min(CASE WHEN may_wait AND closing_gap_ns <= 5e6 THEN closing_gap_ns END) OVER lane, 0) AS usual_gap_ns,
     avg(CASE WHEN NOT is_open THEN coalesce(span_ns, 0) / repetitions END) OVER same_size AS closed_span_ns,
     step_ns IS NOT NULL AND NOT coalesce(
       is_open AND abs(coalesce(span_ns, 0) / repetitions - closed_span_ns) <= 0.1 * closed_span_ns, false
     ) AS is_timed,
-    each_kernel_ns / nullif(avg(each_kernel_ns) OVER same_size, 0) - 1 AS deviation,
-    lead(step_kind) OVER (PARTITION BY capture, device ORDER BY unit) AS next_kind
+    each_kernel_ns / nullif(avg(each_kernel_ns) OVER same_size, 0) - 1 AS deviation
   FROM warmed
-  WINDOW same_size AS (PARTITION BY capture, device, step_kind, size, is_warm_up)
+  WINDOW lane AS (PARTITION BY capture, device), same_size AS (PARTITION BY capture, device, step_kind, size, is_warm_up)
 )
-SELECT * EXCLUDE (tokens_bin, each_kernel_ns, each_step_ns, usual_gap_ns, closed_span_ns, next_kind),
+SELECT * EXCLUDE (tokens_bin, each_kernel_ns, each_step_ns, busy_gap_ns, usual_gap_ns, closed_span_ns),
   CASE WHEN is_open THEN usual_gap_ns ELSE 0 END AS lent_ns,
   -- A server with nothing to do waits for a request, which is the input's doing.
-  CASE WHEN next_kind = 'prefill' AND closing_gap_ns > greatest(10 * usual_gap_ns, 5e6) THEN closing_gap_ns ELSE 0 END
+  CASE WHEN may_wait AND closing_gap_ns > greatest(2 * usual_gap_ns, 1e6) THEN closing_gap_ns - usual_gap_ns ELSE 0 END
     AS request_wait_ns,
+  CASE WHEN may_wait OR is_open THEN greatest(0, coalesce(closing_gap_ns, lent_ns) - coalesce(busy_gap_ns, 0)) ELSE 0 END
+    AS unsure_ns,
   NOT is_vendors AND NOT is_warm_up AND (is_open IS FALSE OR bool_and(is_open IS NOT FALSE) OVER counted)
     AND row_number() OVER (alike ORDER BY each_step_ns, each_kernel_ns, unit) = (count(*) OVER alike + 1) // 2 AS is_typical
 FROM closed

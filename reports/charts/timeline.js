@@ -4,6 +4,8 @@
   const NARROWEST_VIEW = 50;
   const DRAG_PIXELS = 5;
   const tip = document.getElementById("tip");
+  const placeOf = (element) => JSON.stringify(element.getBoundingClientRect());
+  let hovered;
   const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
   const fill = (template, values) => template.replace(/\{(\w+)\}/g, (_, name) => values[name]);
   const printable = (text) => text.replace(/[\p{Cc}\u202a-\u202e\u2066-\u2069]/gu, (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, "0")}`);
@@ -159,7 +161,7 @@
       this.sides = [...box.querySelectorAll(".side")].map((side) => [...side.children].map((element) => new Sheet(element, this.words)));
       this.ticks = addRow(this.canvas, "", "ticks");
       this.canvas.prepend(this.ticks.parentElement);
-      this.marker = add(box, "i", "marker");
+      this.marker = Object.assign(add(box, "i", "marker"), { hidden: true });
       Object.assign(this, { sheets: [], start: 0, length: Infinity, selected: null });
       box.classList.add("able");
 
@@ -360,6 +362,7 @@
       const bar = this.barAt(event, 3);
       tip.hidden = !bar;
       if (!bar) return;
+      hovered = { element: bar.lane.element, place: placeOf(bar.lane.element) };
       tip.replaceChildren();
       this.describe(tip, bar);
       tip.style.left = "0";
@@ -476,6 +479,7 @@
     }
   }
 
-  addEventListener("scroll", () => (tip.hidden = true), { capture: true });
+  // A scroll is reported a frame late, by when the tip may already be that of the new place.
+  addEventListener("scroll", () => (tip.hidden ||= !hovered || placeOf(hovered.element) !== hovered.place), { capture: true });
   for (const box of document.querySelectorAll(".timelines")) new Timelines(box);
 })();

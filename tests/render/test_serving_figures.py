@@ -46,7 +46,7 @@ def test_figures_count_a_step_once_for_all_ranks_and_leave_out_waiting_for_a_req
         cli("report", "server", "--format", form, "-o", "report")
         said = html.unescape(Path("report").read_text("utf-8"))
         assert said.count(SAID_ONCE) == 1
-        assert "data-parallel replicas" in said
+        assert "data-parallel replicas" in said and "Kernel time is summed over the ranks" in said
         assert "Waiting for requests, 500 ms in all" in said
         assert "Without waiting for requests, a step takes 1.40 ms" in said
 
@@ -100,5 +100,6 @@ def test_a_kernel_that_runs_ahead_on_a_side_stream_does_not_open_its_pass(cli):
     ],
 )
 def test_a_published_pass_has_its_figures_on_the_first_screen(cli, published, name, row):
-    first_screen = cli("show", published / f"real/{name}.json.gz").stdout.splitlines()[:12]
-    assert row in [" ".join(line.split()) for line in first_screen]
+    lines = cli("show", published / f"real/{name}.json.gz").stdout.splitlines()
+    assert row in [" ".join(line.split()) for line in lines[:12]]
+    assert "By block" in lines

@@ -251,6 +251,9 @@ def test_a_click_selects_zoom_keeps_the_selection_and_scrolling_hides_the_tip(vi
     choose(page, "Rank 1")
     sort = point(lane(page, "Kernels"), 10_300 / 12_400)
     page.mouse.move(*sort)
+    page.evaluate(
+        "dispatchEvent(new Event('scroll'))"
+    )  # Late news of the scroll that brought the lane into view.
     assert re.search(r"^Sort.*Input shapes\s+4096,8\s+Data types\s+INT64", page.inner_text("#tip"), re.S)
     page.evaluate("scrollBy(0, 3)")
     page.wait_for_selector("#tip", state="hidden")

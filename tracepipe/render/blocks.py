@@ -57,7 +57,9 @@ def of_run(run: RunDescription, _: Translator) -> Iterator[Block]:
         cells.small(_(_BY_NAME)) if run.blocks_by_name else "",
     ]
     has_modules = any(module.kind == "module" for module in run.modules)
-    is_aside = has_modules and not any(layers.unlike for layers in run.layers)
+    # A server's modules are mostly one replayed graph, or code that is not the user's.
+    serves = any(kind.pace for kind in run.step_kinds)
+    is_aside = has_modules and not serves and not any(layers.unlike for layers in run.layers)
     yield Section(_("By block"), blocks, _(_LEAD), _QUERIES, "blocks", "aside" if is_aside else "main")
 
 
@@ -127,7 +129,9 @@ def of_sides(case: CaseComparison, _: Translator) -> Iterator[Block]:
     ]
     measure = sentences.measure("kernel", case.unit, _, on_host=case.is_host_time).capitalize()
     blocks: list[Block] = [
-        _("{measure}.", measure=measure),
+        _("{measure}, summed over the ranks.", measure=measure)
+        if case.head and case.head.ranks
+        else _("{measure}.", measure=measure),
         Table([_("Block"), _("Change"), "%", _("Base"), _("Head")], rows),
         cells.small(_(_BY_NAME)) if case.blocks_by_name else "",
     ]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from tracepipe.analysis.compare.comparison import CaseComparison, Fallback, OperatorChange
-from tracepipe.analysis.compare.explanation import FUSION, chain
+from tracepipe.analysis.compare.explanation import FASTER_PER_CALL, FUSION, SLOWER_PER_CALL, chain
 from tracepipe.analysis.figures.pipes import Bound
 from tracepipe.analysis.fusion import Expectation, Fusion
 from tracepipe.phrases import Phrase
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 _LONGEST_LABEL = 32
 # A change of which no row has this share is a broad one.
 _BROAD = 0.15
+# A second cause with this much of the change is named beside the first.
+_SHARED = 0.3
 
 
 def verdict_word(verdict: str, _: Translator) -> str:
@@ -141,21 +143,30 @@ def cause_line(row: OperatorChange, unit: str | None, _: Translator) -> str:
         return _("{operator}: {delta}.", **facts)
     calls = f"{count(row.base_calls)}× → {count(row.head_calls)}×"
     detail = change(row.change) if row.base_calls == row.head_calls else calls
+    if row.cause in (SLOWER_PER_CALL, FASTER_PER_CALL) and row.base_calls != row.head_calls:
+        before, after = (row.base_us or 0) / (row.base_calls or 1), (row.head_us or 0) / (row.head_calls or 1)
+        detail = f"{duration(before)} → {duration(after)}"
     if row.kernels:
         detail = f"{duration(row.base_us)} → {duration(row.head_us)}"
     return _("{operator}: {delta}, {cause} ({detail}).", detail=detail, **facts)
 
 
 def largest_cause(case: CaseComparison | Shift, _: Translator) -> str:
-    """The row that did most to make the change, if one stands out."""
+    """The row that did most to make the change, if one stands out, and a second that shares it."""
     rows = [row for row in _rows(case) if row.notable and row.delta_us * (case.change or 0) > 0]
     if not rows:
         return ""
-    if rows[0].delta_us / sum(row.delta_us for row in rows) < _BROAD:
+    whole_us = sum(row.delta_us for row in rows)
+    if rows[0].delta_us / whole_us < _BROAD:
         return _("No single cause: the change is spread over {count} operators.", count=len(rows))
-    fallback = next((fallback for fallback in case.fallbacks if fallback.op_type == rows[0].op_type), None)
-    line = fallback_line(fallback, case.unit, _) if fallback else cause_line(rows[0], case.unit, _)
-    return _("Largest cause: {cause}", cause=line)
+
+    def line(row: OperatorChange) -> str:
+        fallback = next((fallback for fallback in case.fallbacks if fallback.op_type == row.op_type), None)
+        return fallback_line(fallback, case.unit, _) if fallback else cause_line(row, case.unit, _)
+
+    if len(rows) > 1 and rows[1].delta_us / whole_us >= _SHARED:
+        return _("Largest cause: {cause} Next: {second}", cause=line(rows[0]), second=line(rows[1]))
+    return _("Largest cause: {cause}", cause=line(rows[0]))
 
 
 def bound_text(bound: Bound | None, _: Translator) -> str:

@@ -52,7 +52,8 @@ def compare_case(
     ]
     caveats.sort(key=worst_first)
     repeats = len(sides[0].repeats), len(sides[1].repeats)
-    yardstick = Yardstick(judgement, thresholds, repeats, sample.settings.metric == "kernel")
+    sizes_differ = any(kind.is_interpolated for kind in sample.kinds)
+    yardstick = Yardstick(judgement, thresholds, repeats, sample.settings.metric == "kernel", sizes_differ)
     operators, fusions = explain(rows, Details(sides), yardstick)
     totals = [getattr(side.total, METRICS[sample.settings.metric]) for side in figures]
     cores = evidence.by_core(sides)

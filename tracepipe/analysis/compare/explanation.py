@@ -43,6 +43,8 @@ class Yardstick(Struct, frozen=True):
     thresholds: Thresholds
     repeats: tuple[int, int]
     is_kernel_time: bool
+    # The sides ran other sizes than those at which they are compared, so other shapes explain nothing.
+    sizes_differ: bool = False
 
     def matters(self, delta_us: float) -> bool:
         """For a row that is no single operator's, and has no noise of its own."""
@@ -120,7 +122,7 @@ def _rescaled(fusion: Fusion, row: OperatorRow) -> Fusion:
 def _change(row: OperatorRow, details: Details, yardstick: Yardstick, rows: int) -> OperatorChange:
     base, head = row.sides
     if not (fusion := row.fusion):
-        name, cause = row.operator, _cause(base, head)
+        name, cause = row.operator, _cause(base, head, yardstick.sizes_differ)
     else:
         name, cause = f"{chain(fusion.before)} → {chain(fusion.after)}", FUSION[fusion.direction]
     # Counts and cores need no statistics. Another shape at the same cost is no news.
@@ -144,7 +146,7 @@ def _change(row: OperatorRow, details: Details, yardstick: Yardstick, rows: int)
     )
 
 
-def _cause(base: OperatorSide, head: OperatorSide) -> str:
+def _cause(base: OperatorSide, head: OperatorSide, sizes_differ: bool) -> str:
     if not (base.launches and head.launches):
         return NEW if head.launches else REMOVED
     if "UNKNOWN" not in (*base.cores, *head.cores) and base.cores != head.cores:
@@ -163,7 +165,7 @@ def _cause(base: OperatorSide, head: OperatorSide) -> str:
     known = [None not in facets["dtypes"][side] | facets["formats"][side] for side in (0, 1)]
     if None not in set.union(*facets["shapes"]):
         for name, (before, after) in facets.items():
-            if before != after and (name == "shapes" or known[0] == known[1]):
+            if before != after and (not sizes_differ if name == "shapes" else known[0] == known[1]):
                 return ANOTHER[name]
     if abs(delta - from_calls) < 1e-9:
         return SAME

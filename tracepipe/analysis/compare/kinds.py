@@ -36,6 +36,7 @@ class PairedKind(Struct, frozen=True):
     costs: Sequence[Sequence[Cost | None]] = ()
     weight: float = 0.0
     is_sized: bool = False
+    is_interpolated: bool = False
 
     @property
     def matters(self) -> bool:
@@ -192,4 +193,5 @@ def _paired(group: _Group, sides: Sequence[range], times: Sequence[float]) -> Pa
         left_out=(shares[0] * found.left_out[0], shares[1] * found.left_out[1]),
         weight=steps[0] * found.kept,
         is_sized=True,
+        is_interpolated=found.is_interpolated,
     )

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from msgspec import Struct
 
-from tracepipe.analysis.figures.costs import resized
+from tracepipe.analysis.figures.costs import paced, resized
 from tracepipe.digest.model import Cost, Size, StepKind
 
 # Sizes this close are the same. One this near the end of the other side's curve is compared at that end.
@@ -29,6 +29,8 @@ class AtEqualSizes(Struct, frozen=True):
     left_out: tuple[float, float]
     # The share of the base's steps that was compared.
     kept: float
+    # Whether a side was read between its sizes, so that its shapes are not those that were compared.
+    is_interpolated: bool
 
 
 class _Curve:
@@ -107,9 +109,9 @@ def at_equal_sizes(base: Sequence[StepKind], head: Sequence[StepKind]) -> AtEqua
         return None
     mix = {point: count / steps for point, count in targets.items()}
     costs = [_costs(side, curve, mix) for side, curve in zip((base, head), curves, strict=True)]
-    return AtEqualSizes(
-        costs, (left_out[0], left_out[1]), steps / sum(s.steps for kind in base for s in kind.sizes)
-    )
+    kept = steps / sum(size.steps for kind in base for size in kind.sizes)
+    read = [{_point(size) for weight, _, size in _read(curve, mix) if weight} for curve in curves]
+    return AtEqualSizes(costs, (left_out[0], left_out[1]), kept, read[0] != read[1])
 
 
 def _costs(runs: Sequence[StepKind], pooled: _Curve, mix: dict[_Point, float]) -> list[Cost | None]:
@@ -118,11 +120,13 @@ def _costs(runs: Sequence[StepKind], pooled: _Curve, mix: dict[_Point, float]) -
         return [_cost(kind, _read(curve, mix)) for kind, curve in zip(runs, curves, strict=True)]
     # One run has too few sizes for a curve. So the side's runs share one, and each keeps its own pace along it.
     paces = [_pace(run, runs) for run in range(len(runs))]
-    weights = [(weight / (paces[run] or 1), run, size) for weight, run, size in _read(pooled, mix)]
+    weights = _read(pooled, mix)
+    own_paces = [pace or 1 for pace in paces]
     # A run of unknown pace is no repeat: it would agree with the others whatever the noise.
     paces[0] = paces[0] if any(paces) else 1.0
     return [
-        _cost(kind, _scaled(weights, pace)) if pace else None for kind, pace in zip(runs, paces, strict=True)
+        _cost(kind, weights, [pace / own for own in own_paces]) if pace else None
+        for kind, pace in zip(runs, paces, strict=True)
     ]
 
 
@@ -136,11 +140,13 @@ def _pace(run: int, runs: Sequence[StepKind]) -> float | None:
     return float((sum(map(_time_us, shared)) / theirs) ** (1 - 1 / len(runs))) if theirs else None
 
 
-def _cost(kind: StepKind, weights: _Weights) -> Cost:
+def _cost(kind: StepKind, weights: _Weights, paces: Sequence[float] = ()) -> Cost:
+    """`paces` has, for each run, the factor that brings its times to the pace of this one."""
     steps = sum(size.steps for size in kind.sizes)
     sums: dict[int, tuple[float, Cost]] = {}
-    for weight, _, size in weights:
-        sums[id(size)] = (weight + sums.get(id(size), (0.0,))[0], size.cost)
+    for weight, run, size in weights:
+        so_far, cost = sums.get(id(size)) or (0.0, paced(size.cost, paces[run]) if paces else size.cost)
+        sums[id(size)] = (so_far + weight, cost)
     return resized(kind.cost, [(size.steps / steps, size.cost) for size in kind.sizes], list(sums.values()))
 
 

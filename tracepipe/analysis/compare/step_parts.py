@@ -10,7 +10,7 @@ from statistics import fmean, median
 from msgspec.structs import replace
 
 from tracepipe.analysis.compare.comparison import LateRank, OperatorChange, StepDetail, StepPart, StepTime
-from tracepipe.analysis.compare.sample import Sample
+from tracepipe.analysis.compare.sample import Repeat, Sample
 from tracepipe.digest.model import PARTS, Budget, Cost
 
 _DETAILS = 6
@@ -26,7 +26,10 @@ _Device = tuple[Budget, Cost]
 
 def explained(step: StepTime, sample: Sample) -> StepTime:
     """The parts are one rank's, averaged over the middle repeats. Only a change of some size gets details."""
-    costs = [[repeat.cost for repeat in side.repeats] for side in sample.sides]
+    costs = [
+        [_as_compared(repeat) if sample.is_sized else repeat.cost for repeat in side.repeats]
+        for side in sample.sides
+    ]
     sides = _one_rank(step, costs)
     parts = []
     for part in PARTS:
@@ -40,6 +43,22 @@ def explained(step: StepTime, sample: Sample) -> StepTime:
     parts.sort(key=lambda part: -abs(part.delta_us))
     rank = sides[1][0][0].rank if len(costs[1][0].budgets) > 1 else None
     return replace(step, parts=tuple(parts), rank=rank, late=_late_rank(step, sides))
+
+
+def _as_compared(repeat: Repeat) -> Cost:
+    """Ranks are not kept by size, so their operators are scaled to what each costs at the sizes that are compared."""
+    wanted: dict[str, float] = defaultdict(float)
+    own: dict[str, float] = defaultdict(float)
+    for work in repeat.work:
+        wanted[work.kernel.op_type] += work.us
+    for rank in repeat.cost.ranks:
+        for op_type, us in rank.operators.items():
+            own[op_type] += us
+    ranks = (
+        replace(rank, operators={op: us and us * wanted[op] / own[op] for op, us in rank.operators.items()})
+        for rank in repeat.cost.ranks
+    )
+    return replace(repeat.cost, ranks=tuple(ranks))
 
 
 def _late_rank(step: StepTime, sides: Sequence[Sequence[_Device]]) -> LateRank | None:

@@ -22,6 +22,7 @@ _FEW_GAPS = 4
 # Of the base's step time.
 _MUCH_MORE_IDLE = 0.25
 _PAUSES = phrase("it may be a benchmark's pause between launches, or a gap beside excluded kernels")
+_REQUESTS = phrase("before a new prompt, the server may have been waiting for a request")
 
 
 def with_step_times(
@@ -48,17 +49,19 @@ def with_step_times(
     done = dict(cases)
     for name, sample in timed.items():
         case = cases[name]
-        step = explained(_judged(case, values[name], steps[name], sure[name], doubts[name]), sample)
+        serves = any(kind.pace for run in sample.runs for kind in run.digest.kinds)
+        judged = _judged(case, values[name], steps[name], sure[name], doubts[name], serves)
+        step = explained(judged, sample)
         step = with_graph(step, sample)
-        caveats = tuple(sorted([*case.caveats, *_idles_more(case, step)], key=worst_first))
+        only_waits = serves and step.is_withheld and not doubts[name]
+        idles = () if only_waits else _idles_more(case, step)
+        caveats = tuple(sorted([*case.caveats, *idles], key=worst_first))
         case = replace(
             case, step_time=by_calls(step, case.calls) if case.calls_lead else step, caveats=caveats
         )
-        # `--metric step` vouches for the pauses, but not for idle time that the profiler itself may have added.
-        is_unsure = (
-            sample.settings.metric == "step" and step.verdict == "inconclusive" and profilers_differ(case)
-        )
-        done[name] = case.withheld(step.reason) if is_unsure else case
+        # `--metric step` vouches for the pauses, but not for idle time that the profiler or the load may have added.
+        is_unsure = step.verdict == "inconclusive" and (only_waits or profilers_differ(case))
+        done[name] = case.withheld(step.reason) if is_unsure and sample.settings.metric == "step" else case
     return done
 
 
@@ -113,6 +116,7 @@ def _judged(
     step: Judgement,
     sure: Judgement,
     doubt: str | None,
+    serves: bool,
 ) -> StepTime:
     """`sure` judges the step without the idle time that may not be the program's own."""
     verdict, reason = step.verdict, step.reason
@@ -123,7 +127,7 @@ def _judged(
             "inconclusive",
             phrase(
                 "The change is in idle or waiting time, which is not judged here: {why}.",
-                why=doubt or _PAUSES,
+                why=doubt or (_REQUESTS if serves else _PAUSES),
             ),
         )
     elif doubt and verdict != "slower" and sure.verdict == "slower":

@@ -64,13 +64,25 @@ def average_step(kinds: Sequence[StepKind]) -> Cost:
     return mixed((kind.steps / steps, kind.cost) for kind in kinds) if kinds else Cost()
 
 
+def paced(cost: Cost, pace: float) -> Cost:
+    """The same calls, each taking `pace` times as long."""
+    timed = mixed([(pace, cost)])
+    assert timed.figures and cost.figures
+    return replace(
+        timed,
+        figures=replace(timed.figures, kernel_count=cost.figures.kernel_count),
+        kernels=tuple(replace(spent, us=spent.us * pace) for spent in cost.kernels),
+        sites=tuple(replace(spent, us=spent.us * pace) for spent in cost.sites),
+    )
+
+
 def resized(
     kind: Cost, own_sizes: Sequence[tuple[float, Cost]], wanted: Sequence[tuple[float, Cost]]
 ) -> Cost:
     """A kind's cost at other sizes. What is not kept by size, such as ranks and modules, keeps its proportions."""
     found = mixed((weight, replace(cost, budgets=())) for weight, cost in wanted)
     assert found.figures and kind.figures
-    scaled = mixed([(found.figures.kernel_time_us / (kind.figures.kernel_time_us or 1), kind)])
+    scaled = paced(kind, found.figures.kernel_time_us / (kind.figures.kernel_time_us or 1))
 
     def average(sizes: Sequence[tuple[float, Cost]], name: str) -> float:
         return sum(weight * getattr(budget, name) for weight, cost in sizes for budget in cost.budgets)

@@ -110,6 +110,8 @@ def table(view: CaseView, _: Translator) -> Iterator[Block]:
     header += [_("Verdict"), _("Step change"), _("Step verdict")]
     rows = [_row(kind, case, has_clock, _) for kind in case.step_kinds]
     notes = [_("The numbers of steps follow from the input, and are not judged. Times are for equal sizes.")]
+    if settings.metric == "kernel" and case.head and case.head.ranks:
+        notes.append(_("Kernel time is summed over the ranks, so it can exceed the step time."))
     if case.deciding_kinds and not case.is_blocked:
         clock = cells.change(case.step_time.change) if has_clock and case.step_time else None
         mix: list[Content] = [_times(case), cells.change(case.change), "", clock, ""]

@@ -87,6 +87,8 @@ def _serving_notes(run: RunDescription, _: Translator) -> Iterator[str]:
         "Tokens, requests and kernel time are those of an average step, "
         "and tokens/s counts only the time in steps of that kind."
     )
+    if len(run.by_rank) > 1:
+        yield _("Kernel time is summed over the ranks, so it can exceed the step time.")
     if (len(run.by_rank) > 1 or run.uncaptured_ranks) and any(pace.tokens_per_s for _steps, pace in paces):
         yield _(
             "Tokens/s is one rank's: tensor-parallel and pipeline ranks serve the same tokens, "
