@@ -15,7 +15,7 @@ def test_a_slowdown_between_sizes_keeps_its_calls_and_blames_no_shape(cli):
     first = case["operators"][0]
     assert (first["op_type"], first["cause"]) == ("MatMulV2", "slower per call")
     assert (first["base_calls"], first["head_calls"]) == (7, 7)
-    in_the_step = case["step_time"]["parts"][0]["details"][0]
+    in_the_step = case["clock"]["parts"][0]["details"][0]
     assert in_the_step["delta_us"] == approx(first["delta_us"], rel=1e-3)
 
 
