@@ -111,6 +111,7 @@ class Device:
         sources = [(self.ends[at], _DEVICE_GAP_US) for at in sorted(before)] or [(self.entry, 0.0)]
         sources += [(launched[0], self._latency_us)] if launched else []
         latest = max(sources, key=lambda source: times[source[0]] + source[1])[0]
+        on_host = {self.ends[at] for at in before if self.is_on_host and not self.lane.tasks[at].call}
         for source, least_us in sources:
             delay_us = times[node] - times[source]
             needed_us = min(delay_us, least_us)
@@ -122,6 +123,11 @@ class Device:
                     if launched
                     else self.host.spent(ns - rest_ns, ns, self._idle)
                 )
+            elif source in on_host:
+                # A thread that waited for a collective in the end had its own pauses to get through first.
+                spent = self.host.spent(ns - (delay_us - needed_us) * 1000, ns, self._idle)
+                parts += [(tag, us) for tag, us in spent if tag != self._idle]
+                needed_us = sum(us for _, us in parts)
             graph.edge(source, node, delay_us if source == latest else needed_us, parts)
 
     def _add_end(self, at: int, start: int) -> int:
