@@ -2,8 +2,8 @@
 
 python -m benchmarks.predictions [--repeats N] [--only WORD] [--paced] [--keep DIR]
 
-Each program is profiled before and after its change, in turns. A row has the medians of the repeats. "Subtraction" takes
-the time that the change removes, on the rank where that is most, off the step. It needs two idle cores.
+Each program is profiled before and after its change, in turns. A row has the medians of the repeats. "Subtraction"
+takes the time that the change removes, on the rank where that is most, off the step. It needs two idle cores.
 """
 
 from __future__ import annotations
@@ -63,21 +63,70 @@ _OVERLAPPED = _program("overlapped", addmm=(20, 100), mm=(160, 20), megabytes=4)
 
 CASES = (
     Case("Loader fixed on both ranks", _SLOW_DISK, {"load": (0, 0)}, _LOADER, fix="data_loader"),
-    Case("Loader of 300 ms fixed, while rank 0 needs 200 ms", _ONE_SLOW_DISK, {"load": (0, 0)}, _LOADER, fix="data_loader"),
+    Case(
+        "Loader of 300 ms fixed, while rank 0 needs 200 ms",
+        _ONE_SLOW_DISK,
+        {"load": (0, 0)},
+        _LOADER,
+        fix="data_loader",
+    ),
     Case("Matmuls halved, behind a loader", _SLOW_DISK, {"mm": (25, 25)}, "::mm", ("*::mm", 2)),
-    Case("Slow rank made faster than the other", _SLOW_RANK, {"mm": (80, 40)}, "::mm", ("*::mm,rank=1", 4), ranks=[1]),
+    Case(
+        "Slow rank made faster than the other",
+        _SLOW_RANK,
+        {"mm": (80, 40)},
+        "::mm",
+        ("*::mm,rank=1", 4),
+        ranks=[1],
+    ),
     Case("Slow rank's work shared out", _SLOW_RANK, {"mm": (120, 120)}, "::mm", fix="imbalance"),
-    Case("Off the critical path: the fast rank's work halved", _SLOW_RANK, {"mm": (40, 160)}, "::mm", ("*::mm,rank=0", 2), ranks=[0]),
-    Case("Slowdown: the fast rank's work tripled", _SLOW_RANK, {"mm": (240, 160)}, "::mm", ("*::mm,rank=0", 1 / 3), ranks=[0]),
+    Case(
+        "Off the critical path: the fast rank's work halved",
+        _SLOW_RANK,
+        {"mm": (40, 160)},
+        "::mm",
+        ("*::mm,rank=0", 2),
+        ranks=[0],
+    ),
+    Case(
+        "Slowdown: the fast rank's work tripled",
+        _SLOW_RANK,
+        {"mm": (240, 160)},
+        "::mm",
+        ("*::mm,rank=0", 1 / 3),
+        ranks=[0],
+    ),
     Case("Lengths that vary, evened out", _VARYING, {"mm": (100, 100)}, "::mm"),
-    Case("Pipeline: the heavy stage's work quartered", _STAGES, {"mm": (10, 5)}, "::mm", ("rank=1", 4), ranks=[1]),
-    Case("Pipeline: the light stage's work halved", _STAGES, {"mm": (5, 20)}, "::mm", ("rank=0", 2), ranks=[0]),
+    Case(
+        "Pipeline: the heavy stage's work quartered",
+        _STAGES,
+        {"mm": (10, 5)},
+        "::mm",
+        ("rank=1", 4),
+        ranks=[1],
+    ),
+    Case(
+        "Pipeline: the light stage's work halved", _STAGES, {"mm": (5, 20)}, "::mm", ("rank=0", 2), ranks=[0]
+    ),
     Case("Pipeline: stages evened out", _STAGES, {"mm": (15, 15)}, "::mm"),
     Case("Blocking all-reduce: half the bytes", _BLOCKING, {"megabytes": 32}, _REDUCE, ("communication", 2)),
-    Case("All-reduce hidden by the loader: half the bytes", _PREFETCHING, {"megabytes": 32}, _REDUCE, ("communication", 2)),
+    Case(
+        "All-reduce hidden by the loader: half the bytes",
+        _PREFETCHING,
+        {"megabytes": 32},
+        _REDUCE,
+        ("communication", 2),
+    ),
     Case("Loader that hid an all-reduce fixed", _PREFETCHING, {"load": (0, 0)}, _LOADER, fix="data_loader"),
     Case("Matmuls that hid an all-reduce quartered", _OVERLAPPED, {"mm": (40, 5)}, "::mm", ("*::mm", 4)),
-    Case("Late rank of a hidden all-reduce: work halved", _OVERLAPPED, {"addmm": (20, 50)}, "::addmm", ("*::addmm,rank=1", 2), ranks=[1]),
+    Case(
+        "Late rank of a hidden all-reduce: work halved",
+        _OVERLAPPED,
+        {"addmm": (20, 50)},
+        "::addmm",
+        ("*::addmm,rank=1", 2),
+        ranks=[1],
+    ),
 )
 
 
@@ -139,7 +188,9 @@ def hold(cases: Sequence[Case], repeats: int, folder: Path, is_paced: bool) -> l
         ("Subtraction is off by", naive_errors),
         ("Repeats of one program differ by", spreads),
     ):
-        print(f"{what} {median(map(abs, shares)):.1%} in the median, and {max(map(abs, shares)):.1%} at worst.")
+        print(
+            f"{what} {median(map(abs, shares)):.1%} in the median, and {max(map(abs, shares)):.1%} at worst."
+        )
     return errors
 
 
@@ -147,7 +198,9 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--only", default="", help="only the changes whose title holds this")
-    parser.add_argument("--paced", action="store_true", help="for a busy machine: operators sleep and do not compute")
+    parser.add_argument(
+        "--paced", action="store_true", help="for a busy machine: operators sleep and do not compute"
+    )
     parser.add_argument("--keep", type=Path, help="a new folder in which the profiles stay")
     given = parser.parse_args()
     if not (cases := [case for case in CASES if given.only.lower() in case.title.lower()]):

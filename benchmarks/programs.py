@@ -35,7 +35,7 @@ def execute(
             subprocess.Popen([python, __file__, str(folder), rank], env=variables, stderr=output)
             for rank in "01"
         ]
-        if any([rank.wait() for rank in ranks]):
+        if [rank.wait() for rank in ranks] != [0, 0]:
             raise SystemExit(log.read_text(encoding="utf-8")[-4000:])
     clocks = [json.loads((folder / f"clock{rank}.json").read_bytes()) for rank in "01"]
     return {name: fmean(clock[name] for clock in clocks) for name in programs}
@@ -55,8 +55,10 @@ class Rank:
         import torch
 
         self._torch, self._dist, self._rank = torch, torch.distributed, rank
-        self._gradients = torch.zeros(32 * 2**20)
+        self._gradients = torch.zeros(16 * 2**20)
         self._activation = torch.zeros(1024)
+        # When a paced call ends. One that woke late shortens the next.
+        self._due = 0.0
         self._loaders: dict[float, Any] = {}
         self._operators = self._paced() if is_paced else self._real()
 
@@ -83,7 +85,7 @@ class Rank:
         self._library = torch.library.Library("paced", "DEF")
         for name in ("mm", "addmm"):
             self._library.define(f"{name}(Tensor x) -> ()")
-            self._library.impl(name, lambda _: time.sleep(_CALL_MS / 1000), "CPU")
+            self._library.impl(name, lambda _: time.sleep(max(0, self._due - time.perf_counter())), "CPU")
         return {
             "mm": lambda: torch.ops.paced.mm(self._activation),
             "addmm": lambda: torch.ops.paced.addmm(self._activation),
@@ -92,7 +94,9 @@ class Rank:
     def _compute(self, operator: str, ms: Sequence[int]) -> None:
         calls, rest = divmod(ms[self._rank], _CALL_MS)
         assert not rest, "A change must be a whole number of calls."
+        self._due = time.perf_counter()
         for _ in range(calls):
+            self._due += _CALL_MS / 1000
             self._operators[operator]()
 
     def _load(self, ms: Sequence[float]) -> None:
@@ -150,6 +154,7 @@ class Rank:
         profiler, (name, arguments) = self._torch.profiler, program
         folder.mkdir(exist_ok=True)
         marks = []
+        self._dist.barrier()
         with profiler.profile(schedule=profiler.schedule(wait=0, warmup=1, active=STEPS, repeat=1)) as run:
             for step in range(1 + STEPS):
                 getattr(self, name)(step, **arguments)
