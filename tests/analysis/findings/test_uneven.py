@@ -57,7 +57,7 @@ def test_a_slow_card_in_a_stage_is_set_against_its_own_stage(cli):
     assert (
         slow["title"] == "One rank is slow: rank 3 computes for 1.60 ms a step, and rank 2 for only 1.00 ms."
     )
-    assert (slow["saving_us"], slow["ranks"]) == (pytest.approx(500), [3])
+    assert (slow["removes_us"], slow["ranks"]) == (pytest.approx(500), [3])
     assert "pipeline" not in slow["advice"]
     assert "--use-ascend-mc2" in found["no_overlap"]["advice"]
 

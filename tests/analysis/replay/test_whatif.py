@@ -40,7 +40,7 @@ def test_a_change_gains_only_until_another_rank_is_the_limit(cli):
     assert predicted("--balance") == predicted("--fix", "1") == 2610
     assert predicted("--balance", "--speed-up", "MatMul*", "2") == 1360
     text = cli("whatif", "job", "--speed-up", "rank=1", "10").stdout
-    assert "What then limits it: Compute" in text and "MatMulV2 (Rank 0)" in text and "no host events" in text
+    assert "What then limits it: Compute" in text and "most of all MatMulV2" in text and "no host events" in text
     assert tracepipe.open_store().whatif("job", speed_up={"MatMul*": 2})["predicted_us"] == pytest.approx(1610)
 
 

@@ -22,6 +22,7 @@ _OF_THE_HOST = ("host_bound", "between_passes", "missed_graph")
 # The replayed steps may hold no stall, and uneven experts are measured against the slowest rank already.
 _AS_MEASURED = ("stall", "uneven_experts", "long_prefill")
 _OF_ALL_SHAPES = ("layout", "ai_cpu", "cache_concat", "eager_attention", "sync_batch_norm", "waiting")
+_AS_GOOD_AS = 0.02
 
 
 class Fix(Struct, frozen=True):
@@ -34,6 +35,7 @@ class Fix(Struct, frozen=True):
     change: Change = Change(is_shared=True)
     most_us: float = math.inf
     direct_us: float = 0
+    removes_us: float = 0
 
 
 class Outlook(Struct, frozen=True):
@@ -55,6 +57,9 @@ class Outlook(Struct, frozen=True):
                 step_us = min(outlook.step_us, max(replayed_us - direct_us, outlook.step_us - fix.most_us))
             else:
                 step_us = outlook.step_us - (outlook.replayed_us - replayed_us) - fix.direct_us
+            # The replay keeps a few microseconds between tasks, which would only blur a figure that is plain.
+            if abs(outlook.step_us - step_us - fix.removes_us) < _AS_GOOD_AS * fix.removes_us:
+                step_us = outlook.step_us - fix.removes_us
             outlook = Outlook(max(0.0, round(step_us, 6)), replayed_us, change, direct_us)
         return outlook
 
@@ -65,6 +70,10 @@ def today(subject: Subject) -> Outlook:
 
 def fix_of(finding: Finding, subject: Subject) -> Fix:
     removes_us = finding.saving_us if finding.removes_us is None else finding.removes_us
+    return replace(_fix_of(finding, removes_us, subject), removes_us=removes_us)
+
+
+def _fix_of(finding: Finding, removes_us: float, subject: Subject) -> Fix:
     code = finding.code
     if code in _AS_MEASURED or not subject.kind.recordings or not subject.replay.is_recorded:
         return Fix(direct_us=removes_us)
@@ -118,8 +127,7 @@ def _cuts(finding: Finding, subject: Subject) -> list[Cut]:
         return [Cut("copy")]
     if finding.code == "throttled_clock":
         return [Cut("compute", ranks=finding.ranks or None)]
-    ranks = finding.ranks or None if finding.code == "slow_link" else None
-    cuts = [Cut("communication", set(finding.op_types), ranks=ranks)]
+    cuts = [Cut("communication", set(finding.op_types))]
     kernels = [k for k in subject.digest.signatures if {k.op_type, k.launch_op} & set(finding.op_types)]
     every = Cut("compute", {kernel.signature for kernel in kernels})
     if finding.code not in _OF_ALL_SHAPES and (tensor := tensor_of(finding)):

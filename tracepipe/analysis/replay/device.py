@@ -117,7 +117,7 @@ class Device:
             needed_us = min(delay_us, least_us)
             parts = [(self._queued, needed_us)]
             if source == latest and delay_us > needed_us:
-                rest_ns = (delay_us - needed_us) * 1000
+                rest_ns = round((delay_us - needed_us) * 1000)
                 parts += (
                     [(self._queued, rest_ns / 1000)]
                     if launched

@@ -18,7 +18,7 @@ CALLS = "call"
 # With about this many tasks waiting, a launch blocks until the device has taken one. That is not the host's own pace.
 _FULL_QUEUE = 500
 # What a call that finds the device done takes to return.
-_SYNC_US = 5.0
+_SYNC_NS = 5000
 # Longer than the device needs between two tasks that are both waiting.
 _IDLE_NS = 20_000
 _LONG_PAUSE_NS = 1_000_000
@@ -113,7 +113,7 @@ class Host:
         for ns in moments:
             syncs = [p for p in self._overlapping(last_ns, ns) if p.cause == "sync" and last_ns <= p.start_ns]
             for pause in (pause for pause in syncs if pause.end_ns <= ns):
-                returning_ns = min(pause.end_ns, pause.start_ns + _SYNC_US * 1000)
+                returning_ns = min(pause.end_ns, pause.start_ns + _SYNC_NS)
                 self._follow(pause.end_ns, self.spent(last_ns, returning_ns, calls))
                 self.waits.append(Wait(pause, self.issues[-1]))
                 last_ns = pause.end_ns

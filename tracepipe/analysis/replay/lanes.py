@@ -53,7 +53,7 @@ def lanes_of(kind: StepKind) -> list[Lane]:
             lanes.append(_with_lent_kernels(rank, own, tasks, [lane for lane in lanes if not lane.is_lent]))
         else:
             held = msgspec.json.decode(pauses.get((own[0].capture_id, own[0].device), "[]"), type=list[Pause])
-            until_ns = round((own[-1].until_ns or 0) + own[-1].lent_ns)
+            until_ns = (own[-1].until_ns or 0) + round(own[-1].lent_ns)
             lanes.append(Lane(rank, [_step(step, step.from_ns or 0) for step in own], until_ns, tasks, held))
     return [lane for lane in lanes if any(step.counts for step in lane.steps)]
 
