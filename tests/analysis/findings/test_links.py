@@ -64,10 +64,10 @@ def test_a_slow_link_is_named_by_the_jobs_ranks_and_unaligned_copies_are_priced(
     # The matrix calls them 0 and 1. They took 40.25 ms and 19.31 ms before.
     assert link["ranks"] == [2, 3] and "ranks 2 and 3" in link["title"]
     assert link["op_types"] == ["hcom_reduceScatter_", "hcom_allGather_"]
-    assert link["saving_us"] == pytest.approx(2 * 59_560, rel=0.01)
+    assert link["removes_us"] == pytest.approx(2 * 59_560, rel=0.01)
     assert (unaligned["ranks"], unaligned["op_types"]) == ([0, 2], ["hcom_allReduce_"])
     assert "62,914,562 B" in unaligned["title"]
-    assert unaligned["saving_us"] == pytest.approx(20_000, rel=0.02)
+    assert unaligned["removes_us"] == pytest.approx(20_000, rel=0.02)
 
 
 def test_an_unlisted_group_is_said_and_rounded_sizes_are_not_judged(cli, corpus):
@@ -92,5 +92,5 @@ def test_a_retransmission_holds_up_every_rank(cli, corpus, ranks, is_found):
 
     copied(corpus / "torch-npu-text/level1")
     plant("communication.json", resend, ranks)
-    savings = [finding["saving_us"] for finding in said(cli, "job")[0].values()]
+    savings = [finding["removes_us"] for finding in said(cli, "job")[0].values()]
     assert savings == ([pytest.approx(4_300_000)] if is_found else [])

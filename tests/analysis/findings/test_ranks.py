@@ -50,7 +50,8 @@ def test_waiting_for_a_rank_that_computes_more_is_offered_once_as_imbalance(cli)
     found = findings(cli, job([(0, 100), (0, 300)]))
     assert (found["imbalance"]["saving_us"], found["imbalance"]["ranks"]) == (100, [1])
     assert "waiting" not in found
-    assert found["no_overlap"]["saving_us"] == pytest.approx(10)
+    # Without the collective between them, kernels are taken to start 2 us apart.
+    assert (found["no_overlap"]["removes_us"], found["no_overlap"]["saving_us"]) == pytest.approx((10, 8))
     assert "may include waiting" in found["no_overlap"]["evidence"][-1]
 
 

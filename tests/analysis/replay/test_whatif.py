@@ -18,7 +18,16 @@ def job(folder, work, gaps=None, steps=4):
             rows += [kernel("Fill", 10, start=at, step=step, stream=1)]
             rows += [kernel("MatMulV2", us, core="AI_CORE", start=at + 10 + gap, step=step, stream=1)]
             elapsed = length - 10 - gap - us
-            rows += [kernel(name, elapsed, type="hcom_allReduce_", core="COMMUNICATION", start=at + 10 + gap + us, step=step)]
+            rows += [
+                kernel(
+                    name,
+                    elapsed,
+                    type="hcom_allReduce_",
+                    core="COMMUNICATION",
+                    start=at + 10 + gap + us,
+                    step=step,
+                )
+            ]
         profile(f"{folder}/rank{rank}_ascend_pt", rows, rank=rank)
 
 
@@ -40,8 +49,12 @@ def test_a_change_gains_only_until_another_rank_is_the_limit(cli):
     assert predicted("--balance") == predicted("--fix", "1") == 2610
     assert predicted("--balance", "--speed-up", "MatMul*", "2") == 1360
     text = cli("whatif", "job", "--speed-up", "rank=1", "10").stdout
-    assert "What then limits it: Compute" in text and "most of all MatMulV2" in text and "no host events" in text
-    assert tracepipe.open_store().whatif("job", speed_up={"MatMul*": 2})["predicted_us"] == pytest.approx(1610)
+    assert (
+        "What then limits it: Compute" in text and "most of all MatMulV2" in text and "no host events" in text
+    )
+    assert tracepipe.open_store().whatif("job", speed_up={"MatMul*": 2})["predicted_us"] == pytest.approx(
+        1610
+    )
 
 
 def test_the_plan_counts_overlap_once(cli):
@@ -68,7 +81,10 @@ def test_each_kind_of_step_is_predicted(cli):
 
 
 def test_totals_alone_are_taken_to_run_in_a_row(cli):
-    write("op_statistic.csv", "OP Type,Core Type,Count,Total Time(us)\nMatMul,AI_CORE,4,600\nAdd,AI_VECTOR_CORE,4,400\n")
+    write(
+        "op_statistic.csv",
+        "OP Type,Core Type,Count,Total Time(us)\nMatMul,AI_CORE,4,600\nAdd,AI_VECTOR_CORE,4,400\n",
+    )
     result = cli.json("whatif", "op_statistic.csv", "--speed-up", "MatMul", "3")
     assert (result["measured_us"], result["predicted_us"]) == (1000, 600)
     assert "one after another" in result["assumptions"][0]

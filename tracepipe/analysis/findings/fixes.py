@@ -127,7 +127,7 @@ def _cuts(finding: Finding, subject: Subject) -> list[Cut]:
         return [Cut("copy")]
     if finding.code == "throttled_clock":
         return [Cut("compute", ranks=finding.ranks or None)]
-    cuts = [Cut("communication", set(finding.op_types))]
+    cuts = [Cut("communication", None if finding.code == "sync_batch_norm" else set(finding.op_types))]
     kernels = [k for k in subject.digest.signatures if {k.op_type, k.launch_op} & set(finding.op_types)]
     every = Cut("compute", {kernel.signature for kernel in kernels})
     if finding.code not in _OF_ALL_SHAPES and (tensor := tensor_of(finding)):

@@ -53,7 +53,9 @@ class Joints:
                     self._devices[lane].lane.tasks[at].call,
                 )
                 graph.edge(start, end, max(transfer_us, 0), parts)
-                edge = graph.edge(met, end, transfer_us, parts, Tag(lane, "wait", call.op_type if call else None))
+                edge = graph.edge(
+                    met, end, transfer_us, parts, Tag(lane, "wait", call.op_type if call else None)
+                )
                 self.doubtful[edge] = start
             if self._devices[lane].lane.tasks[at].start_ns < self._devices[lane].lane.until_ns:
                 self._latest[lane] = end
