@@ -8,7 +8,7 @@ from tests.support import kernel, profile, write
 
 
 def job(folder, work, gaps=None, steps=4):
-    """Each rank idles for its gap, computes, and joins an all-reduce of 100 us. A step is the slowest's time and that."""
+    """Each rank takes 10 us to begin, idles for its gap, computes, and joins an all-reduce of 100 us."""
     gaps = gaps or [0] * len(work)
     length = max(map(sum, zip(work, gaps, strict=True))) + 110
     for rank, (us, gap) in enumerate(zip(work, gaps, strict=True)):
