@@ -66,7 +66,7 @@ longest AS (
   GROUP BY capture, device, sheet
 )
 SELECT capture, nullif(device, -1) AS device, detail, sheet AS unit, unit_kind, number, step_kind, tokens, is_typical,
-  is_open, (until_ns - from_ns) / 1000 AS span_us, tasks, is_merged,
+  is_stalled, is_open, (until_ns - from_ns) / 1000 AS span_us, tasks, is_merged,
   coalesce(gaps, []) AS gaps, '{"kinds":[' || kinds || '],"lanes":[' || lanes || ']}' AS drawing
 FROM drawn_spans
 JOIN lanes_listed USING (capture, device, sheet)

@@ -334,6 +334,7 @@ class Drawing(Struct, frozen=True):
     step_kind: str
     tokens: int | None
     is_typical: bool
+    is_stalled: bool
     is_open: bool
     span_us: float
     tasks: int | None

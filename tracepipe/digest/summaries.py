@@ -228,8 +228,12 @@ def _define_scope(db: Database, captures: Sequence[Capture], scope: Scope) -> No
     only_devices = [None if len(c.devices) > 1 else (*c.devices, -1)[0] for c in captures]
     db.table(
         "batch",
-        {"capture": "INTEGER", "capture_id": TEXT, "only_device": "INTEGER", "has_host_events": "BOOLEAN"},
-        [(at, c.capture_id, only_devices[at], "host_events" in c.tables) for at, c in enumerate(captures)],
+        {"capture": "INTEGER", "capture_id": TEXT, "only_device": "INTEGER"}
+        | {"has_host_events": "BOOLEAN", "has_rank": "BOOLEAN"},
+        [
+            (at, c.capture_id, only_devices[at], "host_events" in c.tables, c.rank is not None)
+            for at, c in enumerate(captures)
+        ],
     )
     db.table(
         "scope",

@@ -10,7 +10,7 @@ from tracepipe.analysis.replay.joining import UNCAPTURED
 from tracepipe.analysis.replay.path import PathPart
 from tracepipe.phrases import phrase
 from tracepipe.render import findings
-from tracepipe.render.document import Row, Table, cells
+from tracepipe.render.document import Chart, Row, Table, cells
 from tracepipe.render.figures import share, shorten
 from tracepipe.render.language import Translator
 
@@ -24,7 +24,9 @@ def table(path: Sequence[PathPart], _: Translator) -> Table:
     whole, has_ranks = sum(row.us for row in path) or 1, len({row.rank for row in path} - {None}) > 1
 
     def line(name: cells.Content, us: float, rank: int | None = None) -> list[cells.Content]:
-        return [name, cells.count(rank if has_ranks else None), cells.time(us), cells.share(us / whole)]
+        where = [] if rank is None or not has_ranks else [cells.small(f"({findings.ranks([rank], _)})")]
+        meter = Chart("meter", parts=[("", us / whole)], wide=False)
+        return [cells.join(name, *where), cells.time(us), cells.share(us / whole).but(extra=(meter,))]
 
     rows = []
     for part, us in _by_part(path).most_common():
@@ -32,9 +34,11 @@ def table(path: Sequence[PathPart], _: Translator) -> Table:
         children = [Row(line(_name(row, _), row.us, row.rank)) for row in own[:_ROWS_OF_A_PART]]
         if children and (rest_us := us - sum(row.us for row in own[:_ROWS_OF_A_PART])) > 1e-4 * whole:
             children.append(Row(line(cells.small(_("the rest")), rest_us)))
-        rows.append(Row(line(_(_PARTS[part]), us), children))
+        rows.append(Row(line(cells.strong(_(_PARTS[part])), us), children))
     total = Row(line(_("Step time"), whole), look="total")
-    return Table([_("Part"), _("Rank"), _("Time"), _("Share")], [*rows, total], whole=True, sortable=False)
+    return Table(
+        [_("Part"), _("Time"), _("Share")], [*rows, total], whole=True, sortable=False, style="brief"
+    )
 
 
 def limit(path: Sequence[PathPart], _: Translator) -> str:

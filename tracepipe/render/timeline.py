@@ -9,6 +9,7 @@ from msgspec import Struct
 from tracepipe.analysis.compare.step_words import cause_name
 from tracepipe.analysis.figures.timeline import Sheet, Timeline
 from tracepipe.digest.model import UNKNOWN, USUAL_KIND
+from tracepipe.render import path_line
 from tracepipe.render.document import Block, Chart, Section
 from tracepipe.render.figures import count, duration, shorten
 from tracepipe.render.language import Translator
@@ -41,11 +42,18 @@ def section(sides: Sequence[tuple[str, Timeline | None]], _: Translator) -> Iter
         )
         notes.append(text)
     causes = {cause: _(cause_name(cause, None)) for cause in _HOST_CAUSES}
-    chart = Chart("timeline", sides=drawn, causes=causes, notes=notes)
+    line = timelines[0][1].line
+    under_line = [(one.sheet, one.name) for one in drawn[0][1] if one.sheet.origin_us is not None]
+    table, path = (path_line.table(line, _), path_line.drawn(line, under_line, _)) if line else (None, None)
+    chart = Chart("timeline", table, sides=drawn, causes=causes, notes=notes, path=path)
     lead = _("A step of median length, with the gap until the next one. Click a bar for its details.")
     if timelines[0][1].devices[0][0].unit_kind == "run":
         lead = _("The whole run, since it has no steps. Click a bar for its details.")
-    yield Section(_("Timeline"), [chart], lead, _QUERIES, "timeline")
+    elif line:
+        lead = _(
+            "The line follows the rank that holds the step up. Click a rank for its lanes, or a bar for details."
+        )
+    yield Section(_("Timeline"), [chart], lead, _QUERIES, "timeline", weight="aside")
 
 
 def kind_label(name: str, _: Translator) -> str:
@@ -66,10 +74,12 @@ def _captioned(devices: Sequence[Sequence[Sheet]], _: Translator) -> Iterator[_C
         for sheet in sheets:
             kind = kind_label(sheet.step_kind, _)
             step = _("Typical step: {kind}", kind=kind) if has_kinds else _("Typical step")
+            if not sheet.is_typical:
+                step = _("Longest stall") if sheet.origin_us is None else _("Same step on all ranks")
             yield _Captioned(
                 sheet,
                 " · ".join(where),
-                step if sheet.is_typical else _("Longest stall"),
+                step,
                 " · ".join([*where, *_facts(sheet, kind if has_kinds else None, _)]),
                 ["" if gap.cause == UNKNOWN else _(cause_name(gap.cause, gap.name)) for gap in sheet.gaps],
             )

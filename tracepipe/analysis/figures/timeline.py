@@ -8,8 +8,10 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tracepipe.analysis.findings.finding import Finding
+from tracepipe.analysis.replay.path import PathLine
 from tracepipe.digest.loading import Digests, load_drawings
 from tracepipe.digest.model import UNKNOWN, Drawing, Gap
 from tracepipe.digest.scope import Scope
@@ -33,7 +35,10 @@ class DrawnGap(Struct, frozen=True):
 
 
 class Sheet(Struct, frozen=True):
-    """One device's unit: a row of `timeline/timelines.sql`, its `drawing` deflated and in Base64."""
+    """One device's unit: a row of `timeline/timelines.sql`, its `drawing` deflated and in Base64.
+
+    `origin_us` is where it starts on the clock of the critical path, if it is drawn under that line.
+    """
 
     rank: int | None
     device: int | None
@@ -48,6 +53,7 @@ class Sheet(Struct, frozen=True):
     is_merged: bool
     gaps: tuple[DrawnGap, ...]
     drawing: str
+    origin_us: float | None = None
 
 
 class Timeline(Struct, frozen=True):
@@ -55,6 +61,7 @@ class Timeline(Struct, frozen=True):
 
     devices: tuple[tuple[Sheet, ...], ...]
     left_out: int
+    line: PathLine | None = None
 
 
 def ranks_of(findings: Sequence[Finding]) -> list[int | None]:
@@ -79,10 +86,11 @@ def load_timelines(
     telling: Mapping[str, Sequence[int | None]],
     leading: Mapping[str, str],
     asked: Sequence[int] = (),
+    lines: Mapping[str, PathLine] | None = None,
 ) -> dict[str, Timeline]:
     """By run id. The `asked` ranks are drawn, then as room allows a run's `telling` ones, then its others.
 
-    A run's `leading` kind of step comes first, then the others by their time, then the stall.
+    The step of a run's line comes first, then its `leading` kind of step, the others by their time, then the stall.
     A run with no start times is absent, and a part of a model has none.
     """
     if not runs or scope.module:
@@ -94,14 +102,17 @@ def load_timelines(
         kinds = digests[run.run_id].kinds
         order = [leading.get(run.run_id), *(kind.name for kind in kinds)]
         gaps = [gap for kind in kinds for gap in kind.gaps]
+        line = (lines or {}).get(run.run_id)
         devices = [
-            [[_sheet(capture, row, gaps) for row in coarse_to_fine] for coarse_to_fine in units]
+            own
             for capture in chosen[run.run_id]
             for units in _by_device(drawings[capture.capture_id], order)
+            if (own := _sheets(capture, units, gaps, line))
         ]
         if fitting := _fitting(devices[:MOST_RANKS], _PAGE_BYTES // len(runs), asked):
             left_out = len(devices) - len(fitting) + len(run.captures) - len(chosen[run.run_id])
-            timelines[run.run_id] = Timeline(tuple(map(tuple, fitting)), left_out)
+            has_line = any(sheets[0].origin_us is not None for sheets in fitting)
+            timelines[run.run_id] = Timeline(tuple(map(tuple, fitting)), left_out, line if has_line else None)
     return timelines
 
 
@@ -116,6 +127,22 @@ def _by_device(drawings: Sequence[Drawing], kinds: Sequence[str | None]) -> list
     for row in sorted(drawings, key=place):
         devices[row.device].setdefault(row.unit, []).append(row)
     return [list(units.values()) for units in devices.values()]
+
+
+def _sheets(
+    capture: Capture, units: Sequence[Sequence[Drawing]], gaps: Sequence[Gap], line: PathLine | None
+) -> list[list[Sheet]]:
+    """A typical step that the line runs through is listed twice, so that all ranks offer the same steps."""
+    origins = {(step.rank, line.unit): step.from_us for step in line.steps} if line else {}
+    under_line, others = [], []
+    for rows in units:
+        first, versions = rows[0], [_sheet(capture, row, gaps) for row in rows]
+        rank = first.device if capture.rank is None else capture.rank
+        if rank is not None and (origin_us := origins.get((rank, first.unit))) is not None:
+            under_line.append([replace(one, is_typical=False, origin_us=origin_us) for one in versions])
+        if first.is_typical or first.is_stalled:
+            others.append(versions)
+    return under_line + others
 
 
 def _chosen(run: Run, asked: Sequence[int], telling: Sequence[int | None], runs: int) -> Iterator[Capture]:
@@ -163,6 +190,6 @@ def _sheet(capture: Capture, row: Drawing, gaps: Sequence[Gap]) -> Sheet:
         **{
             key: getattr(row, key)
             for key in Sheet.__struct_fields__
-            if key not in ("rank", "gaps", "drawing")
+            if key not in ("rank", "gaps", "drawing", "origin_us")
         },
     )

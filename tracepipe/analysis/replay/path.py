@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import bisect
+import heapq
 import itertools
 from collections import Counter
 from collections.abc import Iterator
@@ -10,13 +10,14 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from tracepipe.analysis.replay.device import Device
 from tracepipe.analysis.replay.graph import Tag
 from tracepipe.analysis.replay.joining import UNCAPTURED
 from tracepipe.analysis.replay.replay import Replay, Walk
 from tracepipe.digest.model import Digest
 
 _MOST_ROWS = 40
-_MOST_STRETCHES = 400
+_MOST_STRETCHES = 2000
 
 
 class PathPart(Struct, frozen=True):
@@ -32,12 +33,20 @@ class PathPart(Struct, frozen=True):
 
 
 class Stretch(Struct, frozen=True):
-    """The path runs on this rank for a while, in microseconds from the start of that rank's step `unit`."""
+    """A while on one rank, in microseconds from the start of the step on the slowest."""
 
-    rank: int | None
-    unit: int
+    rank: int
     from_us: float
     until_us: float
+
+
+class PathLine(Struct, frozen=True):
+    """`steps` has step `unit` of each rank, and `stretches` says in order where the path runs meanwhile."""
+
+    unit: int
+    slowest: Stretch
+    steps: tuple[Stretch, ...]
+    stretches: tuple[Stretch, ...]
 
 
 class _Link(NamedTuple):
@@ -70,20 +79,40 @@ def critical_path(replay: Replay, walk: Walk, step_us: float, digest: Digest) ->
     return tuple(PathPart(*key, round(us * scale, 9)) for key, us in rows)
 
 
-def stretches(replay: Replay) -> tuple[Stretch, ...]:
-    """Where the path of today's steps runs, in order, for a timeline. Empty with one rank."""
-    graph, found = replay.graph, list[Stretch]()
-    for path in _paths(replay, replay.unchanged) if len(replay.devices) > 1 else ():
-        edges = [link.edge for link in reversed(path) if graph.parts[link.edge]]
-        for lane, own in itertools.groupby(edges, lambda edge: graph.lanes[graph.targets[edge]]):
-            device, held = replay.devices[lane], list(own)
-            starts = [graph.times[node] for node in device.bounds[:-1]]
-            from_us, until_us = graph.times[graph.sources[held[0]]], graph.times[graph.targets[held[-1]]]
-            at = max(0, bisect.bisect(starts, (from_us + until_us) / 2) - 1)
-            if until_us > from_us:
-                unit = device.lane.steps[at].unit
-                found.append(Stretch(device.lane.rank, unit, from_us - starts[at], until_us - starts[at]))
-    return tuple(found[:_MOST_STRETCHES])
+def path_line(replay: Replay) -> PathLine | None:
+    """For a timeline: the first step that counts, as it was measured. None unless there are ranks to tell apart."""
+    graph, walk = replay.graph, replay.unchanged
+    ranks = [lane.rank for lane in replay.lanes if lane.rank is not None]
+    if len(set(ranks)) < max(2, len(replay.lanes)):
+        return None
+    unit = next(step.unit for step in walk.slowest.lane.steps if step.counts)
+    zero_us = _span(replay, walk.slowest, unit)[0][0]
+    steps = {
+        rank: Stretch(rank, round(from_us - zero_us, 3), round(until_us - zero_us, 3))
+        for rank, device in zip(ranks, replay.devices, strict=True)
+        for from_us, until_us in _span(replay, device, unit)
+    }
+    first_us, last_us = min(s.from_us for s in steps.values()), max(s.until_us for s in steps.values())
+    end = (walk.is_host_paced and walk.slowest.host.next_step) or walk.slowest.bounds[-1]
+    edges = [edge for edge in _edges_before(replay, walk, end) if graph.parts[edge]]
+    found = []
+    for lane, own in itertools.groupby(reversed(edges), lambda edge: graph.parts[edge][0][0].lane):
+        held = list(own)
+        from_us = max(first_us, round(graph.times[graph.sources[held[0]]] - zero_us, 3))
+        until_us = min(last_us, round(graph.times[graph.targets[held[-1]]] - zero_us, 3))
+        found += [Stretch(ranks[lane], from_us, until_us)] * (until_us > from_us)
+    longest = set(heapq.nlargest(_MOST_STRETCHES, found, key=lambda one: one.until_us - one.from_us))
+    slowest = steps[ranks[replay.devices.index(walk.slowest)]]
+    kept = tuple(one for one in found if one in longest)
+    return PathLine(unit, slowest, tuple(steps[rank] for rank in sorted(steps)), kept) if kept else None
+
+
+def _span(replay: Replay, device: Device, unit: int) -> list[tuple[float, float]]:
+    """When the device ran that step, on the graph's clock. Empty if it did not."""
+    lane, entry_us = device.lane, replay.graph.times[device.entry]
+    bounds_ns = [*(step.from_ns for step in lane.steps), lane.until_ns]
+    spans = itertools.pairwise(entry_us + (ns - bounds_ns[0]) / 1000 for ns in bounds_ns)
+    return [span for step, span in zip(lane.steps, spans, strict=True) if step.unit == unit]
 
 
 def _changed(tag: Tag, us: float, edge: int, walk: Walk) -> float:
@@ -117,6 +146,20 @@ def _back(replay: Replay, walk: Walk, node: int, length_us: float) -> Iterator[_
             # The stretch follows itself.
             node = replay.roots[node]
             continue
-        edge = max(graph.into[node], key=lambda edge: round(times[graph.sources[edge]] + weights[edge], 6))
+        edge = _last_into(replay, walk, node)
         yield _Link(edge, min(max(weights[edge], 0), length_us))
         node, length_us = graph.sources[edge], length_us - weights[edge]
+
+
+def _edges_before(replay: Replay, walk: Walk, node: int) -> Iterator[int]:
+    """Back to where the recording begins."""
+    while replay.graph.into[node]:
+        yield (edge := _last_into(replay, walk, node))
+        node = replay.graph.sources[edge]
+
+
+def _last_into(replay: Replay, walk: Walk, node: int) -> int:
+    graph = replay.graph
+    return max(
+        graph.into[node], key=lambda edge: round(walk.times[graph.sources[edge]] + walk.weights[edge], 6)
+    )

@@ -24,7 +24,7 @@ from tracepipe.analysis.modules.places import only_a_part, sites_of, why_no_modu
 from tracepipe.analysis.modules.tree import grow
 from tracepipe.analysis.replay.assumptions import assumptions
 from tracepipe.analysis.replay.changes import Change
-from tracepipe.analysis.replay.path import critical_path, stretches
+from tracepipe.analysis.replay.path import critical_path, path_line
 from tracepipe.analysis.roofline.chips import named_chip
 from tracepipe.analysis.roofline.floor import decode_floor
 from tracepipe.analysis.roofline.report import rates_by_type, roofline
@@ -73,8 +73,16 @@ def describe(
         )
     telling = {run.run_id: ranks_of(run.findings) for run in runs}
     leading = {run.run_id: run.step_kinds[0].name for run in runs if run.step_kinds}
+    lines = {run.run_id: run.path_line for run in runs if run.path_line}
     drawn = load_timelines(
-        store, scope, digests, sorted(selection.runs, key=_as_listed)[:timelines], telling, leading, ranks
+        store,
+        scope,
+        digests,
+        sorted(selection.runs, key=_as_listed)[:timelines],
+        telling,
+        leading,
+        ranks,
+        lines,
     )
     return d.Description(selection.name, tuple(replace(run, timeline=drawn.get(run.run_id)) for run in runs))
 
@@ -206,7 +214,7 @@ def _with_path(run: d.RunDescription, subject: Subject) -> d.RunDescription:
     return replace(
         run,
         critical_path=critical_path(replay, replay.unchanged, subject.step_us, subject.digest),
-        path_stretches=stretches(replay),
+        path_line=path_line(replay),
         assumptions=assumptions(replay, Change(is_shared=True)),
         bubble=bubble_of(subject),
     )

@@ -17,7 +17,7 @@ from tracepipe.analysis.findings.plan import PlanEntry
 from tracepipe.analysis.fusion import Candidate, Expectation
 from tracepipe.analysis.modules.of_run import ModuleTime
 from tracepipe.analysis.modules.tree import Node
-from tracepipe.analysis.replay.path import PathPart, Stretch
+from tracepipe.analysis.replay.path import PathLine, PathPart
 from tracepipe.analysis.roofline.floor import Floor
 from tracepipe.analysis.roofline.report import Rates, Roofline
 from tracepipe.digest.model import Budget, Gap, Pace
@@ -85,7 +85,7 @@ class KindDescription(Struct, frozen=True):
 
 
 class RunDescription(Struct, frozen=True):
-    NOT_IN_JSON: ClassVar = ("module_tree", "heat", "timeline", "path_stretches")
+    NOT_IN_JSON: ClassVar = ("module_tree", "heat", "timeline", "path_line")
 
     run_id: str
     label: str | None
@@ -108,7 +108,7 @@ class RunDescription(Struct, frozen=True):
     not_checked: tuple[Unchecked, ...] = ()
     plan: tuple[PlanEntry, ...] = ()
     critical_path: tuple[PathPart, ...] = ()
-    path_stretches: tuple[Stretch, ...] = ()
+    path_line: PathLine | None = None
     # What the replay behind those, and behind the savings, had to assume.
     assumptions: tuple[str, ...] = ()
     bubble: Bubble | None = None

@@ -137,8 +137,15 @@ def _inlined(extension: str, drawn: set[str]) -> Markup:
     texts = []
     for name in (*_ON_EVERY_PAGE, *(f"charts/{kind}" for kind in sorted(drawn))):
         with suppress(FileNotFoundError):
-            texts.append(_asset(f"{name}.{extension}"))
+            texts.append(_script(name) if extension == "js" else _asset(f"{name}.{extension}"))
     return Markup("\n".join(texts))
+
+
+def _script(name: str) -> str:
+    """The files in a folder of the script's name come first, in a scope that they share with it alone."""
+    own = _asset(f"{name}.js")
+    parts = [_asset(f"{name}/{part.name}") for part in sorted(Path(FOLDER, name).glob("*.js"))]
+    return "\n".join(["(() => {", *parts, own, "})();"]) if parts else own
 
 
 def _asset(name: str) -> str:

@@ -90,7 +90,7 @@ class Table(Struct, frozen=True):
     widest: int | None = 56
     prose: bool = False
     unlike_rows: bool = False
-    style: Literal["", "grid", "settings"] = ""
+    style: Literal["", "grid", "settings", "brief"] = ""
 
 
 class Chart(Drawing):
