@@ -48,12 +48,13 @@ def test_the_line_follows_the_late_rank_on_the_axis_of_the_lanes(cli, visit):
     page.wait_for_selector(".path polyline[points]", state="attached")
     page.click(".path button[value='Rank 0']")
     page.wait_for_selector(".sheet[data-name='Rank 0'][data-number='2']")
-    assert corners(page)[:4] == [(0, 0), (61, 0), (61, 1), (100, 1)]
+    # It crosses when the late rank arrives, at 600 and 990 us.
+    assert corners(page)[:4] == [(0, 0), (60, 0), (60, 1), (99, 1)]
     assert "Rank 0 (61.0%), Rank 1 (39.0%)" in page.get_attribute(".path svg", "aria-label")
 
     page.click(".path button[value='Rank 1']")
     page.wait_for_selector(".sheet[data-name='Rank 1'][data-number='2']")
-    assert corners(page)[:4] == [(0, 0), (59, 0), (59, 1), (98, 1)]
+    assert corners(page)[:4] == [(0, 0), (58, 0), (58, 1), (97, 1)]
 
     page.uncheck(".toggle input")
     assert page.is_hidden(".path")
