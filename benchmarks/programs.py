@@ -13,7 +13,6 @@ import sys
 import time
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 STEPS = 4
@@ -27,7 +26,7 @@ Program = tuple[str, Mapping[str, Any]]
 def execute(
     programs: Mapping[str, Program], folder: Path, *, is_paced: bool, python: str = sys.executable
 ) -> dict[str, float]:
-    """Profiles each program in turn into `folder/NAME`, and returns its mean step in ms by its own clock."""
+    """Profiles each program into `folder/NAME`. Returns its slower rank's mean step in ms, by its own clock."""
     (folder / "programs.json").write_text(json.dumps([programs, is_paced]), encoding="utf-8")
     variables = {**os.environ, "OMP_NUM_THREADS": "1", "GLOO_SOCKET_IFNAME": "lo"}
     with (log := folder / "log").open("wb") as output:
@@ -38,7 +37,7 @@ def execute(
         if [rank.wait() for rank in ranks] != [0, 0]:
             raise SystemExit(log.read_text(encoding="utf-8")[-4000:])
     clocks = [json.loads((folder / f"clock{rank}.json").read_bytes()) for rank in "01"]
-    return {name: fmean(clock[name] for clock in clocks) for name in programs}
+    return {name: max(clock[name] for clock in clocks) for name in programs}
 
 
 class _Disk:
