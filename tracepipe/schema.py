@@ -156,6 +156,8 @@ TABLES: dict[str, dict[str, str]] = {
         "start_ns": INTEGER,
         "end_ns": INTEGER,
     },
+    # A core of a launch that `msprof op` measured, and then its counters. `task_row` is the `source_row` in `tasks`.
+    "core_counters": {"task_row": INTEGER, "block_id": INTEGER, "sub_block_id": TEXT},
     "fusion_ops": {"name": TEXT, "members": TEXT},
 }
 
@@ -171,6 +173,36 @@ COUNTERS = dict.fromkeys(
         *(f"{pipe}_ratio" for pipe in _PIPES),
         *(f"aic_{pipe}_ratio" for pipe in _PIPES if pipe != "vec"),
         *(f"aiv_{pipe}_ratio" for pipe in ("vec", "scalar", "mte2", "mte3")),
+    ],
+    REAL,
+)
+
+# The same for `core_counters`. Cube cores fill aic_*, and vector cores aiv_*; on Ascend 310P all is aic_*.
+_CORE_PIPES = (
+    *(f"aic_{pipe}" for pipe in ("cube", "vec", "scalar", "mte1", "mte2", "mte3", "fixpipe")),
+    *(f"aiv_{pipe}" for pipe in ("vec", "scalar", "mte2", "mte3")),
+)
+_OF_EITHER_CORE = (
+    *("time_us", "total_cycles", "icache_miss_rate", "mte2_instructions", "mte3_instructions", "vec_fops"),
+    *(f"{access}_hit_rate" for access in ("read", "write", "total")),
+    *(f"vec_{cause}_cflt_ratio" for cause in ("total", "bankgroup", "bank", "resc", "mte")),
+)
+_MOVES = (
+    "gm_to_ub",
+    "ub_to_gm",
+    "gm_to_l1",
+    "l0c_to_gm",
+    "l0c_to_l1",
+    "read_main_memory",
+    "write_main_memory",
+)
+CORE_COUNTERS = dict.fromkeys(
+    [
+        *(f"{pipe}_{figure}" for pipe in _CORE_PIPES for figure in ("time_us", "ratio")),
+        *(f"{core}_{counter}" for core in ("aic", "aiv") for counter in _OF_EITHER_CORE),
+        *(f"{move}_datas_kb" for move in _MOVES),
+        *(f"aiv_vec_{unit}_cflt_ratio" for unit in ("stu", "ldu", "sfu")),
+        *("aic_cube_fops", "aic_l2_cache_hit_rate"),
     ],
     REAL,
 )

@@ -20,7 +20,12 @@ from tracepipe.records import READER_REVISION, Filing, short_hash
 
 _BLOCK_BYTES = 2**20
 # Formats that the first readers passed over stay out of `origin`, so that a profile keeps the run id that it had.
-_READ_LATER = (Format.OPERATOR_MEMORY, Format.COMMUNICATION, Format.COMMUNICATION_MATRIX)
+_READ_LATER = (
+    Format.OPERATOR_MEMORY,
+    Format.COMMUNICATION,
+    Format.COMMUNICATION_MATRIX,
+    Format.CORE_COUNTERS,
+)
 
 
 class Identity(NamedTuple):

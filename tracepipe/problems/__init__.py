@@ -20,6 +20,7 @@ class Input(Code):
     NO_TIMESTAMPS = "no_timestamps", Effect.WARNS
     OTHER_SOURCE = "other_source", Effect.WARNS
     REPLAYED_KERNELS = "replayed_kernels", Effect.WARNS
+    MISSING_COUNTERS = "missing_counters", Effect.INFORMS
     ROUNDED_SIDE_FILE = "rounded_side_file", Effect.WARNS
     ROUNDED_TIMESTAMPS = "rounded_timestamps", Effect.WARNS
     SIDE_FILE_UNREADABLE = "side_file_unreadable", Effect.WARNS

@@ -36,7 +36,7 @@ def read_capture(found: Found, sink: Sink, facts: Facts, options: ReadOptions) -
         damage = Damage(options.lenient)
         problems_before = len(facts.problems)
         try:
-            lacks_cores = _read_source(source, sink, facts, damage, options)
+            lacks_cores = _read_source(source, found.side_files, sink, facts, damage, options)
         except NoKernels as error:
             reasons.append(str(error))
             if isinstance(error, UnknownLayout):
@@ -90,7 +90,9 @@ def _choice_problems(found: Found, source: Source, reasons: list[str]) -> Iterat
         yield Input.UNREAD_PROFILES.problem(message)
 
 
-def _read_source(source: Source, sink: Sink, facts: Facts, damage: Damage, options: ReadOptions) -> bool:
+def _read_source(
+    source: Source, side_files: Files, sink: Sink, facts: Facts, damage: Damage, options: ReadOptions
+) -> bool:
     """Returns whether task_time could add cores."""
     if source.format in (Format.DATABASE, Format.TIMELINE, Format.KINETO):
         _read_events(source, sink, facts, damage, options, as_source=True)
@@ -99,6 +101,10 @@ def _read_source(source: Source, sink: Sink, facts: Facts, damage: Damage, optio
 
     tables = KernelTables(source.format, source.paths, damage)
     tables.write(sink, facts)
+    if source.format is Format.OP_BASIC_INFO:
+        from tracepipe.readers.core_counters import write_core_counters
+
+        write_core_counters(tables.task_rows, side_files.get(Format.CORE_COUNTERS, ()), sink, facts)
     return tables.lacks_cores
 
 

@@ -12,7 +12,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from tracepipe.errors import InputError
-from tracepipe.readers import limits, text, workbooks
+from tracepipe.readers import launch_folders, limits, text, workbooks
 from tracepipe.readers.archives import unpack
 from tracepipe.readers.exports import Part, one_table, separate_tables
 from tracepipe.readers.formats import LAYOUTS, SOURCE_TIERS, Format
@@ -64,7 +64,7 @@ def discover(path: Path, scratch: Path) -> list[Found]:
         raise InputError(f"{path}: no such file or folder. Check the path.")
     search = _Search(scratch)
     top = Found(path, run_file=_run_file_above(path))
-    return list(search.folder(top, 0) if path.is_dir() else search.lone_file(top))
+    return list(map(_with_counters, search.folder(top, 0) if path.is_dir() else search.lone_file(top)))
 
 
 class _Search:
@@ -119,9 +119,8 @@ class _Search:
 
     def _contents(self, at: Found, files: list[Path], folders: list[Path], depth: int) -> Iterator[Found]:
         here = replace(at, folders=at.folders[:-1], metadata_folder=at.path)
-        if at.path.name.startswith("OPPROF_"):
-            tables = sorted(at.path.rglob("OpBasicInfo*.csv"))
-            yield replace(here, sources=(Source(Format.OP_BASIC_INFO, tuple(tables)),) if tables else ())
+        if launch_folders.is_operator_profile(at.path, folders):
+            yield _operator_profile(here)
             return
         if depth == 0 and _is_device_folder(at.path):
             yield _capture(replace(here, metadata_folder=at.path.parent), [_layer({}, [at.path])])
@@ -160,6 +159,30 @@ class _Search:
         yield from self.folder(
             replace(at, path=top, aliases=((str(into), str(at.path)), *at.aliases)), depth + 1
         )
+
+
+def _operator_profile(at: Found) -> Found:
+    """All that one call of `msprof op` wrote is one capture."""
+    files = launch_folders.below(at.path)
+    kernels = launch_folders.tables(files, launch_folders.BASIC_INFO)
+    counters = launch_folders.tables(files, *launch_folders.PER_CORE)
+    return replace(
+        at,
+        sources=(Source(Format.OP_BASIC_INFO, kernels),) if kernels else (),
+        side_files={Format.CORE_COUNTERS: counters} if counters else {},
+    )
+
+
+def _with_counters(at: Found) -> Found:
+    """For an OpBasicInfo file outside the vendor's folders."""
+    if (
+        not at.sources
+        or at.sources[0].format is not Format.OP_BASIC_INFO
+        or Format.CORE_COUNTERS in at.side_files
+    ):
+        return at
+    counters = launch_folders.per_core_beside(at.sources[0].paths[0])
+    return replace(at, side_files={**at.side_files, Format.CORE_COUNTERS: counters}) if counters else at
 
 
 def _entries(folder: Path) -> tuple[list[Path], list[Path]]:

@@ -66,6 +66,8 @@ class Format(str, enum.Enum):
         "operator_memory",
         Traits(r"operator_memory\.csv", vocabulary.OPERATOR_MEMORY, fills="allocations"),
     )
+    # Found by their place beside an OpBasicInfo file.
+    CORE_COUNTERS = "per-core counters", Traits()
     FUSION_OP = "fusion_op", Traits(layout=vocabulary.FUSION_OP, fills="fusion_ops")
     FUSION_RESULT = "fusion_result", Traits(json_mark=b'"effect_times"')
     COMMUNICATION = "communication", Traits(r"communication\.json", json_mark=b'"Communication Time Info"')

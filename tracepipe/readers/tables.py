@@ -37,6 +37,8 @@ class KernelTables:
         check_slices(paths)
         self.format = format
         self.lacks_cores = False
+        # The `source_row`s that each file became.
+        self.task_rows: dict[Path, range] = {}
         self._has_work = False
         self._untimed_rows = 0
         self._unnamed_rows = 0
@@ -70,6 +72,7 @@ class KernelTables:
     def _batches(self, sink: Sink) -> Iterator[Batch]:
         for reader in self._readers:
             reader.progress = sink.progress
+            first_row = sink.extent.rows + 1
             for batch in map(self._adapt, _with_device(reader)):
                 durations = batch["duration_ns"]
                 if not len(durations):
@@ -83,6 +86,7 @@ class KernelTables:
                     len(durations), pc.sum(durations).as_py(), pc.min(starts).as_py(), ends, devices
                 )
                 yield batch
+            self.task_rows[reader.table.path] = range(first_row, sink.extent.rows + 1)
 
     def _note_names(self, batch: Batch) -> None:
         names = batch["name"]

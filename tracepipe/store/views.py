@@ -45,7 +45,9 @@ _NAME_READINGS |= dict.fromkeys(
 )
 
 # Columns that the queries name, and that only some captures have.
-_OF_TASKS = schema.COUNTERS | {"block_num": INTEGER, "min_time_us": schema.REAL}
+_OF_TASKS = schema.COUNTERS | dict.fromkeys(("block_num", "mix_block_num"), INTEGER)
+_OF_TASKS |= dict.fromkeys(("min_time_us", "current_freq", "rated_freq"), REAL)
+_OPTIONAL = {"tasks": _OF_TASKS, "core_counters": schema.CORE_COUNTERS}
 PUBLIC_TABLES = tuple(table for table in schema.TABLES if table not in ("tasks", "launches", "fusion_ops"))
 
 
@@ -106,7 +108,7 @@ def define_stored(db: Database, store: Catalog, captures: Sequence[Capture]) -> 
         layouts: dict[str, list[str]] = defaultdict(list)
         for file in (capture.tables[table] for capture in captures if table in capture.tables):
             layouts[file.layout].append(paths[file])
-        known = schema.IDENTITY | schema.TABLES[table] | (_OF_TASKS if table == "tasks" else {})
+        known = schema.IDENTITY | schema.TABLES[table] | _OPTIONAL.get(table, {})
         scans = [
             f"FROM read_parquet({path_list(files)}, hive_partitioning = false)" for files in layouts.values()
         ]

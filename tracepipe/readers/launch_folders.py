@@ -1,0 +1,72 @@
+"""Where `msprof op` puts its files: at the top for one kernel, else in `[device<N>/]<kernel>/<launch>/`."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from tracepipe.errors import InputError
+from tracepipe.readers import text
+
+BASIC_INFO = "OpBasicInfo"
+# A column that several have is taken from the first.
+PER_CORE = (
+    "PipeUtilization",
+    "ArithmeticUtilization",
+    "Memory",
+    "MemoryL0",
+    "MemoryUB",
+    "L2Cache",
+    "ResourceConflictRatio",
+)
+_FILE = re.compile(r"([A-Za-z\d]+?)(_[_\d]+)?\.(csv|xlsx)")
+_DEVICE = re.compile(r"device\d+")
+
+
+def is_operator_profile(folder: Path, inner: Sequence[Path]) -> bool:
+    """One that was renamed is known by its kernels' folders."""
+    if folder.name.startswith("OPPROF_") or _holds_launches(folder):
+        return True
+    devices = [f for f in inner if _DEVICE.fullmatch(f.name)]
+    return any(map(_holds_launches, [*inner, *(kernel for f in devices for kernel in f.iterdir())]))
+
+
+def _holds_launches(folder: Path) -> bool:
+    """Numbered folders may also be someone's repeats, but then they do not lie in one named after the kernel."""
+    try:
+        first = next(folder.glob(f"[0-9]*/{BASIC_INFO}_*.csv"), None)
+        if first is None or not first.parent.name.isdigit():
+            return False
+        name = re.escape(folder.absolute().name).encode(errors="replace")
+        return bool(re.search(rb'(?m)(^|[,;\t"])' + name + rb'[,;\t"]', text.head(first)))
+    except (OSError, InputError):
+        return False
+
+
+def table_of(path: Path) -> str | None:
+    """`Memory` for Memory_20260731195922781.csv."""
+    named = _FILE.fullmatch(path.name)
+    return named[1] if named else None
+
+
+def tables(paths: Iterable[Path], *kinds: str) -> tuple[Path, ...]:
+    """Launch 10 follows launch 9. A workbook counts only where the CSV that it was saved from has gone."""
+    found = {path for path in paths if table_of(path) in kinds}
+    kept = (p for p in found if p.suffix == ".csv" or p.with_suffix(".csv") not in found)
+    return tuple(sorted(kept, key=lambda path: [(len(p) * p.isdigit(), p) for p in path.parts]))
+
+
+def below(folder: Path) -> list[Path]:
+    return [path for path in folder.rglob("*") if table_of(path) and not path.is_dir()]
+
+
+def per_core_beside(basic_info: Path) -> tuple[Path, ...]:
+    """Where the files of several launches were copied into one folder, the time in their names pairs them."""
+    beside = list(basic_info.parent.iterdir())
+    if table_of(basic_info) != BASIC_INFO:
+        return ()
+    found = tables(beside, *PER_CORE)
+    if len(tables(beside, BASIC_INFO)) == 1:
+        return found
+    return tuple(p for p in found if p.stem.partition("_")[2] == basic_info.stem.partition("_")[2])
