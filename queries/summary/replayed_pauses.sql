@@ -1,7 +1,8 @@
 -- Purpose: what held the host up during the steps that are replayed, other than its ordinary calls.
 -- Rows: the stretch of a kind, on a device whose capture has such events.
 -- Columns: reading; pauses, JSON with the fields of `Pause` in digest/recording.py for each event, in order. Only the
---   outermost events of threads that launch work are listed. Times in nanoseconds.
+--   outermost events of threads that launch work are listed. The cause `launch` is the time by which a launch took
+--   longer than usual, as it does when the device's queue is full. Times in nanoseconds.
 -- Needs: summary/replayed_steps
 WITH launching AS MATERIALIZED (
   SELECT DISTINCT capture_id, unnest([issue_thread, launch_thread]) AS thread FROM stored_launches
@@ -19,11 +20,22 @@ events AS (
     PARTITION BY capture ORDER BY start_ns, duration_ns DESC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
   ), true)
 ),
+launches AS (
+  SELECT capture, start_ns, duration_ns,
+    least(quantile_disc(duration_ns, 0.1) OVER (PARTITION BY capture, name), 10000) AS quick_ns
+  FROM stored_host_events JOIN batch USING (capture_id)
+  WHERE kind = 'runtime' AND (name = 'Node@launch' OR name = 'launch' OR contains(name, 'LaunchKernel') AND NOT contains(name, 'rt'))
+),
+held AS (
+  SELECT capture, cause, start_ns, end_ns FROM events
+  UNION ALL
+  SELECT capture, 'launch', start_ns + quick_ns * 3 // 2, start_ns + duration_ns FROM launches WHERE duration_ns > 3 * quick_ns
+),
 stretches AS (
   SELECT capture, device, reading, min(from_ns) AS from_ns, max(until_ns) AS until_ns FROM replayed_steps GROUP BY ALL
 )
 SELECT capture, device, reading, to_json(list(json_array(start_ns, end_ns, cause) ORDER BY start_ns))::VARCHAR AS pauses
-FROM events JOIN stretches USING (capture)
+FROM held JOIN stretches USING (capture)
 -- The host may be some steps ahead of the device.
 WHERE end_ns >= from_ns - (until_ns - from_ns) AND start_ns <= until_ns
 GROUP BY ALL

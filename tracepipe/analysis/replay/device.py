@@ -37,9 +37,11 @@ class Device:
         self.bounds: list[int] = []
         # For each step, the edges of its kernels, with their time.
         self.kernels: list[list[tuple[int, float]]] = [[] for _ in lane.steps]
+        self._has_events = any(task.awaited for task in lane.tasks)
         self._latency_us = self._usual_latency_us()
         self._add_tasks()
         self._add_waits()
+        self._add_admissions()
 
     def _time(self, ns: float) -> float:
         return (ns - self._origin_ns) / 1000
@@ -73,7 +75,7 @@ class Device:
             before = {*([] if own is None else [own]), *self._awaited(at, issued)}
             # What ended last on another stream is the likeliest reason why this did not start sooner.
             is_later = ended is not None and (own is None or tasks[ended].end_ns > tasks[own].end_ns)
-            if ended is not None and is_later and not (before and self.host.is_busy(tasks[ended].end_ns)):
+            if ended is not None and is_later and not self._is_explained(at, before, ended):
                 before.add(ended)
             begun = bisect.bisect(boundaries, task.start_ns) - len(self.bounds)
             if begun > 0:
@@ -91,6 +93,17 @@ class Device:
             node = graph.node(self._number, self._time(boundaries[-1]))
             self._join(node, boundaries[-1], set(last.values()), None)
             self.bounds += [node] * (len(boundaries) - len(self.bounds))
+
+    def _is_explained(self, at: int, before: set[int], ended: int) -> bool:
+        """Whether a task's start needs no wait for the one that `ended`. With no events recorded, it may hide one."""
+        tasks, launched = self.lane.tasks, self.host.launched.get(at)
+        if before and self.host.is_busy(tasks[ended].end_ns):
+            return True
+        if not (launched and self._has_events):
+            return False
+        ready_us = [self._time(tasks[other].end_ns) + _DEVICE_GAP_US for other in before]
+        launched_us = self._graph.times[launched[0]] + self._latency_us
+        return self._time(tasks[at].start_ns) < max([launched_us, *ready_us]) + self._latency_us
 
     def _awaited(self, at: int, issued: Sequence[tuple[int, int]]) -> list[int]:
         tasks, task = self.lane.tasks, self.lane.tasks[at]
@@ -140,11 +153,14 @@ class Device:
         idle_us = span_us - work_us - gaps_us
         first, last = self.host.launched.get(at, (0, 0))
         # Of several launches in one task, the last tells whether the host caused the gaps between them.
-        is_held = first != last and idle_us > 0
+        is_held = first != last and idle_us > 0 and graph.times[last] + self._latency_us > graph.times[start]
         if first != last:
             delay_us = graph.times[end] - graph.times[last]
             us = delay_us if is_held else min(delay_us, self._latency_us)
-            graph.edge(last, end, us, [(self._queued, us)])
+            # What still ran after the last launch is a share of the task's kernels.
+            tail_us = min(work_us, max(0, us - self._latency_us))
+            tail = [(tag, part_us * tail_us / work_us) for tag, part_us in parts if tail_us]
+            graph.edge(last, end, us, [*tail, (self._queued, us - tail_us)])
         rest = [] if is_held else [(self._queued if first else self._idle, idle_us)]
         spent = [(tag, us) for tag, us in (*parts, (self._queued, gaps_us), *rest) if us > 0]
         edge = graph.edge(start, end, span_us - idle_us * is_held, spent)
@@ -186,3 +202,14 @@ class Device:
                 )
                 delay_us = length_us
             graph.edge(source, node, delay_us, [(tag, max(delay_us, 0))], tag)
+
+    def _add_admissions(self) -> None:
+        """A launch that found the queue full returns when a task has ended."""
+        graph, tasks, host = self._graph, self.lane.tasks, self.host
+        by_end = sorted((tasks[at].end_ns, at) for at in host.launches) if host.admitted else []
+        for node, ns in host.admitted:
+            place = bisect.bisect(by_end, (ns + _ROUNDING_NS // 10, 0))
+            source = self.ends[by_end[place - 1][1]] if place else self.entry
+            parts = host.spent(ns, self._origin_ns + graph.times[node] * 1000, Tag(self._number, "host", CALLS))
+            if (us := graph.times[node] - graph.times[source]) > 0 or source == self.entry:
+                graph.edge(source, node, us, parts)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import bisect
 import itertools
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from statistics import median
 from typing import NamedTuple
@@ -15,7 +16,10 @@ from tracepipe.analysis.replay.lanes import Lane
 from tracepipe.digest.recording import Launch, Pause, Task
 
 CALLS = "call"
-# With about this many tasks waiting, a launch blocks until the device has taken one. That is not the host's own pace.
+_SLOW_LAUNCH = "launch"
+# A queue holds more tasks than this, so with fewer waiting a slow launch has another cause.
+_LEAST_BACKLOG = 8
+# Where no slow launch shows it, the queue is taken to be full with about this many tasks waiting.
 _FULL_QUEUE = 500
 # What a call that finds the device done takes to return.
 _SYNC_NS = 5000
@@ -36,14 +40,19 @@ class Host:
 
     def __init__(self, graph: Graph, number: int, lane: Lane, origin_ns: int) -> None:
         self._graph, self._number, self._origin_ns = graph, number, origin_ns
-        self._pauses, self._ends = lane.pauses, [pause.end_ns for pause in lane.pauses]
+        self._pauses = [pause for pause in lane.pauses if pause.cause != _SLOW_LAUNCH]
+        self._ends = [pause.end_ns for pause in self._pauses]
         self.waits: list[Wait] = []
+        # The nodes that follow a wait for room in the device's queue, each with the moment at which that ended.
+        self.admitted: list[tuple[int, int]] = []
         self.launched: dict[int, tuple[int, int]] = {}
         self.issues: list[int] = []
         self.launches = dict(self._launches(lane.tasks))
+        self._is_queued = any(own.is_queued for own in self.launches.values())
+        self._full = self._waits_for_room(lane)
         moments = sorted({ns for own in self.launches.values() for ns in (own.issue_ns, own.last_issue_ns)})
         self._pauses = sorted(
-            [*lane.pauses, *self._unnamed_waits(moments, lane.tasks)], key=lambda p: p.end_ns
+            [*self._pauses, *self._unnamed_waits(moments, lane.tasks)], key=lambda p: p.end_ns
         )
         self._ends = [pause.end_ns for pause in self._pauses]
         issued = dict(zip(moments, self._issue(moments, self._blocked(lane)), strict=True))
@@ -98,8 +107,34 @@ class Host:
                 if issued and 0 <= after - dry[issued - 1] < (after - before) / 10:
                     yield Pause(before, dry[issued - 1], "sync")
 
+    def _waits_for_room(self, lane: Lane) -> list[Pause]:
+        """The slow launches that were made with about as many tasks waiting as there ever were."""
+        slow = [pause for pause in lane.pauses if pause.cause == _SLOW_LAUNCH]
+        if not slow:
+            return []
+        launched = sorted(own.launch_ns for own in self.launches.values())
+        ended = sorted(lane.tasks[at].end_ns for at in self.launches)
+
+        def backlog(ns: int) -> int:
+            return bisect.bisect(launched, ns) - bisect.bisect(ended, ns)
+
+        full = max(_LEAST_BACKLOG, 0.8 * max(map(backlog, launched), default=0))
+        return [pause for pause in slow if backlog(pause.start_ns) >= full]
+
+    def _without_waiting(self, parts: Parts, from_ns: int, until_ns: int, node: int) -> Parts:
+        """A wait for room is the device's pace and not the host's. `node`, at `until_ns`, follows the device instead."""
+        first, last = (bisect.bisect(self._full, ns, key=lambda p: p.end_ns) for ns in (from_ns, until_ns))
+        if first == last:
+            return parts
+        waits = self._full[first:last]
+        self.admitted.append((node, waits[-1].end_ns))
+        waited_us = sum(pause.end_ns - max(from_ns, pause.start_ns) for pause in waits) / 1000
+        return [(tag, max(0, us - waited_us) if tag.name == CALLS else us) for tag, us in parts]
+
     def _blocked(self, lane: Lane) -> set[int]:
-        """The issues that found the device's queue full."""
+        """The issues that are so far ahead that they must have found a queue full."""
+        if self._full and not self._is_queued:
+            return set()
         kernels = sum(len(task.times) for task in lane.tasks) or 1
         full_ns = _FULL_QUEUE * (lane.until_ns - lane.steps[0].from_ns) / kernels
         leads = ((own, lane.tasks[at].start_ns - own.issue_ns) for at, own in self.launches.items())
@@ -107,19 +142,28 @@ class Host:
 
     def _issue(self, moments: Sequence[int], blocked: set[int]) -> Iterator[int]:
         calls = Tag(self._number, "host", CALLS)
-        intervals = [after - before for before, after in itertools.pairwise(moments)]
-        usual_ns = median(intervals or [0])
+        # From a task's first launch to its last there are many calls, and from there to the next task one.
+        firsts, intervals = {own.issue_ns for own in self.launches.values()}, defaultdict(list)
+        for before, after in itertools.pairwise(moments):
+            intervals[after in firsts].append(after - before)
+        usual_us = {is_first: median(own) / 1000 for is_first, own in intervals.items()}
+        launched_ns = {own.last_issue_ns: own.last_launch_ns for own in self.launches.values() if own.is_queued}
         last_ns = moments[0] if moments else 0
         for ns in moments:
             syncs = [p for p in self._overlapping(last_ns, ns) if p.cause == "sync" and last_ns <= p.start_ns]
             for pause in (pause for pause in syncs if pause.end_ns <= ns):
                 returning_ns = min(pause.end_ns, pause.start_ns + _SYNC_NS)
-                self._follow(pause.end_ns, self.spent(last_ns, returning_ns, calls))
+                # The framework first waits for its task queue to empty, and that wait is not recorded.
+                from_ns = max(last_ns, min(launched_ns.get(last_ns, last_ns), pause.start_ns))
+                self._follow(pause.end_ns, self.spent(from_ns, returning_ns, calls))
                 self.waits.append(Wait(pause, self.issues[-1]))
                 last_ns = pause.end_ns
             parts = self.spent(last_ns, ns, calls)
             if ns in blocked:
-                parts = [(tag, min(us, usual_ns / 1000) if tag == calls else us) for tag, us in parts]
+                most_us = usual_us.get(ns in firsts, 0)
+                parts = [(tag, min(us, most_us) if tag == calls else us) for tag, us in parts]
+            elif not self._is_queued:
+                parts = self._without_waiting(parts, last_ns, ns, len(self._graph.times))
             self._follow(ns, parts)
             last_ns = ns
             yield self.issues[-1]
@@ -146,7 +190,7 @@ class Host:
         for ns, issue_ns in sorted(queued.items()):
             nodes[ns] = graph.node(self._number, (ns - self._origin_ns) / 1000)
             from_ns = issue_ns if last_ns is None else max(issue_ns, last_ns)
-            parts = self.spent(from_ns, ns, calls)
+            parts = self._without_waiting(self.spent(from_ns, ns, calls), from_ns, ns, nodes[ns])
             is_backed_up = from_ns > issue_ns
             held = self.spent(ns - min(least_ns, ns - issue_ns), ns, calls) if is_backed_up else parts
             graph.edge(issued[issue_ns], nodes[ns], sum(us for _, us in held), held)
