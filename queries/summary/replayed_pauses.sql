@@ -22,7 +22,7 @@ events AS (
 ),
 launches AS (
   SELECT capture, start_ns, duration_ns,
-    least(quantile_disc(duration_ns, 0.1) OVER (PARTITION BY capture, name), 10000) AS quick_ns
+    least(quantile_disc(duration_ns, 0.02) OVER (PARTITION BY capture, name), 10000) AS quick_ns
   FROM stored_host_events JOIN batch USING (capture_id)
   WHERE kind = 'runtime' AND (name = 'Node@launch' OR name = 'launch' OR contains(name, 'LaunchKernel') AND NOT contains(name, 'rt'))
 ),

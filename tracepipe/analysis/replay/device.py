@@ -103,7 +103,7 @@ class Device:
             return False
         ready_us = [self._time(tasks[other].end_ns) + _DEVICE_GAP_US for other in before]
         launched_us = self._graph.times[launched[0]] + self._latency_us
-        return self._time(tasks[at].start_ns) < max([launched_us, *ready_us]) + self._latency_us
+        return self._time(tasks[at].start_ns) < max([launched_us, *ready_us]) + _LONGEST_LATENCY_US
 
     def _awaited(self, at: int, issued: Sequence[tuple[int, int]]) -> list[int]:
         tasks, task = self.lane.tasks, self.lane.tasks[at]

@@ -47,6 +47,8 @@ class Host:
         self.admitted: list[tuple[int, int]] = []
         self.launched: dict[int, tuple[int, int]] = {}
         self.issues: list[int] = []
+        # The launches of the runtime's own thread, in order.
+        self.dequeued: list[int] = []
         self.launches = dict(self._launches(lane.tasks))
         self._is_queued = any(own.is_queued for own in self.launches.values())
         self._full = self._waits_for_room(lane)
@@ -57,8 +59,13 @@ class Host:
         self._ends = [pause.end_ns for pause in self._pauses]
         issued = dict(zip(moments, self._issue(moments, self._blocked(lane)), strict=True))
         self._launch(issued)
-        following = [at for at in self.launches if lane.tasks[at].start_ns >= lane.until_ns]
-        self.next_step = issued[self.launches[following[0]].issue_ns] if following else None
+        # The first issue of each step, and of the one after the last if that was recorded.
+        order = list(self.launches)
+        places = (
+            bisect.bisect_left(order, ns, key=lambda at: lane.tasks[at].start_ns)
+            for ns in (*(step.from_ns for step in lane.steps), lane.until_ns)
+        )
+        self.bounds = [issued[self.launches[order[place]].issue_ns] for place in places if place < len(order)]
 
     def spent(self, from_ns: float, until_ns: float, otherwise: Tag) -> Parts:
         """A stretch of the host's time, by cause."""
@@ -189,9 +196,10 @@ class Host:
         least_ns, last_ns = max(0, min((ns - issue_ns for ns, issue_ns in queued.items()), default=0)), None
         for ns, issue_ns in sorted(queued.items()):
             nodes[ns] = graph.node(self._number, (ns - self._origin_ns) / 1000)
+            self.dequeued.append(nodes[ns])
             from_ns = issue_ns if last_ns is None else max(issue_ns, last_ns)
             parts = self._without_waiting(self.spent(from_ns, ns, calls), from_ns, ns, nodes[ns])
-            is_backed_up = from_ns > issue_ns
+            is_backed_up = from_ns > issue_ns or last_ns is None
             held = self.spent(ns - min(least_ns, ns - issue_ns), ns, calls) if is_backed_up else parts
             graph.edge(issued[issue_ns], nodes[ns], sum(us for _, us in held), held)
             if last_ns is not None:

@@ -122,15 +122,9 @@ def _changed(tag: Tag, us: float, edge: int, walk: Walk) -> float:
 def _paths(replay: Replay, walk: Walk) -> Iterator[list[_Link]]:
     """For each step that counts on the slowest rank, from its end back."""
     device, times = walk.slowest, walk.times
-    if walk.is_host_paced and device.host.next_step:
-        yield list(
-            _back(
-                replay,
-                walk,
-                device.host.next_step,
-                times[device.host.next_step] - times[device.host.issues[0]],
-            )
-        )
+    if walk.is_host_paced:
+        first, last = device.host.bounds[0], device.host.bounds[-1]
+        yield list(_back(replay, walk, last, times[last] - times[first]))
         return
     for step, (start, end) in zip(device.lane.steps, itertools.pairwise(device.bounds), strict=True):
         if step.counts:

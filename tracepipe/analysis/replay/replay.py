@@ -48,9 +48,11 @@ class Replay:
             for number, (lane, origin_ns) in enumerate(zip(self.lanes, origins(self.lanes, met), strict=True))
         ]
         self.joints = Joints(self.graph, self.devices, met)
-        self.roots = self.joints.roots | {
-            root: end for device in self.devices for root, end in _roots(device)
-        }
+        self.roots = self.joints.roots | {device.entry: device.bounds[-1] for device in self.devices}
+        self._feeders: dict[int, int] = {}
+        for device in self.devices:
+            for root, end in _host_roots(device):
+                self.roots[root], self._feeders[root] = end, device.entry
         self.graph.finish(self.joints.doubtful)
         self._tags: dict[str, list[Tag]] = defaultdict(list)
         for tag in dict.fromkeys([*self.graph.uses, *self.graph.switches]):
@@ -119,7 +121,7 @@ class Replay:
             for tag, share in self._matching(cut):
                 keeps[tag] = keeps.get(tag, 1) * (1 + share * (cut.keep - 1))
         weights, scales = self._weights(keeps, change.balance)
-        times = self.graph.walk(weights, self.roots)
+        times = self.graph.walk(weights, self.roots, self._feeders)
         steps = [(_step_us(device, times), False, at) for at, device in enumerate(self.devices)]
         # A host that is steps ahead hides its pace for longer than the replay lasts.
         steps += [
@@ -157,10 +159,14 @@ class Replay:
         return scales
 
 
-def _roots(device: Device) -> Iterator[tuple[int, int]]:
-    yield device.entry, device.bounds[-1]
-    if device.host.issues:
-        yield device.host.issues[0], device.host.next_step or device.bounds[-1]
+def _host_roots(device: Device) -> Iterator[tuple[int, int]]:
+    """Where each thread of the host begins, and what tells where it would begin next."""
+    host = device.host
+    if host.issues:
+        is_followed = len(host.bounds) == len(device.bounds)
+        yield host.issues[0], host.bounds[-1] if is_followed else device.bounds[-1] if host.waits else host.issues[-1]
+    if host.dequeued:
+        yield host.dequeued[0], device.bounds[-1] if host.waits else host.dequeued[-1]
 
 
 def _mean(lane: Lane, lengths: Sequence[float]) -> float:
@@ -175,6 +181,7 @@ def _step_us(device: Device, times: Sequence[float]) -> float:
 def _host_pace(device: Device, times: Sequence[float]) -> float:
     """What a step takes a host that never waits for its device. 0 for any other."""
     host, steps = device.host, device.lane.steps
-    if host.waits or host.next_step is None or not all(step.counts for step in steps):
+    if host.waits or len(host.bounds) < 2 or not all(step.counts for step in steps):
         return 0
-    return (times[host.next_step] - times[host.issues[0]]) / sum(step.repetitions for step in steps)
+    paced = steps[: len(host.bounds) - 1]
+    return (times[host.bounds[-1]] - times[host.bounds[0]]) / sum(step.repetitions for step in paced)
