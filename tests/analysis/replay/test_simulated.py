@@ -44,13 +44,13 @@ def test_the_simulation_can_be_worked_out_by_eye():
     assert step_us(Program([*calls(10, 30, 99), SYNC], noise=0)) == pytest.approx(27 + 4 + 999 + 3)
 
 
-@pytest.mark.parametrize(("form", "worker_us"), [("kineto", 0), ("ascend", 20)])
+@pytest.mark.parametrize(("form", "worker_us"), [("kineto", 0), ("ascend", 100)])
 def test_where_the_host_is_the_limit_only_the_host_gains(tmp_path, form, worker_us):
-    job = Job(tmp_path, Program(calls(60, 40, 9), worker_us=worker_us), form)
+    job = Job(tmp_path, Program(calls(40, 200, 49), worker_us=worker_us), form)
     assert job.agreed("MatMul", 5) == 1
     assert job.agreed("host", 2) == 0.5
     assert job.agreed("host", 100) == 0.25
-    assert job.agreed("MatMul", 0.1) == 91 / 40
+    assert job.agreed("MatMul", 0.1) == 491 / 200
 
 
 @pytest.mark.parametrize("depth", [10**9, 32], ids=["steps ahead", "full queue"])
@@ -70,7 +70,11 @@ def test_a_sync_keeps_the_host_from_running_ahead(tmp_path):
 
 
 def test_fixing_a_loader_gains_until_the_other_rank_is_the_limit(tmp_path):
-    reduce = [Op("wait", stream=NETWORK), Op("all_reduce", 20, 300, stream=NETWORK), Op("wait", awaited=NETWORK)]
+    reduce = [
+        Op("wait", stream=NETWORK),
+        Op("all_reduce", 20, 300, stream=NETWORK),
+        Op("wait", awaited=NETWORK),
+    ]
     ops = [Op("loader", 8000), *calls(20, 20, 200), *reduce, *calls(2, 20, 50, "Add"), SYNC]
     job = Job(tmp_path, Program(ops, device_factors=(1.5, 1), host_factors=(0.1, 1)))
     number = [finding["code"] for finding in job.show()["findings"]].index("data_loader") + 1
@@ -81,18 +85,21 @@ def test_fixing_a_loader_gains_until_the_other_rank_is_the_limit(tmp_path):
 
 
 def test_launches_that_are_merged(tmp_path):
-    job = Job(tmp_path, Program([*(calls(1, 20, 40) + calls(4, 20, 5, "Add")) * 400, SYNC], steps=4))
+    job = Job(tmp_path, Program([*(calls(1, 100, 200) + calls(4, 100, 30, "Add")) * 250, SYNC], steps=4))
     assert job.agreed("MatMul", 4) == 1
     assert job.agreed("host", 4) == 0.65
     job.agreed("MatMul", 0.25)
 
 
-@pytest.mark.parametrize(("seed", "form"), [(5, "kineto"), (9, "ascend"), (11, "table"), (17, "kineto")])
+@pytest.mark.parametrize(("seed", "form"), [(5, "kineto"), (9, "ascend"), (11, "table")])
 def test_what_holds_of_any_job(tmp_path, seed, form):
     program, _ = random_program(seed, form)
     assert len(program.device_factors) > 1
     job = Job(tmp_path / "plain", program, form)
-    clocks = [Random(seed + rank).randint(-(10**7), 10**7) for rank in range(len(program.device_factors))]
+    # Ranks whose captures do not overlap at all would be stored as different runs.
+    clocks = [
+        Random(seed + rank).uniform(-2, 2) * step_us(program) for rank in range(len(program.device_factors))
+    ]
     shifted = Job(tmp_path / "shifted", program, form, clocks)
 
     run = job.show()

@@ -210,6 +210,8 @@ class Device:
         for node, ns in host.admitted:
             place = bisect.bisect(by_end, (ns + _ROUNDING_NS // 10, 0))
             source = self.ends[by_end[place - 1][1]] if place else self.entry
-            parts = host.spent(ns, self._origin_ns + graph.times[node] * 1000, Tag(self._number, "host", CALLS))
+            parts = host.spent(
+                ns, self._origin_ns + graph.times[node] * 1000, Tag(self._number, "host", CALLS)
+            )
             if (us := graph.times[node] - graph.times[source]) > 0 or source == self.entry:
                 graph.edge(source, node, us, parts)

@@ -85,7 +85,9 @@ class Graph:
                         ready.append(target)
         self._ends = [self.sources[e] for e in self._order], [self.targets[e] for e in self._order]
 
-    def walk(self, weights: Sequence[float], roots: Mapping[int, int], feeders: Mapping[int, int]) -> list[float]:
+    def walk(
+        self, weights: Sequence[float], roots: Mapping[int, int], feeders: Mapping[int, int]
+    ) -> list[float]:
         """The times of all nodes, when the stretch follows itself.
 
         A step begins where the one before left each rank, and a change moves that. So each root is moved by as much

@@ -154,7 +154,9 @@ class Host:
         for before, after in itertools.pairwise(moments):
             intervals[after in firsts].append(after - before)
         usual_us = {is_first: median(own) / 1000 for is_first, own in intervals.items()}
-        launched_ns = {own.last_issue_ns: own.last_launch_ns for own in self.launches.values() if own.is_queued}
+        launched_ns = {
+            own.last_issue_ns: own.last_launch_ns for own in self.launches.values() if own.is_queued
+        }
         last_ns = moments[0] if moments else 0
         for ns in moments:
             syncs = [p for p in self._overlapping(last_ns, ns) if p.cause == "sync" and last_ns <= p.start_ns]

@@ -164,7 +164,10 @@ def _host_roots(device: Device) -> Iterator[tuple[int, int]]:
     host = device.host
     if host.issues:
         is_followed = len(host.bounds) == len(device.bounds)
-        yield host.issues[0], host.bounds[-1] if is_followed else device.bounds[-1] if host.waits else host.issues[-1]
+        yield (
+            host.issues[0],
+            host.bounds[-1] if is_followed else device.bounds[-1] if host.waits else host.issues[-1],
+        )
     if host.dequeued:
         yield host.dequeued[0], device.bounds[-1] if host.waits else host.dequeued[-1]
 
