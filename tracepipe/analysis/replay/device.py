@@ -122,8 +122,13 @@ class Device:
         """What came last gets the whole delay that was measured. The others get no more than they need."""
         graph, times = self._graph, self._graph.times
         sources = [(self.ends[at], _DEVICE_GAP_US) for at in sorted(before)] or [(self.entry, 0.0)]
-        sources += [(launched[0], self._latency_us)] if launched else []
-        latest = max(sources, key=lambda source: times[source[0]] + source[1])[0]
+        latest, least_us = max(sources, key=lambda source: times[source[0]] + source[1])
+        if launched:
+            # Launches differ in their latency, so an idle device is taken to have waited for a recent one.
+            ready_us = times[latest] + least_us
+            reach_us = _LONGEST_LATENCY_US if times[node] > ready_us else self._latency_us
+            latest = launched[0] if times[launched[0]] + reach_us > ready_us else latest
+            sources.append((launched[0], self._latency_us))
         on_host = {self.ends[at] for at in before if self.is_on_host and not self.lane.tasks[at].call}
         for source, least_us in sources:
             delay_us = times[node] - times[source]
