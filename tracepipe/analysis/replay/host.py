@@ -129,7 +129,7 @@ class Host:
         return [pause for pause in slow if backlog(pause.start_ns) >= full]
 
     def _without_waiting(self, parts: Parts, from_ns: int, until_ns: int, node: int) -> Parts:
-        """A wait for room is the device's pace and not the host's. `node`, at `until_ns`, follows the device instead."""
+        """A wait for room is the device's pace and not the host's. So `node`, at `until_ns`, follows the device."""
         first, last = (bisect.bisect(self._full, ns, key=lambda p: p.end_ns) for ns in (from_ns, until_ns))
         if first == last:
             return parts
