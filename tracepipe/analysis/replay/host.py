@@ -126,7 +126,10 @@ class Host:
             return bisect.bisect(launched, ns) - bisect.bisect(ended, ns)
 
         full = max(_LEAST_BACKLOG, 0.8 * max(map(backlog, launched), default=0))
-        return [pause for pause in slow if backlog(pause.start_ns) >= full]
+        found = [pause for pause in slow if backlog(pause.start_ns) >= full]
+        # Before the first step the queue held earlier tasks, which are not listed.
+        early = [pause for pause in slow if found and pause.start_ns < lane.steps[0].from_ns]
+        return sorted({*early, *found}, key=lambda pause: pause.end_ns)
 
     def _without_waiting(self, parts: Parts, from_ns: int, until_ns: int, node: int) -> Parts:
         """A wait for room is the device's pace and not the host's. So `node`, at `until_ns`, follows the device."""
