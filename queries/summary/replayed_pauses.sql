@@ -21,15 +21,19 @@ events AS (
   ), true)
 ),
 launches AS (
-  SELECT capture, start_ns, duration_ns,
+  SELECT capture, name, start_ns, duration_ns,
     least(quantile_disc(duration_ns, 0.02) OVER (PARTITION BY capture, name), 10000) AS quick_ns
   FROM stored_host_events JOIN batch USING (capture_id)
-  WHERE kind = 'runtime' AND (name = 'Node@launch' OR name = 'launch' OR contains(name, 'LaunchKernel') AND NOT contains(name, 'rt'))
+  WHERE kind = 'runtime' AND (name = 'launch' OR regexp_matches(name, '^(cuda|cu|hip\w*)LaunchKernel'))
 ),
 held AS (
   SELECT capture, cause, start_ns, end_ns FROM events
   UNION ALL
-  SELECT capture, 'launch', start_ns + quick_ns * 3 // 2, start_ns + duration_ns FROM launches WHERE duration_ns > 3 * quick_ns
+  SELECT capture, 'launch', start_ns + coalesce(usual_ns, quick_ns), start_ns + duration_ns
+  FROM launches LEFT JOIN (
+    SELECT capture, name, quantile_disc(duration_ns, 0.5) AS usual_ns FROM launches WHERE duration_ns <= 3 * quick_ns GROUP BY ALL
+  ) USING (capture, name)
+  WHERE duration_ns > 3 * quick_ns
 ),
 stretches AS (
   SELECT capture, device, reading, min(from_ns) AS from_ns, max(until_ns) AS until_ns FROM replayed_steps GROUP BY ALL
