@@ -42,3 +42,22 @@ def test_a_loader_beside_a_collective_limits_what_a_faster_link_gains(cli):
     for factor, us in ((8 / 7, 90_000), (4, 80_000)):
         answer = cli.json("whatif", "p", "--speed-up", "communication", factor)
         assert answer["predicted_us"] == pytest.approx(us, abs=200)
+
+
+def test_a_lead_that_grew_during_the_capture_is_not_charged_to_the_change(cli):
+    """Rank 0 needs 100 ms a step, and hides its all-reduce. Rank 1 needs 90, and so draws ahead."""
+    for rank, length in enumerate((100_000, 90_000)):
+        events = []
+        for step in range(5):
+            at, reduced = 100_000 + step * length, 190_000 + step * 90_000
+            issued = at + (10_000, 89_000)[rank]
+            events += [
+                span("user_annotation", f"ProfilerStep#{step}", at, length),
+                span("cpu_op", "aten::add", at, issued - at - 50),
+                span("cpu_op", "c10d::allreduce_", issued - 50, 40),
+                span("user_annotation", "gloo:all_reduce", issued, reduced - issued - 10, tid=2),
+                *([] if rank else [span("cpu_op", "aten::mm", issued + 10, 89_980)]),
+            ]
+        write(f"p/rank{rank}.pt.trace.json", kineto(*events, distributedInfo={"world_size": 2, "rank": rank}))
+    answer = cli.json("whatif", "p", "--speed-up", "aten::mm", 2)
+    assert answer["predicted_us"] == pytest.approx(90_000, abs=200)

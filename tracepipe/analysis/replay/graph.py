@@ -86,13 +86,18 @@ class Graph:
         self._ends = [self.sources[e] for e in self._order], [self.targets[e] for e in self._order]
 
     def walk(
-        self, weights: Sequence[float], roots: Mapping[int, int], feeders: Mapping[int, int]
+        self,
+        weights: Sequence[float],
+        roots: Mapping[int, int],
+        feeders: Mapping[int, int],
+        entries: Sequence[int],
     ) -> list[float]:
         """The times of all nodes, when the stretch follows itself.
 
         A step begins where the one before left each rank, and a change moves that. So each root is moved by as much
         as a first walk moved the node that it maps to, and the stretch is walked again. `feeders` maps a host's root to
-        its device's: a host that was gaining on its device falls behind only once it has lost that gain.
+        its device's: a host that was gaining on its device falls behind only once it has lost that gain. So does a
+        lane that was gaining on the others. `entries` has each lane's root.
         """
         ordered = [weights[edge] for edge in self._order]
         first = self._walk(ordered, ((root, self.times[root]) for root in roots))
@@ -100,7 +105,12 @@ class Graph:
         lengths = {root: self.times[end] - self.times[root] for root, end in roots.items()}
         for root, fed in feeders.items():
             moves[root] -= max(0, min(moves[root] - moves[fed], lengths[fed] - lengths[root]))
-        return self._walk(ordered, ((root, self.times[root] + move) for root, move in moves.items()))
+        longest, least = max(lengths[root] for root in entries), min(moves[root] for root in entries)
+        leads = [min(moves[root] - least, longest - lengths[root]) for root in entries]
+        return self._walk(
+            ordered,
+            ((root, self.times[root] + move - leads[self.lanes[root]]) for root, move in moves.items()),
+        )
 
     def _walk(self, weights: Sequence[float], starts: Iterable[tuple[int, float]]) -> list[float]:
         times = [-math.inf] * len(self.times)

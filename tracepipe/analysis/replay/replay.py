@@ -121,7 +121,7 @@ class Replay:
             for tag, share in self._matching(cut):
                 keeps[tag] = keeps.get(tag, 1) * (1 + share * (cut.keep - 1))
         weights, scales = self._weights(keeps, change.balance)
-        times = self.graph.walk(weights, self.roots, self._feeders)
+        times = self.graph.walk(weights, self.roots, self._feeders, [own.entry for own in self.devices])
         steps = [(_step_us(device, times), False, at) for at, device in enumerate(self.devices)]
         # A host that is steps ahead hides its pace for longer than the replay lasts.
         steps += [
