@@ -93,7 +93,7 @@ def path_line(replay: Replay) -> PathLine | None:
         for from_us, until_us in _span(replay, device, unit)
     }
     first_us, last_us = min(s.from_us for s in steps.values()), max(s.until_us for s in steps.values())
-    end = (walk.is_host_paced and walk.slowest.host.next_step) or walk.slowest.bounds[-1]
+    end = (walk.slowest.host if walk.is_host_paced else walk.slowest).bounds[-1]
     edges = [edge for edge in _edges_before(replay, walk, end) if graph.parts[edge]]
     found = []
     for lane, own in itertools.groupby(reversed(edges), lambda edge: graph.parts[edge][0][0].lane):
