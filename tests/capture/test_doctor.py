@@ -39,7 +39,9 @@ def test_healthy_ascend_machine(cli, cann):
     profiler, found = checks(cli)
 
     assert profiler == "torch_npu"
-    assert {found[name]["status"] for name in ("hook", "torch_npu", "devices", "CANN", "msprof")} == {"ok"}
+    assert {
+        found[name]["status"] for name in ("hook", "torch_npu", "devices", "CANN", "msprof", "msprof op")
+    } == {"ok"}
     assert found["CANN"]["found"].startswith("9.0.0") and "versions" not in found
 
 

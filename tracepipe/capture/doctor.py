@@ -144,6 +144,14 @@ def _ascend_checks(ascend: bool) -> Iterator[Check]:
         yield Check("msprof", "error", f"{msprof} does not run; it needs the driver", "npu-smi info")
     else:
         yield Check("msprof", "ok", msprof)
+        if "--launch-count" in (provenance.tool_output("msprof", "op", "--help") or ""):
+            yield Check("msprof op", "ok", "for --profiler msprof-op")
+        else:
+            yield Check(
+                "msprof op",
+                "absent",
+                "`msprof op --help` fails or has no --launch-count; only msprof-op needs it",
+            )
 
 
 def _variable_checks() -> Iterator[Check]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tracepipe.capture.hook import LOADED_MARKER, SETTINGS_VARIABLE
 from tracepipe.capture.hook.journal import Journal, Settings
-from tracepipe.capture.options import DEFAULT_STEPS, DEFAULT_WARMUP, Options
+from tracepipe.capture.options import DEFAULT_STEPS, DEFAULT_WARMUP, LAUNCHERS, Options
 from tracepipe.capture.provenance import VARIABLE_PREFIXES, VARIABLES
 from tracepipe.capture.target import Choice, choose, rivals
 from tracepipe.errors import TracepipeError
@@ -32,7 +32,7 @@ def choose_profiler(options: Options) -> Choice:
 
 def hook_settings(options: Options, profiler: str, folder: Path) -> Settings:
     return Settings(
-        profiler="msprof" if profiler == "msprof" else options.profiler,
+        profiler="msprof" if profiler in LAUNCHERS else options.profiler,
         output=str(folder / RECORDINGS),
         log=str(folder / CAPTURE_LOG),
         warmup=DEFAULT_WARMUP if options.warmup is None else options.warmup,
@@ -45,7 +45,7 @@ def hook_settings(options: Options, profiler: str, folder: Path) -> Settings:
         memory=options.memory,
         variables=[*VARIABLES, *_PARSER_VARIABLES, "PROFILER_SAMPLECONFIG", "PROFILING_MODE"],
         variable_prefixes=[*VARIABLE_PREFIXES, _PARSER_PREFIX],
-        module_ranges=options.module_ranges and profiler != "msprof",
+        module_ranges=options.module_ranges and profiler not in LAUNCHERS,
     )
 
 

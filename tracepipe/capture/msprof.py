@@ -43,8 +43,14 @@ def flags(options: Options) -> list[str]:
     return [f"{name}={value}" for name, value in chosen.items()]
 
 
-def launch(options: Options, folder: Path, notes: Path, variables: Mapping[str, str]) -> processes.Exit:
-    """The outcome is the command's own. `notes` is a folder for the relay to write in."""
+def launcher(options: Options, folder: Path) -> list[str]:
+    return ["msprof", f"--output={folder}", *flags(options)]
+
+
+def launch(
+    words: list[str], options: Options, folder: Path, notes: Path, variables: Mapping[str, str]
+) -> processes.Exit:
+    """`words` start the launcher, and the relay writes in `notes`. The outcome is the command's own."""
     output = os.dup(1)
     os.set_inheritable(output, True)
     order = {
@@ -56,7 +62,7 @@ def launch(options: Options, folder: Path, notes: Path, variables: Mapping[str, 
     try:
         with (folder / MSPROF_LOG).open("ab") as log:
             outcome = processes.run_attached(
-                ["msprof", f"--output={folder}", *flags(options), sys.executable, "-I", "-S", relay.__file__],
+                [*words, sys.executable, "-I", "-S", relay.__file__],
                 overdue=processes.after(options.parse_timeout_s, status_file.exists),
                 receiver=lambda: None if status_file.exists() else _number(notes / relay.PID_FILE),
                 env={**variables, relay.VARIABLE: json.dumps(order)},

@@ -23,6 +23,8 @@ COUNTER_GROUPS = (
     "L2Cache",
 )
 
+# The profilers that start the command themselves, and see no Python.
+LAUNCHERS = ("msprof", "msprof-op")
 _MSPROF_RESERVED = ("--output", "--application", "--export", "--parse", "--query", "--analyze")
 
 
@@ -58,7 +60,7 @@ class Options(Struct, frozen=True):
             raise TracepipeError(
                 "--step-on none records the whole run. Leave out --warmup, --steps and --stop."
             )
-        if self.msprof_flags and profiler != "msprof":
+        if self.msprof_flags and profiler not in LAUNCHERS:
             raise TracepipeError("--msprof-flag needs the msprof launcher. Add --profiler msprof.")
         for flag in self.msprof_flags:
             if not re.match(r"--[\w-]+=.", flag):
@@ -72,8 +74,25 @@ class Options(Struct, frozen=True):
             "--stop": self.stop,
             "--stacks": self.stacks,
         }
+        if profiler == "msprof-op":
+            self._check_msprof_op(given | {"--warmup": False})
         if profiler == "msprof" and any(given.values()):
             raise TracepipeError(
                 f"msprof sees no Python, so it cannot honour {', '.join(filter(given.get, given))}. Use "
                 "--profiler torch_npu, or limit it by time with --msprof-flag=--delay=S and --duration=S."
             )
+
+    def _check_msprof_op(self, given: dict[str, bool]) -> None:
+        given |= {"--level": self.level != 1, "--memory": self.memory, "--module-ranges": self.module_ranges}
+        given["--counters MemoryAccess"] = self.counters == "MemoryAccess"
+        if any(given.values()):
+            raise TracepipeError(
+                f"msprof op replays single kernels, so it cannot honour {', '.join(filter(given.get, given))}. "
+                "Leave that out, and choose kernels with --msprof-flag=--kernel-name=PREFIX."
+            )
+        for flag in self.msprof_flags:
+            if flag in ("--kill=on", "--replay-mode=application") or flag.startswith("--config="):
+                raise TracepipeError(
+                    f"--msprof-flag {flag}: capture needs the command to run once, to its end. Leave it out, "
+                    "or run msprof op yourself and ingest its OPPROF folder."
+                )

@@ -12,10 +12,10 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from tracepipe import processes
-from tracepipe.capture import account, hooking, joining, msprof, selection
+from tracepipe.capture import account, hooking, joining, msprof, msprof_op, selection
 from tracepipe.capture.analyse import analyse
 from tracepipe.capture.hook.journal import Journal, Recording, Settings, append_log
-from tracepipe.capture.options import Options
+from tracepipe.capture.options import LAUNCHERS, Options
 from tracepipe.capture.runfile import write_run_file
 from tracepipe.capture.target import source_cann
 from tracepipe.errors import TracepipeError
@@ -55,14 +55,19 @@ class Repeat(Struct):
                 self._fail(f"The command ended with status {outcome.status}.")
             elif self.profiler == "msprof":
                 self._finish_msprof(journals, settings, outcome.overdue)
+            elif self.profiler == "msprof-op":
+                self._finish_msprof_op(journals, outcome.overdue)
             else:
                 self._finish_hooked(journals, settings, notes)
         return outcome
 
     def _launch(self, notes: Path) -> processes.Exit:
         variables = hooking.hooked_variables(notes)
-        if self.profiler == "msprof":
-            return msprof.launch(self.options, self.folder, notes, variables)
+        if self.profiler in LAUNCHERS:
+            launcher = msprof.launcher if self.profiler == "msprof" else msprof_op.launcher
+            return msprof.launch(
+                launcher(self.options, self.folder), self.options, self.folder, notes, variables
+            )
         stopped = processes.after(
             WIND_DOWN_S, lambda: self.options.stop and _all_stopped(Journal.read_all(str(notes)))
         )
@@ -76,14 +81,11 @@ class Repeat(Struct):
             del environment["profiler_level"]
         if any(flag.startswith(("--aic-metrics=", "--ai-core=")) for flag in self.options.msprof_flags):
             del environment["counters"]
-        used = [journal for journal in journals if journal.used_npu] or journals
-        backend = account.backend([name for journal in used for name in journal.backends])
-        if used:
-            environment |= {**account.process_environment(used[0]), "compile_backend": backend or "none"}
+        filing, seen = self._seen_by_the_hook(journals)
+        environment |= seen
         timed = any(flag.startswith(("--delay=", "--duration=")) for flag in self.options.msprof_flags)
         message = phrase("msprof records the whole run, set-up, compilation and warm-up included.")
         problems = [] if timed else [Capturing.WHOLE_RUN.problem(message)]
-        filing = self.filing.over(Filing(backend=backend))
         write_run_file(self.folder, filing, environment, problems)
         problems += msprof.export(self.folder, self.options, overdue)
         write_run_file(self.folder, filing, environment, problems)
@@ -97,6 +99,18 @@ class Repeat(Struct):
                 case = f"{filing.case}/{folder.name}" if filing.case else folder.name
                 write_run_file(folder, replace(filing, case=case), environment, problems)
             (self.folder / RUN_FILE).unlink()
+
+    def _finish_msprof_op(self, journals: Sequence[Journal], overdue: bool) -> None:
+        problems = msprof_op.check(self.folder, self.options, overdue)
+        filing, seen = self._seen_by_the_hook(journals)
+        recorded = {"profiler": self.profiler, "msprof_flags": " ".join(msprof_op.flags(self.options))}
+        write_run_file(self.folder, filing, {**self.environment, **recorded, **seen}, problems)
+
+    def _seen_by_the_hook(self, journals: Sequence[Journal]) -> tuple[Filing, dict[str, str]]:
+        used = [journal for journal in journals if journal.used_npu] or journals
+        backend = account.backend([name for journal in used for name in journal.backends])
+        seen = {**account.process_environment(used[0]), "compile_backend": backend or "none"} if used else {}
+        return self.filing.over(Filing(backend=backend)), seen
 
     def _finish_hooked(self, journals: Sequence[Journal], settings: Settings, notes: Path) -> None:
         runs, helpers = selection.select(journals)

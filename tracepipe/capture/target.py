@@ -12,6 +12,7 @@ from pathlib import Path
 from msgspec import Struct, convert
 
 from tracepipe.capture import probe
+from tracepipe.capture.options import LAUNCHERS
 from tracepipe.capture.provenance import installed_cann
 from tracepipe.errors import TracepipeError
 from tracepipe.processes import ask
@@ -58,7 +59,7 @@ def choose(command: Sequence[str], asked: str) -> Choice:
     if not shutil.which(command[0]):
         hint = f"python {command[0]}" if command[0].endswith(".py") else "its full path"
         raise TracepipeError(f"{command[0]}: no such command, or it is not executable. Try {hint}.")
-    if asked == "msprof":
+    if asked in LAUNCHERS:
         if not shutil.which("msprof"):
             raise TracepipeError(f"The profiler msprof is not on PATH. {source_cann()}")
         return Choice(asked, "as asked")

@@ -22,9 +22,9 @@ _OF_SCRIPTS, _OF_SERVERS = set(Options.__struct_fields__), set(ServerOptions.__s
 @click.argument("command", nargs=-1, type=click.UNPROCESSED, metavar="-- COMMAND...")
 @click.option(
     "--profiler",
-    type=click.Choice(["auto", "torch_npu", "msprof", "torch"]),
+    type=click.Choice(["auto", "torch_npu", "msprof", "msprof-op", "torch"]),
     default="auto",
-    help="auto picks torch_npu, torch or msprof by what the command uses.",
+    help="auto picks torch_npu, torch or msprof by what the command uses. msprof-op looks inside each kernel.",
 )
 @click.option("--repeat", type=POSITIVE, default=1, metavar="N", help="Run the command N times.")
 @filing_options()

@@ -242,6 +242,10 @@ def _same_work(a: Capture, b: Capture) -> bool:
 def has_same_kernels(a: Capture, b: Capture) -> bool:
     if (a.start_ns, a.rows) != (b.start_ns, b.rows) or (a.rank != b.rank and None not in (a.rank, b.rank)):
         return False
+    # msprof op has no start times and a coarse clock, so repeats do agree. Each names its folder anew.
+    names = {os.path.basename(capture.path) for capture in (a, b)}
+    if len(names) > 1 and all(name.startswith("OPPROF_") for name in names):
+        return False
     allowance = 0 if a.source == b.source else a.rows * _ROUNDING_NS_A_ROW
     return abs(a.total_ns - b.total_ns) <= allowance and (
         a.devices == b.devices or not (a.devices and b.devices)

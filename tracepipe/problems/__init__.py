@@ -12,6 +12,7 @@ class Input(Code):
     DROPPED_ROWS = "dropped_rows", Effect.DATA_LOST
     TIMELINE_CUT_SHORT = "timeline_cut_short", Effect.DATA_LOST
     LOST_LAUNCHES = "lost_launches", Effect.DATA_LOST
+    UNREAD_LAUNCHES = "unread_launches", Effect.DATA_LOST
     UNTIMED_KERNELS = "untimed_kernels", Effect.DATA_LOST
     TOTALS_ONLY = "totals_only", Effect.INFORMS
     ENV_NOT_RECOGNISED = "env_not_recognised", Effect.WARNS
@@ -64,6 +65,7 @@ class Capturing(Code):
     NAN_RESULT = "nan_result", Effect.WARNS
     NO_STACKS = "no_stacks", Effect.WARNS
     HALF_EXPORTED = "half_exported", Effect.WARNS
+    LAUNCH_LIMIT = "launch_limit", Effect.WARNS
     NOISY_TIMING = "noisy_timing", Effect.WARNS
     NOTHING_TO_CHECK = "nothing_to_check", Effect.WARNS
     PROFILE_FAILED = "profile_failed", Effect.WARNS

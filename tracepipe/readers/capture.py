@@ -97,9 +97,10 @@ def _read_source(
     if source.format in (Format.DATABASE, Format.TIMELINE, Format.KINETO):
         _read_events(source, sink, facts, damage, options, as_source=True)
         return False
-    from tracepipe.readers.tables import KernelTables
+    from tracepipe.readers.tables import KernelTables, intact_launches
 
-    tables = KernelTables(source.format, source.paths, damage)
+    paths = intact_launches(source.paths, facts) if source.format is Format.OP_BASIC_INFO else source.paths
+    tables = KernelTables(source.format, paths, damage)
     tables.write(sink, facts)
     if source.format is Format.OP_BASIC_INFO:
         from tracepipe.readers.core_counters import write_core_counters

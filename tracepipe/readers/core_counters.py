@@ -41,7 +41,7 @@ def write_core_counters(
             batches.append(_batch(task_rows[basic_info][0], cores))
     names = sorted({name for batch in batches for name in batch} - _OWN)
     sink.write_batches("core_counters", batches, dict.fromkeys(names, pa.float64()))
-    _note_gaps(launches, files, facts)
+    _note_gaps(task_rows, launches, files, facts)
 
 
 def _read_launch(paths: Sequence[Path], facts: Facts) -> Counters:
@@ -99,11 +99,13 @@ def _is_counter(name: str) -> bool:
 def _number(table: Table, line: int, column: int, cell: str, mark: str | None) -> float | None:
     if cell in MISSING or cell.lower().lstrip("-") in ("nan", "inf"):
         return None
+    # A spreadsheet shows the ratio 0.25 as 25%. Under a header with (%), the figure is a percentage already.
+    scale = 100 if cell.endswith("%") and "%" not in table.header[column] else 1
     try:
-        number = table.number(cell, mark)
+        number = table.number(cell.removesuffix("%"), mark)
     except ValueError as error:
         raise InputError(f"{table.path}, line {line}: {table.header[column]}: {error}.") from None
-    return number if number is not None and math.isfinite(number) else None
+    return number / scale if number is not None and math.isfinite(number) else None
 
 
 def _batch(task_row: int, cores: Counters) -> dict[str, Any]:
@@ -117,7 +119,12 @@ def _batch(task_row: int, cores: Counters) -> dict[str, Any]:
     }
 
 
-def _note_gaps(launches: Mapping[Path, Sequence[Path]], files: Sequence[Path], facts: Facts) -> None:
+def _note_gaps(
+    task_rows: Mapping[Path, range],
+    launches: Mapping[Path, Sequence[Path]],
+    files: Sequence[Path],
+    facts: Facts,
+) -> None:
     if missing := list(_missing(launches)):
         message = phrase(
             "Not found, so their counters are empty: {files}. --aic-metrics=Default collects them all.",
@@ -127,10 +134,14 @@ def _note_gaps(launches: Mapping[Path, Sequence[Path]], files: Sequence[Path], f
     if strays := sorted(set(files).difference(*launches.values())):
         top = os.path.commonpath([path.parent for path in (*launches, *files)])
         message = phrase(
-            "The counters in {folders} were not read: no OpBasicInfo file with one kernel lies beside them.",
+            "The counters in {folders} were not read: no intact OpBasicInfo file with one kernel lies beside them.",
             folders=listing(dict.fromkeys(os.path.relpath(p.parent, os.path.dirname(top)) for p in strays)),
         )
-        facts.problems.append(Input.UNREAD_PROFILES.problem(message))
+        is_lost = not {path.parent for path in strays} <= {path.parent for path in task_rows}
+        facts.problems.append((Input.UNREAD_LAUNCHES if is_lost else Input.UNREAD_PROFILES).problem(message))
+    if any((path.parent / "simulator").is_dir() for path in task_rows):
+        message = phrase("simulator/ was not read. Its instruction timeline opens in MindStudio Insight.")
+        facts.problems.append(Input.MISSING_COUNTERS.problem(message))
 
 
 def _missing(launches: Mapping[Path, Sequence[Path]]) -> Iterator[str]:

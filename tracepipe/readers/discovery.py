@@ -120,7 +120,8 @@ class _Search:
     def _contents(self, at: Found, files: list[Path], folders: list[Path], depth: int) -> Iterator[Found]:
         here = replace(at, folders=at.folders[:-1], metadata_folder=at.path)
         if launch_folders.is_operator_profile(at.path, folders):
-            yield _operator_profile(here)
+            is_renamed = not at.path.name.startswith("OPPROF_")
+            yield _operator_profile(replace(here, folders=at.folders) if is_renamed else here)
             return
         if depth == 0 and _is_device_folder(at.path):
             yield _capture(replace(here, metadata_folder=at.path.parent), [_layer({}, [at.path])])
@@ -165,6 +166,9 @@ def _operator_profile(at: Found) -> Found:
     """All that one call of `msprof op` wrote is one capture."""
     files = launch_folders.below(at.path)
     kernels = launch_folders.tables(files, launch_folders.BASIC_INFO)
+    if not kernels and next(at.path.rglob("simulator"), None):
+        cause = "it holds the simulator's output, which is not read. Run msprof op on an NPU, without `simulator`."
+        return replace(at, failure=f"{at.path}: {cause}")
     counters = launch_folders.tables(files, *launch_folders.PER_CORE)
     return replace(
         at,

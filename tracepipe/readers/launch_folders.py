@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -20,7 +21,7 @@ PER_CORE = (
     "L2Cache",
     "ResourceConflictRatio",
 )
-_FILE = re.compile(r"([A-Za-z\d]+?)(_[_\d]+)?\.(csv|xlsx)")
+_FILE = re.compile(r"([A-Za-z\d]+?)(_.*)?\.(?i:csv|xlsx)")
 _DEVICE = re.compile(r"device\d+")
 
 
@@ -28,8 +29,12 @@ def is_operator_profile(folder: Path, inner: Sequence[Path]) -> bool:
     """One that was renamed is known by its kernels' folders."""
     if folder.name.startswith("OPPROF_") or _holds_launches(folder):
         return True
-    devices = [f for f in inner if _DEVICE.fullmatch(f.name)]
-    return any(map(_holds_launches, [*inner, *(kernel for f in devices for kernel in f.iterdir())]))
+    kernels = [f for f in inner if f.name != "dump" and not _DEVICE.fullmatch(f.name)]
+    kernels += [
+        kernel for f in inner if _DEVICE.fullmatch(f.name) for kernel in f.glob("*") if kernel.is_dir()
+    ]
+    # Any other folder may be a profile of its own.
+    return all(os.path.isdir(kernel / "0") for kernel in kernels) and any(map(_holds_launches, kernels))
 
 
 def _holds_launches(folder: Path) -> bool:
@@ -63,9 +68,9 @@ def below(folder: Path) -> list[Path]:
 
 def per_core_beside(basic_info: Path) -> tuple[Path, ...]:
     """Where the files of several launches were copied into one folder, the time in their names pairs them."""
-    beside = list(basic_info.parent.iterdir())
     if table_of(basic_info) != BASIC_INFO:
         return ()
+    beside = list(basic_info.parent.glob("*"))
     found = tables(beside, *PER_CORE)
     if len(tables(beside, BASIC_INFO)) == 1:
         return found

@@ -176,6 +176,26 @@ class KernelTables:
             )
 
 
+def intact_launches(paths: Sequence[Path], facts: Facts) -> Sequence[Path]:
+    """One launch's damaged OpBasicInfo costs no other. If none can be read, reading them says why."""
+    causes = {}
+    for path in paths if len(paths) > 1 else ():
+        try:
+            if not list(_reader(Format.OP_BASIC_INFO, path, Damage(), keep_others=False)):
+                causes[path] = f"{path}: it has a header and no rows"
+        except InputError as error:
+            causes[path] = str(error).split(". ")[0]
+    if not causes or len(causes) == len(paths):
+        return paths
+    message = phrase(
+        "{count} launch(es) were left out, so the totals are too low. The first: {first}.",
+        count=len(causes),
+        first=next(cause.replace(str(path), "/".join(path.parts[-3:])) for path, cause in causes.items()),
+    )
+    facts.problems.append(Input.UNREAD_LAUNCHES.problem(message))
+    return [path for path in paths if path not in causes]
+
+
 def side_batches(format: Format, paths: Sequence[Path], facts: Facts) -> Iterator[Batch]:
     check_slices(paths)
     for path in paths:
