@@ -86,15 +86,16 @@ def _card(finding: Finding, step_us: float | None, _: Translator, on_timeline: b
     part = (
         share(finding.saving_us / step_us) if step_us and not (of_a_kind and finding.code == "stall") else ""
     )
+    is_later = bool(step_us and finding.saving_us < 0.001 * step_us)
     worth = _("{share} of such a step", share=part) if of_a_kind else _("{share} of the time", share=part)
     return Card(
         _(finding.title),
         _("Up to {time} off the worst pause", time=duration(finding.pause_us))
         if finding.pause_us
         else _("Gains after other fixes")
-        if step_us and finding.saving_us < 0.001 * step_us
+        if is_later
         else _("Saves up to {time}", time=duration(finding.saving_us)),
-        _("nothing off the mean step") if finding.pause_us else part and worth,
+        _("nothing off the mean step") if finding.pause_us else "" if is_later else part and worth,
         evidence=[_(fact) for fact in finding.evidence],
         advice=_("What to do: {advice}", advice=_(finding.advice)),
         tags=where,

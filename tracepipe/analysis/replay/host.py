@@ -106,13 +106,14 @@ class Host:
 
     def _unnamed_waits(self, moments: Sequence[int], tasks: Sequence[Task]) -> Iterator[Pause]:
         """Not every blocking call is recorded. A long pause that ends just as the device runs dry is one."""
-        by_issue = sorted((own.last_issue_ns, tasks[at].end_ns) for at, own in self.launches.items())
-        dry = list(itertools.accumulate((end_ns for _, end_ns in by_issue), max))
+        dry = list(itertools.accumulate((task.end_ns for task in tasks), max))
         for before, after in itertools.pairwise(moments):
-            if after - before > _LONG_PAUSE_NS and not any(self._overlapping(before, after)):
-                issued = bisect.bisect_left(by_issue, (after,))
-                if issued and 0 <= after - dry[issued - 1] < (after - before) / 10:
-                    yield Pause(before, dry[issued - 1], "sync")
+            if after - before > _LONG_PAUSE_NS:
+                resumed = next((pause.start_ns for pause in self._overlapping(before, after)), after)
+                begun = bisect.bisect_left(tasks, resumed, key=lambda task: task.start_ns)
+                is_long = begun and resumed - before > _LONG_PAUSE_NS
+                if is_long and 0 <= resumed - dry[begun - 1] < (resumed - before) / 10:
+                    yield Pause(before, dry[begun - 1], "sync")
 
     def _waits_for_room(self, lane: Lane) -> list[Pause]:
         """The slow launches that were made with about as many tasks waiting as there ever were."""
