@@ -28,6 +28,7 @@ _ITS_GRADIENT = re.compile(r"(M[.+]*){2}s([.+g]*M){2}")
 _AMONG_EXPERTS = re.compile(r"(?<![^NAa])[^NAaXx]*[Xx][^NAa]*")
 # Where the activation runs inside a matmul: two or more matmuls between norms, right after attention.
 _MLP_WITHOUT_A_MARK = re.compile(r"(A[^NA]*N[^MA]*M[^MNAC]*)M(?=[^NAC]*N)")
+_LONE_ACTIVATION = re.compile("N[^AGMN]*M[^AMN]*G[^AMN]*(N|$)")
 
 
 class Anchor(NamedTuple):
@@ -97,8 +98,8 @@ def _anchors(text: str) -> Iterator[Anchor]:
         block, at = BLOCK_OF[match[0].upper()], match.start()
         if match[0] == "C" and at < min(first_matmul, text.find("A")):
             continue
-        # An encoder's head has an activation of its own, after the last layer's.
-        if match[0] == "G" and previous == "mlp" and re.search("G[^A]*N[^AN]*$", text[max(0, at - 40) : at]):
+        # An encoder's head has an activation of its own, with no second matmul before the next norm.
+        if match[0] == "G" and previous == "mlp" and _LONE_ACTIVATION.match(text, text.rfind("N", 0, at)):
             block = "head"
         yield Anchor(at, block, match[0].islower())
         previous = block
