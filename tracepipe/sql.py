@@ -16,7 +16,7 @@ import duckdb
 import msgspec
 
 from tracepipe.errors import StoreError
-from tracepipe.queries import needs_of, query_text
+from tracepipe.queries import conditions_of, needs_of, query_text, stand_in_of
 from tracepipe.scratch import plain_path, scratch_folder
 
 Row = dict[str, Any]
@@ -76,6 +76,9 @@ class Database:
         # How to make each table that a query needs and that is no query's result.
         self.makers: dict[str, Callable[[Database], None]] = {}
         self.defined: set[str] = set()
+        # What `Only with` lines may name, and the queries that were not run for them.
+        self.filled: set[str] = set()
+        self.skipped: set[str] = set()
         self._locks: dict[str, threading.Lock] = {}
         self.connection = duckdb.connect(config=config)
         self.connection.execute("SET enable_progress_bar = false")
@@ -104,8 +107,19 @@ class Database:
         return self.execute(sql).fetchall()[0][0]
 
     def query(self, name: str) -> list[Row]:
-        self.define(*needs_of(query_text(name)))
-        return self.rows(query_text(name))
+        return self.rows(query_text(name)) if self._prepare(query_text(name)) else []
+
+    def _prepare(self, sql: str) -> bool:
+        """Defines what the query needs. False if it is not to be run."""
+        for names in conditions_of(sql):
+            self.define(*(name for name in names if "/" in name))
+            if self.filled.isdisjoint(names):
+                return False
+        for name in needs_of(sql):
+            self.define(name)
+            if name in self.skipped:
+                return False
+        return True
 
     def typed(self, kind: type[Result], name: str) -> list[Result]:
         """A query's rows as a struct whose fields are named like its columns. Other columns are dropped."""
@@ -132,11 +146,22 @@ class Database:
                 if name in self.makers and name not in self.defined:
                     self.makers[name](self)
                 elif name not in self.defined:
-                    self.define(*needs_of(sql := query_text(name)))
-                    kind = "VIEW" if as_view or name.startswith("views/") else "TABLE"
-                    is_script = re.search(r"^(CREATE|UPDATE|INSERT)\b", sql, re.M)
-                    self.execute(sql if is_script else f"CREATE {kind} {name.rpartition('/')[2]} AS\n{sql}")
+                    self._create(name, as_view)
                 self.defined.add(name)
+
+    def _create(self, name: str, as_view: bool) -> None:
+        sql, table = query_text(name), name.rpartition("/")[2]
+        if not self._prepare(sql):
+            if columns := stand_in_of(sql):
+                self.execute(f"CREATE VIEW {table} AS {no_rows(columns)}")
+            else:
+                self.skipped.add(name)
+        elif re.search(r"^(CREATE|UPDATE|INSERT)\b", sql, re.M):
+            self.execute(sql)
+        elif as_view or name.startswith("views/"):
+            self.execute(f"CREATE VIEW {table} AS\n{sql}")
+        elif self.value(f"CREATE TABLE {table} AS\n{sql}"):
+            self.filled.add(name)
 
     def table(self, name: str, columns: Mapping[str, str], rows: Iterable[Sequence[object]] = ()) -> None:
         """A table of values from Python, passed as JSON because long VALUES lists are slow to parse."""

@@ -3,6 +3,7 @@
 -- Columns: op_type; by_rank, its time on each; of the rank where that is most: rank, step_calls, step_us (microseconds
 --   a unit), and the input_dtypes, output_dtypes, launch_op and source_line of its longest kernel.
 -- Needs: step/rank_kernels
+-- Only with: ai_cpu, unknown_cores
 WITH on_ranks AS (
   SELECT
     kind_id, capture, rank, CASE WHEN core = 'AI_CPU' THEN op_type END AS op_type,

@@ -3,6 +3,7 @@
 -- Rows: a rank that runs it.
 -- Columns: rank, op_types, layers (forward calls a unit), collectives, merging_us and collective_us. Microseconds a unit.
 -- Needs: step/rank_kernels
+-- Only with: batch_norm
 WITH marked AS (
   SELECT
     *,

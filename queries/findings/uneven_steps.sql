@@ -5,6 +5,7 @@
 --   apart_us, the longest step time above the mean, which is small where ranks meet and number their steps alike;
 --   slowest, each rank's part of excess_us. Microseconds in one step.
 -- Needs: summary/steps, step/kind_captures
+-- Only with: several_devices
 WITH counted AS (
   SELECT kind_id, capture, device, rank, unit, compute_ns / repetitions / 1000 AS us,
     CASE WHEN NOT is_open THEN step_ns / repetitions / 1000 END AS step_us,

@@ -2,6 +2,7 @@
 --   calls the inner one directly, so the two are one row of a comparison.
 -- Rows: a pair of a capture.
 -- Columns: outer_op, inner_op; inner_ns, the time in which the inner one took most of a call of the outer one.
+-- Only with: stored_host_events
 WITH outer_calls AS MATERIALIZED (
   SELECT capture_id, issue_thread AS thread, start_ns, duration_ns, name FROM described WHERE core = 'CPU'
 ),

@@ -3,6 +3,7 @@
 --   host event covers.
 -- Columns: reading; site, a hash of the path; signature; calls and us (microseconds), in one step.
 -- Needs: modules/launch_paths, summary/readings
+-- Only with: stored_host_events
 SELECT p.capture, reading, site, p.signature, sum(coalesce(calls, 1) * weight) AS calls, sum(duration_ns * weight) / 1000 AS us
 FROM placed AS p
 JOIN (SELECT spelling, name FROM interpreted) AS k USING (spelling)

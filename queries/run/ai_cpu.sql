@@ -2,6 +2,7 @@
 -- Rows: an operator type, data types and launching line of a run.
 -- Columns: op_type, dtypes, launch_op, source_line, count, time_us (microseconds).
 -- Needs: summary/signatures
+-- Only with: ai_cpu
 SELECT run_id, op_type, input_dtypes AS dtypes, launch_op, source_line, sum(calls)::BIGINT AS count,
   sum(total_ns) / 1000 AS time_us
 FROM signatures JOIN captures USING (capture)

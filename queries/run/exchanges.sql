@@ -4,6 +4,7 @@
 -- Columns: group_key, the id or those digits, NULL where neither is recorded; ranks (devices, without ranks), ascending;
 --   for each of them, calls, and first_us, the mean time of a step's earliest numbered call in microseconds.
 -- Needs: summary/collective_calls
+-- Only with: several_devices
 WITH in_steps AS (
   SELECT run_id, coalesce(group_id, nullif(regexp_extract(name, '__([0-9]+)_[0-9]+', 1), '')) AS group_key,
     coalesce(rank, device) AS who, step, count(*) AS calls, arg_min(elapsed_ns, (length(name), name, ordinal)) AS first_ns

@@ -3,6 +3,7 @@
 -- Columns: op_types; share, of the run's kernel time; working_share, the part of their time in which their cores
 --   worked, NULL without counters.
 -- Needs: summary/signatures
+-- Only with: fused_collectives
 SELECT
   run_id,
   list_sort(list(DISTINCT op_type) FILTER (also_communicates)) AS op_types,

@@ -4,6 +4,7 @@
 --   mean step, and above, as a share of the mean rank's; percents, for each column, of the device that is furthest above
 --   the mean of those steps; steps, first_step and last_step, of the run.
 -- Needs: summary/steps
+-- Only with: several_devices
 WITH counted AS (
   SELECT run_id, capture, device, coalesce(rank, device) AS who, unit, compute_ns,
     count(DISTINCT (capture, device)) OVER (PARTITION BY run_id) AS devices

@@ -2,6 +2,7 @@
 -- Rows: a figure of a run, over the captures that have the vendor's file.
 -- Columns: vendor_file, figure, ours, vendor (a count, or microseconds), agrees (in every capture, within rounding).
 -- Needs: summary/reconciliation
+-- Only with: summary/reconciliation
 SELECT
   run_id,
   vendor_file,

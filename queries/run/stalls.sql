@@ -3,6 +3,7 @@
 -- Columns: run_id, capture_id, rank, device; cause, name and activity, NULL without host events; units, the steps that
 --   stalled; step_kinds, theirs; stalls_us, the length of each; weights, theirs in their kinds' means. Microseconds.
 -- Needs: summary/stalls
+-- Only with: summary/stalls
 SELECT run_id, capture_id, rank, nullif(device, -1) AS device, cause, min(name) AS name, activity,
   list(unit ORDER BY unit) AS units, list(step_kind ORDER BY unit) AS step_kinds, list(stall_ns / 1000 ORDER BY unit) AS stalls_us,
   list(weight ORDER BY unit) AS weights

@@ -4,6 +4,7 @@
 -- Columns: kind_id; tokens_per_s, through one rank while it runs such steps; mean_us, median_us, p99_us (NULL under 100
 --   steps a rank) and longest_us, of the steps of all ranks; request_wait_us, the mean wait that was left out. Microseconds.
 -- Needs: summary/steps, step/kind_captures
+-- Only with: layers, server_ranges
 WITH served AS (
   SELECT capture, device, step_kind, size, tokens, speculates, step_ns + lent_ns AS whole_ns,
     request_wait_ns AS wait_ns, whole_ns - wait_ns AS ns

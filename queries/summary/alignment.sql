@@ -5,6 +5,7 @@
 -- Columns: reading, op_type; collectives, with such a copy, and copies, in one step; example_bytes and example_name, of
 --   the longest; copy_us, their time, summed over links; excess_us, what they add to the transfer. Microseconds a step.
 -- Needs: summary/collective_steps
+-- Only with: stored_collective_packets
 WITH copies AS (
   SELECT capture, reading, weight, p.*, size_bytes > 512 AND size_bytes % 512 > 0 AND transport <> 'RDMA' AS is_odd,
     dense_rank() OVER (ORDER BY capture, p.step, name, group_id) AS collective

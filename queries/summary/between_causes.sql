@@ -3,6 +3,8 @@
 --   same time again, by the 3 ranges of the server that hold most of it.
 -- Columns: step_kind, cause, name; us and waiting_us, as in `between_passes`. Microseconds in one step.
 -- Needs: summary/pass_gaps, summary/gap_pieces, summary/readings
+-- Only with: summary/phases
+-- Only with: stored_host_events
 WITH gaps AS MATERIALIZED (
   SELECT capture, device, step_kind, from_ns, until_ns, turn_weight / 1000 AS weight, counted_ns / (until_ns - from_ns) AS counted
   FROM pass_gaps JOIN readings USING (capture, device, unit)

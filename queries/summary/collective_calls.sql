@@ -5,6 +5,7 @@
 --   transit_ns, its size over its bandwidth, and size_bytes, over transport, where recorded; members, the ranks that
 --   the matrix shows in its group. Times in nanoseconds.
 -- Needs: summary/steps, views/recorded_collectives
+-- Only with: communication, stored_collective_times
 WITH recorded AS (FROM recorded_collectives WHERE is_analysed),
 listed AS (
   SELECT w.capture, w.device, w.step, k.name, start_ns, duration_ns AS elapsed_ns, k.best_type AS op_type, group_id

@@ -4,6 +4,7 @@
 -- Columns: times; usual_us; median_us and worst_us, of those pauses; and of the worst one: unit, the first pass with a
 --   prompt; tokens, of those passes; prefill_us, their time. Microseconds.
 -- Needs: summary/steps
+-- Only with: summary/phases
 WITH passes AS (
   SELECT *, from_ns + span_ns AS end_ns,
     -- The passes up to and including the next one that gives running requests a token.

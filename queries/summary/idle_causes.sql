@@ -3,6 +3,7 @@
 --   the rest are one row with no name.
 -- Columns: reading, cause, name, us (microseconds in one step); closing_us, the part of it in the gap before the next step.
 -- Needs: summary/gap_pieces, summary/readings, summary/steps
+-- Only with: stored_host_events
 WITH sums AS (
   SELECT capture, device, reading, cause, regexp_replace(name, '^(En|De)queue@', '') AS name,
     sum(duration_ns * turn_weight) / 1000 AS us,

@@ -3,6 +3,7 @@
 -- Columns: reading, op_type; calls, time_us, and least_us, which is their time if each took the least. For one step,
 --   in microseconds.
 -- Needs: summary/placed, summary/readings
+-- Only with: fused_collectives
 WITH calls AS (
   SELECT p.capture, p.device, reading, best_type AS op_type, weight, coalesce(calls, 1) AS calls, duration_ns,
     min(CASE WHEN calls IS NULL THEN nullif(duration_ns, 0) ELSE nullif(stated_least_us, 0) * 1000 END)

@@ -3,6 +3,7 @@
 -- Columns: unit; reading; is_drawn; offset_us, from the start of that unit; gap_us; cause, name; next_signature, of the work
 --   that ended it. Microseconds.
 -- Needs: summary/gap_pieces
+-- Only with: stored_host_events
 WITH gaps AS (
   SELECT capture, device, unit, gap_start_ns, gap_ns, next_signature, cause, name
   FROM gap_pieces

@@ -4,6 +4,7 @@
 -- Columns: device, component; peak_us, after the first record; allocated_bytes and reserved_bytes at the peak;
 --   most_reserved_bytes; span_us; curve, the highest and the last {at_us, allocated_bytes, reserved_bytes} of each of
 --   200 stretches; alive, a list of {name, count, size_bytes} by the operator that allocated, or NULL with no such record.
+-- Only with: stored_memory_records
 WITH chosen AS (
   SELECT DISTINCT ON (capture_id) capture_id, device, component, max(allocated_bytes) AS peak_bytes,
     min(start_ns) AS first_ns, max(start_ns) AS last_ns, max(reserved_bytes) AS most_reserved_bytes

@@ -3,6 +3,7 @@
 -- Columns: units; is_at_an_end, whether it is only the device's first or last step; operators, a list of {name, calls,
 --   ns}, and ranges, a list of {name, ns} for the user's ranges, both in the average step. Nanoseconds.
 -- Needs: summary/phases, summary/units
+-- Only with: several_steps
 WITH unsorted AS (
   SELECT capture, device, unit, unit IN (min(unit) OVER lane, max(unit) OVER lane) AS is_at_an_end
   FROM units ANTI JOIN (FROM phases WHERE phase IS NOT NULL) USING (capture, device, unit)

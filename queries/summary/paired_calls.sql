@@ -5,6 +5,7 @@
 --   the last one ended; has_passes, as in `lanes`; weights, for each reading what turns nanoseconds into microseconds
 --   in one step, and makes the calls that were kept stand for all.
 -- Needs: summary/placed, summary/readings
+-- Only with: fused_collectives, experts
 WITH calls AS (
   SELECT p.capture, p.device, unit, has_passes, best_type AS op_type, NOT also_communicates AS is_expert, start_ns, duration_ns,
     row_number() OVER (PARTITION BY p.capture, p.device, best_type ORDER BY start_ns) <= 20000 AS is_listed

@@ -5,6 +5,8 @@
 --   tokens in the cache that it read. Each is NULL where nothing tells. speculates: it drafts tokens or verifies
 --   them; its tokens then include the drafts.
 -- Needs: summary/step_kernels, summary/landmarks, summary/served, pass_roles
+-- Only with: layers, server_ranges
+-- Else: capture INTEGER, device INTEGER, unit BIGINT, phase VARCHAR, speculates BOOLEAN, tokens BIGINT, requests BIGINT, cached BIGINT
 WITH shaped AS (
   SELECT *, [list_transform(string_split(text, ','), lambda n: try_cast(n AS BIGINT)) FOR text IN string_split(input_shapes, ';')] AS inputs,
     bool_or(landmark = 'closes') OVER (PARTITION BY capture) AS samples

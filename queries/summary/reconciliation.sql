@@ -3,6 +3,8 @@
 -- Columns: vendor_file, figure, ours, vendor, allowance. Counts, or nanoseconds. The vendor sums before it rounds, so a
 --   time may be off by a nanosecond a row.
 -- Needs: summary/signatures, summary/units
+-- Only with: stored_vendor_operators, stored_vendor_steps
+-- Else: capture INTEGER, vendor_file VARCHAR, figure VARCHAR, ours BIGINT, vendor BIGINT, allowance BIGINT
 WITH ours AS (
   -- op_statistic counts the AI CPU tasks that drive communication, and hides operators with no type.
   SELECT capture, sum(calls) AS calls, sum(total_ns) AS total_ns

@@ -4,6 +4,7 @@
 --   outermost events of threads that launch work are listed. The cause `launch` is the time by which a launch took
 --   longer than usual, as it does when the device's queue is full. Times in nanoseconds.
 -- Needs: summary/replayed_steps
+-- Only with: stored_host_events
 WITH launching AS MATERIALIZED (
   SELECT DISTINCT capture_id, unnest([issue_thread, launch_thread]) AS thread FROM stored_launches
 ),

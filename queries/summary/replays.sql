@@ -5,6 +5,7 @@
 --   those steps and of the others; eager_weight, their part in the mean step time; eager_us and replayed_us,
 --   the mean idle time within one, without stalls. Microseconds.
 -- Needs: summary/stalls
+-- Only with: graphs
 WITH graph_launches AS (
   SELECT capture_id, thread, start_ns, start_ns + duration_ns AS end_ns
   FROM stored_host_events WHERE kind = 'runtime' AND is_graph_launch(name)

@@ -3,6 +3,8 @@
 -- Columns: position and start_ns, of its first kernel that did not run ahead; phase; tokens; requests; cached, the tokens in the cache that
 --   its decodes read, where the range says; speculates. Nanoseconds.
 -- Needs: summary/work
+-- Only with: server_ranges
+-- Else: capture INTEGER, device INTEGER, position INTEGER, start_ns BIGINT, phase VARCHAR, tokens INTEGER, requests INTEGER, cached BIGINT, speculates BOOLEAN
 WITH ranges AS MATERIALIZED (
   SELECT capture, start_ns,
     regexp_extract(

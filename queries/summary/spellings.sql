@@ -43,6 +43,7 @@ SELECT
   max(max_ns) AS stated_max_ns,
   min(min_time_us) AS stated_least_us,
   count(step) < count(*) AS lacks_steps,
+  max(model_id) >= 0 AS has_model,
   sum(is_impossible::INTEGER) AS distrusted_calls,
   sum(weight) AS counted_ns,
   sum(CASE WHEN weight > 0 THEN

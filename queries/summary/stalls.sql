@@ -3,6 +3,8 @@
 -- Columns: unit; step_kind; stall_ns, the sum of its gaps over least_ns; from_ns and until_ns, the longest of them; cause,
 --   name and activity, which `explain_stalls` sets; weight, of the step in its kind's mean step time. Nanoseconds.
 -- Needs: summary/steps
+-- Only with: several_steps
+-- Else: capture INTEGER, device INTEGER, unit BIGINT, step_kind VARCHAR, stall_ns BIGINT, from_ns BIGINT, until_ns BIGINT, cause VARCHAR, name VARCHAR, activity VARCHAR, least_ns DOUBLE, weight DOUBLE
 WITH counted AS (
   SELECT *, is_timed::INTEGER / greatest(1, sum(is_timed::INTEGER) OVER (PARTITION BY capture, device, step_kind)) AS weight
   FROM steps WHERE NOT is_warm_up AND unit_kind = 'step' AND from_ns IS NOT NULL

@@ -3,6 +3,8 @@
 -- Columns: capture, device; start_ns, of the task that waited; awaited_start_ns, of the task that had to end first.
 --   Times in nanoseconds.
 -- Needs: summary/work
+-- Only with: stored_stream_events
+-- Else: capture INTEGER, device INTEGER, start_ns BIGINT, awaited_start_ns BIGINT
 WITH events AS MATERIALIZED (
   SELECT capture, coalesce(only_device, device, -1)::INTEGER AS device, stream, kind, start_ns, duration_ns,
     start_ns + duration_ns AS end_ns, correlation, record_correlation, task_start_ns

@@ -12,9 +12,8 @@ import msgspec
 from tracepipe.digest.cache import Cache
 from tracepipe.digest.clues import Clues
 from tracepipe.digest.model import UNKNOWN, Digest
-from tracepipe.digest.summaries import SUMMARIES, batches, size_of, summarised
+from tracepipe.digest.summaries import batches, size_of, summarised
 from tracepipe.operators.patterns import load_patterns
-from tracepipe.queries import needs_of, query_text
 from tracepipe.records import Run
 from tracepipe.schema import INTEGER, TEXT
 from tracepipe.sql import Database, Row
@@ -48,8 +47,6 @@ _QUERIES = (
     *(f"step/{name}" for name in _OF_STEPS),
     *(f"findings/{name}" for name in Clues.__struct_fields__),
 )
-# These find nothing in a run of one device, and planning them takes time.
-_ACROSS_RANKS = ("run/heat", "findings/uneven_steps")
 _CAPTURES = {
     "capture": "INTEGER",
     "capture_id": TEXT,
@@ -74,10 +71,9 @@ def make_digests(cache: Cache, runs: Sequence[Run], draws: bool) -> Iterator[Dig
             ]
             define_captures(db, _CAPTURES, members)
             db.makers["name_readings"] = functools.partial(define_name_readings, patterns=patterns)
-            is_shared = any(sum(len(c.devices) or 1 for c in run.all_captures) > 1 for run in batch)
-            asked = [query for query in _QUERIES if is_shared or query not in _ACROSS_RANKS]
-            rows: _Rows = {query: defaultdict(list) for query in _QUERIES}
-            rows |= zip(asked, db.side_by_side(_keyed_rows, asked), strict=True)
+            if any(sum(len(c.devices) or 1 for c in run.all_captures) > 1 for run in batch):
+                db.filled.add("several_devices")
+            rows: _Rows = dict(zip(_QUERIES, db.side_by_side(_keyed_rows, _QUERIES), strict=True))
         for number in range(len(batch)):
             yield msgspec.convert(_digest(rows, number), Digest, strict=False)
 
@@ -85,16 +81,9 @@ def make_digests(cache: Cache, runs: Sequence[Run], draws: bool) -> Iterator[Dig
 def _keyed_rows(db: Database, query: str) -> dict[int, list[Row]]:
     key = "run_id" if query.startswith("run/") or query == "step/kinds" else "kind_id"
     rows = defaultdict(list)
-    for row in db.query(query) if _summaries_behind(query) <= db.defined else ():
+    for row in db.query(query):
         rows[row[key]].append(row)
     return rows
-
-
-@functools.cache
-def _summaries_behind(name: str) -> frozenset[str]:
-    if name in SUMMARIES:
-        return frozenset([name])
-    return frozenset().union(*map(_summaries_behind, needs_of(query_text(name)) if "/" in name else ()))
 
 
 def _digest(rows: _Rows, run: int) -> dict[str, Any]:

@@ -129,7 +129,7 @@ def _cues(db: Database) -> dict[_Lane, list[tuple[str, Sequence[int]]]]:
 
 def _define_kinds(db: Database) -> None:
     mixes = defaultdict(list)
-    for row in db.query("summary/mixes") if db.value("SELECT bool_or(has_steps) FROM lanes") else ():
+    for row in db.query("summary/mixes"):
         mixes[row["capture"], row["device"]].append(msgspec.convert(row, Mix))
     rows = [(*lane, *step) for lane, own in mixes.items() for step in sort_steps(own)]
     db.table("sorted_steps", _LANE | {"unit": INTEGER, "step_kind": TEXT, "is_cut": "BOOLEAN"}, rows)

@@ -28,54 +28,47 @@ Item = TypeVar("Item")
 
 # Captures are summarised in batches of about this many rows, which bounds the memory.
 _BATCH_ROWS = 300_000
-_EVERY_CAPTURE = ("tasks", "vendor_steps")
-_HAS_PASSES = "EXISTS (FROM steps WHERE step_kind IN ('prefill', 'decode', 'mixed'))"
-# Summaries that most captures have no use for, each with the condition that calls for it.
-_OCCASIONAL = {
-    "summary/long_transfers": "EXISTS (FROM stored_collective_transfers WHERE transit_ns > 4e9)",
-    "summary/paired_calls": "EXISTS (FROM interpreted WHERE also_communicates OR is_expert_matmul(best_type))",
-    "summary/least_calls": "EXISTS (FROM interpreted WHERE also_communicates)",
-    "summary/replays": "EXISTS (FROM stored_tasks WHERE model_id >= 0) OR "
-    "EXISTS (FROM stored_host_events WHERE kind = 'runtime' AND is_graph_launch(name))",
-    "summary/between_passes": _HAS_PASSES,
-    "summary/between_causes": f"{_HAS_PASSES} AND EXISTS (FROM batch WHERE has_host_events)",
-    "summary/held_decodes": "EXISTS (FROM steps WHERE step_kind IN ('prefill', 'mixed'))",
-}
-# Each summary, with the stored tables of which a capture needs one to have it. The slowest come first, so that the
-# threads end together.
-SUMMARIES = {
-    "modules/site_times": ("host_events",),
-    "summary/idle_causes": ("host_events",),
-    "summary/replayed_tasks": _EVERY_CAPTURE,
-    "summary/replayed_pauses": ("host_events",),
-    "summary/budgets": _EVERY_CAPTURE,
-    "summary/stalls": _EVERY_CAPTURE,
-    "summary/reconciliation": _EVERY_CAPTURE,
-    "summary/collective_calls": ("communication", "collective_times"),
-    "modules/inner_calls": ("host_events",),
-    "summary/group_members": ("parallel_groups",),
-    "summary/alignment": ("collective_packets",),
-    "summary/link_rates": ("links",),
-    "summary/memory": ("memory_records",),
-    "summary/clock_speeds": ("core_clocks",),
-    **dict.fromkeys(("modules/sites", "summary/longest_gaps"), ("host_events",)),
-    **{
-        f"summary/{name}": _EVERY_CAPTURE
-        for name in (
-            "sequences",
-            "durations",
-            "operator_totals",
-            "host_work",
-            "overlong",
-            "signatures",
-            "units",
-            "steps",
-            "figures",
-            "kernel_times",
-        )
-    },
-    **dict.fromkeys(_OCCASIONAL, ()),
-}
+# The slowest come first, so that the threads end together.
+_SLOW = (
+    "idle_causes",
+    "replayed_tasks",
+    "replayed_pauses",
+    "budgets",
+    "stalls",
+    "reconciliation",
+    "collective_calls",
+)
+_OF_SIDE_FILES = (
+    "group_members",
+    "alignment",
+    "link_rates",
+    "long_transfers",
+    "memory",
+    "clock_speeds",
+    "longest_gaps",
+)
+_OF_SERVERS = ("paired_calls", "least_calls", "replays", "between_passes", "between_causes", "held_decodes")
+_OF_KERNELS = (
+    "sequences",
+    "durations",
+    "operator_totals",
+    "host_work",
+    "overlong",
+    "signatures",
+    "kernel_times",
+)
+SUMMARIES = (
+    "modules/site_times",
+    *(f"summary/{name}" for name in (*_SLOW, *_OF_SIDE_FILES, *_OF_SERVERS, *_OF_KERNELS)),
+    *(
+        "modules/inner_calls",
+        "modules/sites",
+        "summary/units",
+        "summary/steps",
+        "summary/figures",
+        "summary/traits",
+    ),
+)
 
 
 def size_of(capture: Capture) -> int:
@@ -116,12 +109,15 @@ def summarised(cache: Cache, captures: Sequence[Capture], draws: bool) -> Iterat
         )
         files = f"read_parquet({path_list(paths)}, union_by_name = true, hive_partitioning = false)"
         db.execute(f"CREATE TABLE handed AS FROM {files} JOIN batch USING (capture_id)")
-        for name in SUMMARIES.keys() & db.connection.table("handed").columns:
-            db.execute(
-                f"CREATE TABLE {name.partition('/')[2]} AS SELECT capture, r.* EXCLUDE (capture) "
-                f'FROM (SELECT capture, unnest("{name}") AS r FROM handed)'
-            )
-            db.defined.add(name)
+        db.defined |= set(SUMMARIES)
+        db.skipped |= set(SUMMARIES) - set(db.connection.table("handed").columns)
+
+        def unpack(db: Database, name: str) -> None:
+            rows = f'SELECT capture, r.* EXCLUDE (capture) FROM (SELECT capture, unnest("{name}") AS r FROM handed)'
+            db.filled |= {name} if db.value(f"CREATE TABLE {name.partition('/')[2]} AS {rows}") else set()
+
+        db.side_by_side(unpack, set(SUMMARIES) - db.skipped)
+        _note_traits(db)
         db.execute("DROP TABLE handed")
         yield db
 
@@ -140,7 +136,7 @@ def _packed(cache: Cache, captures: Sequence[Capture], draws: bool, threads: int
             f'LEFT JOIN (SELECT capture, list(t) AS "{name}" FROM {name.partition("/")[2]} AS t GROUP BY capture) '
             "USING (capture)"
             for name in SUMMARIES
-            if name in db.defined
+            if name not in db.skipped
         )
         rows = f"SELECT * EXCLUDE (capture) FROM (SELECT capture, capture_id FROM batch) {' '.join(lists)}"
         db.execute(f"COPY ({rows}) TO {literal(path := db.scratch / 'summaries.parquet')}")
@@ -183,21 +179,14 @@ def _summaries(
     cache: Cache, captures: Sequence[Capture], draws: bool, threads: int | None = None
 ) -> Iterator[Database]:
     with _placed(cache, captures, threads) as db:
-        present = {table for capture in captures for table in capture.tables}
-        present |= {"communication"} if "summary/mark_twins" in db.defined else set()
-        if "stream_events" not in present:
-            edges = dict.fromkeys(("capture", "device", "start_ns", "awaited_start_ns"), INTEGER)
-            db.makers["summary/stream_edges"] = lambda db: db.table("stream_edges", edges)
-        wanted = [name for name, tables in SUMMARIES.items() if present.intersection(tables)]
         # Drawing later would repeat the shared work, which for a long capture is most of the work.
         draws |= max(map(size_of, captures)) >= FEW_ROWS
         db.side_by_side(
-            lambda db, name: db.define(name) if name else _draw(db, cache, captures), [""] * draws + wanted
+            lambda db, name: db.define(name) if name else _draw(db, cache, captures),
+            [""] * draws + [*SUMMARIES],
         )
-        if "host_events" in present and db.value("SELECT count(*) FROM stalls"):
+        if {"stored_host_events", "summary/stalls"} <= db.filled:
             db.define("summary/explain_stalls")
-        called_for = db.value(f"SELECT [{', '.join(_OCCASIONAL.values())}]")
-        db.side_by_side(Database.define, list(itertools.compress(_OCCASIONAL, called_for)))
         yield db
 
 
@@ -212,15 +201,23 @@ def _placed(cache: Cache, captures: Sequence[Capture], threads: int | None) -> I
             raise StoreError(
                 f"{captures[0].path}: the stored rows are not as many as its manifest says. Ingest it again."
             )
-        roles = db.value("SELECT list(DISTINCT role::VARCHAR) FROM interpreted") or ()
-        if "communication" in roles:
+        db.filled |= {f"stored_{table}" for capture in captures for table in capture.tables}
+        db.define("summary/traits")
+        _note_traits(db)
+        if "communication" in db.filled:
             db.define("summary/mark_twins")
         has_host_events = any("host_events" in capture.tables for capture in captures)
         define_steps(db, has_host_events=has_host_events, only_loops=cache.scope.ignore_steps)
         if cache.scope.module:
             _keep_only_the_module(db)
-        db.define("summary/close_gaps" if "excluded" in roles else "summary/units")
+        db.define("summary/close_gaps" if "excluded" in db.filled else "summary/units")
+        if db.value("SELECT count(*) > count(DISTINCT (capture, device)) FROM units WHERE is_compared"):
+            db.filled.add("several_steps")
         yield db
+
+
+def _note_traits(db: Database) -> None:
+    db.filled.update(trait for (trait,) in db.execute("SELECT DISTINCT trait FROM traits").fetchall())
 
 
 def _define_scope(db: Database, captures: Sequence[Capture], scope: Scope) -> None:
