@@ -2,7 +2,7 @@
 -- Rows: such a set of steps, on a device that has several. Steps with a phase are left out.
 -- Columns: units; is_at_an_end, whether it is only the device's first or last step; operators, a list of {name, calls,
 --   ns}, and ranges, a list of {name, ns} for the user's ranges, both in the average step. Nanoseconds.
--- Needs: summary/phases, summary/units
+-- Needs: summary/phases, summary/units, summary/step_kernels
 -- Only with: several_steps
 WITH unsorted AS (
   SELECT capture, device, unit, unit IN (min(unit) OVER lane, max(unit) OVER lane) AS is_at_an_end

@@ -4,7 +4,7 @@
 -- Columns: unit; from_ns, until_ns; is_closing, for the last of its step; counted_ns, its length. Before a prefill the
 --   server may have had nothing to do, so there it is at most the usual gap before a decode. Before a mixed pass it lacks
 --   the wait for a request. Nanoseconds.
--- Needs: summary/stalls, summary/landmarks, summary/served
+-- Needs: summary/steps, summary/stalls, summary/landmarks, summary/served
 WITH passes AS MATERIALIZED (
   FROM (SELECT *, lead(step_kind) OVER (PARTITION BY capture, device ORDER BY unit) AS next_kind FROM steps)
   WHERE step_kind IN ('prefill', 'decode', 'mixed') AND from_ns IS NOT NULL

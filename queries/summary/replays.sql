@@ -4,7 +4,7 @@
 --   piecewise graph leaves out attention, and any graph the sampler); eager_tokens and replayed_tokens, the sizes of
 --   those steps and of the others; eager_weight, their part in the mean step time; eager_us and replayed_us,
 --   the mean idle time within one, without stalls. Microseconds.
--- Needs: summary/stalls
+-- Needs: summary/steps, summary/stalls
 -- Only with: graphs
 WITH graph_launches AS (
   SELECT capture_id, thread, start_ns, start_ns + duration_ns AS end_ns

@@ -1,7 +1,9 @@
 """Single summary queries on a few literal rows. Times are nanoseconds."""
 
+import re
+
 import pytest
-from tracepipe.queries import query_text
+from tracepipe.queries import needs_of, queries_in, query_text, stand_in_of
 
 from tracepipe.sql import database
 
@@ -90,3 +92,22 @@ def test_a_turn_counts_what_reaches_into_it_from_the_one_before(run):
             (0, 2, 100, 10, true,  true,  false, 10, 0,  0,  0,  0,  false),
             (0, 2, 150, 10, true,  true,  false, 10, 10, 10, 10, 20, false)""",
     ) == [(1, 100, 10, 50, 40, True), (2, 60, 20, 20, 20, False)]
+
+
+def test_a_query_names_each_summary_that_it_reads():
+    """It may get one through another query, but not through one that is sometimes replaced by an empty table."""
+    summaries = {name.partition("/")[2]: name for name in queries_in("summary")}
+    # The steps are put together from these before any other summary is made.
+    given = {"work", "lanes", "placed", "units", "spellings", "landmarks", "traits", "pass_roles"}
+
+    def reached(name):
+        needs = [need for need in needs_of(query_text(name)) if "/" in need]
+        further = (reached(need) for need in needs if not stand_in_of(query_text(need)))
+        return set(needs).union(*further)
+
+    for name in queries_in("summary"):
+        sql = re.sub("--.*", "", query_text(name))
+        read = set(re.findall(r"(?:FROM|JOIN) (\w+)", sql)) - set(
+            re.findall(r"(\w+) AS (?:MATERIALIZED )?\(", sql)
+        )
+        assert {summaries[table] for table in read & summaries.keys() - given} <= reached(name) | {name}, name
