@@ -1,6 +1,7 @@
 -- Purpose: the distinct kernels of each run, on which two runs are matched.
 -- Rows: a signature of a run.
--- Columns: its description, as in `summary/signatures`; is_typed, whether the profiler gave its type; is_fused; calls,
+-- Columns: its description, as in `summary/signatures`; is_typed, whether the profiler gave its type; is_fused;
+--   core_from_name; calls,
 --   total_us and max_us, over the whole run; counted_us, the time whose counters can be trusted, and `pipes`, the part of
 --   it in which each pipe was busy. Microseconds.
 -- Needs: summary/signatures, run/kernel_names, views/fused_kernels
@@ -9,6 +10,7 @@ SELECT
   launch_op, user_range, source_line, excluded_by,
   min(name) AS name, min(name_type) AS name_type, min(members) AS members, min(output_dtypes) AS output_dtypes,
   bool_or(type_source = 'profiler') AS is_typed,
+  coalesce(bool_and(core_source = 'name'), false) AS core_from_name,
   bool_or(hash(run_id, name_key, op_type, members) IN (
     SELECT hash(run_id, name_key, op_type, declared) FROM fused_kernels
   )) AS is_fused,

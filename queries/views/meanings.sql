@@ -6,7 +6,7 @@
 --   name_key     the name without counters and hashes, equal across runs
 --   name_type    the operator type as read from the name
 --   best_type    the vendor's type, else name_type; type_source says which
---   best_core    the vendor's core, else the one that the runtime's task type implies, else UNKNOWN; core_source says which
+--   best_core    the vendor's core, else the one that the runtime's task type or the name implies, else UNKNOWN; core_source says which
 WITH bare AS (
   SELECT
     *,
@@ -59,11 +59,16 @@ typed AS (
       WHEN runtime_type IN ('STARS_COMMON', 'DSA_SQE') THEN 'DSA_SQE'
       -- The runtime also gives this type to the sub-tasks of mixed kernels.
       WHEN runtime_type = 'KERNEL_AICORE' AND NOT is_subtask THEN 'AI_CORE'
-    END AS runtime_core
+    END AS runtime_core,
+    -- aclnn names a kernel <API>_<function that launched it>_<type>, and such a function after its core: IndexAiCpu.
+    CASE
+      WHEN regexp_full_match(own_name, 'aclnn[A-Za-z0-9]+_\w*(?i:aicpu)\w*_[A-Za-z0-9]+')
+        AND NOT regexp_matches(own_name, 'Aicpu(Kernel)?$') THEN 'AI_CPU'
+    END AS name_core
   FROM keyed
 )
 SELECT
-  * EXCLUDE (is_cpp_function, own_name, runtime_core),
+  * EXCLUDE (is_cpp_function, own_name, runtime_core, name_core),
   CASE
     WHEN starts_with(own_name, 'hcom_') THEN 'communication'
     WHEN regexp_matches(name, '(?i:gather|reduce|all_?to_?all|scatter|broadcast|send|recv|receive|barrier|hccl).*AicpuKernel$')
@@ -86,6 +91,8 @@ SELECT
     ELSE op_type
   END AS best_type,
   CASE WHEN op_type IS NULL THEN 'name' ELSE 'profiler' END AS type_source,
-  coalesce(core, runtime_core, 'UNKNOWN') AS best_core,
-  CASE WHEN core IS NOT NULL THEN 'profiler' WHEN runtime_core IS NOT NULL THEN 'task_time' END AS core_source
+  coalesce(core, runtime_core, name_core, 'UNKNOWN') AS best_core,
+  CASE
+    WHEN core IS NOT NULL THEN 'profiler' WHEN runtime_core IS NOT NULL THEN 'task_time' WHEN name_core IS NOT NULL THEN 'name'
+  END AS core_source
 FROM typed

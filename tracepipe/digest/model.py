@@ -50,6 +50,7 @@ class Signature(Struct, frozen=True, omit_defaults=True, gc=False):
     excluded_by: str | None = None
     is_typed: bool = True
     is_fused: bool = False
+    core_from_name: bool = False
     counted_us: float | None = None
     pipes: tuple[float, ...] = ()
 

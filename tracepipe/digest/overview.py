@@ -40,7 +40,7 @@ class StepTotals(Struct, frozen=True):
 class Core(Struct, frozen=True):
     """`run/cores`."""
 
-    NOT_IN_JSON: ClassVar = ("core", "from_runtime", "untyped", "distrusted")
+    NOT_IN_JSON: ClassVar = ("core", "from_runtime", "from_name", "untyped", "distrusted")
 
     core: str
     count: int
@@ -48,6 +48,7 @@ class Core(Struct, frozen=True):
     from_runtime: int = 0
     untyped: int = 0
     distrusted: int = 0
+    from_name: int = 0
 
 
 class ShapeTime(Struct, frozen=True):

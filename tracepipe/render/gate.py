@@ -36,7 +36,7 @@ from tracepipe.render.document import (
     cells,
 )
 from tracepipe.render.document.cells import Content
-from tracepipe.render.figures import count
+from tracepipe.render.figures import count, shorten
 from tracepipe.render.language import Translator
 
 MOST_FINDINGS = 12
@@ -169,7 +169,20 @@ def regressions(result: Gate, _: Translator) -> Iterator[Block]:
         yield Section(_("Other cases"), [Entries(briefly, light=True)], weight="detail")
 
 
-SECTIONS = (environment, checks, waivers, cases, regressions)
+def shapes(result: Gate, _: Translator) -> Iterator[Block]:
+    """Of the cases that passed, where one shape's loss may lie behind another's gain."""
+    told = {case.case for case in result.regressions}
+    lines = [
+        f"{case}, {shorten(row.op_type, 80)}: {sentences.by_shape(row, _)}"
+        for case, rows in result.moved_by_shape.items()
+        for row in rows
+        if case not in told
+    ]
+    if lines:
+        yield Section(_("Shapes that moved differently"), [Notes(lines, whole=True)])
+
+
+SECTIONS = (environment, checks, waivers, cases, shapes, regressions)
 
 
 def _badge(outcome: str, _: Translator, *, loud: bool = False) -> Cell:

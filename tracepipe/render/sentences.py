@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from tracepipe.analysis.compare.comparison import CaseComparison, Fallback, OperatorChange
+from tracepipe.analysis.compare.comparison import CaseComparison, Fallback, OperatorChange, ShapeChange
 from tracepipe.analysis.compare.explanation import FASTER_PER_CALL, FUSION, SLOWER_PER_CALL, chain
 from tracepipe.analysis.figures.pipes import Bound
+from tracepipe.analysis.figures.problems import READ_FROM_NAME
 from tracepipe.analysis.fusion import Expectation, Fusion
 from tracepipe.phrases import Phrase
 from tracepipe.render.figures import MISSING, change, count, duration, share, shorten
@@ -90,7 +91,13 @@ def fallback_line(fallback: Fallback, unit: str | None, _: Translator) -> str:
         "time": duration(fallback.time_us),
         "per_unit": per_unit(unit, _),
     }
-    if fallback.base_cores:
+    if 0 < fallback.base_calls < fallback.calls:
+        line = _(
+            "{op_type} runs on AI_CPU more often: {before} → {calls} call(s), and {time} {per_unit} on average.",
+            before=count(fallback.base_calls),
+            **facts,
+        )
+    elif fallback.base_cores:
         line = _("{op_type} fell back to AI_CPU: {calls} call(s) and {time} {per_unit} on average.", **facts)
     else:
         line = _(
@@ -98,6 +105,16 @@ def fallback_line(fallback: Fallback, unit: str | None, _: Translator) -> str:
         )
     site = " ".join(filter(None, (fallback.launch_op, fallback.source_line)))
     return f"{line} {_('Launched by {site}.', site=site)}" if site else line
+
+
+def fallback_in_full(fallback: Fallback, unit: str | None, _: Translator) -> str:
+    said = (
+        fallback_line(fallback, unit, _),
+        _("Output: {dtypes}.", dtypes=" / ".join(fallback.output_dtypes)) if fallback.output_dtypes else "",
+        _(READ_FROM_NAME) if fallback.from_name else "",
+        _("What to do: {advice}", advice=_(fallback.advice)) if fallback.advice else "",
+    )
+    return " ".join(filter(None, said))
 
 
 def fusion_line(fusion: Fusion, unit: str | None, _: Translator) -> str:
@@ -148,7 +165,29 @@ def cause_line(row: OperatorChange, unit: str | None, _: Translator) -> str:
         detail = f"{duration(before)} → {duration(after)}"
     if row.kernels:
         detail = f"{duration(row.base_us)} → {duration(row.head_us)}"
-    return _("{operator}: {delta}, {cause} ({detail}).", detail=detail, **facts)
+    line = _("{operator}: {delta}, {cause} ({detail}).", detail=detail, **facts)
+    if not row.by_shape:
+        return line
+    return f"{line} {_('Its shapes moved differently: {shapes}.', shapes=by_shape(row, _))}"
+
+
+def by_shape(row: OperatorChange, _: Translator) -> str:
+    return ", ".join(f"{shapes_name(group, _)} {change(group.change)}" for group in row.by_shape)
+
+
+def shapes_name(group: ShapeChange, _: Translator) -> str:
+    first, more = f"[{shorten(group.shapes[0], 48)}]", len(group.shapes) - 1
+    return _("{shape} and {count} more", shape=first, count=count(more)) if more else first
+
+
+def hidden_shape(case: CaseComparison, _: Translator) -> str:
+    """The shape that lost most time, in a case that as a whole is not slower."""
+    hidden = [(row, group) for row in case.operators for group in row.slower_shapes]
+    if not hidden or case.is_blocked or case.verdict == "slower":
+        return ""
+    row, group = max(hidden, key=lambda pair: pair[1].head_us - pair[1].base_us)
+    facts = {"operator": shorten(row.op_type, 80), "shape": shapes_name(group, _)}
+    return _("{operator} is slower on {shape}: {change} a call.", change=change(group.change), **facts)
 
 
 def largest_cause(case: CaseComparison | Shift, _: Translator) -> str:

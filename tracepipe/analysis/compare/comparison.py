@@ -48,6 +48,18 @@ class Detail(Struct, frozen=True):
     head_calls: float
 
 
+class ShapeChange(Struct, frozen=True):
+    """Those of an operator's shapes that moved alike, the costliest first. `change` is that of the time per call."""
+
+    shapes: tuple[str, ...]
+    change: float
+    notable: bool
+    base_us: float
+    head_us: float
+    base_calls: float
+    head_calls: float
+
+
 class OperatorChange(Struct, frozen=True):
     """A row of the explanation. The rows add up to the case's change; those not `notable` are within their noise."""
 
@@ -69,6 +81,12 @@ class OperatorChange(Struct, frozen=True):
     sites: tuple[Detail, ...] = ()
     # Beneath an operator call, whose `base_calls` and `head_calls` count them.
     kernels: tuple[Detail, ...] = ()
+    # Empty where its shapes moved alike.
+    by_shape: tuple[ShapeChange, ...] = ()
+
+    @property
+    def slower_shapes(self) -> list[ShapeChange]:
+        return [group for group in self.by_shape if group.notable and group.change > 0]
 
 
 class ModuleChange(Struct, frozen=True):
@@ -128,6 +146,10 @@ class Fallback(Struct, frozen=True):
     delta_us: float
     launch_op: str | None
     source_line: str | None
+    output_dtypes: list[str] = []
+    advice: str = ""
+    # The profile has no cores, and the kernel's name says AI_CPU.
+    from_name: bool = False
 
 
 class Exclusion(Struct, frozen=True):

@@ -8,6 +8,7 @@ from statistics import median
 
 from tracepipe.analysis.compare.comparison import CoreChange, Exclusion, Fallback, RankSpread
 from tracepipe.analysis.compare.sample import Sample, Side, Sides, Work
+from tracepipe.analysis.findings.rules.ai_cpu import advice
 from tracepipe.analysis.stats.control import Operator
 from tracepipe.digest.model import Signature
 
@@ -19,6 +20,8 @@ _LAYOUT_WORDS = ("direct_copy", "nchwToNhwc", "nhwcToNchw", "Transdata", "_to_nz
 _MOST_RANKS = 256
 _STRAGGLER = 1.1
 _SOME = 1e-9
+# Captures without steps that were meant to be alike may differ this much in length.
+_LONGER_CAPTURE = 1.1
 
 
 def layout_changes(side: Side) -> list[Work]:
@@ -156,8 +159,12 @@ def _fallback(sample: Sample, operator: str) -> Fallback | None:
         {k.input_dtypes for _, k in own if k.input_dtypes} for own in (new, old, kernels[0])
     )
     is_more = all(head > base + _SOME for base, head in (per_unit, per_part))
+    if is_more and per_unit[0] and _ran_longer(sample, per_unit[1] / per_unit[0]):
+        is_more = False
     # One data type can fall back while another recovers.
-    if not new or "UNKNOWN" in base_cores or not (is_more or new_types & base_types - old_types):
+    if not new or not (is_more or new_types & base_types - old_types):
+        return None
+    if any(_may_be_the_same(kernel, [k for _, k in new]) for _, kernel in kernels[0]):
         return None
     longest = [kernel for _, kernel in sorted(new, key=lambda pair: -pair[0])]
     return Fallback(
@@ -172,4 +179,25 @@ def _fallback(sample: Sample, operator: str) -> Fallback | None:
         ),
         launch_op=next((kernel.launch_op for kernel in longest if kernel.launch_op), None),
         source_line=next((kernel.source_line for kernel in longest if kernel.source_line), None),
+        output_dtypes=sorted({kernel.output_dtypes for kernel in longest if kernel.output_dtypes})[:6],
+        advice=advice(operator, longest[0].input_dtypes, longest[0].output_dtypes),
+        from_name=all(kernel.core_from_name for kernel in longest),
     )
+
+
+def _may_be_the_same(base: Signature, fallen: Sequence[Signature]) -> bool:
+    """Whether, for want of cores on a side, a kernel of the base may have run where the head's AI_CPU kernels do."""
+    namesakes = [kernel for kernel in fallen if kernel.name_key == base.name_key]
+    if base.core == "UNKNOWN":
+        return bool(namesakes) or "AiCore_" not in base.name_key
+    return base.core != "AI_CPU" and any(kernel.core_from_name for kernel in namesakes)
+
+
+def _ran_longer(sample: Sample, growth: float) -> bool:
+    """Whether a few more calls are the capture's length: it has no steps, and several other operators grew as much."""
+    if sample.basis.unit != "run" or growth > _LONGER_CAPTURE:
+        return False
+    base, head = map(launches, sample.sides)
+    fallen = {w.operator for r in sample.sides[1].repeats for w in r.work if w.kernel.core == "AI_CPU"}
+    others = [name for name in base.keys() & head.keys() - fallen if base[name]]
+    return sum(head[name] / base[name] >= growth - _SOME for name in others) >= 3

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 from msgspec.structs import replace
 
+from tracepipe.analysis.compare.by_shape import moved_apart
 from tracepipe.analysis.compare.comparison import OperatorChange
 from tracepipe.analysis.compare.operator_rows import Details, OperatorRow, OperatorSide
 from tracepipe.analysis.figures.pipes import busiest_pipe
@@ -33,6 +34,7 @@ ANOTHER = {
     "formats": phrase("another format"),
 }
 FUSION = {"gained": phrase("fusion gained"), "lost": phrase("fusion lost")}
+SHAPES_CANCEL = phrase("differs by shape")
 REMAINDER = phrase("remainder")
 
 
@@ -127,11 +129,19 @@ def _change(row: OperatorRow, details: Details, yardstick: Yardstick, rows: int)
         name, cause = f"{chain(fusion.before)} → {chain(fusion.after)}", FUSION[fusion.direction]
     # Counts and cores need no statistics. Another shape at the same cost is no news.
     is_fact = cause in (NEW, REMOVED, MORE_CALLS, FEWER_CALLS, ANOTHER["cores"], *FUSION.values())
+    by_shape = (
+        ()
+        if fusion or yardstick.sizes_differ
+        else moved_apart(row, details.weights, yardstick.judgement, yardstick.thresholds)
+    )
+    stands_out = yardstick.stands_out(row, rows)
+    if by_shape and not (is_fact or stands_out):
+        cause = SHAPES_CANCEL
     return OperatorChange(
         op_type=name,
         delta_us=row.head.time_us - row.base.time_us,
         cause=cause,
-        notable=is_fact or yardstick.stands_out(row, rows),
+        notable=is_fact or stands_out or bool(by_shape),
         base_us=row.base.time_us,
         head_us=row.head.time_us,
         base_calls=round(row.launches[0], 6),
@@ -143,6 +153,7 @@ def _change(row: OperatorRow, details: Details, yardstick: Yardstick, rows: int)
         head_bound=busiest_pipe(work.kernel for run in head.by_run for work in run),
         shapes=details.shapes(row),
         sites=details.sites(row),
+        by_shape=by_shape,
     )
 
 

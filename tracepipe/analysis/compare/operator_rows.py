@@ -111,13 +111,13 @@ class Details:
     """Where within a row its change lies: by input shapes, and by what launched it."""
 
     def __init__(self, sides: Sides) -> None:
-        self._weights = [[repeat.weight for repeat in side.repeats] for side in sides]
+        self.weights = [[repeat.weight for repeat in side.repeats] for side in sides]
         # Some repeats may have no timeline, so sites are averaged over the repeats that name them.
         named = [[any(map(_site, repeat.work)) for repeat in side.repeats] for side in sides]
         self._site_weights = [[each / (sum(side) or 1) for each in side] for side in named]
 
     def shapes(self, row: OperatorRow) -> tuple[Detail, ...]:
-        return _by_label(row, self._weights, _operator_and_shape if row.fusion else _shape)
+        return _by_label(row, self.weights, _operator_and_shape if row.fusion else _shape)
 
     def sites(self, row: OperatorRow) -> tuple[Detail, ...]:
         return _by_label(row, self._site_weights, _site) if any(map(any, self._site_weights)) else ()

@@ -12,6 +12,9 @@ from tracepipe.problems import Comparing, Problem, Timing
 _OVERLAPPING = 1.1
 
 CANNOT_TELL = phrase("cannot tell: capture at Level1")
+READ_FROM_NAME = phrase(
+    "AI_CPU was read from the kernel's name. Level0 has no data types and may hide other fallbacks: capture at Level1."
+)
 
 
 def overlong_kernels(digest: Digest) -> Iterator[Problem]:

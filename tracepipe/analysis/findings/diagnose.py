@@ -19,6 +19,7 @@ from tracepipe.phrases import phrase
 from tracepipe.problems import Effect
 
 Rule = Callable[[Subject], Iterable[Finding | Unchecked]]
+_OF_THE_HOST = ("host_bound", "sync", "copy", "allocation", "gc", "data_loader", "jit_compile", "stall")
 
 
 class Diagnosis(Struct, frozen=True):
@@ -40,6 +41,9 @@ def diagnose(subject: Subject, *, replays: bool = True) -> Diagnosis:
         said.append(
             Unchecked("host_bound", phrase("Kernels are missing from the data, and may fill the gaps."))
         )
+    if subject.looped:
+        # The replay would price every kernel at nothing, since the loop sets the pace.
+        said, replays = [item for item in said if _is_of_the_operator(item, subject)], False
     found = [item for item in said if isinstance(item, Finding) and (item.saving_us > 0 or item.pause_us)]
     found = [priced(finding, subject) for finding in found] if replays else found
     found.sort(key=lambda f: (-f.saving_us, -(f.removes_us or 0), f.code, f.title))
@@ -63,6 +67,13 @@ def diagnose(subject: Subject, *, replays: bool = True) -> Diagnosis:
         tuple(item for item in said if isinstance(item, Unchecked)),
         entries,
     )
+
+
+def _is_of_the_operator(item: Finding | Unchecked, subject: Subject) -> bool:
+    """In a loop over one operator: not of the loop, nor of the kernels that made its inputs."""
+    op_types = item.op_types if isinstance(item, Finding) else ()
+    is_own = not op_types or any(kernel.op_type in op_types for kernel in subject.looped)
+    return item.code not in _OF_THE_HOST and is_own
 
 
 @functools.cache

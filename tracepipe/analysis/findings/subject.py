@@ -6,6 +6,7 @@ import functools
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from tracepipe.analysis.figures.operator_loop import looped_kernels
 from tracepipe.analysis.findings.attention import EagerRank, eager_ranks, growing_caches
 from tracepipe.analysis.findings.groups import stages_of
 from tracepipe.analysis.fusion.ranks import Search, search
@@ -42,6 +43,9 @@ class Subject:
         figures = kind.cost.figures
         kernel_us = figures.kernel_time_us / digest.units.devices if figures and digest.units else 0
         self.step_us = max((budget.step_us for budget in self.budgets), default=kernel_us)
+        self.looped = looped_kernels(digest)
+        # In a loop over one operator the gaps are the loop's, so a saving is measured against the kernels.
+        self._worth_us = min(kernel_us, self.step_us) if self.looped else self.step_us
         self.chip = chip_of(run.environment, chip)
         self.patterns = load_patterns(fusion_patterns)
 
@@ -130,7 +134,7 @@ class Subject:
         return bool(self.digest.replays)
 
     def matters(self, saving_us: float) -> bool:
-        return saving_us >= LEAST_SHARE * self.step_us
+        return saving_us >= LEAST_SHARE * self._worth_us
 
 
 def sharing(savings: Iterable[tuple[int | None, float]]) -> tuple[int, ...]:

@@ -94,6 +94,11 @@ def decide(
         cases=tuple(_row(case, inputs, undecided) for case in _objections_first(cases, checks)),
         regressions=tuple(_regressions(inputs, checks)),
         comparison=comparison,
+        moved_by_shape={
+            case.case: rows
+            for case in inputs.profiled
+            if not case.is_blocked and (rows := tuple(row for row in case.leading.operators if row.by_shape))
+        },
     )
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 
 from tracepipe.analysis.compare.comparison import CaseComparison, SideFigures
 from tracepipe.analysis.compare.explanation import chain
+from tracepipe.analysis.figures.problems import READ_FROM_NAME
 from tracepipe.analysis.gate.inputs import Inputs, absent, by_case
 from tracepipe.analysis.gate.result import Remark
 from tracepipe.phrases import listing, phrase
@@ -50,7 +51,10 @@ def _fallback(case: CaseComparison) -> Remark | None:
         operators = [
             f"{f.op_type} ({' / '.join(f.dtypes)})" if f.dtypes else f.op_type for f in case.fallbacks
         ]
-        return Remark("fail", case.case, phrase("New on AI_CPU: {operators}.", operators=listing(operators)))
+        message = phrase("New on AI_CPU: {operators}.", operators=listing(operators))
+        if any(fallback.from_name for fallback in case.fallbacks):
+            message = phrase("{first} {rest}", first=message, rest=READ_FROM_NAME)
+        return Remark("fail", case.case, message)
     if not case.fallbacks_unknown:
         return None
     if any(core.core == "UNKNOWN" and not core.base_count for core in case.cores):

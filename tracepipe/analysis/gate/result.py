@@ -6,7 +6,7 @@ from typing import ClassVar, Literal
 
 from msgspec import Struct
 
-from tracepipe.analysis.compare.comparison import CaseComparison, Comparison, Setting
+from tracepipe.analysis.compare.comparison import CaseComparison, Comparison, OperatorChange, Setting
 from tracepipe.analysis.stats.verdict import Judged
 
 Decision = Literal["pass", "fail", "inconclusive"]
@@ -90,3 +90,5 @@ class Gate(Struct, frozen=True):
     cases: tuple[CaseRow, ...]
     regressions: tuple[CaseComparison, ...]
     comparison: Comparison | None = None
+    # By case, the operators whose shapes moved differently.
+    moved_by_shape: dict[str, tuple[OperatorChange, ...]] = {}

@@ -127,6 +127,8 @@ class RunDescription(Struct, frozen=True):
     span_us: float | None = None
     idle_us: float | None = None
     host_bound: bool | None = None
+    # In a profile of one operator in a loop: the type of its kernels that takes most time.
+    looped: RatedOperator | None = None
     communication_count: int | None = None
     communication_time_us: float | None = None
     overlapped_us: float | None = None

@@ -164,6 +164,7 @@ def _has_news(case: CaseComparison, result: Comparison) -> bool:
     return bool(
         case.verdict != "unchanged"
         or case.fallbacks
+        or any(row.by_shape for row in case.operators)
         or case.fusions
         or any(kind.is_slower for kind in case.step_kinds)
         or case.caveats != result.caveats

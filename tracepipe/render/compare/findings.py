@@ -50,7 +50,7 @@ def findings(view: CaseView, _: Translator) -> Iterator[Block]:
 def _causes(case: CaseComparison, _: Translator) -> Iterator[Note]:
     causes = sentences.causes(case)
     for fallback in case.fallbacks:
-        yield Note(sentences.fallback_line(fallback, case.unit, _), cells.badge("bad", _("Fallback"), "▲"))
+        yield Note(sentences.fallback_in_full(fallback, case.unit, _), cells.badge("bad", _("Fallback"), "▲"))
     fusions = [_fusion(fusion, case, _) for fusion in case.fusions]
     rows = [_cause(row, case, _) for row in causes[:MOST_CAUSES]]
     yield from (*rows, *fusions) if case.calls_lead else (*fusions, *rows)
@@ -87,6 +87,10 @@ def _others(case: CaseComparison, _: Translator) -> Iterator[Note]:
         yield Note(text, cells.badge("warn", _("Stragglers")))
     if case.fallbacks_unknown:
         text = _("AI_CPU fallbacks: {note}.", note=case.fallbacks_unknown)
+        if any(core.core == "AI_CPU" for core in case.cores):
+            text = _(
+                "Other AI_CPU fallbacks may not show: some kernels' cores were not recorded. Capture at Level1."
+            )
         yield Note(text, cells.badge("warn", _("Unknown"), "?"))
     for rule in case.exclusions:
         times = {"base": duration(rule.base_us), "head": duration(rule.head_us)}

@@ -7,7 +7,9 @@ from collections.abc import Iterator, Sequence
 from tracepipe.analysis.compare.comparison import (
     Detail,
     OperatorChange,
+    ShapeChange,
 )
+from tracepipe.analysis.compare.explanation import FASTER_PER_CALL, SLOWER_PER_CALL
 from tracepipe.render import common, sentences
 from tracepipe.render.compare.case import CaseView
 from tracepipe.render.document import (
@@ -68,22 +70,40 @@ def _tone(row: OperatorChange) -> str:
 
 def _row(row: OperatorChange, _: Translator) -> Row:
     is_operator = row.base_calls is not None
-    sides = ((row.base_us, row.base_calls), (row.head_us, row.head_calls))
-    per_call = cells.join(
-        *(cells.time((us or 0) / calls if calls else None) for us, calls in sides), by=" → "
-    )
     contents: list[Content] = [
         sentences.operator_name(row, _),
         cells.delta(row.delta_us).but(tone=_tone(row)),
         cells.change(row.change),
         _(row.cause) if row.notable or not is_operator else _("within noise"),
         *map(cells.time, (row.base_us, row.head_us)),
-        *((_calls(row), per_call) if is_operator else ("", "")),
+        *((_calls(row), _per_call(row)) if is_operator else ("", "")),
     ]
-    return Row(contents, more=_opened(row, _) if is_operator else (), look="" if row.notable else "quiet")
+    shapes = [_shapes_row(group, _) for group in row.by_shape]
+    return Row(contents, shapes, _opened(row, _) if is_operator else (), "" if row.notable else "quiet")
 
 
-def _calls(row: OperatorChange | Detail) -> Cell:
+def _shapes_row(group: ShapeChange, _: Translator) -> Row:
+    cause = SLOWER_PER_CALL if group.change > 0 else FASTER_PER_CALL
+    return Row(
+        [
+            sentences.shapes_name(group, _),
+            cells.delta(group.head_us - group.base_us).but(
+                tone=common.direction(group.change) if group.notable else ""
+            ),
+            cells.change(group.change),
+            _(cause) if group.notable else _("within noise"),
+            *map(cells.time, (group.base_us, group.head_us)),
+            *(_calls(group), _per_call(group)),
+        ]
+    )
+
+
+def _per_call(row: OperatorChange | ShapeChange) -> Cell:
+    sides = ((row.base_us, row.base_calls), (row.head_us, row.head_calls))
+    return cells.join(*(cells.time((us or 0) / calls if calls else None) for us, calls in sides), by=" → ")
+
+
+def _calls(row: OperatorChange | Detail | ShapeChange) -> Cell:
     return cells.join(cells.count(row.base_calls), cells.count(row.head_calls), by=" → ")
 
 

@@ -65,6 +65,7 @@ def reason_of(case: CaseComparison, _: Translator) -> str:
 def cause(case: CaseComparison, metric: str, _: Translator) -> str:
     own = case.leading
     lines = [step_time.both(own, metric, _) if case.leading_kind else "", step_time.cause(own, metric, _)]
+    lines.append(sentences.hidden_shape(own, _))
     return kinds.about(case.leading_kind, " ".join(filter(None, lines)), _) or (
         sentences.fallback_line(case.fallbacks[0], case.unit, _)
         if case.leading_kind and case.fallbacks

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
+from tracepipe.analysis.figures.problems import READ_FROM_NAME
 from tracepipe.analysis.roofline.report import Rates
 from tracepipe.analysis.run.description import RatedOperator, RunDescription
 from tracepipe.render import sentences
@@ -57,8 +58,9 @@ def on_ai_cpu(run: RunDescription, _: Translator) -> Iterator[Block]:
         for k in run.ai_cpu
     ]
     line = _("AI_CPU: {count} kernel(s), {time}.", count=count(whole.count), time=duration(whole.time_us))
+    how = _(READ_FROM_NAME) if whole.from_name else ""
     table = Table([_("Operator"), _("Data types"), _("Calls"), _("Time"), _("Launched by")], rows, widest=90)
-    yield Section(_("On AI_CPU"), [*scope(run, _), line, table], queries=["run/ai_cpu"])
+    yield Section(_("On AI_CPU"), [*scope(run, _), line, how, table], queries=["run/ai_cpu"])
 
 
 def operators(run: RunDescription, _: Translator) -> Iterator[Block]:

@@ -91,7 +91,13 @@ def what_to_fix(run: RunDescription, _: Translator) -> Iterator[Block]:
     listed = findings.cards(
         run.findings, run.step_us, _, on_timeline=bool(run.timeline), of_a_kind=bool(named_kind(run))
     )
-    minor = [f"{_(f.title)} ({duration(f.saving_us)})" for f in run.minor_findings]
+    minor = [f"{_(f.title)} ({duration(f.saving_us)})" for f in run.minor_findings if f.code != "ai_cpu"]
+    # A fallback is a fault at any size, so it is never folded away.
+    fallbacks = [
+        " ".join([_(f.title), *map(_, f.evidence), _("What to do: {advice}", advice=_(f.advice))])
+        for f in run.minor_findings
+        if f.code == "ai_cpu"
+    ]
     reasons: dict[str, list[str]] = {}
     for unchecked in run.not_checked:
         reasons.setdefault(_(unchecked.reason), []).append(_(findings.SUBJECTS[unchecked.code]))
@@ -104,6 +110,10 @@ def what_to_fix(run: RunDescription, _: Translator) -> Iterator[Block]:
     )
     blocks: list[Block] = [
         listed if run.findings else nothing,
+        _("The idle time between the calls belongs to the loop, so there is no advice about the host.")
+        if run.looped and run.step_us
+        else "",
+        Section(_("Smaller fallbacks"), [Notes(fallbacks, whole=True)]) if fallbacks else "",
         Section(_("Smaller findings"), [Notes(minor)], weight="detail"),
         Notes(
             [

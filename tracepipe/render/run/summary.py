@@ -64,6 +64,13 @@ def ai_cpu_count(run: RunDescription) -> Cell:
 def headline(run: RunDescription, _: Translator) -> str:
     if not run.operators:
         return _("This run has no kernels to show.")
+    if top := run.looped:
+        return _(
+            "One operator in a loop: {operator} takes {time} a call, over {calls} calls.",
+            operator=shorten(top.op_type, 48),
+            time=duration(top.time_us / top.count),
+            calls=count(top.count),
+        )
     pace = run.step_kinds[0].pace if run.step_kinds else None
     if run.step_us and pace and pace.request_wait_us:
         facts = {"sentence": step.sentence(run, _), "time": duration(pace.mean_us)}

@@ -4,17 +4,21 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from tracepipe.analysis.figures.problems import READ_FROM_NAME
 from tracepipe.analysis.findings.finding import Finding, Place, Unchecked
 from tracepipe.analysis.findings.subject import (
     Subject,
     launched_by,
     ranks_sharing,
 )
-from tracepipe.digest.clues import OnAiCpu
 from tracepipe.operators.patterns import stem
 from tracepipe.phrases import duration, phrase
 
 CODE = "ai_cpu"
+_NO_CORES = phrase("The kernels' cores were not recorded. Capture at Level1.")
+_ONLY_BY_NAME = phrase(
+    "Only those whose kernel's name says AiCpu were found. Capture at Level1 for the rest."
+)
 # The likeliest cause first. An INT64 input is often only an index.
 _BETTER_DTYPES = {
     "DOUBLE": "float32",
@@ -28,9 +32,10 @@ _BETTER_DTYPES = {
 
 
 def find(subject: Subject) -> Iterator[Finding | Unchecked]:
+    by_name = {kernel.op_type for kernel in subject.digest.signatures if kernel.core_from_name}
     for row in subject.clues.ai_cpu:
         if row.op_type is None:
-            yield Unchecked(CODE, phrase("The kernels' cores were not recorded. Capture at Level1."))
+            yield Unchecked(CODE, _ONLY_BY_NAME if by_name else _NO_CORES)
             continue
         if row.op_type.startswith("PYPTO_"):
             # PyPTO schedules its AI Core kernels from the AI CPU, which runs beside them.
@@ -50,19 +55,22 @@ def find(subject: Subject) -> Iterator[Finding | Unchecked]:
         yield Finding(
             CODE,
             title,
-            _advice(stem(row.op_type), row),
+            advice(row.op_type, row.input_dtypes, row.output_dtypes),
             row.step_us,
             ranks=ranks_sharing(row.by_rank),
             op_types=(row.op_type,),
-            evidence=(calls, *launched_by(row.launch_op, row.source_line)),
+            evidence=(
+                calls,
+                *[READ_FROM_NAME] * (row.op_type in by_name),
+                *launched_by(row.launch_op, row.source_line),
+            ),
             place=Place(row.rank, row.op_type),
         )
 
 
-def _advice(operator: str, row: OnAiCpu) -> str:
-    inputs, outputs = (
-        (text or "").replace("DT_", "").split(";") for text in (row.input_dtypes, row.output_dtypes)
-    )
+def advice(op_type: str, input_dtypes: str | None, output_dtypes: str | None) -> str:
+    operator = stem(op_type)
+    inputs, outputs = ((text or "").replace("DT_", "").split(";") for text in (input_dtypes, output_dtypes))
     # Beyond the first input of anything but a cast, INT64 is an index or a size.
     suspects = {inputs[0], *(outputs if operator == "Cast" else ()), *({*inputs, *outputs} - {"INT64"})}
     dtype = next((dtype for dtype in _BETTER_DTYPES if dtype in suspects), None)

@@ -1,0 +1,40 @@
+"""Whether a profile is of one operator in a loop.
+
+A model hands each operator's result to another, and the host's time between them is part of its step. Where one
+operator is all that runs, the time between its calls belongs to the script that measures it, and nobody ships that.
+"""
+
+from __future__ import annotations
+
+import re
+
+from tracepipe.digest.model import Digest, Signature
+
+_LEAST_CALLS = 3
+# What makes a benchmark's inputs, and computes nothing from them.
+_MAKES_INPUTS = re.compile(
+    r"(aclnn(Inplace)?|DSA|Stateless|aten::)?(Rand|Normal|Uniform|Fill|Zero|One(s|$)|Empty)|MemSet",
+    re.IGNORECASE,
+)
+# CANN-Bench warms the chip and empties its cache with kernels of its own.
+_MARKERS = {("MatMulV3", "10240,10240;10240,10240"), ("ReduceMax", "96,1024,1024;3")}
+
+
+def looped_kernels(digest: Digest) -> tuple[Signature, ...]:
+    """The kernels of the operator under test. Empty for any other profile."""
+    if digest.between_passes or any(row.kind != "kernel" for row in digest.operators):
+        return ()
+    own = tuple(k for k in digest.signatures if not (_is_marker(k) or _MAKES_INPUTS.match(_operator(k))))
+    if any(map(_is_marker, digest.signatures)):
+        return own
+    is_loop = len(set(map(_operator, own))) == 1 and max(kernel.calls for kernel in own) >= _LEAST_CALLS
+    return own if is_loop else ()
+
+
+def _is_marker(kernel: Signature) -> bool:
+    return "CannBench" in kernel.op_type or (kernel.op_type, kernel.input_shapes) in _MARKERS
+
+
+def _operator(kernel: Signature) -> str:
+    """One aclnn call may launch several kernels, and each bears its name: aclnnMatmul_CastAiCore_Cast."""
+    return kernel.name_key.partition("_")[0] if kernel.name_key.startswith("aclnn") else kernel.op_type
