@@ -54,7 +54,7 @@ def test_converting_weights_needs_internal_formats(cli):
 
 
 def test_a_graph_is_not_advised_with_the_queue_that_refuses_it(cli):
-    rows = [kernel("Sort", 10, start=start) for start in range(0, 1000, 100)]
+    rows = [kernel("Sort" if start % 200 else "Cumsum", 10, start=start) for start in range(0, 1000, 100)]
     (finding,) = found(cli.show(profile("run", rows)), "host_bound")
     assert "NPUGraph), which needs TASK_QUEUE_ENABLE=1 or 0" in finding["advice"]
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 import re
 
 from tracepipe.digest.model import Digest, Signature
+from tracepipe.digest.scope import MARKERS
 
 _LEAST_CALLS = 3
 # What makes a benchmark's inputs, and computes nothing from them.
@@ -16,8 +17,6 @@ _MAKES_INPUTS = re.compile(
     r"(aclnn(Inplace)?|DSA|Stateless|aten::)?(Rand|Normal|Uniform|Fill|Zero|One(s|$)|Empty)|MemSet",
     re.IGNORECASE,
 )
-# CANN-Bench warms the chip and empties its cache with kernels of its own.
-_MARKERS = {("MatMulV3", "10240,10240;10240,10240"), ("ReduceMax", "96,1024,1024;3")}
 
 
 def looped_kernels(digest: Digest) -> tuple[Signature, ...]:
@@ -32,7 +31,8 @@ def looped_kernels(digest: Digest) -> tuple[Signature, ...]:
 
 
 def _is_marker(kernel: Signature) -> bool:
-    return "CannBench" in kernel.op_type or (kernel.op_type, kernel.input_shapes) in _MARKERS
+    """CANN-Bench, which measures one operator at a time, warms the chip and empties its cache with these."""
+    return kernel.excluded_by == MARKERS
 
 
 def _operator(kernel: Signature) -> str:
