@@ -22,7 +22,7 @@ from tracepipe.store.views import define_captures, define_name_readings
 # The fields of a digest that hold the rows of the query of their name in `run/`, and those that hold its one row.
 _LISTS = (
     *("operators", "signatures", "fused", "totals", "steps", "cores", "ai_cpu", "reconciliation", "places"),
-    "inner_calls",
+    *("inner_calls", "insides"),
     *("parallel_groups", "exchanges", "heat"),
     *("stalls", "replays", "between_passes", "between_causes", "held_decodes"),
 )

@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from tracepipe.digest import overview as o
 from tracepipe.digest.clues import Clues
+from tracepipe.digest.insides import Inside
 from tracepipe.digest.pacing import Between, HeldDecodes, Replays
 from tracepipe.digest.parallel import Exchange, Group, HeatRow
 from tracepipe.digest.recording import RecordedPauses, RecordedStep
@@ -293,6 +294,7 @@ class Digest(Struct, frozen=True):
     kinds: tuple[StepKind, ...] = ()
     units: RunUnits | None = None
     signatures: tuple[Signature, ...] = ()
+    insides: tuple[Inside, ...] = ()
     stalls: tuple[Stall, ...] = ()
     replays: tuple[Replays, ...] = ()
     between_passes: tuple[Between, ...] = ()

@@ -165,7 +165,17 @@ def cases(result: Score, _: Translator) -> Iterator[Block]:
     yield Section(_("Scores of each case"), [table, cells.small(legend)])
 
 
-SECTIONS = (errors, points, caveats, speedups, cases)
+def limits(result: Score, _: Translator) -> Iterator[Block]:
+    rows: list[list[Content]] = [
+        [case.case, cells.ratio(case.speedup), _(case.limit)]
+        for case in sorted(result.cases, key=lambda case: case.speedup or 0)
+        if case.limit
+    ]
+    table = Table([_("Case"), _("Speedup"), _("What limits it")], rows, widest=None, prose=True)
+    yield Section(_("The worst cases"), [table])
+
+
+SECTIONS = (errors, points, caveats, limits, speedups, cases)
 
 
 def names(cases: Iterable[str]) -> str:

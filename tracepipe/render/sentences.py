@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from tracepipe.analysis.compare.comparison import CaseComparison, Fallback, OperatorChange, ShapeChange
 from tracepipe.analysis.compare.explanation import FASTER_PER_CALL, FUSION, SLOWER_PER_CALL, chain
-from tracepipe.analysis.figures.pipes import Bound
+from tracepipe.analysis.figures.pipes import PIPE_NAMES, Bound
 from tracepipe.analysis.figures.problems import READ_FROM_NAME
 from tracepipe.analysis.fusion import Expectation, Fusion
 from tracepipe.phrases import Phrase
@@ -211,16 +211,7 @@ def largest_cause(case: CaseComparison | Shift, _: Translator) -> str:
 def bound_text(bound: Bound | None, _: Translator) -> str:
     if bound is None:
         return MISSING
-    pipes = {
-        "mac": _("matrix"),
-        "vec": _("vector"),
-        "scalar": _("scalar"),
-        "mte1": _("L1 to L0"),
-        "mte2": _("memory load"),
-        "mte3": _("memory store"),
-        "fixpipe": _("cube output"),
-    }
-    text = f"{pipes[bound.pipe]} {share(bound.share)}"
+    text = f"{_(PIPE_NAMES[bound.pipe])} {share(bound.share)}"
     return text if bound.saturated else _("none ({busiest})", busiest=text)
 
 

@@ -25,6 +25,7 @@ from tracepipe.analysis.figures.operator_loop import looped_kernels
 from tracepipe.analysis.figures.problems import CANNOT_TELL
 from tracepipe.analysis.figures.settings import METRICS
 from tracepipe.analysis.figures.units import is_host_bound
+from tracepipe.analysis.inside.changes import kernel_changes
 from tracepipe.analysis.stats.verdict import Judgement, Thresholds
 from tracepipe.digest.model import UnitFigures
 from tracepipe.digest.overview import HostWork
@@ -67,6 +68,7 @@ def compare_case(
         fallbacks=evidence.fallbacks(sample),
         fallbacks_unknown=CANNOT_TELL if any(core.core == "UNKNOWN" for core in cores) else None,
         fusions=fusions,
+        inside=kernel_changes(*(side.central[0].measured.digest for side in sides)),
         caveats=tuple(caveats),
         cores=cores,
         exclusions=exclusions,

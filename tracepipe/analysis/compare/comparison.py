@@ -12,6 +12,7 @@ from tracepipe.analysis.figures.settings import Settings
 from tracepipe.analysis.figures.timeline import Timeline
 from tracepipe.analysis.findings.finding import Finding
 from tracepipe.analysis.fusion import Fusion
+from tracepipe.analysis.inside.changes import KernelChange
 from tracepipe.analysis.modules.tree import Node
 from tracepipe.analysis.stats.verdict import Judged, Judgement, Verdict
 from tracepipe.digest.model import UnitFigures
@@ -317,6 +318,8 @@ class CaseComparison(Judged[float | None], frozen=True, kw_only=True):
     blocks: tuple[BlockChange, ...] = ()
     blocks_by_name: bool = False
     layer: LayerChange | None = None
+    # Of the middle repeats.
+    inside: tuple[KernelChange, ...] = ()
     fallbacks: tuple[Fallback, ...] = ()
     # Set where an empty `fallbacks` does not mean that there are none.
     fallbacks_unknown: str | None = None

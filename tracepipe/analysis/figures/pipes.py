@@ -8,9 +8,19 @@ from msgspec import Struct
 
 from tracepipe.digest.model import Signature
 from tracepipe.digest.overview import OperatorTime
+from tracepipe.phrases import phrase
 
 # In the order of `Signature.pipes`.
 PIPES = ("mac", "vec", "scalar", "mte1", "mte2", "mte3", "fixpipe")
+PIPE_NAMES = {
+    "mac": phrase("matrix"),
+    "vec": phrase("vector"),
+    "scalar": phrase("scalar"),
+    "mte1": phrase("L1 to L0"),
+    "mte2": phrase("memory load"),
+    "mte3": phrase("memory store"),
+    "fixpipe": phrase("cube output"),
+}
 # The vendor's advisor calls a pipe saturated from between 0.7 and 0.8.
 SATURATED = 0.7
 

@@ -45,6 +45,8 @@ def diagnose(subject: Subject, *, replays: bool = True) -> Diagnosis:
         # The replay would price every kernel at nothing, since the loop sets the pace.
         said, replays = [item for item in said if _is_of_the_operator(item, subject)], False
     found = [item for item in said if isinstance(item, Finding) and (item.saving_us > 0 or item.pause_us)]
+    answered = {op for f in found if not f.inside and subject.matters(f.saving_us) for op in f.op_types}
+    found = [f for f in found if not (f.is_last_resort and answered.intersection(f.op_types))]
     found = [priced(finding, subject) for finding in found] if replays else found
     found.sort(key=lambda f: (-f.saving_us, -(f.removes_us or 0), f.code, f.title))
     entries = plan(found, subject) if replays else ()

@@ -29,7 +29,7 @@ class Finding(Struct, frozen=True):
     A fix that saves nothing may still take `pause_us` off the worst pause between a server's tokens.
     """
 
-    NOT_IN_JSON: ClassVar = ("place",)
+    NOT_IN_JSON: ClassVar = ("place", "inside", "is_last_resort")
 
     code: str
     title: str
@@ -42,6 +42,10 @@ class Finding(Struct, frozen=True):
     place: Place | None = None
     pause_us: float | None = None
     removes_us: float | None = None
+    # The kernel that it lies in. The fixes of one kernel remove much the same time.
+    inside: str | None = None
+    # It gives way to any other finding on its operator.
+    is_last_resort: bool = False
 
 
 class Unchecked(Struct, frozen=True):

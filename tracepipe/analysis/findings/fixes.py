@@ -125,7 +125,7 @@ def _cuts(finding: Finding, subject: Subject) -> list[Cut]:
     """The work from which the finding's time is taken. A change of code holds on every rank that runs that work."""
     if finding.code == "copy":
         return [Cut("copy")]
-    if finding.code == "throttled_clock":
+    if finding.code == "throttled_clock" and not finding.inside:
         return [Cut("compute", ranks=finding.ranks or None)]
     cuts = [Cut("communication", None if finding.code == "sync_batch_norm" else set(finding.op_types))]
     kernels = [k for k in subject.digest.signatures if {k.op_type, k.launch_op} & set(finding.op_types)]

@@ -61,6 +61,9 @@ def priced(finding: Finding, subject: Subject) -> Finding:
 def plan(findings: Sequence[Finding], subject: Subject) -> tuple[PlanEntry, ...]:
     """Of priced findings. A fix that gains nothing today may gain much once another has been made."""
     worth_trying = [f for f in findings if subject.matters(max(f.saving_us, f.removes_us or 0))]
+    # Only the largest fix inside a kernel counts: once it is made, the kernel must be measured again.
+    largest = {(f.inside, f.place): f for f in reversed(worth_trying) if f.inside}
+    worth_trying = [f for f in worth_trying if not f.inside or largest[f.inside, f.place] is f]
     groups = [
         (own, [fix_of(finding, subject) for finding in own]) for own in _by_tensor(worth_trying, subject)
     ]

@@ -19,6 +19,7 @@ from tracepipe.analysis.findings.diagnose import diagnose
 from tracepipe.analysis.findings.subject import Subject
 from tracepipe.analysis.fusion import check_expectation, parse_expectation
 from tracepipe.analysis.fusion.ranks import merged
+from tracepipe.analysis.inside.kernel import kernels_of
 from tracepipe.analysis.modules.of_run import listed
 from tracepipe.analysis.modules.places import only_a_part, sites_of, why_no_modules, why_no_places
 from tracepipe.analysis.modules.tree import grow
@@ -170,6 +171,7 @@ def _with_totals(run: d.RunDescription, subject: Subject) -> d.RunDescription:
         collectives=tuple(row for row in operators if row.kind != "kernel"),
         by_step=digest.steps,
         heat=digest.heat,
+        inside=tuple(kernels_of(digest)),
         by_rank=digest.totals[1:],
         ai_cpu=digest.ai_cpu,
         ai_cpu_unknown=CANNOT_TELL if any(row.core == "UNKNOWN" for row in digest.cores) else None,

@@ -15,6 +15,7 @@ from tracepipe.analysis.findings.bubble import Bubble
 from tracepipe.analysis.findings.finding import Finding, Unchecked
 from tracepipe.analysis.findings.plan import PlanEntry
 from tracepipe.analysis.fusion import Candidate, Expectation
+from tracepipe.analysis.inside.kernel import Kernel
 from tracepipe.analysis.modules.of_run import ModuleTime
 from tracepipe.analysis.modules.tree import Node
 from tracepipe.analysis.replay.path import PathLine, PathPart
@@ -152,6 +153,7 @@ class RunDescription(Struct, frozen=True):
     memory: Memory | None = None
     fusion: FusionSummary | None = None
     roofline: Roofline | None = None
+    inside: tuple[Kernel, ...] = ()
     expectation: Expectation | None = None
     reconciliation: tuple[VendorCheck, ...] = ()
     timeline: Timeline | None = None

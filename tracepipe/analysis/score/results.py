@@ -44,6 +44,8 @@ class CaseScore(Struct, frozen=True):
     kernels: tuple[KernelTime, ...] = ()
     expectation: Expectation | None = None
     unfused: bool | None = None
+    # Only for the cases with the lowest speedups.
+    limit: str | None = None
     flags: tuple[Problem, ...] = ()
 
 

@@ -12,6 +12,7 @@ from tracepipe.analysis.score import formulas
 from tracepipe.analysis.score.batches import Naming, timed_cases
 from tracepipe.analysis.score.elapsed import Elapsed, shared
 from tracepipe.analysis.score.expectations import case_lists_beside, read_expected, with_expectations
+from tracepipe.analysis.score.limits import with_limits
 from tracepipe.analysis.score.naming import Match, Matcher, Subject, refuse_mixed_filings
 from tracepipe.analysis.score.platforms import Values, chip_caveats, chips_of
 from tracepipe.analysis.score.results import CaseScore, OperatorScore, Score
@@ -55,10 +56,17 @@ def score(
     cases = [
         _case(*case, match, values, evaluations, rules) for case, match in zip(timed, matches, strict=True)
     ]
+    uses = Counter(run.run_id for subject, _ in timed for run in subject.runs)
+    own_runs = {
+        case.case: run
+        for case, (subject, _) in zip(cases, timed, strict=True)
+        for run in subject.runs
+        if run.captures and uses[run.run_id] == 1
+    }
     cases = sorted(_mark_duplicates(cases), key=lambda case: natural(case.baseline_case or case.case))
     operators = list(dict.fromkeys(case.operator for case in cases if case.operator))
     expected = read_expected(case_lists or case_lists_beside(baseline.path, operators))
-    cases = with_expectations(cases, expected)
+    cases = with_limits(store, with_expectations(cases, expected), own_runs)
 
     said_once = shared([case.flags for case in cases])
     caveats = [*said_once, *chip_caveats(chips, baseline.hardware, rules)]

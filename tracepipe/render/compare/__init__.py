@@ -11,7 +11,7 @@ from tracepipe.analysis.compare.comparison import (
     Comparison,
 )
 from tracepipe.render import common, sentences
-from tracepipe.render.compare import evidence, findings, kinds, modules, operators, step_time, summary
+from tracepipe.render.compare import evidence, findings, inside, kinds, modules, operators, step_time, summary
 from tracepipe.render.compare.case import CaseView, case_labels, change_cell
 from tracepipe.render.document import (
     Block,
@@ -80,6 +80,7 @@ BRIEF = (
     kinds.table,
     _of_the_leading_kind(step_time.leading, findings.findings),
     _findings_of_other_kinds,
+    inside.changes,
     findings.caveats,
 )
 # The first cases have these too, if both sides were measured.

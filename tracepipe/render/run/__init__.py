@@ -13,6 +13,7 @@ from tracepipe.render.language import Translator
 from tracepipe.render.run import (
     fusion,
     heat,
+    inside,
     kernels,
     kinds,
     memory,
@@ -31,6 +32,7 @@ SECTIONS = (
     summary.errors,
     summary.expectation,
     kinds.of_the_first(step.what_to_fix),
+    inside.of_lone_kernels,
     kinds.of_the_first(step.budget),
     kinds.of_the_first(plan.critical_path),
     roofline_floor.section,
@@ -44,6 +46,7 @@ SECTIONS = (
     kernels.operators,
     kinds.of_the_first(modules.section),
     kinds.of_the_first(roofline.section),
+    inside.of_a_model,
     kernels.collectives,
     spread.every_step,
     heat.section,

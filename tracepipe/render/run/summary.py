@@ -17,7 +17,7 @@ from tracepipe.render.document import (
 )
 from tracepipe.render.figures import count, duration, share, shorten
 from tracepipe.render.language import Translator
-from tracepipe.render.run import step
+from tracepipe.render.run import inside, step
 
 
 def title(run: RunDescription) -> str:
@@ -64,6 +64,8 @@ def ai_cpu_count(run: RunDescription) -> Cell:
 def headline(run: RunDescription, _: Translator) -> str:
     if not run.operators:
         return _("This run has no kernels to show.")
+    if run.inside and all(kernel.record.is_alone for kernel in run.inside) and not run.step_us:
+        return inside.headline(run.inside, _)
     if top := run.looped:
         return _(
             "One operator in a loop: {operator} takes {time} a call, over {calls} calls.",

@@ -18,7 +18,10 @@ _IDLE_SHARE = 0.25
 
 def find(subject: Subject) -> Iterator[Finding]:
     chip = subject.chip
+    alone = {kernel.op_type for kernel in subject.digest.insides if kernel.is_alone}
     for row in subject.clues.block_count:
+        if row.op_type in alone:
+            continue
         known = chip and (chip.vector_cores if row.is_vector else chip.cores)
         # Other kernels' blocks show how many cores there are at least, but not that more blocks make a second round.
         cores = known or max(row.usual_blocks or 0, row.block_num)

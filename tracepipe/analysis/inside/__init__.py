@@ -1,0 +1,1 @@
+"""Inside one kernel: what limits it, what to change, and what changed between two versions."""
