@@ -24,7 +24,7 @@ _TRACE = 0.01
 class Kernel(Struct, frozen=True):
     """`cores` are those that work, and `pipes` their mean busy times on the kind of core that takes longest.
 
-    `pipe` is the busiest, and `share` its part of `core_us`. `least_bytes` reads each input and writes each output once.
+    `pipe` is the busiest, and `share` its part of `core_us`. `least_bytes` touches each tensor once.
     """
 
     NOT_IN_JSON: ClassVar = ("record", "cores", "leading")
@@ -139,7 +139,7 @@ def _working(cores: tuple[CoreWork, ...]) -> tuple[CoreWork, ...]:
 
 
 def _least_bytes(record: Inside, digest: Digest) -> float | None:
-    """msprof op records no shapes. A kernel table of the same run lends them, if it has the operator on just one set."""
+    """msprof op records no shapes. A kernel table of the same run lends them, if it has just one set of them."""
     like = {
         kernel.likeness: kernel
         for kernel in digest.signatures
