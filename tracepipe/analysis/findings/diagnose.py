@@ -44,6 +44,9 @@ def diagnose(subject: Subject, *, replays: bool = True) -> Diagnosis:
     if subject.looped:
         # The replay would price every kernel at nothing, since the loop sets the pace.
         said, replays = [item for item in said if _is_of_the_operator(item, subject)], False
+    if subject.digest.insides and all(k.is_alone for k in subject.digest.insides) and not subject.budgets:
+        # msprof op has no setting that would record a host, or shapes.
+        said = [item for item in said if isinstance(item, Finding) or item.code == "pipe_bound"]
     found = [item for item in said if isinstance(item, Finding) and (item.saving_us > 0 or item.pause_us)]
     answered = {op for f in found if not f.inside and subject.matters(f.saving_us) for op in f.op_types}
     found = [f for f in found if not (f.is_last_resort and answered.intersection(f.op_types))]

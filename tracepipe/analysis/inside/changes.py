@@ -47,13 +47,13 @@ def kernel_changes(base: Digest, head: Digest) -> tuple[KernelChange, ...]:
 
 def _paired(base: Sequence[Kernel], head: Sequence[Kernel]) -> Iterator[tuple[Kernel, Kernel]]:
     """By name and inputs. A new build changes the hash in a name, and two lone kernels are a pair by any name."""
+    is_lone = len(base) == len(head) == 1
     for key in (
         lambda k: (k.name, k.input_shapes, k.record.input_dtypes, k.record.is_alone),
         lambda k: k.record.is_alone and (k.record.name_key, k.name.rpartition("_")[2]),
         lambda k: k.record.is_alone and k.record.name_key,
         lambda k: k.record.is_alone and is_lone,
     ):
-        is_lone = len(base) == len(head) == 1
         groups: dict[object, tuple[list[Kernel], list[Kernel]]] = defaultdict(lambda: ([], []))
         for side, kernels in enumerate((base, head)):
             for kernel in kernels:

@@ -69,7 +69,9 @@ def faults_of(kernel: Kernel, chip: Chip | None) -> list[Fault]:
 
 
 def _room(kernel: Kernel, pipe: str) -> float:
-    return min(kernel.core_us or 0, kernel.time_us) - kernel.beside(pipe)
+    """No fix takes off more than the pipe's own time, or takes the kernel below its next pipe."""
+    core_us = min(kernel.core_us or 0, kernel.time_us)
+    return min(kernel.pipes.get(pipe, core_us), core_us - kernel.beside(pipe))
 
 
 def _imbalance(kernel: Kernel) -> Iterator[Fault]:

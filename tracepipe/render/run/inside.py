@@ -103,7 +103,7 @@ def _cores(kernel: Kernel, _: Translator) -> Iterator[Block]:
     shown = by_time if len(cores) <= _MOST_ROWS else by_time[: _MOST_ROWS // 2] + by_time[-_MOST_ROWS // 2 :]
     yield Chart(
         "cores",
-        Table([_("Core"), _("Time"), *names], [row(core) for core in shown]),
+        Table([_("Block/core"), _("Time"), *names], [row(core) for core in shown]),
         columns=[_("Core time"), *names],
         limiting=pipes.index(kernel.pipe) + 1 if kernel.pipe in pipes else None,
         rows=[

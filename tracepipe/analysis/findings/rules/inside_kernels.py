@@ -42,7 +42,7 @@ def find(subject: Subject) -> Iterator[Finding | Unchecked]:
                 fault.advice,
                 calls * fault.saving_us,
                 op_types=(record.op_type,),
-                evidence=(*on, *fault.evidence, bound),
+                evidence=(*on, *fault.evidence, *([bound] if round(calls, 3) != 1 else [])),
                 place=Place(None, record.op_type, record.input_shapes),
                 inside=kernel.name,
                 is_last_resort=not record.is_alone,
