@@ -54,7 +54,7 @@ def test_scalar_on_two_blocks_at_two_thirds_of_the_clock(cli):
     assert [entry["step_us"] for entry in run["plan"]] == [5]
     text = cli("show", folder).stdout
     assert text.startswith("synthetic_kernel takes 105 us. The scalar pipe limits it, busy for 95%")
-    assert "It moves 2.0" in text
+    assert "It moves 2,048 KiB" in text
     assert "host events. Keep" not in text
 
 
@@ -108,7 +108,7 @@ def test_bytes_against_the_shapes(cli):
 def test_published_folders(cli, published):
     exp = cli.show(published / "real/msprof-op/exp")
     assert [(k["pipe"], round(k["share"], 2)) for k in exp["inside"]] == [("mte2", 0.99)]
-    assert list(savings(exp)) == ["pipe_bound"]
+    assert (list(savings(exp)), exp["plan"]) == (["pipe_bound"], [])
     kernels = cli.show(published / "real/msprof-op/truncate-mod")["inside"]
     assert sorted((k["blocks"], k["pipe"], round(k["share"], 2)) for k in kernels) == [
         (1, "scalar", share) for share in (0.53, 0.65, 0.68)

@@ -51,7 +51,7 @@ def diagnose(subject: Subject, *, replays: bool = True) -> Diagnosis:
     answered = {op for f in found if not f.inside and subject.matters(f.saving_us) for op in f.op_types}
     found = [f for f in found if not (f.is_last_resort and answered.intersection(f.op_types))]
     found = [priced(finding, subject) for finding in found] if replays else found
-    found.sort(key=lambda f: (-f.saving_us, -(f.removes_us or 0), f.code, f.title))
+    found.sort(key=lambda f: (-f.saving_us, -(f.removes_us or 0), f.may_be_needed, f.code, f.title))
     entries = plan(found, subject) if replays else ()
     planned = {title for entry in entries for title in entry.titles}
 

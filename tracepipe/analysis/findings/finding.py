@@ -29,7 +29,7 @@ class Finding(Struct, frozen=True):
     A fix that saves nothing may still take `pause_us` off the worst pause between a server's tokens.
     """
 
-    NOT_IN_JSON: ClassVar = ("place", "inside", "is_last_resort")
+    NOT_IN_JSON: ClassVar = ("place", "inside", "is_last_resort", "may_be_needed")
 
     code: str
     title: str
@@ -46,6 +46,8 @@ class Finding(Struct, frozen=True):
     inside: str | None = None
     # It gives way to any other finding on its operator.
     is_last_resort: bool = False
+    # All of the work may be needed, so the plan does not count on the saving.
+    may_be_needed: bool = False
 
 
 class Unchecked(Struct, frozen=True):

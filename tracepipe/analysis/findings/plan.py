@@ -61,6 +61,7 @@ def priced(finding: Finding, subject: Subject) -> Finding:
 def plan(findings: Sequence[Finding], subject: Subject) -> tuple[PlanEntry, ...]:
     """Of priced findings. A fix that gains nothing today may gain much once another has been made."""
     worth_trying = [f for f in findings if subject.matters(max(f.saving_us, f.removes_us or 0))]
+    worth_trying = [f for f in worth_trying if not f.may_be_needed]
     # Only the largest fix inside a kernel counts: once it is made, the kernel must be measured again.
     largest = {(f.inside, f.place): f for f in reversed(worth_trying) if f.inside}
     worth_trying = [f for f in worth_trying if not f.inside or largest[f.inside, f.place] is f]

@@ -52,10 +52,11 @@ class Fault(Struct, frozen=True):
     advice: str
     saving_us: float
     evidence: tuple[str, ...] = ()
+    may_be_needed: bool = False
 
 
 def faults_of(kernel: Kernel, chip: Chip | None) -> list[Fault]:
-    """Largest first. They overlap, so their savings do not add up."""
+    """The surest first, then the largest. They overlap, so their savings do not add up."""
     found = [
         *_imbalance(kernel),
         *_pipe(kernel),
@@ -65,7 +66,9 @@ def faults_of(kernel: Kernel, chip: Chip | None) -> list[Fault]:
     ]
     if kernel.record.is_alone:
         found += [*_blocks(kernel, chip), *_clock(kernel)]
-    return sorted((fault for fault in found if fault.saving_us > 0), key=lambda fault: -fault.saving_us)
+    return sorted(
+        (fault for fault in found if fault.saving_us > 0), key=lambda f: (f.may_be_needed, -f.saving_us)
+    )
 
 
 def _room(kernel: Kernel, pipe: str) -> float:
@@ -132,7 +135,9 @@ def _pipe(kernel: Kernel) -> Iterator[Fault]:
                 "neighbour. {advice}",
                 advice=advice,
             )
-        yield Fault("pipe_bound", limit_of(kernel), advice, _room(kernel, kernel.pipe), (stays,))
+        yield Fault(
+            "pipe_bound", limit_of(kernel), advice, _room(kernel, kernel.pipe), (stays,), not is_scalar
+        )
         return
     stays_us = max(kernel.pipes[kernel.pipe], kernel.beside(kernel.pipe))
     yield Fault(

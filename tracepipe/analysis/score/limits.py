@@ -30,7 +30,7 @@ def with_limits(store: Catalog, cases: Sequence[CaseScore], runs: Mapping[str, R
 
     def limit(case: CaseScore) -> str:
         run = own.get(case.case)
-        return _limit(case, run, run and digests.get(run.run_id))
+        return _limit(case, run, digests.get(run.run_id) if run else None)
 
     return [replace(case, limit=limit(case)) if case.case in worst else case for case in cases]
 

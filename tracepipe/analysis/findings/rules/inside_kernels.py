@@ -45,6 +45,7 @@ def find(subject: Subject) -> Iterator[Finding | Unchecked]:
                 evidence=(*on, *fault.evidence, *([bound] if round(calls, 3) != 1 else [])),
                 place=Place(None, record.op_type, record.input_shapes),
                 inside=kernel.name,
+                may_be_needed=fault.may_be_needed,
                 is_last_resort=not record.is_alone,
             )
     if any(kernel.record.is_alone and not kernel.pipes for kernel in kernels):
