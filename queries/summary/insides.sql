@@ -5,6 +5,7 @@
 --   launches and the sum of their times or of the core's; the other figures are means of the launches. `pipes` is in
 --   the order of `run/signatures`. Times in microseconds.
 -- Needs: summary/work
+-- Only with: counters, stored_core_counters
 WITH described_kernels AS (
   SELECT
     capture, spelling, name_key, best_type,

@@ -44,6 +44,7 @@ SELECT
   min(min_time_us) AS stated_least_us,
   count(step) < count(*) AS lacks_steps,
   max(model_id) >= 0 AS has_model,
+  max(greatest(aicore_time_us, aiv_time_us, rated_freq)) > 0 AS has_counters,
   sum(is_impossible::INTEGER) AS distrusted_calls,
   sum(weight) AS counted_ns,
   sum(CASE WHEN weight > 0 THEN

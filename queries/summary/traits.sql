@@ -11,9 +11,10 @@ FROM (
     CASE WHEN is_expert_matmul(best_type) THEN 'experts' END,
     CASE WHEN regexp_matches(best_type, '(?i)batch_?norm') THEN 'batch_norm' END,
     CASE best_core WHEN 'AI_CPU' THEN 'ai_cpu' WHEN 'UNKNOWN' THEN 'unknown_cores' END,
+    CASE WHEN has_counters THEN 'counters' END,
     CASE WHEN has_model THEN 'graphs' END
   ]) AS trait
-  FROM (SELECT DISTINCT capture, role, also_communicates, best_type, best_core, has_model FROM interpreted)
+  FROM (SELECT DISTINCT capture, role, also_communicates, best_type, best_core, has_model, has_counters FROM interpreted)
   UNION ALL
   SELECT capture, 'layers' FROM landmarks WHERE landmark = 'attention' OR routes
   UNION ALL

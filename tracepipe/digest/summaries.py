@@ -49,6 +49,7 @@ _OF_SIDE_FILES = (
 )
 _OF_SERVERS = ("paired_calls", "least_calls", "replays", "between_passes", "between_causes", "held_decodes")
 _OF_KERNELS = (
+    "insides",
     "sequences",
     "durations",
     "operator_totals",
