@@ -2,7 +2,7 @@
 -- Rows: such a set of steps, on a device that has several. Steps with a phase are left out.
 -- Columns: units; is_at_an_end, whether it is only the device's first or last step; operators, a list of {name, calls,
 --   ns}, and ranges, a list of {name, ns} for the user's ranges, both in the average step. Nanoseconds.
--- Needs: summary/phases, summary/units, summary/step_kernels
+-- Needs: summary/phases, summary/units, summary/landmarks
 -- Only with: several_steps
 WITH unsorted AS (
   SELECT capture, device, unit, unit IN (min(unit) OVER lane, max(unit) OVER lane) AS is_at_an_end
@@ -10,16 +10,15 @@ WITH unsorted AS (
   WHERE is_compared AND unit_kind = 'step'
   WINDOW lane AS (PARTITION BY capture, device)
 ),
-called AS MATERIALIZED (
-  FROM step_kernels JOIN unsorted USING (capture, device, unit) JOIN landmarks USING (capture, signature)
+called AS NOT MATERIALIZED (
+  SELECT capture, device, unit, operator, operator_hash, user_range, coalesce(calls, 1) AS calls, duration_ns AS ns
+  FROM placed JOIN (SELECT *, hash(operator) AS operator_hash FROM landmarks) USING (capture, signature)
 ),
-by_operator AS MATERIALIZED (
-  SELECT capture, device, unit, is_at_an_end, operator, sum(calls) AS calls, sum(ns) AS ns FROM called GROUP BY ALL
-),
+-- A sum of hashes is equal where the operators and their counts are, in any order.
 mixed AS MATERIALIZED (
-  SELECT capture, device, unit, is_at_an_end, bit_xor(hash(operator, calls)) AS mix
-  FROM by_operator
-  GROUP BY capture, device, unit, is_at_an_end
+  SELECT capture, device, unit, is_at_an_end, mix, count(*) OVER (PARTITION BY capture, device, mix) AS steps
+  FROM (SELECT capture, device, unit, sum((operator_hash >> 1)::HUGEINT * calls) AS mix FROM called GROUP BY ALL)
+  JOIN unsorted USING (capture, device, unit)
   QUALIFY min(mix) OVER (PARTITION BY capture, device) < max(mix) OVER (PARTITION BY capture, device)
 )
 SELECT capture, device, units, is_at_an_end, operators, coalesce(ranges, []) AS ranges
@@ -30,8 +29,8 @@ FROM (
 JOIN (
   SELECT capture, device, mix, list({name: operator, calls: calls, ns: ns} ORDER BY operator) AS operators
   FROM (
-    SELECT capture, device, mix, operator, avg(calls) AS calls, avg(ns) AS ns
-    FROM by_operator JOIN mixed USING (capture, device, unit) GROUP BY ALL
+    SELECT capture, device, mix, operator, sum(calls) / any_value(steps) AS calls, sum(ns) / any_value(steps) AS ns
+    FROM called JOIN mixed USING (capture, device, unit) GROUP BY ALL
   )
   GROUP BY ALL
 ) USING (capture, device, mix)

@@ -1,8 +1,7 @@
--- Purpose: the time of each distinct kernel in each unit.
--- Rows: a signature in a unit of a device.
+-- Purpose: the time of each landmark in each unit.
+-- Rows: a signature in a unit of a device, if it is attention, an embedding or a sampler.
 -- Columns: unit, signature, calls, ns (nanoseconds).
--- Needs: summary/placed
+-- Needs: summary/placed, summary/landmarks
 SELECT capture, device, unit, signature, sum(coalesce(calls, 1))::BIGINT AS calls, sum(duration_ns)::BIGINT AS ns
-FROM placed
-WHERE NOT is_twin AND signature IS NOT NULL
+FROM placed SEMI JOIN (FROM landmarks WHERE landmark IS NOT NULL) USING (capture, signature)
 GROUP BY ALL

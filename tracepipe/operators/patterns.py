@@ -44,7 +44,8 @@ def _spelling(name: str) -> str:
     return stem(name.rpartition("::")[2]).replace("_", "").lower()
 
 
-def _wildcards(names: Iterable[str]) -> re.Pattern[str]:
+@cache
+def _wildcards(names: tuple[str, ...]) -> re.Pattern[str]:
     whole = ("^" + ".*".join(map(re.escape, name.lower().split("*"))) + "$" for name in names)
     return re.compile("|".join(each.removeprefix("^.*").removesuffix(".*$") for each in whole))
 
@@ -85,7 +86,8 @@ class Patterns:
 
     def __init__(self, documents: Sequence[dict[str, Any]]) -> None:
         last_first = documents[::-1]
-        self._block_names = [pair for document in documents for pair in document.get("blocks", {}).items()]
+        blocks = (pair for document in documents for pair in document.get("blocks", {}).items())
+        self._block_names = [(role, tuple(names)) for role, names in blocks if names]
         self._exact_synonyms = {
             name: _spelling(operation)
             for document in last_first
@@ -121,9 +123,8 @@ class Patterns:
         self.elementary = self.simple | frozenset(map(self.operation, named["other"]))
         every = sorted({name for names in named.values() for name in names}, key=lambda n: (-len(n), n))
         self.aten = {tuple(filter(None, name.split("_"))): name for name in every if name.islower()}
-        types = sorted({*self.library, *(n for n in every if not n.islower())}, key=lambda n: (-len(n), n))
-        self.node_type = re.compile(
-            f"(?:{'|'.join(map(re.escape, types))})(?:V\\d+)?(?:D(?![a-z]))?(?![a-z])"
+        self._types = sorted(
+            {*self.library, *(n for n in every if not n.islower())}, key=lambda n: (-len(n), n)
         )
 
     def operation(self, name: str) -> str:
@@ -132,10 +133,20 @@ class Patterns:
         # The exact name goes first: PyTorch's `select` is a slice, and Ascend's `Select` a choice.
         return self._exact_synonyms.get(name.rpartition("::")[2]) or self._synonyms.get(spelling, spelling)
 
+    def has_role(self, name: str, *roles: str) -> bool:
+        return any(
+            _wildcards(names).search(name.lower()) for role, names in self._block_names if role in roles
+        )
+
+    def block_role(self, name: str) -> str | None:
+        """The first list that has the name wins."""
+        return next(
+            (role for role, names in self._block_names if _wildcards(names).search(name.lower())), None
+        )
+
     @cached_property
-    def block_roles(self) -> list[tuple[str, re.Pattern[str]]]:
-        """To search for in a name in lower case. The first that is found wins."""
-        return [(role, _wildcards(names)) for role, names in self._block_names if names]
+    def node_type(self) -> re.Pattern[str]:
+        return re.compile(f"(?:{'|'.join(map(re.escape, self._types))})(?:V\\d+)?(?:D(?![a-z]))?(?![a-z])")
 
     def recipe(self, operation: str) -> Recipe | None:
         return self._recipe_of.get(operation)

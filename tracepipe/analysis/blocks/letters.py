@@ -37,15 +37,13 @@ BLOCK_OF |= {"E": "embedding", "H": "head"}
 
 class Letters:
     def __init__(self, patterns: Patterns) -> None:
-        self._roles = patterns.block_roles
+        self._patterns = patterns
         self._known: dict[tuple[str, str | None], str] = {}
 
     def has_attention(self, kernels: Iterable[Signature]) -> bool:
         """A quick test, which spares a run of any other program the rest."""
-        names = {kernel.op_type.lower() for kernel in kernels}
-        return any(
-            any(map(own.search, names)) for role, own in self._roles if role in ("attention", "softmax")
-        )
+        names = {kernel.op_type for kernel in kernels}
+        return any(self._patterns.has_role(name, "attention", "softmax") for name in names)
 
     def of(self, kernel: Signature) -> str:
         key = kernel.op_type, kernel.launch_op
@@ -56,8 +54,7 @@ class Letters:
         return self._known[key]
 
     def _of_name(self, name: str | None) -> str | None:
-        lower = (name or "").lower()
-        letter = next((_LETTERS[role] for role, own in self._roles if own.search(lower)), None)
+        letter = _LETTERS.get(self._patterns.block_role(name or "") or "")
         return (
             letter.lower()
             if letter and letter in _WITH_A_BACKWARD and _BACKWARD.search(name or "")
