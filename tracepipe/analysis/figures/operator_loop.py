@@ -23,6 +23,8 @@ def looped_kernels(digest: Digest) -> tuple[Signature, ...]:
     """The kernels of the operator under test. Empty for any other profile."""
     if digest.between_passes or any(row.kind != "kernel" for row in digest.operators):
         return ()
+    if any(budget.idle_of("data_loader") for kind in digest.kinds for budget in kind.cost.budgets):
+        return ()
     own = tuple(k for k in digest.signatures if not (_is_marker(k) or _MAKES_INPUTS.match(_operator(k))))
     if any(map(_is_marker, digest.signatures)):
         return own
