@@ -81,14 +81,14 @@ class Table(Struct, frozen=True, dict=True):
         """All that lies below the header."""
         line, rest, skip = self.header_line + 1, b"", self.body_offset
         blocks = (
-            text.blocks(self.path, CHUNK_BYTES)
+            text.blocks(self.path, CHUNK_BYTES, by_lines=True)
             if self.sheet is None
             else workbooks.blocks(self.path, self.sheet, CHUNK_BYTES)
         )
         for block in map(self._with_line_feeds, blocks):
             end = max(skip, block.rfind(b"\n") + 1)
             if end > skip:
-                data, rest = b"".join((rest, memoryview(block)[skip:end])), block[end:]
+                data, rest = rest + block[skip:end], block[end:]
             else:
                 data, rest = b"", rest + block[skip:]
             skip = 0

@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 from tracepipe.charsets import decode, detect
 from tracepipe.errors import InputError
@@ -20,9 +20,12 @@ HEAD_BYTES = 65536
 _WIDE = ("utf-16", "utf-16-le", "utf-16-be", "utf-32")
 
 
-def blocks(path: Path, size: int) -> Iterator[bytes]:
-    """Legacy encodings pass through as they are, since their ASCII is UTF-8's: `decode` tells them apart."""
-    with closing(_raw_blocks(path, size)) as raw:
+def blocks(path: Path, size: int, *, by_lines: bool = False) -> Iterator[bytes]:
+    """Legacy encodings pass through as they are, since their ASCII is UTF-8's: `decode` tells them apart.
+
+    `by_lines` ends a block with a line where that is cheap, which spares a reader of lines a copy.
+    """
+    with closing(_raw_blocks(path, size, by_lines)) as raw:
         first = next(raw, b"")
         # Of all text, only UTF-16 and UTF-32 have zero bytes.
         encoding = detect(first[:HEAD_BYTES], ("utf-8", *_WIDE)) if b"\0" in first[:256] else "utf-8"
@@ -61,14 +64,22 @@ def read_json(path: Path) -> Any:
         raise InputError(f"{path}: not valid JSON ({error}). Copy it again from its source.") from None
 
 
-def _raw_blocks(path: Path, size: int) -> Any:
+def _to_line_end(file: BinaryIO, size: int) -> int:
+    start = file.tell()
+    file.seek(start + size)
+    size += len(file.readline(HEAD_BYTES))
+    file.seek(start)
+    return size
+
+
+def _raw_blocks(path: Path, size: int, by_lines: bool = False) -> Any:
     try:
         with path.open("rb") as file:
             zipped = file.read(2) == b"\x1f\x8b"
             file.seek(0)
             stream = gzip.GzipFile(fileobj=file) if zipped else file
             room = limits.expanded_bytes(path.stat().st_size)
-            while block := stream.read(size):
+            while block := stream.read(_to_line_end(file, size) if by_lines and not zipped else size):
                 room -= len(block)
                 if room < 0:
                     raise InputError(
