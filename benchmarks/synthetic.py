@@ -19,11 +19,24 @@ import pyarrow.compute as pc
 from fixtures import kernel_table, layers, metadata, summaries, writers
 from fixtures.archives import small_case
 from fixtures.execution import DAY, EPOCH_NS, FIRST_STEP, MINUTE, TICK_NS, bell, made_up_hash
-from fixtures.kernels import COMMUNICATION, CUBE_CORES, MEGAHERTZ, Kernel, Tensor, collective
+from fixtures.kernels import (
+    COMMUNICATION,
+    CUBE_CORES,
+    MEGAHERTZ,
+    Kernel,
+    Tensor,
+    attention,
+    collective,
+    library,
+    matmul,
+    vector,
+)
 
 STEP_KERNELS = 2500
 SLOWED_TYPE = "MatMulV3"
 STRAGGLER_SLOWDOWN = 0.2
+SERVED_LAYERS = 15
+SERVED_CYCLE = 500
 
 BATCH_ROWS = 50_000
 _Column = Any  # An Arrow array, or a string that every row shares.
@@ -75,6 +88,53 @@ def many_ranks(
         capture = Path(folder) / f"rank{rank}_ascend_pt"
         written.append(_capture(capture, rows, kernels + kernels // len(model), rank=rank, world_size=ranks))
     return written
+
+
+def served_ranks(folder: Path, ranks: int, steps: int, seed: int) -> list[Written]:
+    """Write a tensor-parallel server as vllm-ascend profiles it: Level1, no step ids, 199 rows a step.
+
+    One step in twenty is a prefill, and the others decode 1 to 64 requests. The sizes recur after SERVED_CYCLE
+    steps. Every rank has the same durations, so that their collectives end together. The timeline is empty.
+    """
+    random, requests = Random(f"served {seed}"), 16
+    cycle: list[Kernel] = []
+    for index in range(min(steps, SERVED_CYCLE)):
+        requests = min(64, max(1, requests + random.choice((-1, 0, 0, 1))))
+        cycle += _served_pass(requests) if index % 20 else _served_pass(1, random.randrange(128, 4096))
+    written = []
+    for rank in range(ranks):
+        rows = _Rows(cycle, Random(f"served {seed}"), _start_ns(seed) + rank * TICK_NS, device=rank % 8)
+        capture = Path(folder) / f"dp0_pp0_tp{rank}_rank{rank}_{4000 + rank}_20260101120000000_ascend_pt"
+        row_count = steps * len(_served_pass(1))
+        written.append(_capture(capture, rows, row_count, steps=False, rank=rank, world_size=ranks))
+    return written
+
+
+def _served_pass(requests: int, prompt: int = 0) -> list[Kernel]:
+    """A prefill attends to its own keys. A decode has the whole cache, and a block table as its fifteenth input."""
+    x, cache = Tensor((prompt or requests, 4096)), Tensor((2048, 128, 128))
+    query, key, narrow = Tensor((x.shape[0], 4, 128)), Tensor((x.shape[0], 1, 128)), x.last(512)
+    keys = (key, key) if prompt else (cache, cache, *[x.scalar] * 11, Tensor((requests, 64), "INT32"))
+    fused = "FusedInferAttentionScore"
+    norm = library("AddRmsNorm", "npu::npu_add_rms_norm", x, x, Tensor(x.shape[-1:]))
+    packed, up, reduce = matmul(x, 768), matmul(x, 3072), collective(15 + x.size / 1e5)
+    layer = [
+        norm,
+        packed,
+        vector("SplitVD", "aten::split_with_sizes_copy", packed.out, out=(query, key, key)),
+        library("RotaryPositionEmbedding", "npu::npu_rotary_mul", query, key),
+        library("ReshapeAndCacheNdKernel", "atb::_npu_reshape_and_cache", key, key),
+        replace(attention(narrow), name=fused, op_type=fused, inputs=(query, *keys), outputs=(query,)),
+        *(matmul(narrow, 4096), reduce, norm),
+        *(up, *layers.swiglu(up.out), matmul(x.last(1536), 4096), reduce),
+    ]
+    ids = Tensor(x.shape[:1], "INT32")
+    embedding = vector(
+        "GatherV2", "aten::embedding", Tensor((19_000, 4096)), ids, ids.scalar, out=x, api="Embedding"
+    )
+    logits = matmul(Tensor((requests, 4096)), 19_000)
+    sampler = vector("ArgMaxV2", "aten::argmax", logits.out, out=Tensor((requests,), "INT32"))
+    return [replace(embedding, us=norm.us), *layer * SERVED_LAYERS, norm, logits, sampler]
 
 
 def tiny_captures(folder: Path, cases: int, repeats: int, seed: int) -> list[Path]:
@@ -165,6 +225,7 @@ class _Rows:
         self.step, self.device, self.clock_ns = step, device, start_ns
         self.tallies: dict[tuple[str, str], summaries.Tally] = {}
         self._random, self._distinct_names = random, distinct_names
+        self._last_collective = FIRST_STEP - 1
         self._speed = 1 + 0.005 * bell(random)
         distinct = {kernel: index for index, kernel in enumerate(dict.fromkeys(step))}
         self._places = pa.array([distinct[kernel] for kernel in step])
@@ -188,6 +249,8 @@ class _Rows:
 
         step_ids = _text(pc.add(pc.divide(numbers, len(self.step)), FIRST_STEP))
         talks = pc.equal(columns["Accelerator Core"], COMMUNICATION)
+        sequence = pc.cumulative_sum(pc.cast(talks, pa.int64()), start=self._last_collective)
+        self._last_collective = sequence[-1].as_py()
         names = columns["Name"]
         if self._distinct_names:
             names = _join("triton_poi_fused_add_mul_", _text(_modulo(numbers, self._distinct_names)))
@@ -200,7 +263,7 @@ class _Rows:
             "Step Id": step_ids,
             "Device_id": str(self.device),
             "Task ID": pc.if_else(talks, "N/A", _text(_modulo(numbers, 65536))),
-            "Name": pc.if_else(talks, _join(names, "_507_", step_ids, "_1"), names),
+            "Name": pc.if_else(talks, _join(names, "_507_", _text(sequence), "_1"), names),
             "Start Time(us)": _join(_decimal(pc.subtract(end, duration)), "\t"),
             "Duration(us)": _decimal(duration),
             "Wait Time(us)": _join(_decimal(wait), "000"),
