@@ -79,6 +79,7 @@ class Table(Struct, frozen=True, dict=True):
 
     def chunks(self) -> Iterator[Chunk]:
         """All that lies below the header."""
+        _keep_freed_chunks()
         line, rest, skip = self.header_line + 1, b"", self.body_offset
         blocks = (
             text.blocks(self.path, CHUNK_BYTES, by_lines=True)
@@ -87,8 +88,10 @@ class Table(Struct, frozen=True, dict=True):
         )
         for block in map(self._with_line_feeds, blocks):
             end = max(skip, block.rfind(b"\n") + 1)
-            if end > skip:
-                data, rest = rest + block[skip:end], block[end:]
+            if not rest and not skip and end == len(block):
+                data = block
+            elif end > skip:
+                data, rest = b"".join((rest, memoryview(block)[skip:end])), block[end:]
             else:
                 data, rest = b"", rest + block[skip:]
             skip = 0
@@ -158,6 +161,12 @@ class Table(Struct, frozen=True, dict=True):
                     f"{self.path}, line {line}: longer than 1 MiB, which no profiler writes. Check the file."
                 )
             at = end + 1
+
+
+@functools.cache
+def _keep_freed_chunks() -> None:
+    """glibc keeps free memory up to twice the largest block yet freed. Without one, each chunk needs fresh pages."""
+    bytes(4 * CHUNK_BYTES)
 
 
 def _is_no_data(cells: Sequence[str]) -> bool:
