@@ -159,7 +159,7 @@ class Run(Struct, frozen=True):
 
 
 def plain(value: Any) -> Any:
-    """A record or a result as JSON data, less the fields that its class lists in `NOT_IN_JSON`."""
+    """A record or a result as JSON data, less the fields in its `NOT_IN_JSON` and with the properties in `IN_JSON`."""
     if value is None or isinstance(value, (str, int)):
         return value
     if isinstance(value, float):
@@ -167,7 +167,8 @@ def plain(value: Any) -> Any:
     if isinstance(value, Struct):
         names = zip(value.__struct_fields__, value.__struct_encode_fields__, strict=True)
         hidden = getattr(value, "NOT_IN_JSON", ())
-        return {key: plain(getattr(value, name)) for name, key in names if name not in hidden}
+        derived = [(name, name) for name in getattr(value, "IN_JSON", ())]
+        return {key: plain(getattr(value, name)) for name, key in (*derived, *names) if name not in hidden}
     if isinstance(value, Mapping):
         return {str(key): plain(item) for key, item in value.items()}
     return [plain(item) for item in value]

@@ -10,6 +10,8 @@ from typing import Any
 import click
 
 Command = Callable[..., Any]
+# Where `--all` leaves its value in the context, for `emit`.
+WHOLE_TEXT = "tracepipe.whole_text"
 
 
 class Within(click.ParamType):  # type: ignore[type-arg]
@@ -98,13 +100,24 @@ def filing_options(*, without: tuple[str, ...] = ()) -> Callable[[Command], Comm
 
 
 def output_options(*formats: str, lang: bool = True) -> Callable[[Command], Command]:
-    """Adds `--format` (None unless given), `-o` and `--lang`. Pass the three on to `emit`."""
+    """Adds `--format` (None unless given), `-o` and `--lang`. Pass the three on to `emit`.
+
+    A command that has a page also gets `--all`.
+    """
 
     def decorate(command: Command) -> Command:
         if lang:
             languages = click.Choice(["en", "zh"])
             command = click.option(
                 "--lang", type=languages, default="en", show_default=True, help="Language of the output."
+            )(command)
+        if "html" in formats:
+            command = click.option(
+                "--all",
+                is_flag=True,
+                expose_value=False,
+                callback=lambda ctx, _param, value: ctx.meta.update({WHOLE_TEXT: value}),
+                help="Print every section and row, not only the answer.",
             )(command)
         command = click.option(
             "-o", "--output", metavar="FILE", help="Write to FILE, whose ending sets the default format."

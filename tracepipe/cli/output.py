@@ -13,7 +13,7 @@ from typing import Any
 
 import click
 
-from tracepipe.cli.options import say
+from tracepipe.cli.options import WHOLE_TEXT, say
 from tracepipe.errors import TracepipeError
 
 _ENDINGS = {".html": "html", ".htm": "html", ".md": "markdown", ".json": "json", ".txt": "text"}
@@ -37,8 +37,9 @@ def emit(result: Any, format: str | None, output: str | None, lang: str = "en") 
     if format == "html" and output != "-":
         write(render(result, format, lang=lang, command=command), output or f"tracepipe-{result.VIEW}.html")
         format, output = "text", None
+    whole = click.get_current_context().meta.get(WHOLE_TEXT, False)
     width = _terminal_width() if output in (None, "-") else None
-    write(render(result, format, lang=lang, command=command, width=width), output)
+    write(render(result, format, lang=lang, command=command, width=width, whole=whole), output)
 
 
 def _own_command(words: list[str]) -> str:

@@ -22,9 +22,14 @@ def document(result: Bisection, _: Translator) -> Document:
         _("Bisection"),
         [Section(_("Commits tried"), [table], lead, anchor="commits"), *explained.blocks],
         _(result.summary),
-        [common.problem_notes(result.caveats, _), explained.title, *explained.summary],
+        [
+            common.problem_notes(result.caveats, _),
+            f"{explained.verdict}: {explained.title}",
+            *explained.summary,
+        ],
         tone,
-        [badge for badge in explained.status if badge.look == "label"],
+        # All but the comparison's own verdict.
+        explained.status[1:],
     )
 
 

@@ -106,4 +106,5 @@ def _card(finding: Finding, step_us: float | None, _: Translator, on_timeline: b
         advice=_("What to do: {advice}", advice=_(finding.advice)),
         tags=where,
         place=asdict(finding.place) if finding.place and on_timeline else None,
+        is_fault=finding.code == "ai_cpu",
     )

@@ -34,20 +34,16 @@ from tracepipe.render.language import Translator
 
 
 def document(result: History, _: Translator) -> Document:
-    shifts = [shift for series in result.series for shift in _news(series)]
+    shifts = [shift for series in result.series for shift in series.all_shifts]
     slower, faster = (sum(s.lasting and s.direction == way for s in shifts) for way in ("slower", "faster"))
-    own = [shift for series in result.series for shift in series.shifts if shift.lasting]
-    gains = sum(shift.direction == "faster" for shift in own)
     tiles = [
         Tile(_("Revisions"), count(len(result.revisions))),
         Tile(_("Cases"), count(len(result.series))),
-        Tile(_("Lasting slowdowns"), count(len(own) - gains), tone="bad" if len(own) > gains else ""),
-        Tile(_("Lasting gains"), count(gains), tone="good" if gains else ""),
+        Tile(_("Lasting slowdowns"), count(slower), tone="bad" if slower else ""),
+        Tile(_("Lasting gains"), count(faster), tone="good" if faster else ""),
     ]
-    if steps := slower - len(own) + gains:
-        tiles.append(Tile(_("slower by the clock").capitalize(), count(steps), tone="bad"))
     recent = [series.recent.change for series in result.series if series.recent]
-    cause = _cause([*own, *(shift for series in result.series for shift in series.step_shifts)], recent, _)
+    cause = _cause([shift for shift in shifts if shift.lasting], recent, _)
     title, rest = common.first_sentence(_(result.headline))
     order = f"{result.revisions[0].name} → {result.revisions[-1].name}. {_(result.order_reason)}"
     status = [common.verdict_badge("slower", _)] if slower else []
@@ -57,7 +53,7 @@ def document(result: History, _: Translator) -> Document:
     # They come with slowdowns first, which says nothing of those that did not move.
     listed = sorted(
         result.series,
-        key=lambda series: [] if _news(series) or series.recent else common.natural(series.name),
+        key=lambda series: [] if series.all_shifts or series.recent else common.natural(series.name),
     )
     result = replace(result, series=tuple(listed))
     blocks = [
@@ -103,11 +99,11 @@ def cases(result: History, _: Translator) -> Section:
             Entry(
                 series.name,
                 anchor("case", series.name),
-                [_badge(shift) for shift in _news(series)[-3:]],
+                [_badge(shift) for shift in series.all_shifts[-3:]],
                 brief,
                 _drawn(series, result, _) if series.lines else (),
-                news=bool(_news(series) or series.recent or events or series.caveats or not is_current),
-                is_open=place < (12 if _news(series) else 4),
+                news=bool(series.all_shifts or series.recent or events or series.caveats or not is_current),
+                is_open=place < (12 if series.all_shifts else 4),
             )
         )
     hint = sentences.one_case_hint(_)
@@ -116,10 +112,6 @@ def cases(result: History, _: Translator) -> Section:
         [Entries(entries, hint, light=True)],
         queries=["step/kinds", "run/units", "step/kernels"],
     )
-
-
-def _news(series: Series) -> list[Shift]:
-    return [*series.shifts, *series.step_shifts]
 
 
 def _badge(shift: Shift) -> Cell:

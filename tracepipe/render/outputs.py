@@ -13,9 +13,18 @@ from tracepipe.render.language import Translator
 
 
 def render(
-    result: Any, format: str, *, lang: str = "en", command: str | None = None, width: int | None = None
+    result: Any,
+    format: str,
+    *,
+    lang: str = "en",
+    command: str | None = None,
+    width: int | None = None,
+    whole: bool = False,
 ) -> str:
-    """`command` is the command line that reproduces the result, shown on its page. Text is folded to `width`."""
+    """`command` is the command line that reproduces the result, shown on its page.
+
+    Text is folded to `width`, and is brief unless it is to be `whole`.
+    """
     if format == "json":
         return json.dumps(plain(result), indent=2, ensure_ascii=False) + "\n"
     translate = Translator(lang)
@@ -28,4 +37,8 @@ def render(
         from tracepipe.render.document.html import to_html
 
         return to_html(document, translate, command)
-    return to_markdown(document, translate) if format == "markdown" else to_text(document, translate, width)
+    return (
+        to_markdown(document, translate)
+        if format == "markdown"
+        else to_text(document, translate, width, whole=whole)
+    )

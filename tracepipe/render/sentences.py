@@ -67,23 +67,6 @@ def operator_name(row: OperatorChange, _: Translator) -> str:
     return _(row.op_type) if isinstance(row.op_type, Phrase) else row.op_type
 
 
-def figures_line(case: CaseComparison, metric: str, _: Translator) -> str:
-    if not (case.base and case.head and case.interval):
-        return ""
-    return _(
-        "{measure}: {base} → {head}, {change} "
-        "(90% interval {low} to {high}; {base_runs} and {head_runs} runs).",
-        measure=measure(metric, case.unit, _, on_host=case.is_host_time).capitalize(),
-        base=duration(case.base_us),
-        head=duration(case.head_us),
-        change=change(case.change),
-        low=change(case.interval[0]),
-        high=change(case.interval[1]),
-        base_runs=len(case.base.values),
-        head_runs=len(case.head.values),
-    )
-
-
 def fallback_line(fallback: Fallback, unit: str | None, _: Translator) -> str:
     facts = {
         "op_type": fallback.op_type + (f" ({' / '.join(fallback.dtypes)})" if fallback.dtypes else ""),

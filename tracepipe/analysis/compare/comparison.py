@@ -14,7 +14,7 @@ from tracepipe.analysis.findings.finding import Finding
 from tracepipe.analysis.fusion import Fusion
 from tracepipe.analysis.inside.changes import KernelChange
 from tracepipe.analysis.modules.tree import Node
-from tracepipe.analysis.stats.verdict import Judged, Judgement, Verdict
+from tracepipe.analysis.stats.verdict import Judged, Judgement, Verdict, overall
 from tracepipe.digest.model import UnitFigures
 from tracepipe.digest.overview import HostWork
 from tracepipe.problems import Problem
@@ -295,6 +295,7 @@ class CaseComparison(Judged[float | None], frozen=True, kw_only=True):
     """A case that could not be measured on both sides has no figures, and `reason` says why."""
 
     NOT_IN_JSON: ClassVar = ("module_tree", "base_runs", "head_runs")
+    IN_JSON: ClassVar = ("outcome",)
 
     case: str
     unit: str | None = None
@@ -343,6 +344,21 @@ class CaseComparison(Judged[float | None], frozen=True, kw_only=True):
         return any(caveat.withholds for caveat in self.caveats)
 
     @property
+    def is_led_by_step(self) -> bool:
+        """Whether the step time gives the outcome: it is slower and the metric is not, or it alone has changed."""
+        if self.step_time is None or self.is_blocked or self.step_time.verdict == self.verdict:
+            return False
+        return self.step_time.verdict == "slower" or (self.step_time.verdict, self.verdict) == (
+            "faster",
+            "unchanged",
+        )
+
+    @property
+    def outcome(self) -> Verdict:
+        """The one verdict that is told, counted and sorted by. `verdict` is the metric's alone."""
+        return self.step_time.verdict if self.step_time and self.is_led_by_step else self.verdict
+
+    @property
     def deciding_kinds(self) -> dict[str, CaseComparison]:
         """By name. Empty where the case compares one kind, and so stands for it."""
         return {kind.name: kind.detail for kind in self.step_kinds if kind.detail and kind.decides}
@@ -385,6 +401,7 @@ class Comparison(Struct, frozen=True):
     """`cases` come worst first. `caveats` are those that every case has, and each case lists them too."""
 
     VIEW: ClassVar[str] = "compare"
+    IN_JSON: ClassVar = ("outcome",)
 
     verdict: Verdict
     step_verdict: Verdict = field(name="clock_verdict")
@@ -394,3 +411,7 @@ class Comparison(Struct, frozen=True):
     caveats: tuple[Problem, ...]
     environment: tuple[Setting, ...]
     cases: tuple[CaseComparison, ...]
+
+    @property
+    def outcome(self) -> Verdict:
+        return overall(case.outcome for case in self.cases)

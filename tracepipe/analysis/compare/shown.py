@@ -19,15 +19,15 @@ WORST_FIRST = ("slower", "inconclusive", "faster", "unchanged")
 
 
 def worst_case_first(case: CaseComparison) -> tuple[int, float, list[str | int]]:
-    """A slower step and a new fallback are as bad as slower kernels. Cases with nothing to tell go by name."""
-    fallbacks, case = case.fallbacks, case.leading
-    step = case.step_time.change if case.step_time and case.step_time.verdict == "slower" else 0
-    if step or fallbacks or case.verdict == "slower":
-        return 0, -max(step, 0 if case.is_blocked else case.change or 0), natural(case.case)
-    if case.verdict != "unchanged":
-        return WORST_FIRST.index(case.verdict), -abs(case.change or 0), natural(case.case)
+    """A new fallback is as bad as a slower case. Cases with nothing to tell go by name."""
+    own, outcome = case.leading, "slower" if case.fallbacks else case.outcome
+    changes = [0 if case.is_blocked else own.change or 0]
+    changes += [own.step_time.change] if own.step_time and own.step_time.verdict == outcome else []
+    size = max(changes) if outcome == "slower" else max(map(abs, changes))
+    if outcome != "unchanged":
+        return WORST_FIRST.index(outcome), -size, natural(case.case)
     has_news = case.fusions or (case.step_time and case.step_time.verdict != "unchanged")
-    return WORST_FIRST.index(case.verdict) + (not has_news), 0, natural(case.case)
+    return WORST_FIRST.index(outcome) + (not has_news), 0, natural(case.case)
 
 
 def with_timelines(

@@ -65,19 +65,14 @@ def history_of(
         replace(
             each,
             caveats=tuple(c for c in each.caveats if c not in shared),
-            step=replace(steps[each.name], caveats=()) if each.name in steps else None,
+            step=_summed_up(replace(steps[each.name], caveats=()), axis) if each.name in steps else None,
         )
         for each in series
     ]
-    series = [
-        replace(each, summary=_joined([found[1], each.summary]))
-        if each.recent and each.recent.is_of_step and (found := _too_recent(each, axis))
-        else each
-        for each in series
-    ]
+    series = [_summed_up(each, axis) for each in series]
     series.sort(
         key=lambda each: (
-            -max((s.change for s in (*each.shifts, *each.step_shifts, each.recent) if s), default=-1),
+            -max((s.change for s in (*each.all_shifts, each.recent) if s), default=-1),
             natural(each.name),
         )
     )
@@ -150,12 +145,7 @@ def _series(
     series = Series(
         track.name, track.case, track.backend, track.metric, "", tuple(lines), tuple(shifts), track.gaps
     )
-    return replace(
-        series,
-        summary=_joined(list(_summary(series, axis))),
-        caveats=track.caveats,
-        step_kind=track.step_kind,
-    )
+    return replace(series, caveats=track.caveats, step_kind=track.step_kind)
 
 
 def _lines(stretch: Stretch, fit: Segmentation, breaks: Mapping[int, str]) -> Iterator[Line]:
@@ -272,9 +262,15 @@ def _is_new_work(series: Series, among: Sequence[Series]) -> bool:
     return bool(series.lines) and any(start < series.lines[0].points[0].position for start in starts)
 
 
+def _summed_up(series: Series, axis: Axis) -> Series:
+    return replace(series, summary=_joined(list(_summary(series, axis))))
+
+
 def _summary(series: Series, axis: Axis) -> Iterator[str]:
     points = sum(len(line.points) for line in series.lines)
-    if lasting := sum(shift.lasting for shift in series.shifts):
+    if series.recent and series.recent.is_of_step and (found := _too_recent(series, axis)):
+        yield found[1]
+    if lasting := sum(shift.lasting for shift in series.all_shifts):
         yield phrase("Lasting shifts in {points} revisions: {count}.", count=lasting, points=points)
     elif _is_tested(series):
         yield phrase("No lasting shift in {points} revisions.", points=points)
@@ -289,10 +285,7 @@ def _summary(series: Series, axis: Axis) -> Iterator[str]:
 
 
 def _headline(series: Sequence[Series], axis: Axis) -> str:
-    shifts = [(shift, each) for each in series for shift in each.shifts]
-    lasting = [(shift, each) for shift, each in shifts if shift.lasting]
-    facts = {"revisions": len(axis.revisions)}
-    by_step = [(shift, each) for each in series for shift in each.step_shifts]
+    lasting = [(shift, each) for each in series for shift in each.all_shifts if shift.lasting]
     if not any(map(_is_tested, series)):
         return phrase(
             "Too few comparable revisions to find a shift: it takes {least}. For two, use --compare.",
@@ -302,34 +295,28 @@ def _headline(series: Sequence[Series], axis: Axis) -> str:
     if lasting:
         slower = sum(shift.direction == "slower" for shift, _ in lasting)
         shift, owner = max(lasting, key=lambda item: gravity(item[0].change))
-        sentence = phrase(
-            "The time of {case} moved by {change:+.1%} from {revision}. "
+        facts = {"case": owner.name, "change": shift.change, "revision": shift.revision}
+        first = (
+            phrase("The time of {case} moved by {change:+.1%} from {revision}.", **facts)
+            if shift in owner.shifts
+            else phrase(
+                "The step time of {case} moved by {change:+.1%} from {revision}, mostly outside its kernels.",
+                **facts,
+            )
+        )
+        counts = phrase(
             "Lasting shifts over {revisions} revisions: {slower} slower, {faster} faster.",
+            revisions=len(axis.revisions),
             slower=slower,
             faster=len(lasting) - slower,
-            case=owner.name,
-            change=shift.change,
-            revision=shift.revision,
-            **facts,
         )
-        moves.append((shift.change, sentence))
-    if by_step:
-        shift, owner = max(by_step, key=lambda item: gravity(item[0].change))
-        sentence = phrase(
-            "The step time of {case} moved by {change:+.1%} from {revision}, mostly outside its kernels.",
-            case=owner.name,
-            change=shift.change,
-            revision=shift.revision,
-        )
-        moves.append((shift.change, sentence))
+        moves.append((shift.change, _joined([first, counts])))
     recent = [found for each in series if (found := _too_recent(each, axis))]
     moves += sorted(recent, key=lambda move: gravity(move[0]))[-1:]
     sentences = [sentence for _, sentence in sorted(moves, key=lambda move: gravity(move[0]), reverse=True)]
     if not lasting:
         sentences.append(
-            phrase("The kernels show no lasting shift over {revisions} revisions.", **facts)
-            if by_step
-            else phrase("No lasting shift over {revisions} revisions.", **facts)
+            phrase("No lasting shift over {revisions} revisions.", revisions=len(axis.revisions))
         )
     if len(recent) > 1:
         sentences.append(

@@ -142,6 +142,11 @@ class Series(Struct, frozen=True):
         ]
 
     @property
+    def all_shifts(self) -> list[Shift]:
+        """Every summary, count and badge goes by these, so a shift is told once whichever figure shows it."""
+        return [*self.shifts, *self.step_shifts]
+
+    @property
     def newest_jump(self) -> float | None:
         """How far the newest point lies from its level, if it is an outlier so far."""
         if not self.lines or not self.lines[-1].points[-1].outlier:
@@ -152,7 +157,7 @@ class Series(Struct, frozen=True):
     @property
     def recent(self) -> Recent | None:
         """The gravest of the shifts that do not last yet, and of a newest point that stands out in either line."""
-        moves = [Recent(shift.position, shift.change) for shift in self.shifts if not shift.lasting]
+        moves = [Recent(s.position, s.change, s not in self.shifts) for s in self.all_shifts if not s.lasting]
         for each in filter(None, (self, self.step)):
             if (jump := each.newest_jump) is not None:
                 moves.append(Recent(each.lines[-1].points[-1].position, jump, each is not self))

@@ -11,8 +11,18 @@ from tracepipe.analysis.compare.comparison import (
     Comparison,
 )
 from tracepipe.render import common, sentences
-from tracepipe.render.compare import evidence, findings, inside, kinds, modules, operators, step_time, summary
-from tracepipe.render.compare.case import CaseView, case_labels, change_cell
+from tracepipe.render.compare import (
+    evidence,
+    findings,
+    inside,
+    kinds,
+    modules,
+    operators,
+    outcome,
+    step_time,
+    summary,
+)
+from tracepipe.render.compare.case import CaseView, case_labels
 from tracepipe.render.document import (
     Block,
     Cell,
@@ -22,6 +32,7 @@ from tracepipe.render.document import (
     Section,
     anchor,
     cells,
+    further,
 )
 from tracepipe.render.language import Translator
 
@@ -65,9 +76,10 @@ def _other_kinds_folded(view: CaseView, _: Translator) -> Iterator[Block]:
             for section in (*sections, operators.operators)
             for block in section(view.of(own), _)
         ]
-        figures = sentences.figures_line(own, view.comparison.settings.metric, _)
+        metric = view.comparison.settings.metric
+        told = f"{outcome.line(own, metric, _)} {outcome.reason(own, metric, _)}"
         title = _("{subject} in detail", subject=kinds.title(name, _))
-        yield Section(title, [f"{figures} {_(own.reason)}".strip(), *blocks], weight="detail")
+        yield Section(title, [told.strip(), *blocks], weight="detail")
 
 
 def _other_figures(view: CaseView, _: Translator) -> Iterator[Block]:
@@ -83,7 +95,7 @@ BRIEF = (
     inside.changes,
     findings.caveats,
 )
-# The first cases have these too, if both sides were measured.
+# The first cases have these too, if both sides were measured. The terminal shows only their findings.
 SECTIONS = (
     kinds.costs_by_size,
     _of_the_leading_kind(operators.waterfall, modules.calls, modules.tree, step_time.following),
@@ -104,22 +116,15 @@ def document(result: Comparison, _: Translator) -> Document:
         top = summary.many_cases(result, _)
         blocks = [
             common.errors(result.caveats, _),
-            summary.overview(result.cases, _),
+            summary.overview(result, _),
             common.caveats(result.caveats, _),
             Section(_("Cases"), [case_entries(result.cases, result, _)], anchor="cases"),
         ]
     table = common.settings_table([_("Base"), _("Head")], result.environment, _)
     lead = _("What each side recorded. Differences come first, marked ≠.")
     blocks.append(Section(_("Environment"), [table], lead, anchor="environment", weight="aside", half=True))
-    status = [common.verdict_badge(result.verdict, _)]
-    verdict, tone = status[0].text.upper(), common.TONES[result.verdict]
-    if result.step_verdict == "slower" != result.verdict:
-        status[0] = cells.badge("bad", _("slower by the clock"), common.SIGNS["slower"])
-        verdict, tone = status[0].text.upper(), "bad"
-    elif result.verdict in ("unchanged", "faster") and any(map(step_time.is_in_doubt, result.cases)):
-        metric = sentences.metric_name(result.settings.metric, _)
-        status[0] = status[0].but(text=_("{verdict} in {metric}", verdict=status[0].text, metric=metric))
-        verdict = status[0].text.upper()
+    status = [outcome.badge(result.cases, result.settings.metric, _)]
+    verdict, tone = status[0].text.upper(), common.TONES[result.outcome]
     if any(case.provisional for case in result.cases):
         status.append(cells.badge("warn", _("provisional")))
         verdict += f" ({_('provisional')})"
@@ -131,46 +136,33 @@ def case_entries(
     cases: Sequence[CaseComparison], result: Comparison, _: Translator, *, all_news: bool = False
 ) -> Entries:
     entries: list[Entry] = []
+    metric = result.settings.metric
     for case in cases:
         view = CaseView(case, result, is_alone=False)
-        figures = "" if case.is_blocked else sentences.figures_line(case.leading, result.settings.metric, _)
+        told = f"{outcome.line(case, metric, _)} {outcome.reason(case, metric, _)}"
         entries.append(
             Entry(
                 case.case,
                 anchor("case", case.case),
-                _marks(case, _),
+                _marks(case, metric, _),
                 [
-                    summary.answer(case, result.settings.metric, _),
-                    kinds.about(case.leading_kind, f"{figures} {summary.reason_of(case, _)}".strip(), _),
+                    summary.answer(case, metric, _),
+                    kinds.about(case.leading_kind, told.strip(), _),
                     *_brief(view, _),
                 ],
                 _full(view, _),
-                news=all_news or _has_news(case, result),
-                is_open=not entries and (case.verdict != "unchanged" or step_time.is_news(case)),
+                news=all_news or summary.has_news(case, result),
+                is_open=not entries and (case.outcome != "unchanged" or step_time.is_news(case)),
             )
         )
     return Entries(entries, sentences.one_case_hint(_))
 
 
-def _marks(case: CaseComparison, _: Translator) -> list[Cell]:
-    badge = step_time.verdict_badge(case, _)
-    is_the_steps = badge != common.verdict_badge(case.verdict, _)
-    marks = [badge, step_time.change_cell(case.leading) if is_the_steps else change_cell(case.leading, _)]
+def _marks(case: CaseComparison, metric: str, _: Translator) -> list[Cell]:
+    marks = [outcome.badge([case], metric, _), summary.change_cell(case, metric, _)]
     if kind := case.leading_kind:
         marks.append(cells.small(kinds.label(kind.name, _)))
     return [*marks, cells.cores(["AI_CPU"])] if case.fallbacks else marks
-
-
-def _has_news(case: CaseComparison, result: Comparison) -> bool:
-    return bool(
-        case.verdict != "unchanged"
-        or case.fallbacks
-        or any(row.by_shape for row in case.operators)
-        or case.fusions
-        or any(kind.is_slower for kind in case.step_kinds)
-        or case.caveats != result.caveats
-        or step_time.is_news(case)
-    )
 
 
 def _brief(view: CaseView, _: Translator) -> Iterator[Block]:
@@ -181,4 +173,5 @@ def _brief(view: CaseView, _: Translator) -> Iterator[Block]:
 def _full(view: CaseView, _: Translator) -> Iterator[Block]:
     if view.case.base and view.case.head:
         for section in SECTIONS:
-            yield from section(view, _)
+            blocks = section(view, _)
+            yield from blocks if section is step_time.changed_findings else further(blocks)

@@ -10,11 +10,10 @@ from tracepipe.analysis.compare.comparison import (
     CaseComparison,
     Comparison,
 )
-from tracepipe.problems import Problem
+from tracepipe.problems import Comparing, Problem
 from tracepipe.render import common
 from tracepipe.render.document import (
     Cell,
-    cells,
 )
 from tracepipe.render.language import Translator
 
@@ -37,18 +36,13 @@ class CaseView(Struct, frozen=True):
     def own_caveats(self) -> list[Problem]:
         """Without those that stand above it already."""
         said = () if self.is_alone else self.comparison.caveats
-        return [c for c in self.case.caveats if c not in said and c.message != self.case.reason]
-
-
-def change_cell(case: CaseComparison, _: Translator) -> Cell:
-    """A change that a caveat has ruled out is not shown: it could be missing data, and would read as a gain."""
-    return cells.figure(None, _("not comparable")) if case.is_blocked else cells.change(case.change)
-
-
-def interval_cell(case: CaseComparison) -> Cell:
-    if case.is_blocked or not case.interval:
-        return cells.change(None)
-    return cells.join(*map(cells.change, case.interval), by=" … ")
+        return [
+            c
+            for c in self.case.caveats
+            if c not in said
+            and c.message != self.case.reason
+            and not (c.code == Comparing.HOST_BOUND and self.case.is_led_by_step)
+        ]
 
 
 def case_labels(cases: Sequence[CaseComparison], _: Translator) -> list[Cell]:

@@ -51,22 +51,26 @@ def about(kind: KindChange | None, text: str, _: Translator) -> str:
     return _("{subject} — {said}", subject=title(kind.name, _), said=text) if kind and text else text
 
 
-def answer(case: CaseComparison, _: Translator) -> str:
+def answer(case: CaseComparison, metric: str, _: Translator) -> str:
     """How the kinds did, worst first. Nothing where one kind was compared, or none has anything to tell."""
     compared = [] if case.is_blocked else [kind for kind in case.step_kinds if kind.detail]
     compared.sort(key=lambda kind: (not kind.is_slower, -kind.moved))
     slight = [kind for kind in compared if kind.is_slower and not kind.decides]
     deciding = [kind for kind in compared if kind.decides]
     told = [kind for kind in deciding if kind.has_news] or (deciding if slight else [])
-    lines = [_("{clause}.", clause=_clauses(told, _))] if told else []
+    lines = [_("{clause}.", clause=_clauses(told, metric, _))] if told else []
     for kind in slight:
-        text = _("{clause}, in under {share:.0%} of the time.", clause=_clauses([kind], _), share=LEAST_SHARE)
+        text = _(
+            "{clause}, in under {share:.0%} of the time.",
+            clause=_clauses([kind], metric, _),
+            share=LEAST_SHARE,
+        )
         lines.append(text)
     return " ".join(lines)
 
 
-def _clauses(kinds: Sequence[KindChange], _: Translator) -> str:
-    first, *others = ({"subject": label(kind.name, _), "state": _state(kind, _)} for kind in kinds)
+def _clauses(kinds: Sequence[KindChange], metric: str, _: Translator) -> str:
+    first, *others = ({"subject": label(kind.name, _), "state": _state(kind, metric, _)} for kind in kinds)
     is_one = kinds[0].name in _SINGULAR
     text = _("{subject} is {state}", **first) if is_one else _("{subject} are {state}", **first)
     for place, facts in enumerate(others, 1):
@@ -77,7 +81,7 @@ def _clauses(kinds: Sequence[KindChange], _: Translator) -> str:
     return _capital(text)
 
 
-def _state(kind: KindChange, _: Translator) -> str:
+def _state(kind: KindChange, metric: str, _: Translator) -> str:
     size, clock = (
         f"{abs(change or 0):,.{0 if abs(change or 0) >= 0.05 else 1}%}"
         for change in (kind.change, kind.clock_change)
@@ -86,8 +90,8 @@ def _state(kind: KindChange, _: Translator) -> str:
         return _("{size} slower", size=size)
     if kind.clock_verdict == "slower":
         return _("{size} slower by the clock", size=clock)
-    if kind.verdict == "faster" and kind.clock_verdict != "faster":
-        return _("{size} faster in the kernels", size=size)
+    if kind.verdict == "faster" and kind.clock_verdict != "faster" and metric != "step":
+        return _("{size} faster in {metric}", size=size, metric=sentences.metric_name(metric, _))
     if kind.verdict == "faster":
         return _("{size} faster", size=size)
     if kind.verdict == "inconclusive":

@@ -61,8 +61,14 @@ def tree(view: CaseView, _: Translator) -> Iterator[Block]:
             measure=sentences.measure("kernel", case.unit, _, on_host=case.is_host_time).capitalize(),
         )
         blocks = [_(case.modules_unknown or ""), *modules.of_sides(case.module_tree, _)]
-        weight = "aside" if case.verdict == "unchanged" else "main"
-        yield Section(_("By module"), blocks, lead, modules.QUERIES, "modules", weight)  # type: ignore[arg-type]
+        yield Section(
+            _("By module"),
+            blocks,
+            lead,
+            modules.QUERIES,
+            "modules",
+            "aside" if case.verdict == "unchanged" else "main",
+        )
     elif case.modules_unknown:
         yield Section(_("By module"), [_(case.modules_unknown)], weight="detail")
 

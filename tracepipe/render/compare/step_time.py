@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from tracepipe.analysis.compare.comparison import CaseComparison, StepDetail, StepPart, StepTime
 from tracepipe.analysis.compare.step_time import is_benched
 from tracepipe.analysis.compare.step_words import PART_NAMES, detail_name, main_cause
-from tracepipe.render import common, sentences
+from tracepipe.render import sentences
 from tracepipe.render.common import PART_TONES
 from tracepipe.render.compare.case import CaseView
 from tracepipe.render.document import Block, Cell, Chart, Row, Section, Table, cells
@@ -30,20 +30,9 @@ def is_news(case: CaseComparison) -> bool:
     return case.step_time.verdict != case.verdict or _is_mostly_elsewhere(case.step_time)
 
 
-def is_in_doubt(case: CaseComparison) -> bool:
-    return bool(case.step_time and case.step_time.verdict == "inconclusive" != case.verdict)
-
-
 def _is_mostly_elsewhere(step: StepTime) -> bool:
     elsewhere = sum(part.delta_us for part in step.parts if part.part not in ("compute", "remainder"))
     return step.verdict in ("slower", "faster") and elsewhere / (step.head_us - step.base_us) > 0.5
-
-
-def verdict_badge(case: CaseComparison, _: Translator) -> Cell:
-    """A case whose step is slower never wears a plain `unchanged` or `faster`."""
-    if case.verdict != "slower" and case.step_time and case.step_time.verdict == "slower":
-        return cells.badge("bad", _("slower by the clock"), common.SIGNS["slower"])
-    return common.verdict_badge(case.verdict, _)
 
 
 def both(case: CaseComparison, metric: str, _: Translator) -> str:
@@ -51,13 +40,7 @@ def both(case: CaseComparison, metric: str, _: Translator) -> str:
     step = told_step(case, metric)
     if step is None or (step.verdict == case.verdict and not is_news(case)):
         return ""
-    size = f"{abs(case.change or 0):,.1%}"
-    kernels = {
-        "slower": _("Kernels are {size} slower", size=size),
-        "faster": _("Kernels take {size} less time", size=size),
-        "unchanged": _("Kernels are unchanged"),
-        "inconclusive": _("These runs cannot tell whether the kernels changed"),
-    }[case.verdict]
+    kernels = _metric_clause(case, metric, _)
     if step.verdict == "unchanged":
         return _("{kernels}, but a step takes as long as before.", kernels=kernels)
     if step.verdict == "inconclusive":
@@ -79,12 +62,36 @@ def both(case: CaseComparison, metric: str, _: Translator) -> str:
     return _("{kernels}, but a step takes {how}: {cause}.", **facts)
 
 
+def _metric_clause(case: CaseComparison, metric: str, _: Translator) -> str:
+    """It speaks of the kernels only where their time is the metric."""
+    size = f"{abs(case.change or 0):,.1%}"
+    if metric == "kernel" and not case.is_host_time:
+        return {
+            "slower": _("Kernels are {size} slower", size=size),
+            "faster": _("Kernels take {size} less time", size=size),
+            "unchanged": _("Kernels are unchanged"),
+            "inconclusive": _("These runs cannot tell whether the kernels changed"),
+        }[case.verdict]
+    name = _("time in operators") if metric == "kernel" else sentences.metric_name(metric, _)
+    return {
+        "slower": _("The {metric} is {size} longer", metric=name, size=size),
+        "faster": _("The {metric} is {size} shorter", metric=name, size=size),
+        "unchanged": _("The {metric} is unchanged", metric=name),
+        "inconclusive": _("These runs cannot tell whether the {metric} changed", metric=name),
+    }[case.verdict]
+
+
 def cause(case: CaseComparison, metric: str, _: Translator) -> str:
     """What made the metric's change, in a sentence. Where none was called, a new fallback is the news."""
     if case.verdict not in ("slower", "faster"):
         return sentences.fallback_line(case.fallbacks[0], case.unit, _) if case.fallbacks else ""
-    if case.step_time and (metric == "step" or (case.step_time.late and not both(case, metric, _))):
-        return _("The main cause: {cause}.", cause=main_cause(case.step_time))
+    step = case.step_time
+    # A span holds the gaps, which no operator explains.
+    holds_gaps = metric == "span" and step and step.verdict == case.verdict and _is_mostly_elsewhere(step)
+    if holds_gaps and both(case, metric, _):
+        return ""
+    if step and (metric == "step" or holds_gaps or (step.late and not both(case, metric, _))):
+        return _("The main cause: {cause}.", cause=main_cause(step))
     return sentences.largest_cause(case, _)
 
 
@@ -93,15 +100,6 @@ def _how(step: StepTime, _: Translator) -> str:
         return _("{times:,.1f} times as long", times=1 + step.change)
     size = f"{abs(step.change):.1%}"
     return _("{size} longer", size=size) if step.change > 0 else _("{size} less time", size=size)
-
-
-def change_cell(case: CaseComparison) -> Cell:
-    if case.step_time is None or case.is_blocked:
-        return cells.change(None)
-    is_called = case.step_time.verdict in ("slower", "faster")
-    return cells.change(case.step_time.change).but(
-        tone=common.TONES[case.step_time.verdict] if is_called else ""
-    )
 
 
 def leading(view: CaseView, _: Translator) -> Iterator[Block]:
@@ -157,7 +155,8 @@ def _parts(view: CaseView, _: Translator) -> Iterator[Block]:
         if is_benched(case)
         else _("By the clock: {verdict}, {base} → {head} ({change}).", **facts)
     )
-    blocks: list[Block] = [f"{verdict} {_(step.reason)}", chart, table]
+    # The opening of the case has the figures and the reason of a step time that gives the outcome.
+    blocks: list[Block] = ["" if case.is_led_by_step else f"{verdict} {_(step.reason)}", chart, table]
     if step.rank is not None:
         blocks.append(
             cells.small(_("The parts are those of rank {rank}, which sets the pace.", rank=step.rank))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
@@ -12,11 +13,13 @@ from tracepipe.analysis.compare.comparison import (
 )
 from tracepipe.analysis.compare.shown import WORST_FIRST
 from tracepipe.render import common, sentences
-from tracepipe.render.compare import kinds, step_time
-from tracepipe.render.compare.case import CaseView, change_cell, interval_cell
+from tracepipe.render.compare import kinds, outcome, step_time
+from tracepipe.render.compare.case import CaseView
 from tracepipe.render.document import (
     Block,
+    Cell,
     Chart,
+    Row,
     Section,
     Table,
     Tile,
@@ -28,18 +31,18 @@ from tracepipe.render.document.geometry import axis
 from tracepipe.render.figures import count, duration
 from tracepipe.render.language import Translator
 
+# The terminal lists this many cases. Of more, it leaves out those with nothing to tell.
+_FEW_CASES = 12
+
 
 def headline(result: Comparison, _: Translator) -> str:
     """The verdict in a sentence."""
     names = dict(zip(("base", "head"), common.short_names(result.base, result.head), strict=True))
     if len(result.cases) > 1:
-        counts = ", ".join(f"{n} {sentences.verdict_word(word, _)}" for word, n in _tally(result) if n)
-        line = _(
+        counts = ", ".join(f"{n} {badge.text}" for badge, n in _tally(result, _))
+        return _(
             "{head} against {base}, {cases} cases: {counts}.", cases=len(result.cases), counts=counts, **names
         )
-        if slower := _slower_steps(result):
-            line += " " + _("By the clock, the step is slower in {count} more.", count=slower)
-        return line
     (case,) = result.cases
     if said := answer(case, result.settings.metric, _):
         return said
@@ -55,11 +58,7 @@ def headline(result: Comparison, _: Translator) -> str:
 
 def answer(case: CaseComparison, metric: str, _: Translator) -> str:
     """What the case's verdict and change do not say: how its kinds of step did, or its step time."""
-    return kinds.answer(case, _) or step_time.both(case, metric, _)
-
-
-def reason_of(case: CaseComparison, _: Translator) -> str:
-    return _(case.reason if case.verdict == "inconclusive" else case.leading.reason)
+    return kinds.answer(case, metric, _) or step_time.both(case, metric, _)
 
 
 def cause(case: CaseComparison, metric: str, _: Translator) -> str:
@@ -74,27 +73,44 @@ def cause(case: CaseComparison, metric: str, _: Translator) -> str:
 
 
 def one_case(view: CaseView, _: Translator) -> list[Block]:
-    case, reason = view.case.leading, reason_of(view.case, _)
+    case, metric = view.case.leading, view.comparison.settings.metric
+    reason = outcome.reason(view.case, metric, _)
     if not (case.base and case.head):
         return [reason]
-    what = sentences.measure(view.comparison.settings.metric, case.unit, _, on_host=case.is_host_time)
-    sides = zip(
-        (_("Base"), _("Head")), view.names, (case.base_us, case.head_us), (case.base, case.head), strict=True
-    )
+    first, *others = outcome.figures(view.case, metric, _)
+    times = first.judged.base_us, first.judged.head_us
+    sides = zip((_("Base"), _("Head")), view.names, times, (case.base, case.head), strict=True)
     tiles = [
-        Tile(f"{role} ({name})", duration(us), _("{what}, {count} run(s)", what=what, count=len(side.values)))
+        Tile(
+            f"{role} ({name})",
+            duration(us),
+            _("{what}, {count} run(s)", what=first.measure, count=len(side.values)),
+        )
         for role, name, us, side in sides
     ]
-    interval = "" if case.is_blocked else f"{_('90% interval')} {interval_cell(case).say()}"
+    interval = "" if case.is_blocked else f"{_('90% interval')} {_interval(first).say()}"
+    tiles.append(
+        Tile(_("Change"), change_cell(view.case, metric, _), interval, common.TONES[view.case.outcome])
+    )
+    for other in others:
+        both = f"{duration(other.judged.base_us)} → {duration(other.judged.head_us)}"
+        tiles.append(Tile(other.name.capitalize(), other.change, both, common.TONES[other.judged.verdict]))
     kernels = " → ".join(count(side.per_unit.kernel_count) for side in (case.base, case.head))
-    tiles.append(Tile(_("Change"), change_cell(case, _), interval, common.TONES[case.verdict]))
-    if step := step_time.told_step(case, view.comparison.settings.metric):
-        times = f"{duration(step.base_us)} → {duration(step.head_us)}"
-        tiles.append(Tile(_("Step time"), step_time.change_cell(case), times, common.TONES[step.verdict]))
     tiles.append(Tile(_("Kernels"), kernels, sentences.per_unit(case.unit, _)))
     if whose := scope(view.case, _):
         tiles = [replace(t, title=_("{what}, {subject}", what=t.title, subject=whose)) for t in tiles]
-    return [cause(view.case, view.comparison.settings.metric, _), Tiles(tiles), reason]
+    return [cause(view.case, metric, _), Tiles(tiles), reason]
+
+
+def change_cell(case: CaseComparison, metric: str, _: Translator) -> Cell:
+    """A change that a caveat has ruled out is not shown: it could be missing data, and would read as a gain."""
+    if case.is_blocked:
+        return cells.figure(None, _("not comparable"))
+    return cells.change(outcome.figures(case, metric, _)[0].judged.change)
+
+
+def _interval(figure: outcome.Figure) -> Cell:
+    return cells.join(*map(cells.change, figure.judged.interval or [None]), by=" … ")
 
 
 def scope(case: CaseComparison, _: Translator) -> str:
@@ -105,12 +121,7 @@ def scope(case: CaseComparison, _: Translator) -> str:
 
 
 def many_cases(result: Comparison, _: Translator) -> list[Block]:
-    tiles = [
-        Tile(sentences.verdict_word(word, _).capitalize(), count(n), tone=common.TONES[word] if n else "")
-        for word, n in _tally(result)
-    ]
-    if slower := _slower_steps(result):
-        tiles.append(Tile(_("slower by the clock").capitalize(), count(slower), tone="bad"))
+    tiles = []
     if fallen := sum(bool(case.fallbacks) for case in result.cases):
         tiles.append(Tile(_("With a new AI_CPU fallback"), count(fallen), tone="bad"))
     return [*worst_case(result.cases, result, _), Tiles(tiles)]
@@ -121,62 +132,65 @@ def worst_case(cases: Sequence[CaseComparison], result: Comparison, _: Translato
     metric = result.settings.metric
     for case in cases[:1]:
         said, why = answer(case, metric, _), cause(case, metric, _)
-        if case.verdict in ("slower", "faster"):
-            said = said or sentences.figures_line(case, metric, _)
-        elif case.verdict == "inconclusive":
+        if case.outcome in ("slower", "faster"):
+            said = said or outcome.line(case, metric, _)
+        elif case.outcome == "inconclusive":
             said = said or _(case.reason)
         if said or why:
             yield cells.join(common.case_link(case.case), f"{said} {why}".strip(), by=": ")
 
 
-def overview(cases: Sequence[CaseComparison], _: Translator) -> Section:
-    scale = axis([-0.05, 0.05, *(case.leading.change for case in cases if not case.is_blocked)], 6)
-    rows: list[list[Content]] = []
-    for whole in cases:
-        case = whole.leading
-        name, changed = common.case_link(case.case), change_cell(case, _)
-        interval = interval_cell(case)
-        if changed.value is not None:
-            tone = common.TONES[case.verdict]
-            interval = interval.but(
-                extra=(Chart("interval", axis=scale, change=case.change, ends=case.interval, tone=tone),)
-            )
+def overview(result: Comparison, _: Translator) -> Section:
+    """A row's change, interval and times are those of the figure that gave its verdict."""
+    metric = result.settings.metric
+    told = [(case, outcome.figures(case, metric, _)) for case in result.cases]
+    scale = axis([-0.05, 0.05, *(own[0].judged.change for case, own in told if not case.is_blocked)], 6)
+    rows = []
+    for case, (first, *others) in told:
+        name, judged = common.case_link(case.case), first.judged
+        interval = cells.change(None) if case.is_blocked else _interval(first)
+        if not case.is_blocked and judged.change is not None:
+            tone = common.TONES[case.outcome]
+            chart = Chart("interval", axis=scale, change=judged.change, ends=judged.interval, tone=tone)
+            interval = interval.but(extra=(chart,))
         runs = [cells.count(len(side.values)) for side in (case.base, case.head) if side]
-        rows.append(
-            [
-                name.but(extra=(cells.cores(["AI_CPU"]),)) if whole.fallbacks else name,
-                step_time.verdict_badge(whole, _),
-                scope(whole, _) or None,
-                changed,
-                interval,
-                *map(cells.time, (case.base_us, case.head_us)),
-                step_time.change_cell(case),
-                sentences.per_unit(case.unit, _) if case.unit else None,
-                cells.join(*runs, by=" / ") if runs else None,
-            ]
-        )
-    header = [
-        _("Case"),
-        _("Verdict"),
-        _("Figures of"),
-        _("Change"),
-        _("90% interval"),
-        _("Base"),
-        _("Head"),
-        _("Step time"),
-        _("Unit"),
-        _("Runs"),
-    ]
-    lead = _("Worst first. Each name leads to its case.")
-    table = Table(header, rows, whole=True, widest=72)
-    return Section(_("Overview"), [table], lead, ["step/kinds"], "overview")
+        contents: list[Content] = [
+            name.but(extra=(cells.cores(["AI_CPU"]),)) if case.fallbacks else name,
+            outcome.badge([case], metric, _),
+            ", ".join(filter(None, (first.measure, scope(case, _)))) if case.unit else None,
+            change_cell(case, metric, _),
+            interval,
+            *map(cells.time, (judged.base_us, judged.head_us)),
+            cells.join(others[0].name, others[0].change) if others else None,
+            cells.join(*runs, by=" / ") if runs else None,
+        ]
+        is_quiet = len(told) > _FEW_CASES and not has_news(case, result)
+        rows.append(Row(contents, look="quiet" if is_quiet else ""))
 
+    def rest(shown: Sequence[Row]) -> str:
+        left = count(len(rows) - len(shown))
+        return _("{count} more cases. --all lists them.", count=left) if len(shown) < len(rows) else ""
 
-def _slower_steps(result: Comparison) -> int:
-    return sum(
-        c.verdict != "slower" and bool(c.step_time and c.step_time.verdict == "slower") for c in result.cases
+    header = [_("Case"), _("Verdict"), _("Figure"), _("Change"), _("90% interval"), _("Base"), _("Head")]
+    table = Table([*header, _("Beside it"), _("Runs")], rows, rest, whole=True, widest=72)
+    return Section(
+        _("Overview"), [table], _("Worst first. Each name leads to its case."), ["step/kinds"], "overview"
     )
 
 
-def _tally(result: Comparison) -> list[tuple[str, int]]:
-    return [(word, sum(case.verdict == word for case in result.cases)) for word in WORST_FIRST]
+def has_news(case: CaseComparison, result: Comparison) -> bool:
+    return bool(
+        case.outcome != "unchanged"
+        or case.fallbacks
+        or any(row.by_shape for row in case.operators)
+        or case.fusions
+        or any(kind.is_slower for kind in case.step_kinds)
+        or case.caveats != result.caveats
+        or step_time.is_news(case)
+    )
+
+
+def _tally(result: Comparison, _: Translator) -> list[tuple[Cell, int]]:
+    """Each case is counted once, under the badge that it wears."""
+    cases = sorted(result.cases, key=lambda case: WORST_FIRST.index(case.outcome))
+    return list(Counter(outcome.badge([case], result.settings.metric, _) for case in cases).items())

@@ -17,6 +17,7 @@ from tracepipe.render.document.tree import (
     Tile,
     Tiles,
     anchor,
+    further,
 )
 
 __all__ = [
@@ -36,4 +37,5 @@ __all__ = [
     "Tile",
     "Tiles",
     "anchor",
+    "further",
 ]

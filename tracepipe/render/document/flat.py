@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal
 
 from msgspec import Struct
 
+from tracepipe.phrases import listing
 from tracepipe.render.document.cells import Cell, cell
 from tracepipe.render.document.shorten import Limits, grid, kept_notes, left_out
 from tracepipe.render.document.tree import (
     Block,
+    Card,
     Cards,
     Chart,
     Document,
@@ -22,6 +25,11 @@ from tracepipe.render.document.tree import (
 from tracepipe.render.figures import shorten
 from tracepipe.render.language import Translator
 
+_MOST_NAMED = 16
+# A brief text gives this many cards in full, with this much of their evidence.
+_CARDS_IN_FULL = 3
+_BRIEF_EVIDENCE = 2
+
 
 class Heading(Struct, frozen=True):
     text: str
@@ -29,7 +37,10 @@ class Heading(Struct, frozen=True):
 
 
 class Bullets(Struct, frozen=True):
+    """`lead` is the sentence that they belong to."""
+
     items: Sequence[str]
+    lead: str = ""
 
 
 class Words(Struct, frozen=True):
@@ -50,16 +61,20 @@ Piece = str | Heading | Bullets | Words | Fold
 
 
 class Flattener(Struct, frozen=True):
-    """Without `folds`, what would be folded is left out."""
+    """`brief` leaves out all but the main sections and names them at the end, and `all` leaves out nothing."""
 
     limits: Limits
     translate: Translator
-    folds: bool
+    extent: Literal["brief", "folded", "all"]
+    _omitted: list[str] = []
 
     def document(self, document: Document) -> Iterator[Piece]:
         if document.title:
             yield Heading(": ".join(filter(None, (document.verdict, document.title))), 1)
         yield from self._blocks([*document.summary, *document.blocks], 2)
+        if self._omitted:
+            titles = listing(dict.fromkeys(self._omitted), _MOST_NAMED)
+            yield self.translate("--all shows the rest: {sections}.", sections=titles)
 
     def _blocks(self, blocks: Iterable[Block], level: int) -> list[Piece]:
         return [piece for block in blocks for piece in self._block(block, level) if piece]
@@ -76,29 +91,52 @@ class Flattener(Struct, frozen=True):
                 yield Bullets([cell(note.text).say() for note in kept])
                 yield more
             case Cards(cards):
-                for number, card in enumerate(cards[: self.limits.notes], 1):
-                    yield f"({number}) {card.title}"
-                    worth = ", ".join(filter(None, (card.figure, card.note)))
-                    where = f" [{'; '.join(card.tags)}]" if card.tags else ""
-                    yield Bullets([worth + where, *card.evidence, card.advice])
-                yield left_out(len(cards) - self.limits.notes, self.translate)
+                yield from self._cards(cards, level)
             case Table() if block.rows:
                 yield from self._table(block)
             case Chart() if block.table:
                 yield from self._block(block.table, level)
-            case Section() if block.weight == "main" or self.folds:
-                if inside := self._blocks(block.blocks, level + 1):
-                    is_main = block.weight == "main"
-                    yield from (
-                        [Heading(block.title, level), *inside] if is_main else [Fold(block.title, inside)]
-                    )
+            case Section():
+                yield from self._section(block, level)
             case Entries(entries):
-                told = [entry for entry in entries if entry.news]
+                told = [entry for entry in entries if entry.news or self.extent == "all"]
                 for entry in told[: self.limits.in_full]:
                     marks = ", ".join(mark.say() for mark in entry.marks)
                     yield Heading(f"{entry.title}: {marks}" if marks else entry.title, level)
                     yield from self._blocks(entry.whole, level + 1)
-                yield left_out(len(told) - self.limits.in_full, self.translate)
+                yield left_out(len(told) - self.limits.in_full, self.limits, self.translate)
+
+    def _section(self, section: Section, level: int) -> Iterator[Piece]:
+        if self.extent == "brief" and section.weight != "main":
+            if section.weight == "further" and Flattener(self.limits, self.translate, "brief")._blocks(
+                section.blocks, level
+            ):
+                self._omitted.append(section.in_menu or section.title)
+            return
+        if inside := self._blocks(section.blocks, level + 1):
+            is_folded = self.extent == "folded" and section.weight in ("aside", "detail")
+            yield from (
+                [Fold(section.title, inside)] if is_folded else [Heading(section.title, level), *inside]
+            )
+
+    def _cards(self, cards: Sequence[Card], level: int) -> Iterator[Piece]:
+        is_brief = self.extent == "brief"
+        # Under a heading of their own, they are those of one case or kind of step among several.
+        in_full = (_CARDS_IN_FULL if level <= 3 else 1) if is_brief else len(cards)
+        lines = []
+        for number, card in enumerate(cards[: self.limits.notes], 1):
+            if number > in_full and not card.is_fault:
+                lines.append(f"({number}) {card.title} [{card.figure}]")
+                continue
+            worth = ", ".join(filter(None, (card.figure, card.note)))
+            worth += f" [{'; '.join(card.tags)}]" if card.tags else ""
+            evidence = card.evidence[: _BRIEF_EVIDENCE if is_brief and not card.is_fault else None]
+            if len(evidence) < len(card.evidence) or cards[in_full:]:
+                self._omitted.append(self.translate("Findings in full"))
+            yield Bullets([worth, *evidence, card.advice], f"({number}) {card.title}")
+        if lines:
+            yield Bullets(lines, self.translate("Also:"))
+        yield left_out(len(cards) - self.limits.notes, self.limits, self.translate)
 
     def _table(self, table: Table) -> Iterator[Piece]:
         shown = grid(table, self.limits, self.translate)

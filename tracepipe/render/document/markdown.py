@@ -21,7 +21,7 @@ LIMITS = (
 
 def to_markdown(document: Document, translate: Translator) -> str:
     for limits in LIMITS:
-        text = _pieces(Flattener(limits, translate, folds=True).document(document)) + "\n"
+        text = _pieces(Flattener(limits, translate, "folded").document(document)) + "\n"
         if len(text) <= MOST_LETTERS:
             break
     return text
@@ -37,7 +37,8 @@ def _piece(piece: Piece) -> str:
     if isinstance(piece, Heading):
         return f"{'#' * min(piece.level + 1, 6)} {markdown(piece.text)}"
     if isinstance(piece, Bullets):
-        return "\n".join(f"- {markdown(item)}" for item in piece.items)
+        items = "\n".join(f"- {markdown(item)}" for item in piece.items)
+        return f"{markdown(piece.lead)}\n\n{items}" if piece.lead else items
     if isinstance(piece, Fold):
         return f"<details><summary>{markdown(piece.title)}</summary>\n\n{_pieces(piece.pieces)}\n\n</details>"
     rows = [[markdown(word) for word in row] for row in (piece.header, *piece.rows)]

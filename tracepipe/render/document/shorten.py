@@ -14,7 +14,10 @@ from tracepipe.render.language import Translator
 
 
 class Limits(Struct, frozen=True):
-    """`entries` also bounds whole tables and lists. `opened_rows` also bounds light entries in full."""
+    """`entries` also bounds whole tables and lists. `opened_rows` also bounds light entries in full.
+
+    The terminal's text `is_brief`: it has no quiet rows, and points to `--all`.
+    """
 
     entries: int
     in_full: int
@@ -22,7 +25,7 @@ class Limits(Struct, frozen=True):
     notes: int
     opened_rows: int = 0
     letters: int = 0
-    quiet_rows: bool = True
+    is_brief: bool = False
 
 
 class Column(Struct, frozen=True):
@@ -46,9 +49,11 @@ class Grid(Struct, frozen=True):
     note: str
 
 
-def left_out(count: int, _: Translator) -> str:
+def left_out(count: int, limits: Limits, _: Translator) -> str:
     if count <= 0:
         return ""
+    if limits.is_brief:
+        return _("{count} more not shown. --all has them.", count=figures.count(count))
     return _("{count} more not shown. --format json has them all.", count=figures.count(count))
 
 
@@ -59,15 +64,17 @@ def kept_notes(block: Notes, limits: Limits, _: Translator) -> tuple[list[Note],
         seen[note.badge] += 1
         if seen[note.badge] <= (limits.entries if block.whole else limits.notes):
             kept.append(note)
-    return kept, left_out(len(block.notes) - len(kept), _)
+    return kept, left_out(len(block.notes) - len(kept), limits, _)
 
 
 def grid(table: Table, limits: Limits, _: Translator) -> Grid:
     rows = [row if isinstance(row, Row) else Row(row) for row in table.rows]
     most = limits.entries if table.whole else limits.rows
-    kept = [row for row in rows if row.look != "total" and (limits.quiet_rows or row.look != "quiet")][:most]
+    kept = [row for row in rows if row.look != "total" and not (limits.is_brief and row.look == "quiet")][
+        :most
+    ]
     totals = [row for row in rows if row.look == "total"]
-    rest = table.rest(kept) if table.rest else left_out(len(rows) - len(kept) - len(totals), _)
+    rest = table.rest(kept) if table.rest else left_out(len(rows) - len(kept) - len(totals), limits, _)
     shown = [*kept, *([rest] if isinstance(rest, Row) else []), *totals]
     groups = [list(_family(row, 0)) for row in shown]
     columns = list(zip(*([cell(c) for c in row.cells] for group in groups for row, _d in group), strict=True))

@@ -1,4 +1,4 @@
-"""A document for a terminal: its main sections, and the first rows of each table."""
+"""A document for a terminal: its main sections and the first rows of each table, or all of it."""
 
 from __future__ import annotations
 
@@ -13,7 +13,8 @@ from tracepipe.render.document.tree import Document
 from tracepipe.render.escape import printable
 from tracepipe.render.language import Translator
 
-LIMITS = Limits(entries=sys.maxsize, in_full=8, rows=12, notes=12, quiet_rows=False)
+BRIEF = Limits(entries=sys.maxsize, in_full=3, rows=12, notes=12, is_brief=True)
+ALL = Limits(entries=sys.maxsize, in_full=sys.maxsize, rows=sys.maxsize, notes=sys.maxsize)
 # A column of sentences is folded to this width even in a log, which has no width of its own.
 LOG_WIDTH = 120
 NARROWEST_FOLD = 36
@@ -21,9 +22,12 @@ NARROWEST_FOLD = 36
 _WORD = re.compile(r" *(?:[^ \u2e80-\uffef]+|[^ ])[，。；：、）]*")
 
 
-def to_text(document: Document, translate: Translator, width: int | None = None) -> str:
+def to_text(
+    document: Document, translate: Translator, width: int | None = None, *, whole: bool = False
+) -> str:
     """`width` is the terminal's. Without one, a sentence stays on its line, for grep."""
-    return lay_out(Flattener(LIMITS, translate, folds=False).document(document), width)
+    flattener = Flattener(ALL, translate, "all") if whole else Flattener(BRIEF, translate, "brief")
+    return lay_out(flattener.document(document), width)
 
 
 def lay_out(pieces: Iterable[Piece], width: int | None = None) -> str:
@@ -32,7 +36,10 @@ def lay_out(pieces: Iterable[Piece], width: int | None = None) -> str:
         if isinstance(piece, Heading):
             text += _folded("", printable(piece.text), width) + ("\n" if piece.level > 1 else "\n\n")
         elif isinstance(piece, Bullets):
-            text += "".join(_folded("  - ", printable(item), width) + "\n" for item in piece.items) + "\n"
+            items = [("", piece.lead), *(("  - ", item) for item in piece.items)]
+            text += (
+                "".join(_folded(mark, printable(item), width) + "\n" for mark, item in items if item) + "\n"
+            )
         elif isinstance(piece, Words):
             text += _text_table(piece, width or (LOG_WIDTH if piece.prose else None)) + "\n\n"
         elif isinstance(piece, str):

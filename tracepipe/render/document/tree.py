@@ -5,10 +5,11 @@ from __future__ import annotations
 import functools
 import re
 import zlib
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from tracepipe.render.document.cells import Cell, Content, Drawing
 
@@ -41,7 +42,10 @@ class Notes(Struct, frozen=True):
 
 
 class Card(Struct, frozen=True):
-    """Something to act on. `figure` and `note` say what it is worth. A page links to its `place` on the timeline."""
+    """Something to act on. `figure` and `note` say what it is worth. A page links to its `place` on the timeline.
+
+    The terminal gives most cards a line, but never cuts one that `is_fault`.
+    """
 
     title: str
     figure: str
@@ -50,6 +54,7 @@ class Card(Struct, frozen=True):
     advice: str = ""
     tags: Sequence[str] = ()
     place: Mapping[str, object] | None = None
+    is_fault: bool = False
 
 
 class Cards(Struct, frozen=True):
@@ -101,7 +106,8 @@ class Chart(Drawing):
 
 
 class Section(Struct, frozen=True):
-    """An `aside` is folded in Markdown and left out of the terminal. A `detail` is folded on the page too.
+    """The terminal shows only `main` sections, unless asked for all. Markdown also shows the `further` ones,
+    and folds an `aside`. A `detail` is folded on the page too.
 
     Only a page shows `lead`, the `queries` behind the section, and two `half` sections side by side.
     Its menu lists the sections that have an `anchor`, by `in_menu` where the title is long.
@@ -112,7 +118,7 @@ class Section(Struct, frozen=True):
     lead: str = ""
     queries: Sequence[str] = ()
     anchor: str = ""
-    weight: Literal["main", "aside", "detail"] = "main"
+    weight: Literal["main", "further", "aside", "detail"] = "main"
     half: bool = False
     in_menu: str = ""
 
@@ -161,6 +167,16 @@ class Document(Struct, frozen=True):
     tone: str = "plain"
     status: Sequence[Cell] = ()
     verdict: str = ""
+
+
+def further(blocks: Iterable[Block]) -> Iterator[Block]:
+    """These sections, as ones that the answer can do without."""
+    for block in blocks:
+        yield (
+            replace(block, weight="further")
+            if isinstance(block, Section) and block.weight == "main"
+            else block
+        )
 
 
 def anchor(kind: str, name: str) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from tracepipe.analysis.run.description import Description, RunDescription
 from tracepipe.render import blocks as model_blocks
 from tracepipe.render import common
-from tracepipe.render.document import Block, Document, Entries, Entry, Section, cells
+from tracepipe.render.document import Block, Document, Entries, Entry, Section, cells, further
 from tracepipe.render.figures import count
 from tracepipe.render.language import Translator
 from tracepipe.render.run import (
@@ -28,39 +28,56 @@ from tracepipe.render.run import (
     summary,
 )
 
+
+def _further(sections: kinds.Sections) -> kinds.Sections:
+    return lambda run, _: further(sections(run, _))
+
+
+def _is_one_kernel(run: RunDescription) -> bool:
+    return any(kernel.record.is_alone for kernel in run.inside)
+
+
+def _unless_there_are_findings(sections: kinds.Sections) -> kinds.Sections:
+    """With nothing to fix, where the time goes is the answer."""
+    return lambda run, _: (
+        further(sections(run, _)) if run.findings or _is_one_kernel(run) else sections(run, _)
+    )
+
+
+# The terminal shows those that are not `_further`.
 SECTIONS = (
     summary.errors,
     summary.expectation,
     kinds.of_the_first(step.what_to_fix),
     inside.of_lone_kernels,
-    kinds.of_the_first(step.budget),
-    kinds.of_the_first(plan.critical_path),
+    _further(kinds.of_the_first(step.budget)),
+    _further(kinds.of_the_first(plan.critical_path)),
     roofline_floor.section,
-    kinds.of_the_first(model_blocks.of_run),
+    _further(kinds.of_the_first(model_blocks.of_run)),
     summary.caveats,
-    kinds.costs_by_size,
-    kinds.of_the_first(step.idle_time),
+    _further(kinds.costs_by_size),
+    _further(kinds.of_the_first(step.idle_time)),
     kinds.others,
-    kernels.by_core,
+    _further(kernels.by_core),
     kernels.on_ai_cpu,
-    kernels.operators,
-    kinds.of_the_first(modules.section),
-    kinds.of_the_first(roofline.section),
-    inside.of_a_model,
-    kernels.collectives,
-    spread.every_step,
-    heat.section,
-    spread.timeline,
-    spread.steps,
-    spread.ranks,
-    memory.section,
-    fusion.fusion,
-    record.reconciliation,
-    record.totals,
+    _unless_there_are_findings(kernels.operators),
+    _further(kinds.of_the_first(modules.section)),
+    _further(kinds.of_the_first(roofline.section)),
+    _further(inside.of_a_model),
+    _further(kernels.collectives),
+    _further(spread.every_step),
+    _further(heat.section),
+    _further(spread.timeline),
+    _further(spread.steps),
+    _further(spread.ranks),
+    _further(memory.section),
+    _further(fusion.fusion),
+    _further(record.reconciliation),
+    _further(record.totals),
     record.environment,
     record.sources,
 )
-# With more runs than this, the terminal gives only the overview.
+# The terminal tells of the first of each set of repeats, or with more sets than this, gives only the overview.
 MOST_RUNS_TOLD = 3
 
 
@@ -80,14 +97,15 @@ def document(result: Description, _: Translator) -> Document:
             *step.chart(run, _),
         ]
         return Document(_("Run"), list(_sections(run, _)), summary.headline(run, _), top, tone, status)
-    is_few = len(runs) <= MOST_RUNS_TOLD
+    firsts = {summary.title(run): run for run in reversed(runs)}
+    is_few = len(firsts) <= MOST_RUNS_TOLD
     entries = [
         Entry(
             summary.title(run),
             overview.run_anchor(run),
             [cells.code(run.run_id), cells.time(run.kernel_time_us)],
             full=_entry(run, _),
-            news=is_few,
+            news=is_few and firsts[summary.title(run)] is run,
             is_open=run is runs[0],
         )
         for run in runs
@@ -95,7 +113,7 @@ def document(result: Description, _: Translator) -> Document:
     in_full = Section(_("Runs"), [Entries(entries, _("For any other: tracepipe report RUN"))])
     (name,) = common.short_names(result.selector)
     title = _("{selector} has {count} runs.", selector=name, count=count(len(runs)))
-    blocks = [*overview.sections(runs, _, stands_alone=not is_few), in_full]
+    blocks = [*overview.sections(runs, _, stands_alone=not is_few or len(firsts) < len(runs)), in_full]
     return Document(
         _("Run"), blocks, title, [overview.tiles(runs, _), *kinds.whose_times(runs, _)], tone, status
     )

@@ -19,7 +19,7 @@ from tracepipe.render.language import Translator
 
 
 def fusion(run: RunDescription, _: Translator) -> Iterator[Block]:
-    if not (found := run.fusion):
+    if not (found := run.fusion) or not (found.kernels or found.candidates or found.passes):
         return
 
     def rest(shown: Sequence[Row]) -> str:

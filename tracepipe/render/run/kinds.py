@@ -10,14 +10,14 @@ from tracepipe.analysis.run.description import KindDescription, RunDescription
 from tracepipe.digest.model import PHASES
 from tracepipe.render import blocks as model_blocks
 from tracepipe.render import curves
-from tracepipe.render.document import Block, Cell, Entries, Entry, Section, Table, anchor, cells
+from tracepipe.render.document import Block, Cell, Entries, Entry, Section, Table, anchor, cells, further
 from tracepipe.render.document.cells import Content
 from tracepipe.render.figures import count, duration
 from tracepipe.render.language import Translator
 from tracepipe.render.run import modules, step, summary
 from tracepipe.render.timeline import kind_label
 
-_Sections = Callable[[RunDescription, Translator], Iterator[Block]]
+Sections = Callable[[RunDescription, Translator], Iterator[Block]]
 
 
 def is_serving(run: RunDescription) -> bool:
@@ -111,7 +111,7 @@ def costs_by_size(run: RunDescription, _: Translator) -> Iterator[Block]:
         yield from curves.section(kind.name, [line], metric, _)
 
 
-def of_the_first(sections: _Sections) -> _Sections:
+def of_the_first(sections: Sections) -> Sections:
     """For sections whose figures are per step: their titles say of which kind."""
 
     def titled(run: RunDescription, _: Translator) -> Iterator[Block]:
@@ -151,8 +151,9 @@ def _in_full(run: RunDescription, kind: KindDescription, _: Translator) -> Itera
         modules_unknown=None,
     )
     yield summary.headline(own, _)
-    for sections in (step.what_to_fix, step.budget, step.idle_time, model_blocks.of_run, modules.section):
-        yield from sections(own, _)
+    yield from step.what_to_fix(own, _)
+    for sections in (step.budget, step.idle_time, model_blocks.of_run, modules.section):
+        yield from further(sections(own, _))
 
 
 def _anchor(run: RunDescription, kind: KindDescription) -> str:

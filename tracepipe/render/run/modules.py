@@ -12,8 +12,6 @@ from tracepipe.render.run.summary import summed
 
 
 def section(run: RunDescription, _: Translator) -> Iterator[Block]:
-    blocks: list[Block] = [_(run.modules_unknown or "")]
-    lead = ""
     if run.module_tree and run.module_tree.times[0]:
         measure = sentences.each(summed([run], _), run.unit, _)
         what = (
@@ -21,8 +19,10 @@ def section(run: RunDescription, _: Translator) -> Iterator[Block]:
             if len(run.by_rank) > 1
             else _("{measure}.", measure=measure)
         )
-        blocks[:0] = [what, *modules.of_run(run.module_tree, _)]
+        blocks = [what, *modules.of_run(run.module_tree, _), _(run.modules_unknown or "")]
         lead = _(
             "Each kernel is under the modules and the operator that launched it. ×24 stands for 24 like layers."
         )
-    yield Section(_("By module"), blocks, lead, modules.QUERIES if lead else (), "modules")
+        yield Section(_("By module"), blocks, lead, modules.QUERIES, "modules")
+    elif run.modules_unknown:
+        yield Section(_("By module"), [_(run.modules_unknown)], weight="detail")

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator
 
 from tracepipe.analysis.run.description import RunDescription
-from tracepipe.phrases import listing
 from tracepipe.render.document import (
     Block,
     Cell,
@@ -35,8 +34,6 @@ def reconciliation(run: RunDescription, _: Translator) -> Iterator[Block]:
     if rows:
         table = Table([_("Figure"), _("Ours"), _("Vendor's"), _("Result")], rows, widest=72)
         yield Section(title, [table], queries=["summary/reconciliation", "run/reconciliation"])
-    elif run.cores:
-        yield Section(title, [_("The profile has no vendor's total to check against.")], weight="aside")
 
 
 def _cell_for(figure: str) -> Callable[[float], Cell]:
@@ -82,9 +79,6 @@ def environment(run: RunDescription, _: Translator) -> Iterator[Block]:
 
 
 def sources(run: RunDescription, _: Translator) -> Iterator[Block]:
-    if run.sources:
-        kinds = listing(dict.fromkeys(f"{s.file} ({_.term(s.source)})" for s in run.sources), 3)
-        yield cells.small(_("Read from: {sources}", sources=kinds))
     notes = [
         Note(cells.join(cells.code(s.path), f"{s.file} ({_.term(s.source)})", by=": ")) for s in run.sources
     ]

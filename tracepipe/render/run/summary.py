@@ -101,9 +101,6 @@ def _tiles(run: RunDescription, _: Translator) -> Iterator[Tile]:
         on_ai_cpu = run.cores.get("AI_CPU")
         spent = _("{time} {within}", time=duration(on_ai_cpu.time_us), within=within) if on_ai_cpu else ""
         yield Tile(_("On AI_CPU"), ai_cpu_count(run), spent, ai_cpu_count(run).tone)
-    if run.fusion:
-        note = _("{share} of the kernels", share=share(run.fusion.fused_count_share))
-        yield Tile(_("Fused time"), share(run.fusion.fused_time_share), note)
 
 
 def errors(run: RunDescription, _: Translator) -> Iterator[Block]:
