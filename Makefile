@@ -7,14 +7,14 @@ DEMO := $(BIN)/tracepipe --store demo/store
 
 demo: .venv/has-tracepipe
 	rm -rf demo
-	$(DEMO) ingest fixtures/profiles/base fixtures/profiles/pr
 	$(BIN)/python -m fixtures demo demo/profiles
+	$(DEMO) ingest fixtures/profiles/base fixtures/profiles/pr demo/profiles/history > /dev/null
 	$(DEMO) ingest demo/profiles/backends --pattern '{backend}_{case}' > /dev/null
-	$(DEMO) ingest demo/profiles/history > /dev/null
-	$(DEMO) report demo/profiles/slow -o demo/run.html > /dev/null
 	$(DEMO) report --matrix backends -o demo/matrix.html > /dev/null
 	$(DEMO) report --history history -o demo/history.html > /dev/null
-	$(DEMO) report --compare base pr -o demo/compare.html
+	$(DEMO) report --compare base pr -o demo/compare.html > /dev/null
+	$(DEMO) report demo/profiles/server -o demo/server.html
+	$(DEMO) report demo/profiles/slow -o demo/run.html
 
 test: .venv/has-test
 	$(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadgroup --no-loadscope-reorder $(PYTEST_ARGS)

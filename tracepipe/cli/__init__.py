@@ -23,18 +23,18 @@ INTERRUPTED = 130
 PIPE_CLOSED = 141
 
 COMMANDS = {
-    "ab": "Run two revisions or commands in turn, and say whether one is slower.",
-    "bisect": "Find the commit that made it slower.",
-    "capture": "Run a command under a profiler and store the result.",
+    "capture": "Profile a script, or a running vLLM or SGLang server.",
     "ingest": "Store profiles that already exist.",
-    "report": "Compare runs, or describe them, as HTML, Markdown, JSON or text.",
-    "bench": "Time a workload under each compile backend.",
+    "show": "Print what to fix first in a run, and what each fix gains.",
+    "whatif": "Predict the step after a fix, and what then limits it.",
+    "report": "Write a page: a run, a comparison, backends or a history.",
+    "ab": "Run two revisions in turn, and say whether one is slower.",
     "gate": "Decide whether a change may merge; the exit status says.",
+    "bisect": "Find the commit that made it slower.",
+    "bench": "Time a workload under each compile backend.",
     "score": "Score operators against a CANN-Bench baseline or a GPU.",
     "baseline": "Write a CANN-Bench baseline file from stored runs.",
     "runs": "List stored runs.",
-    "show": "Print where the time of each run went.",
-    "whatif": "Predict the step after a fix, and what then limits it.",
     "query": "Run SQL, or a named query, over stored runs.",
     "rm": "Remove runs, or what an interrupted ingest left behind.",
     "doctor": "Check what capture needs on this machine.",
@@ -111,12 +111,16 @@ class _Commands(click.Group):
 @click.option("--store", metavar="DIR", help="Where runs are kept; every command also takes it.")
 @click.version_option(__version__, prog_name="tracepipe")
 def main(store: str | None) -> None:
-    """Did it get slower, and which kernels are the reason?
+    """Did it get slower, why, and what is worth fixing first?
+
+    Answers from the profiles of msprof and torch_npu, for a training job, a server or one kernel.
 
     \b
     Example:
-      tracepipe ingest base pr
-      tracepipe report --compare base pr
+      tracepipe capture --label today -- python train.py
+      tracepipe show today                    # what to fix first, and the plan
+      tracepipe whatif today --fix 1          # the step after that fix
+      tracepipe report --compare old/ new/    # two folders of profiles
     """
 
 

@@ -7,7 +7,6 @@ from typing import Literal
 
 from msgspec import Struct
 
-from tracepipe.phrases import listing
 from tracepipe.render.document.cells import Cell, cell
 from tracepipe.render.document.shorten import Limits, grid, kept_notes, left_out
 from tracepipe.render.document.tree import (
@@ -25,7 +24,6 @@ from tracepipe.render.document.tree import (
 from tracepipe.render.figures import shorten
 from tracepipe.render.language import Translator
 
-_MOST_NAMED = 16
 # A brief text gives this many cards in full, with this much of their evidence.
 _CARDS_IN_FULL = 3
 _BRIEF_EVIDENCE = 2
@@ -73,7 +71,7 @@ class Flattener(Struct, frozen=True):
             yield Heading(": ".join(filter(None, (document.verdict, document.title))), 1)
         yield from self._blocks([*document.summary, *document.blocks], 2)
         if self._omitted:
-            titles = listing(dict.fromkeys(self._omitted), _MOST_NAMED)
+            titles = " · ".join(dict.fromkeys(self._omitted))
             yield self.translate("--all shows the rest: {sections}.", sections=titles)
 
     def _blocks(self, blocks: Iterable[Block], level: int) -> list[Piece]:
