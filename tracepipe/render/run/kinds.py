@@ -73,7 +73,7 @@ def _serving_table(run: RunDescription, _: Translator) -> Table:
         )
     header = [_("Kind of step"), _("Steps"), _("Tokens"), _("Requests"), _("Tokens/s"), _("Median step")]
     header += [_("99th percentile"), _("Longest step"), summary.summed([run], _), _("Share of time")]
-    return Table(header, rows, sortable=False)
+    return Table(header, rows, sortable=False, unlike_rows=True)
 
 
 def _amount(value: float | None) -> Cell:
