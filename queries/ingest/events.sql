@@ -1,20 +1,8 @@
 -- Purpose: say what each event of a Chrome trace is, and keep the fields that matter.
--- Rows: events, an event of use; the others, such as hardware counters, are dropped.
+-- Rows: events_of, an event of use; the others, such as hardware counters, are dropped.
 -- Columns: position, the event's place in the trace; role; label, which is a task's type, a call's level, a lane's
 --   name or else the category; link, the id that ties it to another event; and the rest by name. Times in
 --   nanoseconds, from the trace's own base.
-CREATE TYPE event_role AS ENUM (
-  'gpu', 'npu', 'bar', 'operator', 'range', 'frame', 'runtime', 'queue', 'gc', 'from', 'to', 'lane', 'clock', 'memory',
-  'wait', 'unknown', 'end'
-);
-
-CREATE TABLE events (
-  position BIGINT, role event_role, pid UBIGINT, thread BIGINT, name VARCHAR, start_ns BIGINT, duration_ns BIGINT,
-  label VARCHAR, link BIGINT, device BIGINT, stream BIGINT, task_id BIGINT, model_id BIGINT, context_id BIGINT,
-  sequence BIGINT, source_line VARCHAR, input_shapes VARCHAR, input_dtypes VARCHAR, amount BIGINT, reserved BIGINT,
-  awaited_stream BIGINT, awaited_link BIGINT, collective VARCHAR, group_name VARCHAR, group_ranks VARCHAR
-);
-
 -- The first would make a join of each short list, and the second would work out each role twice.
 SET disabled_optimizers = 'in_clause,filter_pushdown';
 
@@ -25,7 +13,7 @@ CREATE MACRO nanoseconds(us) AS
 -- Unless times are known to be `exact`, a time that may have been rounded to a double is an error.
 CREATE MACRO events_of(files, first_position, exact) AS TABLE
 WITH parsed AS (
-  SELECT first_position + row_number() OVER () AS position, ph, name, pid, tid, ts, dur, id,
+  SELECT first_position::BIGINT + row_number() OVER () AS position, ph, name, pid, tid, ts, dur, id,
     lower(coalesce(cat, '')) AS category, args.* RENAME (name AS lane_name)
   FROM read_json(files, format = 'array', records = true, hive_partitioning = false, columns = {
     ph: 'VARCHAR', cat: 'VARCHAR', name: 'VARCHAR', pid: 'VARCHAR', tid: 'VARCHAR', ts: 'VARCHAR', dur: 'VARCHAR',
@@ -67,7 +55,7 @@ sorted AS (
     WHEN ph = 'M' THEN 'lane'
     WHEN "Total Allocated" IS NOT NULL THEN 'memory'
     WHEN ph = 'end of piece' THEN 'end'
-  END::event_role AS role
+  END AS role
   FROM parsed
 ),
 timed AS (
@@ -78,41 +66,42 @@ timed AS (
 SELECT
   position,
   role,
-  hash(pid),
+  hash(pid) AS pid,
   -- A lane may have a name for a number, such as `stream 7`.
-  coalesce(TRY_CAST(tid AS BIGINT), -(hash(tid) >> 12)::BIGINT),
-  CASE WHEN level IS NULL THEN storable(name) ELSE storable(regexp_replace(name, '^[^@]*@(.)', '\1')) END,
+  coalesce(TRY_CAST(tid AS BIGINT), -(hash(tid) >> 12)::BIGINT) AS thread,
+  CASE WHEN level IS NULL THEN storable(name) ELSE storable(regexp_replace(name, '^[^@]*@(.)', '\1')) END AS name,
   CASE
     -- From 2^43 microseconds on, a double is coarser than a nanosecond. It prints as 17 digits at most.
     WHEN NOT exact AND strlen(ts) < 19 AND start_ns > 8796093022208000 AND contains(ts, '.') THEN error('rounded')
     WHEN start_ns BETWEEN 0 AND latest_ns() THEN start_ns
-  END,
-  CASE WHEN ph = 'X' AND duration_us BETWEEN 0 AND longest_ns() / 1000 THEN floor(duration_us * 1000 + 0.5) END,
+  END AS start_ns,
+  CASE WHEN ph = 'X' AND duration_us BETWEEN 0 AND longest_ns() / 1000 THEN floor(duration_us * 1000 + 0.5)::BIGINT END
+    AS duration_ns,
   CASE role
     WHEN 'npu' THEN "Task Type"
     WHEN 'runtime' THEN coalesce(level, 'cuda')
     WHEN 'lane' THEN coalesce(lane_name, labels)
     WHEN 'memory' THEN "Device Type"
     ELSE category
-  END,
+  END AS label,
   CASE
     WHEN role IN ('from', 'to') THEN (hash(category, id) >> 1)::BIGINT
     ELSE TRY_CAST(coalesce(connection_id, correlation_id, correlation) AS BIGINT)
-  END,
-  TRY_CAST(coalesce(device, "Device Id") AS BIGINT),
-  TRY_CAST(coalesce("Physic Stream Id", "Stream Id", stream, CASE role WHEN 'npu' THEN tid END) AS BIGINT),
-  TRY_CAST("Task Id" AS BIGINT),
-  TRY_CAST("Model Id" AS BIGINT),
-  TRY_CAST("Subtask Id" AS BIGINT),
-  TRY_CAST("Sequence number" AS BIGINT),
-  user_frame("Call stack"),
-  "Input Dims",
-  CASE role WHEN 'gpu' THEN dtype ELSE "Input type" END,
-  TRY_CAST(coalesce("MHz", "Total Allocated", "In msg nelems") AS BIGINT),
-  TRY_CAST("Total Reserved" AS BIGINT),
-  TRY_CAST(wait_on_stream AS BIGINT),
-  TRY_CAST(wait_on_cuda_event_record_corr_id AS BIGINT),
-  "Collective name",
-  "Process Group Name",
-  "Process Group Ranks"
+  END AS link,
+  TRY_CAST(coalesce(device, "Device Id") AS BIGINT) AS device,
+  TRY_CAST(coalesce("Physic Stream Id", "Stream Id", stream, CASE role WHEN 'npu' THEN tid END) AS BIGINT) AS stream,
+  TRY_CAST("Task Id" AS BIGINT) AS task_id,
+  TRY_CAST("Model Id" AS BIGINT) AS model_id,
+  TRY_CAST("Subtask Id" AS BIGINT) AS context_id,
+  TRY_CAST("Sequence number" AS BIGINT) AS sequence,
+  user_frame("Call stack") AS source_line,
+  "Input Dims" AS input_shapes,
+  CASE role WHEN 'gpu' THEN dtype ELSE "Input type" END AS input_dtypes,
+  TRY_CAST(coalesce("MHz", "Total Allocated", "In msg nelems") AS BIGINT) AS amount,
+  TRY_CAST("Total Reserved" AS BIGINT) AS reserved,
+  TRY_CAST(wait_on_stream AS BIGINT) AS awaited_stream,
+  TRY_CAST(wait_on_cuda_event_record_corr_id AS BIGINT) AS awaited_link,
+  "Collective name" AS collective,
+  "Process Group Name" AS group_name,
+  "Process Group Ranks" AS group_ranks
 FROM timed;

@@ -1,4 +1,4 @@
-"""Loads the events of a Chrome trace into DuckDB, in pieces that it parses side by side.
+"""Turns a Chrome trace into Parquet files of events, in pieces that DuckDB parses side by side.
 
 A piece is cut where an event seems to end. Since it starts at an event, it is valid JSON only if that guess was right.
 The header, and everything from a piece that does not parse, go through `EventStream`.
@@ -11,8 +11,9 @@ import itertools
 import json
 import re
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -22,7 +23,7 @@ from msgspec import Struct
 from tracepipe.charsets import decode
 from tracepipe.readers import limits, text
 from tracepipe.readers.events import CutShort, EventStream, Malformed
-from tracepipe.sql import Database, path_list
+from tracepipe.sql import Database, literal, path_list
 
 _BLOCK_BYTES = limits.MIB
 _PIECE_BYTES = 16 * limits.MIB
@@ -35,6 +36,8 @@ _END_OF_EVENTS = re.compile(rb"\}(?=\s*\])")
 _FRACTIONAL_TIME = re.compile(rb'"ts"\s*:\s*(\d+\.\d+)(?=[\s,}])')
 # Its position counts the events before it.
 _END = b'{"ph": "end of piece"}]'
+# These files cost no more to write than a table, and leave the memory free.
+_COPY_OPTIONS = "FORMAT parquet, COMPRESSION uncompressed, WRITE_BLOOM_FILTER false"
 _ENCODE = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
 
 
@@ -47,6 +50,10 @@ class _Piece(Struct):
     path: Path
     size: int = 0
     lines: int = 0
+
+    @property
+    def events(self) -> Path:
+        return self.path.with_name(f"{self.number}.parquet")
 
     def following(self) -> _Piece:
         number = self.number + 1
@@ -71,8 +78,12 @@ class TraceFile:
     def end_position(self) -> int:
         return (self._pieces[-1].number + 1) * _STRIDE
 
+    @property
+    def event_files(self) -> list[Path]:
+        return [piece.events for piece in self._pieces if piece.events.exists()]
+
     def load(self) -> CutShort | Malformed | None:
-        """Adds the file's events to the table `events`, in order. Returns what stopped `stream` early."""
+        """Writes `event_files`. Returns what stopped `stream` early."""
         path, fault = self._db.scratch / "mended.json", None
         with path.open("wb") as file:
             file.write(b"[")
@@ -84,8 +95,8 @@ class TraceFile:
                 fault = error
             has_events = file.tell() > 1
             file.write(_END)
-        if has_events:
-            _insert(self._db, path, self._pieces[-1], exact=True)
+        if has_events or not self.event_files:
+            _parse(self._db, path, self._pieces[-1], exact=True)
         return fault
 
     def place(self, position: int) -> str:
@@ -117,15 +128,15 @@ class TraceFile:
         threads = min(self._db.value("SELECT current_setting('threads')"), _MOST_THREADS)
         waiting: deque[tuple[_Piece, Future[bool]]] = deque()
         with ThreadPoolExecutor(threads) as pool:
-            loaded = None
             for piece in self._cut(blocks):
-                loaded = pool.submit(self._load_piece, piece, loaded)
-                waiting.append((piece, loaded))
+                waiting.append((piece, pool.submit(self._load_piece, piece)))
                 if len(waiting) > threads:
                     if not waiting[0][1].result():
                         break
-                    waiting.popleft()
-        unread = [piece for piece, loaded in waiting if not loaded.result()]
+                    waiting.popleft()[0].path.unlink()
+        unread = [piece for piece, _ in itertools.dropwhile(lambda entry: entry[1].result(), waiting)]
+        for piece in unread:
+            piece.events.unlink(missing_ok=True)
         del self._pieces[len(self._pieces) - len(unread) :]
         return unread
 
@@ -148,30 +159,21 @@ class TraceFile:
                 self._pieces.append(piece.following())
                 yield piece
 
-    def _load_piece(self, piece: _Piece, previous: Future[bool] | None) -> bool:
+    def _load_piece(self, piece: _Piece) -> bool:
         db = copy.copy(self._db)
         with self._db.connection.cursor() as db.connection:
             for exact in (False, True):
-                db.execute("BEGIN")
-                try:
-                    _insert(db, _with_exact_times(piece.path) if exact else piece.path, piece, exact=exact)
-                except duckdb.InvalidInputException:
-                    db.execute("ROLLBACK")
-                    continue
-                if previous and not previous.result():
-                    break
-                db.execute("COMMIT")
-                for path in (piece.path, piece.path.with_suffix(".exact")):
-                    path.unlink(missing_ok=True)
-                return True
+                with suppress(duckdb.InvalidInputException):
+                    _parse(db, _with_exact_times(piece.path) if exact else piece.path, piece, exact=exact)
+                    piece.path.with_suffix(".exact").unlink(missing_ok=True)
+                    return True
         return False
 
     def _skip_to(self, piece: _Piece, stream: EventStream) -> None:
         stream.lines_before += piece.lines_before
-        stream.count += self._db.value(
-            f"SELECT coalesce(sum(position % {_STRIDE} - 1), 0) FROM events WHERE role = 'end' "
-            f"AND position BETWEEN {self._pieces[0].number * _STRIDE} AND {piece.number * _STRIDE}"
-        )
+        if before := [earlier.events for earlier in self._pieces if earlier.number < piece.number]:
+            query = f"SELECT sum(position % {_STRIDE} - 1) FROM {events_in(before)} WHERE role = 'end'"
+            stream.count += self._db.value(query)
 
     def _counted(self, blocks: Iterator[bytes]) -> Iterator[bytes]:
         """Progress adds up to the size on disk. For a gzipped file it gets there early."""
@@ -183,8 +185,13 @@ class TraceFile:
         self._progress(left)
 
 
-def _insert(db: Database, path: Path, piece: _Piece, *, exact: bool) -> None:
-    db.execute(f"INSERT INTO events FROM events_of({path_list([path])}, {piece.number * _STRIDE}, {exact})")
+def events_in(files: Iterable[Path]) -> str:
+    return f"read_parquet({path_list(files)}, hive_partitioning = false)"
+
+
+def _parse(db: Database, path: Path, piece: _Piece, *, exact: bool) -> None:
+    events = f"events_of({path_list([path])}, {piece.number * _STRIDE}, {exact})"
+    db.execute(f"COPY (FROM {events}) TO {literal(piece.events)} ({_COPY_OPTIONS})")
 
 
 def _whole_events(content: bytes, *, is_last: bool) -> int:

@@ -20,7 +20,7 @@ from tracepipe.readers.event_tables import event_database, write_tables
 from tracepipe.readers.events import Malformed
 from tracepipe.readers.exports import Part, check_slices
 from tracepipe.readers.metadata import Facts, process_group
-from tracepipe.readers.pieces import TraceFile
+from tracepipe.readers.pieces import TraceFile, events_in
 from tracepipe.readers.sink import Sink
 from tracepipe.sql import Database, literal
 
@@ -58,6 +58,7 @@ def read_timeline(
         for path in paths:
             files.append(TraceFile(path, db, files[-1].end_position if files else 0, sink.progress))
             _load(files[-1], facts, damage, as_source)
+        db.execute(f"CREATE VIEW events AS FROM {events_in(p for file in files for p in file.event_files)}")
         db.execute("SET disabled_optimizers = 'in_clause'")
         (tally,) = db.typed(_Tally, "ingest/tally")
         headers = {file.path: file.stream.header for file in files if file.stream.header is not None}
