@@ -5,7 +5,7 @@
 --   list of {kind, step}, where kind is module, range or operator and the steps spell the path after the phase; path.
 -- Moments are numbered in time order on each thread, so a span covers a stretch of numbers and the join stays linear.
 WITH roles AS MATERIALIZED (
-  SELECT kind, name, regexp_replace(name, '^nn\.Module: ', '') AS label, CASE
+  SELECT row_number() OVER () AS meaning, kind, name, regexp_replace(name, '^nn\.Module: ', '') AS label, CASE
     WHEN starts_with(name, 'nn.Module: ') THEN 'module'
     WHEN kind = 'runtime' THEN CASE WHEN is_graph_launch(name) THEN 'replay' END
     WHEN kind NOT IN ('operator', 'range') THEN NULL
@@ -18,9 +18,10 @@ WITH roles AS MATERIALIZED (
   END AS role
   FROM (SELECT DISTINCT kind, name FROM stored_host_events)
 ),
+-- Spans are many, so they are kept and sorted as numbers alone. A lane is one capture's thread.
 spans AS MATERIALIZED (
-  SELECT capture_id, thread, start_ns, start_ns + duration_ns AS end_ns, sequence, role,
-    CASE role WHEN 'replay' THEN '(graph replay)' ELSE label END AS label
+  SELECT hash(capture_id) AS capture, hash(capture_id, thread) AS lane, start_ns, start_ns + duration_ns AS end_ns,
+    sequence, meaning, role = 'backward' AS is_backward, role = 'framework' AS is_framework
   FROM stored_host_events JOIN roles USING (kind, name)
   WHERE role IS NOT NULL AND (role <> 'framework' OR sequence IS NOT NULL)
     -- Ranges name a module by its attribute, and so say more than Python's frames, which name its class.
@@ -31,45 +32,51 @@ spans AS MATERIALIZED (
 -- The engine's span around a node may lack the node's sequence number. Of the forward operators that share a number,
 -- the last made the node.
 nodes AS MATERIALIZED (
-  SELECT n.capture_id, n.thread, n.start_ns, n.end_ns, f.thread AS forward_thread, f.start_ns AS forward_ns,
+  SELECT row_number() OVER () AS node, n.lane, n.start_ns, n.end_ns, f.lane AS forward_lane, f.start_ns AS forward_ns,
     -- A C++ function has no event in the forward pass: the last with its number is the operator before it.
-    nullif(regexp_extract(n.label, 'CppNode<([\w:]+)', 1), '') AS label
+    nullif(regexp_extract(label, 'CppNode<([\w:]+)', 1), '') AS label
   FROM (
-    SELECT o.capture_id, o.thread, o.start_ns, o.end_ns, o.label,
-      CASE WHEN i.start_ns < o.end_ns THEN i.sequence END AS sequence
-    FROM (FROM spans WHERE role = 'backward') AS o
-    ASOF LEFT JOIN (FROM spans WHERE role = 'backward' AND sequence IS NOT NULL) AS i
-      ON i.capture_id = o.capture_id AND i.thread = o.thread AND o.start_ns <= i.start_ns
+    SELECT o.capture, o.lane, o.start_ns, o.end_ns, o.meaning, CASE WHEN i.start_ns < o.end_ns THEN i.sequence END AS sequence
+    FROM (FROM spans WHERE is_backward) AS o
+    ASOF LEFT JOIN (FROM spans WHERE is_backward AND sequence IS NOT NULL) AS i ON i.lane = o.lane AND o.start_ns <= i.start_ns
   ) AS n
-  ASOF LEFT JOIN (FROM spans WHERE role <> 'backward' AND sequence IS NOT NULL) AS f
-    ON f.capture_id = n.capture_id AND f.sequence = n.sequence AND n.start_ns > f.start_ns
+  ASOF LEFT JOIN (FROM spans WHERE NOT is_backward AND sequence IS NOT NULL) AS f
+    ON f.capture = n.capture AND f.sequence = n.sequence AND n.start_ns > f.start_ns
+  JOIN roles AS r ON r.meaning = n.meaning
 ),
 moments AS MATERIALIZED (
-  SELECT *, row_number() OVER (ORDER BY capture_id, thread, at_ns) AS number
+  SELECT *, row_number() OVER (ORDER BY lane, at_ns) AS number
   FROM (
-    SELECT capture_id, issue_thread AS thread, issue_ns AS at_ns FROM stored_launches
+    SELECT hash(capture_id, issue_thread) AS lane, issue_ns AS at_ns FROM stored_launches WHERE issue_thread IS NOT NULL
     UNION
-    SELECT capture_id, forward_thread, forward_ns FROM nodes
+    SELECT forward_lane, forward_ns FROM nodes
   )
-  WHERE thread IS NOT NULL AND at_ns IS NOT NULL
+  WHERE at_ns IS NOT NULL
 ),
-covering AS (
-  SELECT s.* EXCLUDE (capture_id, thread, first_number), unnest(range(first_number, b.number + 1)) AS number
+-- A stretch is a span's or a node's.
+stretches AS (
+  SELECT s.*, b.number AS last_number
   FROM (
     SELECT s.*, a.number AS first_number
     FROM (
-      SELECT * EXCLUDE (sequence) FROM spans WHERE role NOT IN ('backward', 'framework')
-      UNION ALL BY NAME
-      SELECT *, 'backward' AS role FROM nodes
+      SELECT lane, start_ns, end_ns, meaning, NULL::BIGINT AS node FROM spans WHERE NOT is_backward AND NOT is_framework
+      UNION ALL
+      SELECT lane, start_ns, end_ns, NULL, node FROM nodes
     ) AS s
-    ASOF JOIN moments AS a ON a.capture_id = s.capture_id AND a.thread = s.thread AND s.start_ns <= a.at_ns
+    ASOF JOIN moments AS a ON a.lane = s.lane AND s.start_ns <= a.at_ns
     WHERE a.at_ns < s.end_ns
   ) AS s
-  ASOF JOIN moments AS b ON b.capture_id = s.capture_id AND b.thread = s.thread AND s.end_ns > b.at_ns
+  ASOF JOIN moments AS b ON b.lane = s.lane AND s.end_ns > b.at_ns
+),
+covering AS (
+  SELECT s.start_ns, s.end_ns, coalesce(role, 'backward') AS role, forward_lane, forward_ns,
+    CASE role WHEN 'replay' THEN '(graph replay)' ELSE coalesce(r.label, n.label) END AS label,
+    unnest(range(first_number, last_number + 1)) AS number
+  FROM stretches AS s LEFT JOIN roles AS r USING (meaning) LEFT JOIN nodes AS n USING (node)
 ),
 -- What an operator opens inside itself is not the user's. What lies more than 64 levels deep counts to the 64th.
 stacks AS MATERIALIZED (
-  SELECT capture_id, thread, at_ns, s.* EXCLUDE (number, opened),
+  SELECT lane, at_ns, s.* EXCLUDE (number, opened),
     list_position([span.role IN ('operator', 'replay') FOR span IN opened], true) AS operator_at,
     [{'kind': span.role, 'label': span.label} FOR span IN opened[:least(operator_at - 1, 64)]] AS around,
     opened[operator_at].label AS operator
@@ -79,7 +86,7 @@ stacks AS MATERIALIZED (
         FILTER (role NOT IN ('backward', 'optimizer'))) AS opened,
       CASE WHEN bool_or(role = 'optimizer') THEN 'optimizer' ELSE 'forward' END AS phase,
       bool_or(role = 'backward') AS is_backward,
-      arg_max(forward_thread, start_ns) AS forward_thread,
+      arg_max(forward_lane, start_ns) AS forward_lane,
       arg_max(forward_ns, start_ns) AS forward_ns,
       arg_max_null(label, start_ns) FILTER (role = 'backward') AS function_name
     FROM covering
@@ -87,29 +94,30 @@ stacks AS MATERIALIZED (
   ) AS s
   JOIN moments USING (number)
 ),
-launched AS MATERIALIZED (
-  SELECT l.capture_id, l.start_ns, l.name,
+-- Launches share moments, and moments share paths, so each path is spelled once.
+places AS (
+  SELECT own.lane, own.at_ns,
     CASE WHEN own.is_backward THEN 'backward' ELSE own.phase END AS phase,
     coalesce(made.around, own.around, []) AS around,
     coalesce(own.function_name, made.operator, own.operator) AS operator
-  FROM stored_launches AS l
-  JOIN stacks AS own ON own.capture_id = l.capture_id AND own.thread = l.issue_thread AND own.at_ns = l.issue_ns
-  LEFT JOIN stacks AS made
-    ON made.capture_id = own.capture_id AND made.thread = own.forward_thread AND made.at_ns = own.forward_ns
+  FROM stacks AS own
+  LEFT JOIN stacks AS made ON made.lane = own.forward_lane AND made.at_ns = own.forward_ns
 ),
 -- `layers.3.attn` inside `layers.3` adds the step `.attn`.
-paths AS (
-  SELECT *, phase || array_to_string([frame.step FOR frame IN frames], '') AS path
+paths AS MATERIALIZED (
+  SELECT *, row_number() OVER () AS path_id, phase || array_to_string([frame.step FOR frame IN frames], '') AS path,
+    [frame.label FOR frame IN around IF frame.kind = 'module'][-1] AS module
   FROM (
     SELECT *, [
       {'kind': around[i].kind, 'step': CASE WHEN i > 1 AND starts_with(around[i].label, around[i - 1].label || '.')
         THEN around[i].label[length(around[i - 1].label) + 1:] ELSE '/' || around[i].label END}
       FOR i IN range(1, len(around) + 1)
     ] || CASE WHEN operator IS NULL THEN [] ELSE [{'kind': 'operator', 'step': '/' || operator}] END AS frames
-    FROM (SELECT DISTINCT phase, around, operator FROM launched)
+    FROM (SELECT phase, around, operator, list({'lane': lane, 'at_ns': at_ns}) AS moments FROM places GROUP BY ALL)
   )
 )
-SELECT capture_id, start_ns, name, l.phase, frames, path, l.operator,
-  [frame.label FOR frame IN l.around IF frame.kind = 'module'][-1] AS module
-FROM launched AS l
-JOIN paths AS p ON p.phase = l.phase AND p.around = l.around AND p.operator IS NOT DISTINCT FROM l.operator
+SELECT capture_id, start_ns, name, phase, frames, path, operator, module
+FROM stored_launches AS l
+JOIN (SELECT path_id, unnest(moments, recursive := true) FROM paths) AS m
+  ON m.lane = hash(l.capture_id, l.issue_thread) AND m.at_ns = l.issue_ns
+JOIN paths USING (path_id)

@@ -25,61 +25,66 @@ gaps AS MATERIALIZED (
     coalesce(l.start_ns = g.until_ns OR (next_signature IS NULL AND launch_ns IS NOT NULL), false) AS is_known
   FROM in_turns AS g ASOF LEFT JOIN launched AS l ON l.capture = g.capture AND g.until_ns <= l.start_ns
 ),
--- Until the framework issues the work its own thread is waited for, and then the thread that launches.
+-- Until the framework issues the work its own thread is waited for, and then the thread that launches (side -1).
 portions AS MATERIALIZED (
   FROM (
-    SELECT gap, capture, device, issue_thread AS thread, from_ns, least(issue_ns, until_ns) AS until_ns, 'python' AS otherwise
+    SELECT gap, capture, device, issue_thread AS thread, from_ns, least(issue_ns, until_ns) AS until_ns, 1 AS side
     FROM gaps WHERE is_known AND launch_ns > from_ns
     UNION ALL
-    SELECT gap, capture, device, launch_thread, greatest(from_ns, issue_ns), until_ns, 'queued'
+    SELECT gap, capture, device, launch_thread, greatest(from_ns, issue_ns), until_ns, -1
     FROM gaps WHERE is_known AND launch_ns > from_ns
   )
   WHERE until_ns > from_ns
 ),
 -- Materialised, or the patterns would be tried on each event and not on each name.
 meanings AS MATERIALIZED (
-  SELECT kind, name, host_cause(kind, name) AS cause
+  SELECT row_number() OVER () AS meaning, kind, name, host_cause(kind, name) AS cause
   FROM (SELECT DISTINCT kind, name FROM stored_host_events)
 ),
 events AS MATERIALIZED (
   SELECT row_number() OVER () AS event, *
   FROM (
-    SELECT capture, thread, cause, name, start_ns, start_ns + duration_ns AS end_ns
+    SELECT capture, thread, cause = 'call' AS is_call, meaning, start_ns, start_ns + duration_ns AS end_ns
     FROM stored_host_events JOIN meanings USING (kind, name) JOIN batch USING (capture_id)
     WHERE cause IS NOT NULL AND duration_ns > 0
     QUALIFY coalesce(start_ns >= max(end_ns) OVER (
-      PARTITION BY capture, thread, cause = 'call' ORDER BY start_ns, duration_ns DESC
+      PARTITION BY capture, thread, is_call ORDER BY start_ns, end_ns DESC
       ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
     ), true)
   )
 ),
--- An end says 0, and sorts before a start at the same moment.
+-- A host that runs ahead has few events in gaps, and sweeping costs far more than finding those.
+near AS (
+  SELECT e.*
+  FROM (FROM events JOIN (SELECT DISTINCT capture, device, thread FROM portions) USING (capture, thread)) AS e
+  ASOF JOIN (SELECT capture, device, thread, from_ns, max(until_ns) AS until_ns FROM portions GROUP BY ALL) AS p
+    ON p.capture = e.capture AND p.device = e.device AND p.thread = e.thread AND e.end_ns > p.from_ns
+  WHERE e.start_ns < p.until_ns
+),
+-- An end says 0, and sorts before a start at the same moment. A gap's number has the sign of its side.
 edges AS (
-  SELECT capture, device, thread, unnest([from_ns, until_ns]) AS at_ns, unnest([gap, 0]) AS gap,
-    unnest([otherwise, NULL]) AS otherwise, NULL::BIGINT AS notable, NULL::BIGINT AS ordinary
+  SELECT capture, device, thread, unnest([from_ns, until_ns]) AS at_ns, unnest([gap * side, 0]) AS gap,
+    NULL::BIGINT AS notable, NULL::BIGINT AS ordinary
   FROM portions
   UNION ALL
-  SELECT capture, device, thread, at_ns, NULL, NULL, CASE WHEN cause <> 'call' THEN opens END,
-    CASE WHEN cause = 'call' THEN opens END
-  FROM (SELECT *, unnest([start_ns, end_ns]) AS at_ns, unnest([event, 0]) AS opens FROM events)
-  JOIN (SELECT DISTINCT capture, device, thread FROM portions) USING (capture, thread)
+  SELECT capture, device, thread, at_ns, NULL, CASE WHEN NOT is_call THEN opens END, CASE WHEN is_call THEN opens END
+  FROM (SELECT *, unnest([start_ns, end_ns]) AS at_ns, unnest([event, 0]) AS opens FROM near)
 ),
 swept AS (
   SELECT at_ns, lead(at_ns) OVER in_time - at_ns AS duration_ns,
     last_value(gap IGNORE NULLS) OVER in_time AS in_gap,
-    last_value(otherwise IGNORE NULLS) OVER in_time AS in_portion,
     coalesce(nullif(last_value(notable IGNORE NULLS) OVER in_time, 0), last_value(ordinary IGNORE NULLS) OVER in_time) AS event
   FROM edges
   WINDOW in_time AS (
-    PARTITION BY capture, device, thread ORDER BY at_ns, coalesce(gap, notable, ordinary) ROWS UNBOUNDED PRECEDING
+    PARTITION BY capture, device, thread ORDER BY at_ns, coalesce(abs(gap), notable, ordinary) ROWS UNBOUNDED PRECEDING
   )
-  QUALIFY in_gap > 0 AND duration_ns > 0
+  QUALIFY in_gap <> 0 AND duration_ns > 0
 ),
 -- A host that waits for the device loses its head start, and the device then idles for at most as long as that wait.
 drained AS (
   SELECT gap, e.name AS sync_name, g.from_ns + e.end_ns - e.start_ns AS drained_until_ns
   FROM gaps AS g
-  ASOF JOIN (FROM events WHERE cause = 'sync') AS e
+  ASOF JOIN (FROM events JOIN meanings USING (meaning) WHERE cause = 'sync') AS e
     ON e.capture = g.capture AND e.thread = g.issue_thread AND g.from_ns >= e.start_ns
   WHERE g.from_ns <= e.end_ns
 ),
@@ -90,7 +95,10 @@ blamed AS (
     CASE WHEN e.start_ns <= launch_ns THEN e.name END AS name,
     CASE WHEN coalesce(e.cause, in_portion) IN ('call', 'python')
       THEN greatest(0, least(duration_ns, coalesce(drained_until_ns - at_ns, 0))) ELSE 0 END AS drained_ns
-  FROM swept JOIN gaps ON gap = in_gap LEFT JOIN events AS e USING (event) LEFT JOIN drained USING (gap)
+  FROM (SELECT *, CASE WHEN in_gap > 0 THEN 'python' ELSE 'queued' END AS in_portion FROM swept)
+  JOIN gaps ON gap = abs(in_gap)
+  LEFT JOIN (FROM events JOIN meanings USING (meaning)) AS e USING (event)
+  LEFT JOIN drained USING (gap)
 ),
 pieces AS (
   SELECT gap, cause, name, duration_ns - drained_ns AS duration_ns FROM blamed

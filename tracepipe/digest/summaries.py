@@ -28,6 +28,8 @@ Item = TypeVar("Item")
 
 # Captures are summarised in batches of about this many rows, which bounds the memory.
 _BATCH_ROWS = 300_000
+# With more host events, the two queries that sort them all would take too much memory side by side.
+_MANY_EVENTS = 1_000_000
 # The slowest come first, so that the threads end together.
 _SLOW = (
     "idle_causes",
@@ -182,6 +184,8 @@ def _summaries(
     with _placed(cache, captures, threads) as db:
         # Drawing later would repeat the shared work, which for a long capture is most of the work.
         draws |= max(map(size_of, captures)) >= FEW_ROWS
+        if sum(size_of(capture) - capture.rows for capture in captures) > _MANY_EVENTS:
+            db.define("modules/launch_paths")
         db.side_by_side(
             lambda db, name: db.define(name) if name else _draw(db, cache, captures),
             [""] * draws + [*SUMMARIES],
