@@ -1,5 +1,5 @@
 -- Purpose: the longest gaps, each with the cause that fills most of it.
--- Rows: the 10 longest gaps in a kind of step of a device, and in the unit that the timeline draws the 5 longest and the longest of each cause.
+-- Rows: the 10 longest gaps in a kind of step of a device, and in the unit that the timeline draws the longest of each cause.
 -- Columns: unit; reading; is_drawn; offset_us, from the start of that unit; gap_us; cause, name; next_signature, of the work
 --   that ended it. Microseconds.
 -- Needs: summary/gap_pieces
@@ -14,4 +14,3 @@ SELECT capture, device, unit, hash(step_kind, NULL::UBIGINT) AS reading, is_typi
 FROM gaps JOIN steps USING (capture, device, unit)
 QUALIFY row_number() OVER (PARTITION BY capture, device, step_kind ORDER BY gap_ns DESC, gap_start_ns) <= 10
   OR (is_typical AND row_number() OVER (PARTITION BY capture, device, unit, cause ORDER BY gap_ns DESC, gap_start_ns) = 1)
-  OR (is_typical AND row_number() OVER (PARTITION BY capture, device, unit ORDER BY gap_ns DESC, gap_start_ns) <= 5)

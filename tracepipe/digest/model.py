@@ -321,9 +321,11 @@ class Digest(Struct, frozen=True):
     memory: o.Memory | None = None
 
 
-class DrawnSpan(Struct, frozen=True):
+class DrawnGap(Struct, frozen=True):
     start_us: float
     duration_us: float
+    cause: str
+    name: str | None
 
 
 class Drawing(Struct, frozen=True):
@@ -342,5 +344,5 @@ class Drawing(Struct, frozen=True):
     span_us: float
     tasks: int | None
     is_merged: bool
-    gaps: tuple[DrawnSpan, ...]
+    gaps: tuple[DrawnGap, ...]
     drawing: str

@@ -6,16 +6,16 @@ from collections.abc import Iterator, Sequence
 
 from msgspec import Struct
 
-from tracepipe.analysis.compare.step_words import cause_name
+from tracepipe.analysis.compare.step_words import CAUSES, cause_name
 from tracepipe.analysis.figures.timeline import Sheet, Timeline
+from tracepipe.analysis.findings.idle import NEEDS_HOST_EVENTS
 from tracepipe.digest.model import UNKNOWN, USUAL_KIND
 from tracepipe.render import path_line
 from tracepipe.render.document import Block, Chart, Section
 from tracepipe.render.figures import count, duration, shorten
 from tracepipe.render.language import Translator
 
-_HOST_CAUSES = ("data_loader", "jit_compile", "gc", "sync", "allocation")
-_QUERIES = [f"timeline/{name}" for name in ("drawn_spans", "drawn_host", "drawn_items", "drawn_bars")]
+_QUERIES = [f"timeline/{name}" for name in ("drawn_spans", "drawn_host", "drawn_items", "drawn_bars", "drawn_causes")]
 
 
 class _Captioned(Struct, frozen=True):
@@ -41,11 +41,11 @@ def section(sides: Sequence[tuple[str, Timeline | None]], _: Translator) -> Iter
             count=count(left_out),
         )
         notes.append(text)
-    causes = {cause: _(cause_name(cause, None)) for cause in _HOST_CAUSES}
+    causes = {cause: _(name) for cause, name in CAUSES.items()}
     line = timelines[0][1].line
     under_line = [(one.sheet, one.name) for one in drawn[0][1] if one.sheet.origin_us is not None]
     table, path = (path_line.table(line, _), path_line.drawn(line, under_line, _)) if line else (None, None)
-    chart = Chart("timeline", table, sides=drawn, causes=causes, notes=notes, path=path)
+    chart = Chart("timeline", table, sides=drawn, causes=causes, no_host=_(NEEDS_HOST_EVENTS), notes=notes, path=path)
     lead = _("A step of median length, with the gap until the next one. Click a bar for its details.")
     if timelines[0][1].devices[0][0].unit_kind == "run":
         lead = _("The whole run, since it has no steps. Click a bar for its details.")

@@ -14,9 +14,13 @@ function listenToKeys(timelines) {
     ArrowDown: () => selection.changeLane(1),
     n: () => selection.step(1),
     p: () => selection.step(-1),
+    g: () => selection.nextGap(),
+    s: () => selection.changeSide(),
     Escape: () => selection.select(null),
   };
-  on("keydown", (event) => {
+  // On the whole box, so that keys still work after a click on one of its buttons.
+  box.addEventListener("keydown", (event) => {
+    if (event.target.matches("select") || !timelines.lanes) return;
     const scrollsPage = /^Arrow(Up|Down)/.test(event.key) && !selection.bar;
     if (event.ctrlKey || event.metaKey || event.altKey || scrollsPage || !keys[event.key]) return;
     event.preventDefault();

@@ -7,7 +7,7 @@ addEventListener("scroll", () => (tip.hidden ||= !hovered || placeOf(hovered.ele
 class Selection {
   constructor(timelines) {
     const { box, view, words } = timelines;
-    Object.assign(this, { timelines, box, view, words, bar: null, panel: box.querySelector(".picked"), marker: add(box, "i", "marker") });
+    Object.assign(this, { timelines, box, view, words, bar: null, side: 0, panel: box.querySelector(".picked"), marker: add(box, "i", "marker") });
     this.marker.hidden = true;
   }
 
@@ -31,7 +31,8 @@ class Selection {
     add(parent, "p", "", [!isMerged && time(length), title !== core && core, start, kind.excluded && this.words.excluded].filter(Boolean).join(" · "));
     const details = (kind.details ?? []).map((text, index) => [this.words.details[index], text !== kind.type && text]);
     const list = add(parent, "dl");
-    for (const [name, text] of isMerged ? [[this.words.longest, kind.type]] : [[this.words.cause, bar.cause], ...details]) {
+    const pairs = bar.lane.role === "idle" ? bar.lane.sheet.explain(bar) : isMerged ? [[this.words.longest, kind.type]] : details;
+    for (const [name, text] of pairs) {
       if (!text) continue;
       add(list, "dt", "", name);
       add(list, "dd", "", text);
@@ -45,17 +46,21 @@ class Selection {
     tip.hidden = true;
     this.drawMarker();
     if (!bar) return;
+    this.side = this.timelines.sheets.indexOf(bar.lane.sheet);
     this.describe(this.panel, bar);
+    if (this.timelines.sheets.length > 1) add(this.panel, "p", "whose", bar.lane.sheet.element.querySelector("b").textContent);
     for (const [{ number, claim }] of this.timelines.findings.flagged.filter(([, flagged]) => flagged === bar)) add(this.panel, "p", "found", `${number}. ${claim}`);
   }
 
   // The bar under the pointer, or failing that within `slack` pixels. A shared bar yields to one of its own.
+  // Between the bars of the device's lanes it is the gap, if the device is idle there.
   barAt(event, slack) {
     const lane = this.timelines.lanes?.find(({ element }) => element.contains(event.target));
     const at = this.view.timeAt(event.clientX);
     const reach = (slack * this.view.length) / this.view.ticks.clientWidth;
     const distance = (bar) => Math.max(bar.start - at, at - bar.end, 0);
-    const near = lane?.bars.filter((bar) => distance(bar) <= reach) ?? [];
+    let near = lane?.bars.filter((bar) => distance(bar) <= reach) ?? [];
+    if (!near.length && ["kernel", "communication", "copy"].includes(lane?.role)) near = lane.sheet.gaps.filter((gap) => !distance(gap));
     return near.sort((a, b) => distance(a) - distance(b) || a.items - b.items || b.start - a.start)[0];
   }
 
@@ -72,20 +77,48 @@ class Selection {
     tip.style.top = `${Math.max(0, event.clientY + (isLow ? -tip.offsetHeight - 12 : 16))}px`;
   }
 
-  // Along the selection's lane. With no selection, from the first kernel in view.
+  // Along the selection's lane. With no selection, from the first kernel in view, on the side that was used last.
   step(by) {
-    const { bars } = this.bar?.lane ?? this.timelines.lanes.find((lane) => lane.role === "kernel") ?? this.timelines.lanes[0];
+    const { bars } = this.bar?.lane ?? this.laneLike();
     this.goTo(this.bar ? bars[bars.indexOf(this.bar) + by] : bars.find((bar) => bar.end >= this.view.start));
   }
 
+  nextGap() {
+    const idle = (gap) => gap.end - gap.start - gap.empty;
+    const gaps = [...this.timelines.sheets[this.side].gaps].sort((a, b) => idle(b) / b.items - idle(a) / a.items);
+    this.goTo(gaps[(gaps.indexOf(this.bar) + 1) % gaps.length]);
+  }
+
   changeLane(by) {
-    const distance = (bar) => Math.max(bar.start - this.view.middle(this.bar), this.view.middle(this.bar) - bar.end);
-    this.goTo(this.timelines.lanes[this.timelines.lanes.indexOf(this.bar.lane) + by]?.bars.reduce((best, bar) => (distance(bar) < distance(best) ? bar : best)));
+    const { lanes } = this.timelines;
+    this.goToLane(lanes[lanes.indexOf(this.bar.lane) + by]);
+  }
+
+  changeSide() {
+    if (this.timelines.sheets.length < 2) return;
+    this.side = 1 - this.side;
+    if (this.bar) this.goToLane(this.laneLike(this.bar.lane));
+    else this.step(1);
+  }
+
+  // Of the current side.
+  laneLike({ role, id } = {}) {
+    const { lanes } = this.timelines.sheets[this.side];
+    const alike = lanes.filter((lane) => lane.role === role);
+    return alike.find((lane) => lane.id === id) ?? alike[0] ?? lanes.find((lane) => lane.role === "kernel") ?? lanes[0];
+  }
+
+  // To its bar that is nearest in time.
+  goToLane(lane) {
+    const at = this.view.middle(this.bar);
+    const distance = (bar) => Math.max(bar.start - at, at - bar.end);
+    this.goTo(lane?.bars.reduce((best, bar) => (distance(bar) < distance(best) ? bar : best)));
   }
 
   goTo(bar) {
     if (!bar) return;
     this.select(bar);
     if (!this.view.isVisible(bar)) this.view.zoom(1, { bar });
+    bar.lane.element.scrollIntoView({ block: "nearest" });
   }
 }

@@ -1,9 +1,9 @@
 // The lanes of one step of a device.
 class Sheet {
   constructor(element, words) {
-    const { name, step, rank, kind, number, span, typical, origin } = element.dataset;
+    const { name, step, rank, kind, number, span, typical, origin, host } = element.dataset;
     Object.assign(this, { element, words, name, step, rank: JSON.parse(rank), kind: JSON.parse(kind), lanes: [] });
-    Object.assign(this, { number: Number(number), length: Math.round(1000 * span), isTypical: typical !== undefined });
+    Object.assign(this, { number: Number(number), length: Math.round(1000 * span), isTypical: typical !== undefined, hasHost: host !== undefined });
     // Where the sheet starts on the critical path's clock, if it is of that step.
     this.origin = origin === undefined ? null : 1000 * origin;
   }
@@ -16,11 +16,11 @@ class Sheet {
   async unpack() {
     const script = this.element.querySelector("script");
     const packed = new Blob([Uint8Array.from(atob(script.textContent), (letter) => letter.charCodeAt(0))]);
-    const { kinds, lanes } = await new Response(packed.stream().pipeThrough(new DecompressionStream("deflate"))).json();
+    const { kinds, lanes, causes, why } = await new Response(packed.stream().pipeThrough(new DecompressionStream("deflate"))).json();
     const holder = document.createElement("div");
     this.flags = addRow(holder, this.words.findings, "flags");
     this.lanes = lanes.map((columns) => {
-      const lane = { sheet: this, role: columns.role };
+      const lane = { sheet: this, role: columns.role, id: columns.id };
       const nameless = { core: columns.role };
       let end = 0;
       lane.bars = columns.wait.map((wait, i) => {
@@ -33,10 +33,24 @@ class Sheet {
       return lane;
     });
     script.replaceWith(holder);
-    for (const button of this.element.querySelectorAll("[data-start]")) {
-      const gap = this.find({ start_us: Number(button.dataset.start) });
-      if (gap) gap.cause = button.lastElementChild.textContent;
-    }
+    this.causes = causes;
+    this.gaps = this.lanes.find((lane) => lane.role === "idle")?.bars ?? [];
+    why.forEach((numbers, i) => (this.gaps[i].why = numbers));
+  }
+
+  // What the host did in a gap, as pairs of a time and its cause, worded as in the table of idle time.
+  explain({ why = [], start, end, empty }) {
+    const { words } = this;
+    const count = Math.ceil(why.length / 2);
+    const times = why.slice(count);
+    times.unshift(times.reduce((left, ns) => left - ns, end - start - empty));
+    const pieces = why.slice(0, count).map((index) => this.causes[index]);
+    if (pieces.every(([cause]) => cause === "unknown")) return [[words.cause, this.hasHost ? words.unlinked : words.noHost]];
+    const worded = ([cause, name]) => {
+      if (name === null || cause === "data_loader" || cause === "gc") return words.causes[cause];
+      return cause === "call" ? name : fill(words.named, { cause: words.causes[cause], name });
+    };
+    return pieces.map((piece, i) => [count > 1 ? time(times[i]) : words.cause, worded(piece)]);
   }
 
   // Threads are counted from 1, since their ids are long and mean little.

@@ -12,7 +12,7 @@ PART_NAMES = {
     "idle": phrase("Idle"),
     "remainder": phrase("On other ranks"),
 }
-_CAUSES = {
+CAUSES = {
     "data_loader": phrase("the data loader"),
     "jit_compile": phrase("compiling"),
     "gc": phrase("garbage collection"),
@@ -28,8 +28,8 @@ _CAUSES = {
 
 def cause_name(cause: str, name: str | None) -> str:
     if name is None or cause in ("data_loader", "gc"):
-        return _CAUSES[cause]
-    return _as_it_is(name) if cause == "call" else phrase("{cause} ({name})", cause=_CAUSES[cause], name=name)
+        return CAUSES[cause]
+    return _as_it_is(name) if cause == "call" else phrase("{cause} ({name})", cause=CAUSES[cause], name=name)
 
 
 def _as_it_is(name: str) -> str:
@@ -42,7 +42,7 @@ def detail_name(detail: StepDetail) -> str:
         return phrase("{name}, waiting", name=detail.name)
     if detail.kind == "transfer":
         return phrase("{name}, transfer", name=detail.name)
-    return cause_name(detail.kind, detail.name) if detail.kind in _CAUSES else _as_it_is(str(detail.name))
+    return cause_name(detail.kind, detail.name) if detail.kind in CAUSES else _as_it_is(str(detail.name))
 
 
 def _by(delta_us: float) -> str:

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from tracepipe.analysis.findings.finding import Finding
 from tracepipe.analysis.replay.path import PathLine
 from tracepipe.digest.loading import Digests, load_drawings
-from tracepipe.digest.model import UNKNOWN, Drawing, Gap
+from tracepipe.digest.model import Drawing, DrawnGap
 from tracepipe.digest.scope import Scope
 from tracepipe.errors import TracepipeError
 from tracepipe.phrases import listing
@@ -25,13 +25,6 @@ MOST_RANKS = 16
 _PAGE_BYTES = 1_000_000
 _PAGE_RANKS = 32
 _PAGE_ROWS = 2_000_000
-
-
-class DrawnGap(Struct, frozen=True):
-    start_us: float
-    duration_us: float
-    cause: str
-    name: str | None
 
 
 class Sheet(Struct, frozen=True):
@@ -53,6 +46,7 @@ class Sheet(Struct, frozen=True):
     is_merged: bool
     gaps: tuple[DrawnGap, ...]
     drawing: str
+    has_host_events: bool
     origin_us: float | None = None
 
 
@@ -101,13 +95,12 @@ def load_timelines(
     for run in runs:
         kinds = digests[run.run_id].kinds
         order = [leading.get(run.run_id), *(kind.name for kind in kinds)]
-        gaps = [gap for kind in kinds for gap in kind.gaps]
         line = (lines or {}).get(run.run_id)
         devices = [
             own
             for capture in chosen[run.run_id]
             for units in _by_device(drawings[capture.capture_id], order)
-            if (own := _sheets(capture, units, gaps, line))
+            if (own := _sheets(capture, units, line))
         ]
         if fitting := _fitting(devices[:MOST_RANKS], _PAGE_BYTES // len(runs), asked):
             left_out = len(devices) - len(fitting) + len(run.captures) - len(chosen[run.run_id])
@@ -130,13 +123,13 @@ def _by_device(drawings: Sequence[Drawing], kinds: Sequence[str | None]) -> list
 
 
 def _sheets(
-    capture: Capture, units: Sequence[Sequence[Drawing]], gaps: Sequence[Gap], line: PathLine | None
+    capture: Capture, units: Sequence[Sequence[Drawing]], line: PathLine | None
 ) -> list[list[Sheet]]:
     """A typical step that the line runs through is listed twice, so that all ranks offer the same steps."""
     origins = {(step.rank, line.unit): step.from_us for step in line.steps} if line else {}
     under_line, others = [], []
     for rows in units:
-        first, versions = rows[0], [_sheet(capture, row, gaps) for row in rows]
+        first, versions = rows[0], [_sheet(capture, row) for row in rows]
         rank = first.device if capture.rank is None else capture.rank
         if rank is not None and (origin_us := origins.get((rank, first.unit))) is not None:
             under_line.append([replace(one, is_typical=False, origin_us=origin_us) for one in versions])
@@ -176,20 +169,14 @@ def _fitting(
     return fitting
 
 
-def _sheet(capture: Capture, row: Drawing, gaps: Sequence[Gap]) -> Sheet:
-    causes = {
-        (gap.offset_us, gap.gap_us): (gap.cause, gap.name)
-        for gap in gaps
-        if (gap.rank, gap.unit) == (capture.rank, row.unit)
-    }
-    spans = [(gap.start_us, gap.duration_us) for gap in row.gaps]
+def _sheet(capture: Capture, row: Drawing) -> Sheet:
     return Sheet(
         rank=capture.rank,
-        gaps=tuple(DrawnGap(*span, *causes.get(span, (UNKNOWN, None))) for span in spans),
+        has_host_events="host_events" in capture.tables,
         drawing=base64.b64encode(zlib.compress(row.drawing.encode())).decode(),
         **{
             key: getattr(row, key)
             for key in Sheet.__struct_fields__
-            if key not in ("rank", "gaps", "drawing", "origin_us")
+            if key not in ("rank", "has_host_events", "drawing", "origin_us")
         },
     )
