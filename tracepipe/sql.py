@@ -8,7 +8,7 @@ import re
 import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -81,7 +81,9 @@ class Database:
         self.skipped: set[str] = set()
         self._locks: dict[str, threading.Lock] = {}
         self.connection = duckdb.connect(config=config)
-        self.connection.execute("SET enable_progress_bar = false")
+        # In Jupyter without ipywidgets the bar is off already, and DuckDB refuses to set it.
+        with suppress(duckdb.InvalidInputException):
+            self.connection.execute("SET enable_progress_bar = false")
         # Where it guesses few rows, DuckDB makes an ASOF join a nested loop, which on a large trace never ends.
         self.connection.execute("SET GLOBAL asof_loop_join_threshold = 0")
 
