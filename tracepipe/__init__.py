@@ -1,10 +1,11 @@
 """Did it get slower, and which kernels are the reason? Profile comparison for Ascend NPUs."""
 
 import importlib
-from typing import TYPE_CHECKING
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from tracepipe.api import Store, open_store
+    from tracepipe.api import Store, capture, open_store
     from tracepipe.capture.bench import measure
     from tracepipe.capture.step import step
     from tracepipe.errors import TracepipeError
@@ -19,10 +20,24 @@ _PUBLIC = {
     "open_store": "tracepipe.api",
     "step": "tracepipe.capture.step",
 }
-__all__ = ["Store", "TracepipeError", "measure", "open_store", "step"]
+__all__ = ["Store", "TracepipeError", "capture", "measure", "open_store", "step"]
 
 
 def __getattr__(name: str) -> object:
     if name not in _PUBLIC:
         raise AttributeError(f"module 'tracepipe' has no attribute {name!r}")
     return getattr(importlib.import_module(_PUBLIC[name]), name)
+
+
+class _CallablePackage(ModuleType):
+    """`tracepipe.capture` is both a function and a subpackage, and any import from that would replace a function."""
+
+    def __call__(self, *args: Any, **options: Any) -> Any:
+        return importlib.import_module("tracepipe.api").capture(*args, **options)
+
+    @property
+    def __signature__(self) -> Any:
+        return importlib.import_module("inspect").signature(importlib.import_module("tracepipe.api").capture)
+
+
+importlib.import_module("tracepipe.capture").__class__ = _CallablePackage

@@ -1,25 +1,34 @@
-"""The Python interface: open a store, ingest, compare, and run SQL."""
+"""The Python interface: capture a block, open a store, ingest, compare, and run SQL."""
 
 from __future__ import annotations
 
+import functools
 import os
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from tracepipe import arguments as checked
 from tracepipe.analysis.compare.compare import compare
 from tracepipe.analysis.figures.settings import Settings
+from tracepipe.analysis.gate.decide import gate
+from tracepipe.analysis.gate.policy_file import load_policy
 from tracepipe.analysis.roofline.chips import named_chip
 from tracepipe.analysis.run.describe import describe
+from tracepipe.analysis.run.findings_table import finding_rows
 from tracepipe.analysis.run.listing import list_runs
 from tracepipe.analysis.whatif.whatif import Question, whatif
+from tracepipe.capture.block import Block, BlockOptions
+from tracepipe.capture.folders import default_parent
+from tracepipe.capture.options import COUNTER_GROUPS, DEFAULT_COUNTERS
+from tracepipe.capture.provenance import checked_repos
 from tracepipe.digest.query import run_query
 from tracepipe.errors import InputError, TracepipeError
 from tracepipe.ingest.ingest import IngestOptions, ingest, ingest_named
 from tracepipe.readers.capture import ReadOptions
 from tracepipe.records import Filing, plain
+from tracepipe.render.result import Result
 from tracepipe.store.catalog import Catalog
 from tracepipe.store.selectors import Selection, select_all
 
@@ -28,17 +37,35 @@ if TYPE_CHECKING:
     import pyarrow
 
 PathLike = str | os.PathLike[str]
+Iterations = int | tuple[int, int] | Mapping[str, int]
+
+# A notebook keeps every page that it shows, so these have fewer timelines than the command line's.
+_TIMELINES = 3
+_CHECKS: dict[str, Callable[[str, Any], Any]] = {
+    **dict.fromkeys(("metric", "unit", "module", "step_kind"), checked.text),
+    **dict.fromkeys(("threshold", "margin", "noise"), checked.fraction),
+    **dict.fromkeys(("keep_markers", "strict"), checked.switch),
+    "iterations": checked.counts_of_sides,
+    "skip_steps": checked.count,
+    "exclude": checked.texts,
+    "fusion_patterns": checked.paths,
+    "min_repeats": functools.partial(checked.count, least=1),
+}
 
 
-def open_store(location: PathLike | None = None) -> Store:
+def open_store(location: PathLike | None = None, *, lang: str = "en") -> Store:
     """A folder or `s3://bucket/prefix`; by default `$TRACEPIPE_STORE`, else `.tracepipe`. Opening writes nothing."""
-    return Store(location)
+    return Store(location, lang=lang)
 
 
 class Store:
-    """Results are the dictionaries that `--format json` prints. Bad input raises `TracepipeError`."""
+    """Results are the dictionaries that `--format json` prints. Bad input raises `TracepipeError`.
 
-    def __init__(self, location: PathLike | None = None) -> None:
+    A result prints as its text, and a notebook shows its page. Both are in `lang`: "en" or "zh".
+    """
+
+    def __init__(self, location: PathLike | None = None, *, lang: str = "en") -> None:
+        self._lang = checked.choice("lang", lang, ("en", "zh"))
         self._catalog = Catalog.open(checked.optional_path("location", location))
 
     def ingest(
@@ -55,11 +82,7 @@ class Store:
         """Returns the ids of the runs. If a capture is refused, the others are stored and then it raises."""
         if not paths:
             raise TracepipeError("ingest needs the path of a profile.")
-        named = {"label": label, "commit": commit, "backend": backend, "case": case}
-        filing = Filing(
-            tags=checked.tags("tags", tags),
-            **{name: checked.optional_text(name, value) for name, value in named.items()},
-        )
+        filing = _filing(tags, label=label, commit=commit, backend=backend, case=case)
         options = IngestOptions(
             filing, checked.optional_text("pattern", pattern), ReadOptions(checked.switch("lenient", lenient))
         )
@@ -80,22 +103,13 @@ class Store:
         module: str | None = None,
         chip: str | None = None,
         step_kind: str | None = None,
-    ) -> dict[str, Any]:
+    ) -> Result:
         """The keywords are the flags of `tracepipe show`, as in `module="layers.3"` and `chip="910B3"`."""
         module = checked.optional_text("module", module)
         if chip := checked.optional_text("chip", chip):
             named_chip(chip)
-        return dict(
-            plain(
-                describe(
-                    self._catalog,
-                    self._select(selector)[0],
-                    module=module,
-                    chip=chip,
-                    step_kind=checked.optional_text("step_kind", step_kind),
-                )
-            )
-        )
+        step_kind = checked.optional_text("step_kind", step_kind)
+        return self._result(describe, *self._select(selector), module=module, chip=chip, step_kind=step_kind)
 
     def whatif(
         self,
@@ -106,7 +120,7 @@ class Store:
         fix: int | Sequence[int] = (),
         step_kind: str | None = None,
         chip: str | None = None,
-    ) -> dict[str, Any]:
+    ) -> Result:
         """The keywords are the flags of `tracepipe whatif`, as in `speed_up={"MatMul*": 2}` and `fix=[1, 2]`."""
         question = Question(
             checked.speed_ups("speed_up", speed_up),
@@ -115,7 +129,7 @@ class Store:
             checked.optional_text("step_kind", step_kind),
             checked.optional_text("chip", chip),
         )
-        return dict(plain(whatif(self._catalog, self._select(selector)[0], question)))
+        return Result(whatif(self._catalog, self._select(selector)[0], question), self._lang)
 
     def compare(
         self,
@@ -124,7 +138,7 @@ class Store:
         *,
         metric: str = "kernel",
         unit: str = "auto",
-        iterations: int | tuple[int, int] | None = None,
+        iterations: Iterations | None = None,
         skip_steps: int = 0,
         exclude: Sequence[str] = (),
         module: str | None = None,
@@ -133,23 +147,41 @@ class Store:
         threshold: float | str = 0.02,
         margin: float | str = 0.05,
         noise: float | str = 0.03,
-    ) -> dict[str, Any]:
+        fusion_patterns: PathLike | Sequence[PathLike] = (),
+    ) -> Result:
         """The keywords are the flags of `tracepipe report --compare`. Write 2% as `0.02` or `"2%"`."""
-        settings = Settings().with_options(
-            metric=checked.text("metric", metric),
-            unit=checked.text("unit", unit),
-            iterations=checked.counts_of_sides("iterations", iterations),
-            skip_steps=checked.count("skip_steps", skip_steps),
-            exclude=checked.texts("exclude", exclude),
-            module=checked.optional_text("module", module),
-            step_kind=checked.optional_text("step_kind", step_kind),
-            keep_markers=checked.switch("keep_markers", keep_markers),
-            threshold=checked.fraction("threshold", threshold),
-            margin=checked.fraction("margin", margin),
-            noise=checked.fraction("noise", noise),
-        )
-        left, right = self._select(checked.path("base", base), checked.path("head", head))
-        return dict(plain(compare(self._catalog, left, right, settings)))
+        settings = Settings().with_options(**_options(locals()))
+        return self._result(compare, *self._sides(base, head), settings)
+
+    def gate(
+        self,
+        base: PathLike,
+        head: PathLike,
+        *,
+        policy: PathLike | None = None,
+        min_repeats: int | None = None,
+        strict: bool | None = None,
+        metric: str | None = None,
+        unit: str | None = None,
+        iterations: Iterations | None = None,
+        skip_steps: int | None = None,
+        exclude: Sequence[str] | None = None,
+        module: str | None = None,
+        step_kind: str | None = None,
+        keep_markers: bool | None = None,
+        threshold: float | str | None = None,
+        margin: float | str | None = None,
+        noise: float | str | None = None,
+        fusion_patterns: PathLike | Sequence[PathLike] | None = None,
+    ) -> Result:
+        """The keywords are the flags of `tracepipe gate`, and outrank `policy`, which is tracepipe.toml by default.
+
+        A gate that fails raises nothing: its `["result"]` is "pass", "fail" or "inconclusive".
+        """
+        options = _options({name: value for name, value in locals().items() if value is not None})
+        file = None if policy is None else Path(checked.path("policy", policy))
+        rules = load_policy(file).with_options(**options)
+        return self._result(gate, *self._sides(base, head), rules)
 
     def query(self, sql: str, selector: PathLike | None = None) -> pandas.DataFrame:
         """SQL or a query's name. Whole numbers with gaps stay exact, so nanosecond times survive."""
@@ -162,12 +194,21 @@ class Store:
 
     def query_arrow(self, sql: str, selector: PathLike | None = None) -> pyarrow.Table:
         sql = checked.text("sql", sql)
-        with run_query(self._catalog, self._select(selector)[0].runs, sql) as result:
+        (selection,) = self._select(selector)
+        findings = functools.partial(finding_rows, self._catalog, selection)
+        with run_query(self._catalog, selection.runs, sql, findings) as result:
             # DuckDB renamed this method in 1.5, and from 2.0 warns that it copies the rows.
             fetch = getattr(result, "to_arrow_table", None) or result.fetch_arrow_table  # type: ignore[attr-defined]
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "Arrow output on a DB-API result")
                 return fetch()
+
+    def _result(self, make: Callable[..., Any], *args: Any, **options: Any) -> Result:
+        ask = functools.partial(make, self._catalog, *args, **options)
+        return Result(ask(), self._lang, functools.partial(ask, timelines=_TIMELINES))
+
+    def _sides(self, base: PathLike, head: PathLike) -> list[Selection]:
+        return self._select(checked.path("base", base), checked.path("head", head))
 
     def _select(self, *selectors: PathLike | None) -> list[Selection]:
         return select_all(
@@ -178,3 +219,99 @@ class Store:
             ),
             warnings.warn,
         )
+
+
+def capture(
+    label: str | None = None,
+    *,
+    commit: str | None = None,
+    backend: str | None = None,
+    case: str | None = None,
+    tags: Mapping[str, str] | None = None,
+    warmup: int = 0,
+    steps: int | None = None,
+    profiler: str = "auto",
+    level: int = 1,
+    counters: str | None = None,
+    stacks: bool = False,
+    memory: bool = False,
+    repo: PathLike | Sequence[PathLike] = (),
+    store: Store | PathLike | None = None,
+) -> CapturedRun:
+    """Profiles a `with` block in this process, and stores it. The keywords are the flags of `tracepipe capture`."""
+    group = checked.choice("counters", counters, (*COUNTER_GROUPS, "none", None))
+    if checked.choice("level", level, (0, 1, 2)) == 0 and group not in (None, "none"):
+        raise TracepipeError("level=0 collects no counters. Leave out counters, or use level=1.")
+    options = BlockOptions(
+        checked.choice("profiler", profiler, ("auto", "torch_npu", "torch")),
+        checked.count("warmup", warmup),
+        None if steps is None else checked.count("steps", steps, least=1),
+        int(level),
+        None if level == 0 or group == "none" else group or DEFAULT_COUNTERS,
+        checked.switch("stacks", stacks),
+        checked.switch("memory", memory),
+        checked_repos(checked.paths("repo", repo)),
+    )
+    filing = _filing(tags, label=label, commit=commit, backend=backend, case=case)
+    return CapturedRun(store if isinstance(store, Store) else Store(store), options, filing)
+
+
+class CapturedRun:
+    """After its block, it prints as the run's text, and a notebook shows the run's page."""
+
+    def __init__(self, store: Store, options: BlockOptions, filing: Filing) -> None:
+        self._store, self._options, self._filing = store, options, filing
+        self._block: Block | None = None
+        self._run_id: str | None = None
+
+    def __enter__(self) -> CapturedRun:
+        self._block = Block(self._options, self._filing, default_parent(self._store._catalog.local_root))
+        self._run_id = None
+        return self
+
+    def __exit__(self, raised: type[BaseException] | None, *_: object) -> None:
+        block, self._block = self._block, None
+        if block and raised:
+            block.discard()
+        elif block:
+            self._run_id = self._store.ingest(block.finish())[0]
+
+    def step(self) -> None:
+        """Marks the end of a step. Without it, the block is measured as one piece."""
+        if self._block is None:
+            raise TracepipeError("step() belongs inside the block: `with tracepipe.capture() as run:`.")
+        self._block.step()
+
+    @property
+    def run_id(self) -> str:
+        if self._run_id is None:
+            raise TracepipeError(
+                "There is no run yet. It is stored when its `with` block ends without an error."
+            )
+        return self._run_id
+
+    def show(
+        self, *, module: str | None = None, chip: str | None = None, step_kind: str | None = None
+    ) -> Result:
+        """`Store.show` of this run."""
+        return self._store.show(f"run={self.run_id}", module=module, chip=chip, step_kind=step_kind)
+
+    def _repr_html_(self) -> str | None:
+        return self.show()._repr_html_() if self._run_id else None
+
+    def __repr__(self) -> str:
+        return repr(self.show()) if self._run_id else "<tracepipe capture: nothing is stored yet>"
+
+
+def _filing(tags: Any, **named: Any) -> Filing:
+    texts = {name: checked.optional_text(name, value) for name, value in named.items()}
+    return Filing(tags=checked.tags("tags", tags), **texts)
+
+
+def _options(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of a method's arguments that say how to compare, checked."""
+    given = {name: value for name, value in arguments.items() if name in _CHECKS}
+    return {
+        name: None if value is None and name in ("module", "step_kind") else _CHECKS[name](name, value)
+        for name, value in given.items()
+    }

@@ -5,8 +5,9 @@ from __future__ import annotations
 import operator
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from tracepipe.errors import TracepipeError
@@ -66,10 +67,23 @@ def count(name: str, value: Any, least: int = 0) -> int:
     raise _refusal(name, value, f"a whole number from {least} to {_MOST:,}")
 
 
-def counts_of_sides(name: str, value: Any) -> tuple[int, int] | None:
-    """One count stands for both sides."""
+def choice(name: str, value: Any, choices: Sequence[Any]) -> Any:
+    if value not in choices:
+        raise _refusal(name, value, f"one of {', '.join(map(repr, choices))}")
+    return value
+
+
+def paths(name: str, value: Any) -> tuple[Path, ...]:
+    several = isinstance(value, (list, tuple))
+    return tuple(Path(path(name, item)) for item in (value if several else [value]))
+
+
+def counts_of_sides(name: str, value: Any) -> tuple[int, int] | dict[str, int] | None:
+    """One count stands for both sides. A dictionary has one for each backend or label."""
     if value is None:
         return None
+    if isinstance(value, Mapping):
+        return {text(f"each key of {name}", key): count(name, item, least=1) for key, item in value.items()}
     sides = value if isinstance(value, (tuple, list)) else (value, value)
     if len(sides) != 2:
         raise _refusal(name, value, "a count, or the base's and the head's as in (10, 8)")

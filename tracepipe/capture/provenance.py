@@ -79,14 +79,15 @@ def variable_environment(variables: Mapping[str, str]) -> dict[str, str]:
     return found
 
 
-def code_environment(repos: Sequence[Path], command: Sequence[str]) -> dict[str, str]:
+def code_environment(repos: Sequence[Path], command: Sequence[str], ignoring: str = "") -> dict[str, str]:
     """Covers each repository with its edits, and the command's scripts with those beside them, tracked or not."""
+    paths = ("--", ":/", f":(top,exclude){ignoring}") if ignoring else ()
     named = [Path(word) for word in command if word.endswith((".py", ".sh")) and os.path.isfile(word)]
     scripts = sorted({*named, *(file for script in named for file in script.parent.glob("*.py"))})
     parts: list[object] = [
         (
             head_commit(repo),
-            ask_git(repo, "diff", "--no-ext-diff", "--no-textconv", "--submodule=diff", "HEAD"),
+            ask_git(repo, "diff", "--no-ext-diff", "--no-textconv", "--submodule=diff", "HEAD", *paths),
         )
         for repo in repos
     ]

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
 )
 @experiment_options
 @comparison_options
-@output_options("html", "markdown", "json", "text", "junit")
+@output_options("html", "markdown", "json", "brief", "text", "junit")
 @store_option
 def command(
     revisions: tuple[str, ...],

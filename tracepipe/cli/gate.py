@@ -30,7 +30,7 @@ EXIT_STATUS = {"pass": 0, "fail": 1, "inconclusive": 3}
     help="Fail any median that is worse than the parent's. This fails unchanged code half the time.",
 )
 @comparison_options
-@output_options("text", "markdown", "json", "html", "junit")
+@output_options("text", "markdown", "json", "brief", "html", "junit")
 @store_option
 def command(
     base: str,

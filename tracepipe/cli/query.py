@@ -21,8 +21,8 @@ if TYPE_CHECKING:
 def command(sql: str, selector: str | None, format: str | None, output: str | None, store: Catalog) -> None:
     """Run DuckDB SQL over the views `runs` and `kernels` and the rest, for every run or those of SELECTOR.
 
-    NAME is one of ai_cpu, cores, fusions, launches, modules, operators, ranks, shapes, steps and totals,
-    or your own .sql file.
+    NAME is one of ai_cpu, cores, findings, fusions, launches, modules, operators, ranks, shapes, steps
+    and totals, or your own .sql file.
 
     \b
     Example:
@@ -41,7 +41,13 @@ def command(sql: str, selector: str | None, format: str | None, output: str | No
     if sql.endswith(".sql") and os.path.isfile(sql):
         sql = read_text(Path(sql))
     (selection,) = select(store, selector)
-    with run_query(store, selection.runs, sql) as result:
+
+    def findings() -> Iterable[Any]:
+        from tracepipe.analysis.run.findings_table import finding_rows
+
+        return finding_rows(store, selection)
+
+    with run_query(store, selection.runs, sql, findings) as result:
         rows: Iterator[Any] = itertools.chain.from_iterable(iter(lambda: result.fetchmany(10_000), []))
         columns, format = [column[0] for column in result.description], chosen_format(format, output)
         if format == "csv" and output in (None, "-") and sys.stdout.isatty():

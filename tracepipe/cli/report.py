@@ -43,7 +43,7 @@ if TYPE_CHECKING:
 @comparison_options
 @chip_option
 @expect_option
-@output_options("html", "markdown", "json", "text")
+@output_options("html", "markdown", "json", "brief", "text")
 @store_option
 def command(
     selector: str | None,

@@ -25,7 +25,7 @@ chip_option = click.option(
 @chip_option
 @expect_option
 @fusion_patterns_option
-@output_options("text", "json", "markdown", "html")
+@output_options("text", "json", "brief", "markdown", "html")
 @store_option
 def command(
     selector: str,

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 @click.option("--fix", type=int, multiple=True, metavar="N", help="Fix the finding that `show` numbers N.")
 @step_kind_option
 @chip_option
-@output_options("text", "json", "markdown", "html")
+@output_options("text", "json", "brief", "markdown", "html")
 @store_option
 def command(
     selector: str,

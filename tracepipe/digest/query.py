@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 import duckdb
@@ -19,14 +19,28 @@ VIEWS = ", ".join(
     (
         *("runs", "kernels", "kernel_paths", "collectives", "tasks", "captures", "problems", "measurements"),
         "step_times",
+        "findings",
         *PUBLIC_TABLES,
     )
 )
 
+_FINDINGS = {
+    **dict.fromkeys(("run_id", "label", "case_name", "step_kind"), "VARCHAR"),
+    "number": "BIGINT",
+    **dict.fromkeys(("code", "title", "advice"), "VARCHAR"),
+    **dict.fromkeys(("saving_us", "pause_us"), "DOUBLE"),
+    "ranks": "BIGINT[]",
+    "op_types": "VARCHAR[]",
+}
+# A value for each of those columns.
+FindingRow = Sequence[object]
+
 
 @contextmanager
-def run_query(store: Catalog, runs: Sequence[Run], text: str) -> Iterator[duckdb.DuckDBPyConnection]:
-    """Yields the result, to be fetched inside the `with` block."""
+def run_query(
+    store: Catalog, runs: Sequence[Run], text: str, findings: Callable[[], Iterable[FindingRow]]
+) -> Iterator[duckdb.DuckDBPyConnection]:
+    """Yields the result, to be fetched inside the `with` block. `findings` is called only if the SQL names them."""
     name = text.strip().removesuffix(".sql").removeprefix("queries/")
     needs = []
     if name in queries_in(""):
@@ -41,6 +55,8 @@ def run_query(store: Catalog, runs: Sequence[Run], text: str) -> Iterator[duckdb
         db.makers["summarised_steps"] = lambda db: define_summarised_steps(db, store, list(captures.values()))
         # It takes a pass over all rows, so it is made only for SQL that names it.
         db.define(*needs, *["views/step_times"] * ("step_times" in text.lower()))
+        if re.search(r"\bfindings\b", text, re.I):
+            db.table("findings", _FINDINGS, findings())
         try:
             result = db.execute(text)
             if result is None or result.description is None:

@@ -7,6 +7,7 @@ import json
 from typing import Any
 
 from tracepipe.records import plain
+from tracepipe.render.brief import BRIEFS
 from tracepipe.render.document.markdown import to_markdown
 from tracepipe.render.document.text import to_text
 from tracepipe.render.language import Translator
@@ -25,8 +26,9 @@ def render(
 
     Text is folded to `width`, and is brief unless it is to be `whole`.
     """
-    if format == "json":
-        return json.dumps(plain(result), indent=2, ensure_ascii=False) + "\n"
+    if format in ("json", "brief"):
+        data = BRIEFS[result.VIEW].of(plain(result)) if format == "brief" else plain(result)
+        return json.dumps(data, indent=2, ensure_ascii=False) + "\n"
     translate = Translator(lang)
     if format == "junit":
         from tracepipe.render.junit import junit

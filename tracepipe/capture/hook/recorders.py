@@ -92,6 +92,10 @@ class Recorder:
         self.close_kind()
         self._stop(keep)
 
+    def abandon(self) -> None:
+        """For a profiler that something else has stopped. To stop it twice can crash the process."""
+        self._close_step()
+
     @contextlib.contextmanager
     def _outside_modules(self) -> Iterator[None]:
         """A step can end inside a module's call, and torch_npu ignores one that begins inside a range."""
@@ -153,6 +157,10 @@ class TorchRecorder(Recorder):
         with without_kineto_lines():
             self._profile._start_trace()
         self._collections.start()
+
+    def abandon(self) -> None:
+        self._collections.stop()
+        super().abandon()
 
     def _stop(self, keep: bool) -> None:
         unfinished = self._step_name if self._range is not None else None
