@@ -86,9 +86,12 @@ class Store:
         options = IngestOptions(
             filing, checked.optional_text("pattern", pattern), ReadOptions(checked.switch("lenient", lenient))
         )
-        result = ingest(self._catalog, [Path(checked.path("each path", path)) for path in paths], options)
+        return self._ingest([Path(checked.path("each path", path)) for path in paths], options)
+
+    def _ingest(self, paths: Sequence[Path], options: IngestOptions) -> list[str]:
+        result = ingest(self._catalog, paths, options)
         for note in result.notes():
-            warnings.warn(note, stacklevel=2)
+            warnings.warn(note, stacklevel=3)
         if result.refused:
             raise InputError("\n".join(refusal.message for refusal in result.refused))
         return [run.run_id for run in result.runs]
@@ -274,7 +277,7 @@ class CapturedRun:
         if block and raised:
             block.discard()
         elif block:
-            self._run_id = self._store.ingest(block.finish())[0]
+            self._run_id = self._store._ingest([block.finish()], IngestOptions())[0]
 
     def step(self) -> None:
         """Marks the end of a step. Without it, the block is measured as one piece."""

@@ -102,6 +102,7 @@ def test_torch_npu_records_one_block_after_another(cli, capture, use_wheel):
         with tracepipe.capture("loop", warmup=1, steps=2):
             for number in range(5):
                 torch_npu.launch("MatMul", us=100 + number)
+                torch.npu.NPUGraph().replay()
                 tracepipe.step()
         with tracepipe.capture("once"):
             torch_npu.launch("Add", us=7)
@@ -110,13 +111,13 @@ def test_torch_npu_records_one_block_after_another(cli, capture, use_wheel):
         """,
     )
     assert printed[0].startswith("ZeroDivisionError") and any("already running" in line for line in printed)
-    assert cli.sql(
-        "SELECT label, step, name, duration_ns // 1000 FROM kernels JOIN runs USING (run_id) ORDER BY start_ns"
-    ) == [
+    sql = "SELECT label, step, name, duration_ns // 1000 FROM kernels JOIN runs USING (run_id) ORDER BY start_ns"
+    assert [row for row in cli.sql(sql) if row[2] in ("MatMul", "Add")] == [
         ("loop", 1, "MatMul", 101),
         ("loop", 2, "MatMul", 102),
         ("once", None, "Add", 7),
     ]
+    assert "waited_between_steps" in {problem["code"] for problem in cli.show("loop")["problems"]}
     assert {run.environment["chip"] for run in capture.runs} == {"Ascend910B3"}
 
 

@@ -54,13 +54,9 @@ def test_brief_json_is_a_part_of_the_whole_and_keeps_the_answer(cli):
         assert is_within(briefs[view], json.loads(whole)) and len(brief) < min(len(whole), 9000), view
         keys |= set(re.findall(r'"(\w+)":', brief))
     # A key that is misspelt, or renamed in its result, would go missing in silence. These need `ab`, or a note.
-    assert {name for keep in BRIEFS.values() for name in names(keep)} - keys <= {
-        "repeats",
-        "number",
-        "outcome",
-    }
+    assert {name for keep in BRIEFS.values() for name in names(keep)} - keys <= {"repeats", "number"}
     (case,) = briefs["compare"]["cases"]
-    assert case["verdict"] == "slower" and len(case["operators"]) == 5 and case["fallbacks"]
+    assert case["outcome"] == "slower" and len(case["operators"]) == 5 and case["fallbacks"]
     assert [f["title"] for f in briefs["run"]["runs"][0]["findings"]] == [
         f["title"] for f in cli.show(pr)["findings"]
     ]
@@ -106,6 +102,7 @@ def test_a_result_prints_as_text_and_shows_its_page_in_a_frame(cli):
     (run,) = store.runs()
     result = store.show(run["run_id"])
     assert f"{result}\n" == cli("show", run["run_id"]).stdout
+    assert result.text() == cli("show", run["run_id"], "--all").stdout
     frame = result._repr_html_()
     (page,) = re.findall(r'<iframe [^<>]*sandbox="allow-scripts" srcdoc="([^"<>]*)"', frame)
     assert html.unescape(page).replace('<base href="about:srcdoc">', "") == result.html()

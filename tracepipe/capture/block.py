@@ -116,9 +116,8 @@ class Block:
         done, first = self._journal.steps_seen, self._options.warmup
         if done == max(first - 1, 0):
             kind = NpuRecorder if self._recording.device == "npu" else TorchRecorder
-            recorder = kind(self._settings, self._journal, self._recording)
-            recorder.prepare()
-            self._recorder = recorder
+            self._recorder = kind(self._settings, self._journal, self._recording)
+            self._recorder.prepare()
         if self._recorder and done == first:
             self._compiles_before = facts.compiles()
             if self._recording.device == "npu":

@@ -34,7 +34,7 @@ _CAUSES = {
 _CASE = Keep(
     f"case unit outcome {_JUDGED} reason repeats_needed fallbacks_unknown",
     clock=Keep(f"{_JUDGED} late", parts=Keep("part delta_us")),
-    step_kinds=Keep("name outcome verdict base_us head_us change clock_verdict clock_change decides"),
+    step_kinds=Keep("name verdict base_us head_us change clock_verdict clock_change decides"),
     **_CAUSES,
     fusions=Keep("direction before after saved_us confidence"),
     caveats=_PROBLEMS,

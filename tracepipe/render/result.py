@@ -34,6 +34,10 @@ class Result(dict[str, Any]):
         """What `--format brief` prints."""
         return dict(BRIEFS[self._result.VIEW].of(plain(self._result)))
 
+    def text(self) -> str:
+        """What `--all` prints."""
+        return render(self._result, "text", lang=self._lang, whole=True)
+
     def html(self) -> str:
         """The page, as one file that works offline."""
         if self._with_timelines:

@@ -15,7 +15,9 @@ from tracepipe.render.document import Block, Chart, Section
 from tracepipe.render.figures import count, duration, shorten
 from tracepipe.render.language import Translator
 
-_QUERIES = [f"timeline/{name}" for name in ("drawn_spans", "drawn_host", "drawn_items", "drawn_bars", "drawn_causes")]
+_QUERIES = [
+    f"timeline/{name}" for name in ("drawn_spans", "drawn_host", "drawn_items", "drawn_bars", "drawn_causes")
+]
 
 
 class _Captioned(Struct, frozen=True):
@@ -45,7 +47,9 @@ def section(sides: Sequence[tuple[str, Timeline | None]], _: Translator) -> Iter
     line = timelines[0][1].line
     under_line = [(one.sheet, one.name) for one in drawn[0][1] if one.sheet.origin_us is not None]
     table, path = (path_line.table(line, _), path_line.drawn(line, under_line, _)) if line else (None, None)
-    chart = Chart("timeline", table, sides=drawn, causes=causes, no_host=_(NEEDS_HOST_EVENTS), notes=notes, path=path)
+    chart = Chart(
+        "timeline", table, sides=drawn, causes=causes, no_host=_(NEEDS_HOST_EVENTS), notes=notes, path=path
+    )
     lead = _("A step of median length, with the gap until the next one. Click a bar for its details.")
     if timelines[0][1].devices[0][0].unit_kind == "run":
         lead = _("The whole run, since it has no steps. Click a bar for its details.")

@@ -122,9 +122,7 @@ def _by_device(drawings: Sequence[Drawing], kinds: Sequence[str | None]) -> list
     return [list(units.values()) for units in devices.values()]
 
 
-def _sheets(
-    capture: Capture, units: Sequence[Sequence[Drawing]], line: PathLine | None
-) -> list[list[Sheet]]:
+def _sheets(capture: Capture, units: Sequence[Sequence[Drawing]], line: PathLine | None) -> list[list[Sheet]]:
     """A typical step that the line runs through is listed twice, so that all ranks offer the same steps."""
     origins = {(step.rank, line.unit): step.from_us for step in line.steps} if line else {}
     under_line, others = [], []
