@@ -14,6 +14,7 @@ from tracepipe.analysis.compare.comparison import (
     Setting,
 )
 from tracepipe.analysis.gate.checks import CHECKS
+from tracepipe.analysis.gate.policy_file import POLICY_FILE
 from tracepipe.analysis.gate.result import OBJECTIONS, WORST_FIRST, CaseRow, Check, Gate, Remark
 from tracepipe.analysis.stats.verdict import Judged
 from tracepipe.phrases import listing
@@ -21,7 +22,7 @@ from tracepipe.problems import Input
 from tracepipe.render import common, sentences
 from tracepipe.render.compare import case_entries
 from tracepipe.render.compare.case import case_labels
-from tracepipe.render.compare.summary import worst_case
+from tracepipe.render.compare.summary import cause
 from tracepipe.render.document import (
     Block,
     Cell,
@@ -33,6 +34,7 @@ from tracepipe.render.document import (
     Table,
     Tile,
     Tiles,
+    Verbatim,
     cells,
 )
 from tracepipe.render.document.cells import Content
@@ -40,6 +42,7 @@ from tracepipe.render.figures import count, shorten
 from tracepipe.render.language import Translator
 
 MOST_FINDINGS = 12
+MOST_ADVICE = 3
 _LOOKS = {
     "fail": ("bad", "×"),
     "inconclusive": ("warn", "?"),
@@ -54,12 +57,71 @@ _PRIVATE = ("label", "commit", "host", "command", "cwd")
 
 def document(result: Gate, _: Translator) -> Document:
     blocks = [block for section in SECTIONS for block in section(result, _)]
-    top: list[Block] = [Tiles(list(_tally(result, _)))]
+    top = list(_opening(result, _))
     status = [_badge(result.result, _)]
     if result.comparison:
-        top[:0] = worst_case(result.regressions, result.comparison, _)
         status += case_labels(result.comparison.cases, _)
     return Document(_("Gate"), blocks, headline(result, _), top, status[0].tone, status)
+
+
+def _opening(result: Gate, _: Translator) -> Iterator[Block]:
+    """The checks that decided the result, each with what it found and what to do. The checklist has the others."""
+    if result.result == "pass":
+        yield Tiles(list(_tally(result, _)))
+    said: set[str] = set()
+    for check in _deciding(result):
+        own = [finding for finding in check.findings if finding.result == check.result]
+        lines = finding_lines(replace(check, findings=tuple(own)), _, MOST_FINDINGS)
+        lines = [_worded(line, check, result, _) for line in lines]
+        if check.name == "kernel_time" and check.result == "fail":
+            lines[1:1] = _cause(own[0], result, _)
+        lines += _unsaid(advice_lines(own, _, MOST_ADVICE), said)
+        waivers = _unsaid([finding.to_waive for finding in own if finding.to_waive], said)
+        blocks: list[Block] = [Notes(lines, whole=True)]
+        if waivers:
+            blocks += [how_to_waive(result, _), Verbatim("\n\n".join(waivers[:MOST_ADVICE]))]
+        if len(waivers) > MOST_ADVICE:
+            blocks.append(_("{count} more; see --format json.", count=len(waivers) - MOST_ADVICE))
+        subject = _(_SUBJECTS[check.name])
+        yield Section(subject[0].upper() + subject[1:], blocks)
+
+
+def _deciding(result: Gate) -> list[Check]:
+    return [check for check in result.checks if check.result == result.result != "pass"]
+
+
+def _cause(finding: Remark, result: Gate, _: Translator) -> Iterator[str]:
+    """Unless the finding names it already, as it does a late rank."""
+    metric = result.comparison.settings.metric if result.comparison else "kernel"
+    for case in result.regressions:
+        if case.case == finding.subject and (why := cause(case, metric, _)) not in _(finding.message):
+            yield why
+
+
+def _unsaid(lines: Sequence[str], said: set[str]) -> list[str]:
+    new = [line for line in dict.fromkeys(lines) if line not in said]
+    said.update(new)
+    return new
+
+
+def advice_lines(findings: Sequence[Remark], _: Translator, most: int | None = None) -> list[str]:
+    """Each piece of advice once. Where there are several, each names the subjects that it is for."""
+    subjects: dict[str, list[str | None]] = {}
+    for finding in findings:
+        if finding.advice:
+            subjects.setdefault(_(finding.advice), []).append(finding.subject)
+    return [
+        _("What to do for {subjects}: {advice}", subjects=listing(filter(None, own), 3), advice=advice)
+        if len(subjects) > 1 and any(own)
+        else _("What to do: {advice}", advice=advice)
+        for advice, own in subjects.items()
+    ][:most]
+
+
+def how_to_waive(result: Gate, _: Translator) -> str:
+    return _(
+        "To accept it instead, add this to {file} with your reason:", file=result.policy_file or POLICY_FILE
+    )
 
 
 def _tally(result: Gate, _: Translator) -> Iterator[Tile]:
@@ -82,13 +144,27 @@ def checks(result: Gate, _: Translator) -> Iterator[Block]:
         names = ", ".join(check.name for check in ordered if check.result == "not checked")
         return _("Not checked: {checks}.", checks=names) if len(shown) < len(ordered) else ""
 
+    def evidence(check: Check) -> str:
+        if check in told:
+            return _("See above.")
+        said_now = _unsaid(advice_lines(check.findings[:1], _), said) if check.result in OBJECTIONS else []
+        return " ".join([_worded(_(check.message), check, result, _), *said_now])
+
+    def rest(check: Check) -> Check:
+        """The findings that the opening does not tell."""
+        return replace(
+            check, findings=tuple(f for f in check.findings if check not in told or f.result != check.result)
+        )
+
+    told = _deciding(result)
+    said = {line for check in told for line in advice_lines(check.findings[:1], _)}
     ordered = sorted(result.checks, key=lambda check: WORST_FIRST.index(check.result))
     rows = [
         Row(
             [
                 _badge(check.result, _, loud=True),
                 Cell(_(check.title), extra=(cells.code(check.name),)),
-                _worded(_(check.message), check, result, _),
+                evidence(check),
             ],
             look="quiet" if check.result == "not checked" else "",
         )
@@ -98,15 +174,19 @@ def checks(result: Gate, _: Translator) -> Iterator[Block]:
     table = Table(header, rows, not_made, whole=True, sortable=False, widest=None, prose=True)
     lists = [
         Section(
-            f"{_(check.title)}: {outcome_word(check.result, _)}",
+            _("More on {check}", check=_(_SUBJECTS[check.name])),
             [
                 Notes(
-                    [_worded(line, check, result, _) for line in finding_lines(check, _, MOST_FINDINGS)],
+                    [
+                        _worded(line, check, result, _)
+                        for line in finding_lines(rest(check), _, MOST_FINDINGS)
+                    ],
                     whole=True,
                 )
             ],
         )
-        for check in filter(_needs_a_list, ordered)
+        for check in ordered
+        if check in told or _needs_a_list(check)
     ]
     yield Section(_("Checks"), [table, *notes(result, _), *lists], _("Worst first."), anchor="checks")
 
@@ -132,8 +212,9 @@ def cases(result: Gate, _: Translator) -> Iterator[Block]:
             correctness[row.correct],
         ]
         for judged in (row.kernel_time, None if metric == "step" else row.step_time):
-            # The verdict is the worst kind's, so the figures of the mix would not bear it out.
-            figures += ["", "", _judged(judged, _)[-1]] if of_kinds and judged else _judged(judged, _)
+            # Neither a mix's figures nor those of sides that do not compare would bear the verdict out.
+            is_bare = judged and (of_kinds or (own and own.is_blocked))
+            figures += ["", "", _judged(judged, _)[-1]] if is_bare else _judged(judged, _)
         rows.append(Row(figures, of_kinds))
     header = [_("Case"), _("Parent compiled ms"), _("PR compiled ms"), _("Parent speedup"), _("PR speedup")]
     header += [_("Correctness"), sentences.metric_name(metric, _).capitalize(), _("Change"), _("Verdict")]
@@ -221,6 +302,9 @@ def headline(result: Gate, _: Translator) -> str:
     if result.result == "inconclusive":
         return _("INCONCLUSIVE: {head} against {base} is undecided on {checks}.", checks=deciding, **names)
     unchecked = sum(check.result == "not checked" for check in result.checks)
+    waived = [_(_SUBJECTS[c.name]) for c in result.checks if any(f.waiver for f in c.findings)]
+    if waived:
+        return _("PASS: {head} against {base}, with waivers for {checks}.", checks=", ".join(waived), **names)
     if unchecked:
         return _("PASS: {head} against {base}, with {count} check(s) not made.", count=unchecked, **names)
     return _("PASS: {head} against {base}.", **names)

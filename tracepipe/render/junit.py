@@ -6,9 +6,9 @@ import re
 from collections import Counter
 from xml.etree import ElementTree
 
-from tracepipe.analysis.gate.result import Gate
+from tracepipe.analysis.gate.result import OBJECTIONS, Gate
 from tracepipe.render.escape import printable
-from tracepipe.render.gate import finding_lines, outcome_word, waiver_lines
+from tracepipe.render.gate import advice_lines, finding_lines, how_to_waive, outcome_word, waiver_lines
 from tracepipe.render.language import Translator
 
 _ELEMENTS = {"fail": "failure", "inconclusive": "error", "not checked": "skipped", "waived": "skipped"}
@@ -28,6 +28,9 @@ def junit(result: Gate, _: Translator) -> str:
     for check in result.checks:
         case = ElementTree.SubElement(suite, "testcase", classname="tracepipe.gate", name=check.name)
         message, lines = _(check.message), finding_lines(check, _)
+        lines += advice_lines([f for f in check.findings if f.result in (*OBJECTIONS, check.result)], _)
+        if waivers := [finding.to_waive for finding in check.findings if finding.to_waive]:
+            lines += [how_to_waive(result, _), *"\n\n".join(dict.fromkeys(waivers)).split("\n")]
         if tag := _ELEMENTS.get(check.result):
             ElementTree.SubElement(case, tag, message=_legal(message)).text = _legal(*lines)
         else:

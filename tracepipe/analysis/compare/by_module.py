@@ -15,12 +15,15 @@ from tracepipe.analysis.compare.comparison import (
     ModuleChange,
     OperatorChange,
 )
-from tracepipe.analysis.compare.sample import Sample
+from tracepipe.analysis.compare.sample import Sample, Side
+from tracepipe.analysis.compare.traced import nearest_the_middle
+from tracepipe.analysis.figures.costs import paced
 from tracepipe.analysis.figures.settings import Settings
 from tracepipe.analysis.modules.calls import Call, operator_calls
 from tracepipe.analysis.modules.folding import folded
 from tracepipe.analysis.modules.places import Site, only_a_part, sites_of, why_no_places
 from tracepipe.analysis.modules.tree import Node, grow
+from tracepipe.digest.model import Cost, Digest
 from tracepipe.digest.scope import module_regex
 from tracepipe.phrases import listing, phrase
 from tracepipe.problems import Comparing
@@ -33,15 +36,28 @@ _UNPLACED = 0.1
 
 
 def with_modules(case: CaseComparison, sample: Sample) -> CaseComparison:
-    base, head = (
-        sites_of(((r.measured.digest, r.cost, r.weight) for r in side.central), sample.aliases.calls)
-        for side in sample.sides
-    )
+    base, head = (sites_of(_placed(side), sample.aliases.calls) for side in sample.sides)
     if base and head:
         return _explained(
             _with_same_modules(case, base, head, sample.settings.module), base, head, sample.settings
         )
     return replace(case, modules_unknown=why_no_places(case.head_runs if base else case.base_runs))
+
+
+def _placed(side: Side) -> list[tuple[Digest, Cost, float]]:
+    """The middle repeats. For one with no host trace, the nearest that has one stands in, scaled to its time."""
+    ordered = sorted(side.repeats, key=lambda repeat: repeat.value)
+    traced = nearest_the_middle(ordered, lambda repeat: bool(repeat.measured.digest.places))
+    return [
+        (own.measured.digest, own.cost, own.weight)
+        if own.measured.digest.places or not (traced.measured.digest.places and traced.figures.kernel_time_us)
+        else (
+            traced.measured.digest,
+            paced(traced.cost, own.figures.kernel_time_us / traced.figures.kernel_time_us),
+            own.weight,
+        )
+        for own in side.central
+    ]
 
 
 def _explained(

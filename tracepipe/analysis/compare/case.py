@@ -29,7 +29,7 @@ from tracepipe.analysis.inside.changes import kernel_changes
 from tracepipe.analysis.stats.verdict import Judgement, Thresholds
 from tracepipe.digest.model import UnitFigures
 from tracepipe.digest.overview import HostWork
-from tracepipe.problems import worst_first
+from tracepipe.problems import Effect, worst_first
 
 
 def compare_case(
@@ -41,12 +41,14 @@ def compare_case(
     figures = [_figures(side) for side in sides]
     differences = tuple(filter(affects_timing, settings_of(pair.base, pair.head)))
     exclusions = (*_skipped(sample), *evidence.exclusions(sides))
+    doubts = [*unlike_work(sides, basis), *missing_time(sides, basis, rows, judgement)]
+    # A missing rank or lost kernels also change the counts of calls, and no choice of unit mends that.
+    is_incomplete = any(doubt.effect in (Effect.DATA_LOST, Effect.UNLIKE_WORK) for doubt in doubts)
     caveats = [
-        *unlike_work(sides, basis),
         *environment_caveats(differences),
-        *missing_time(sides, basis, rows, judgement),
+        *doubts,
         *unmatched_steps(sample, judgement),
-        *other_readings(sample, rows, judgement, alternative, thresholds),
+        *(() if is_incomplete else other_readings(sample, rows, judgement, alternative, thresholds)),
         *discounted_runs(sides, judgement),
         *data_caveats(sample),
         *different_graphs(sample),

@@ -1,4 +1,8 @@
-"""The findings that the head gained or lost."""
+"""The findings that the head gained or lost.
+
+A rule judges one run by yardsticks that move with the rest of it, so a finding can come or go while its subject stays
+as it was. It is new or fixed only if the comparison measured that subject's own time to move the same way.
+"""
 
 from __future__ import annotations
 
@@ -15,6 +19,21 @@ from tracepipe.digest.model import Digest, StepKind
 
 # A finding that only crossed the line of being worth listing is no news. It must have grown this many times.
 _GROWN = 2
+# The share of a finding's growth that the measured change must reach.
+_BORNE_OUT = 0.5
+_SAME_SHAPE = 0.05
+_VERDICTS = {1: "slower", -1: "faster"}
+# The parts of the step that a finding is about. Any other is about its operators or, if it names none, idle time.
+_PARTS = {
+    "copy": ("copy", "idle"),
+    **dict.fromkeys(
+        ("no_overlap", "slow_link", "small_collectives", "sync_batch_norm", "unaligned_collectives"),
+        ("communication",),
+    ),
+}
+# One rank's work is another's waiting, so no one part holds these.
+_OF_THE_JOB = ("waiting", "imbalance", "uneven_experts", "pipeline_bubble")
+_CHAINS = ("fusible_chain", "eager_attention")
 
 
 def with_findings(case: CaseComparison, digests: Digests) -> CaseComparison:
@@ -28,7 +47,8 @@ def with_findings(case: CaseComparison, digests: Digests) -> CaseComparison:
     ]
     base, head = (diagnose(subject, replays=False) for subject in subjects)
     head = with_lost_graph(head, (kind.detail or case).step_time, subjects[1].is_server)
-    gained, lost = _priced(_only_in(head, base), subjects[1]), _priced(_only_in(base, head), subjects[0])
+    gained = _priced(_only_in(head, base, kind.detail or case, 1), subjects[1])
+    lost = _priced(_only_in(base, head, kind.detail or case, -1), subjects[0])
     return replace(case, findings_gained=gained, findings_lost=lost)
 
 
@@ -45,13 +65,64 @@ def _has_moved(case: CaseComparison) -> bool:
     return bool(verdicts & {"slower", "faster"} or case.fallbacks or case.fusions) and not case.is_blocked
 
 
-def _only_in(side: Diagnosis, other: Diagnosis) -> tuple[Finding, ...]:
-    """What the other side could not check, it may have too."""
+def _only_in(side: Diagnosis, other: Diagnosis, case: CaseComparison, sign: int) -> tuple[Finding, ...]:
+    """`sign` is 1 for the head's findings, whose subjects must have grown, and -1 for the base's."""
+    # What the other side could not check, it may have too.
     unknown = {unchecked.code for unchecked in other.unchecked}
 
-    def before(finding: Finding) -> float:
+    def is_news(finding: Finding) -> bool:
         alike = [f for f in (*other.findings, *other.minor) if f.code == finding.code]
         shared = [f for f in alike if not finding.op_types or set(f.op_types) & set(finding.op_types)]
-        return max((f.saving_us for f in shared), default=0)
+        other_us = max((f.saving_us for f in shared), default=0)
+        if finding.saving_us <= _GROWN * other_us:
+            return False
+        if sign < 0 and any(f.op_types == finding.op_types and f in other.findings for f in alike):
+            return False
+        if (
+            sign > 0
+            and finding.code == "ai_cpu"
+            and any(f.op_type in finding.op_types for f in case.fallbacks)
+        ):
+            return True
+        return _moved_us(finding, case, sign) >= _BORNE_OUT * (finding.saving_us - other_us)
 
-    return tuple(f for f in side.findings if f.code not in unknown and f.saving_us > _GROWN * before(f))
+    return tuple(f for f in side.findings if not {f.code, "all"} & unknown and is_news(f))
+
+
+def _moved_us(finding: Finding, case: CaseComparison, sign: int) -> float:
+    """By how much the time that the finding is about moved in that direction, beyond its noise."""
+    if finding.op_types and finding.code not in (*_PARTS, *_OF_THE_JOB):
+        return _operators_moved_us(finding, case, sign)
+    if finding.code == "throttled_clock":
+        return sign * ((case.head_us or 0) - (case.base_us or 0)) * (case.verdict == _VERDICTS[sign])
+    # Faster kernels uncover the host's time, and slower ones hide it. Only the whole step shows that it changed.
+    if not (step := case.step_time) or step.verdict != _VERDICTS[sign]:
+        return 0
+    if finding.code in _OF_THE_JOB:
+        return sign * (step.head_us - step.base_us)
+    return sign * sum(
+        part.delta_us for part in step.parts if part.part in _PARTS.get(finding.code, ("idle",))
+    )
+
+
+def _operators_moved_us(finding: Finding, case: CaseComparison, sign: int) -> float:
+    own = set(finding.op_types)
+    fusions = [(set(f.after if sign > 0 else f.before), -sign * f.saved_us) for f in case.fusions]
+    if finding.code in _CHAINS and (
+        whole := [us for operators, us in fusions if len(own & operators) > len(own) / 2]
+    ):
+        return sum(whole)
+    rows = [row for row in case.operators if row.op_type in own and row.notable]
+    if len(own) == 1 and finding.place and (shapes := finding.place.input_shapes):
+        # Another shape of the operator may be what moved.
+        same = [d for row in rows for d in row.shapes if d.label.partition("  ")[0] == shapes]
+        if same and all(sign * (d.head_us - d.base_us) <= _SAME_SHAPE * d.base_us for d in same):
+            return 0
+    moved_us = sum(
+        sum(max(0, sign * (group.head_us - group.base_us)) for group in row.by_shape if group.notable)
+        if row.by_shape and sign > 0
+        else sign * row.delta_us
+        for row in rows
+    )
+    # An operator that got worse is not fixed because some of its calls were fused away.
+    return moved_us if moved_us < 0 else moved_us + sum(us for operators, us in fusions if own & operators)

@@ -6,6 +6,7 @@ from typing import ClassVar
 
 from msgspec import Struct, field
 
+from tracepipe.analysis.compare.traced import has_host_trace, nearest_the_middle
 from tracepipe.analysis.figures.curves import SizeCost
 from tracepipe.analysis.figures.pipes import Bound
 from tracepipe.analysis.figures.settings import Settings
@@ -383,14 +384,14 @@ class CaseComparison(Judged[float | None], frozen=True, kw_only=True):
 
     @property
     def middle_runs(self) -> tuple[Run, ...]:
-        """The base's and the head's middle repeat, if the case was measured."""
-        ids = [
-            sorted(zip(side.values, side.run_ids, strict=True))[(len(side.values) - 1) // 2][1]
-            for side in (self.base, self.head)
-            if side
-        ]
+        """The base's and the head's middle repeat, if the case was measured: of those with a host trace, if any has."""
         runs = {run.run_id: run for run in (*self.base_runs, *self.head_runs)}
-        return tuple(runs[run_id] for run_id in ids)
+
+        def middle(side: SideFigures) -> Run:
+            ordered = [runs[run_id] for _, run_id in sorted(zip(side.values, side.run_ids, strict=True))]
+            return nearest_the_middle(ordered, has_host_trace)
+
+        return tuple(middle(side) for side in (self.base, self.head) if side)
 
     @property
     def is_host_time(self) -> bool:

@@ -11,7 +11,8 @@ from msgspec.structs import replace
 
 from tracepipe.analysis.compare.comparison import LateRank, OperatorChange, StepDetail, StepPart, StepTime
 from tracepipe.analysis.compare.sample import Repeat, Sample
-from tracepipe.digest.model import PARTS, Budget, Cost
+from tracepipe.analysis.compare.traced import nearest_the_middle
+from tracepipe.digest.model import PARTS, UNKNOWN, Budget, Cost
 
 _DETAILS = 6
 # Ranks of one job keep pace, so all those this close to the slowest may be the one that holds it up.
@@ -31,11 +32,14 @@ def explained(step: StepTime, sample: Sample) -> StepTime:
         for side in sample.sides
     ]
     sides = _one_rank(step, costs)
+    traced = [_traced(*own) for own in zip(sides, costs, (step.base_values, step.head_values), strict=True)]
     parts = []
     for part in PARTS:
         base, head = (fmean(getattr(budget, f"{part}_us") for budget, _ in side) for side in sides)
         has_moved = abs(step.change) > sample.settings.thresholds.threshold
-        details = _details(_shares(part, sides[0], base), _shares(part, sides[1], head)) if has_moved else ()
+        told = traced if part == "idle" else sides
+        shares = _shares(part, told[0], base), _shares(part, told[1], head)
+        details = _details(*_like_causes(*shares)) if has_moved else ()
         parts.append(StepPart(part, head - base, base, head, details))
     remainder = step.head_us - step.base_us - math.fsum(part.delta_us for part in parts)
     if abs(remainder) > 1e-9 * step.base_us:
@@ -43,6 +47,34 @@ def explained(step: StepTime, sample: Sample) -> StepTime:
     parts.sort(key=lambda part: -abs(part.delta_us))
     rank = sides[1][0][0].rank if len(costs[1][0].budgets) > 1 else None
     return replace(step, parts=tuple(parts), rank=rank, late=_late_rank(step, sides))
+
+
+def _traced(middle: Sequence[_Device], costs: Sequence[Cost], values: Sequence[float]) -> Sequence[_Device]:
+    """The same device in repeats that know why it was idle: the middle ones, or else the nearest."""
+
+    def knows(device: _Device) -> bool:
+        return any(idle.cause != UNKNOWN for idle in device[0].idle_causes)
+
+    if known := list(filter(knows, middle)):
+        return known
+    own = middle[0][0]
+    ordered = [costs[at] for at in sorted(range(len(costs)), key=values.__getitem__)]
+    devices = [
+        (budget, cost)
+        for cost in ordered
+        for budget in cost.budgets
+        if len(cost.budgets) == 1 or (budget.rank, budget.device) == (own.rank, own.device)
+    ]
+    return [nearest_the_middle(devices, knows)] if any(map(knows, devices)) else middle
+
+
+def _like_causes(*sides: dict[_Key, float]) -> Sequence[dict[_Key, float]]:
+    """A side with no host trace may have had the other's causes too. They are named only if its idle time is slight."""
+    unknown: _Key = (UNKNOWN, None)
+    base_us, head_us = (sum(side.values()) for side in sides)
+    if any(side.keys() == {unknown} and side[unknown] > abs(head_us - base_us) / 4 for side in sides):
+        return {unknown: base_us}, {unknown: head_us}
+    return sides
 
 
 def _as_compared(repeat: Repeat) -> Cost:

@@ -1,6 +1,7 @@
 """Every check of the gate. To add one, write a function from `Inputs` to findings and list it here.
 
 A check yields a finding for each thing that is wrong or unknown, then `passed(...)` if anything was in order.
+A finding carries its own advice, except where evidence is missing: `advice.SUPPLY` has that for each check.
 The policy's `require`, `fail_on` and waivers, and every output, follow from this list.
 """
 

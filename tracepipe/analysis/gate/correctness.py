@@ -59,7 +59,12 @@ def unit_tests(inputs: Inputs) -> Iterator[Remark]:
         return
     for test in sorted({*base, *head}):
         if why := _worse(base.get(test), head.get(test)):
-            yield Remark("fail", test, why)
+            advice = (
+                phrase("Run this test on the PR, and fix what it finds.")
+                if test in head
+                else phrase("Run it on the PR too. If it was renamed or removed on purpose, waive it.")
+            )
+            yield Remark("fail", test, why, advice)
     good = sum(statuses == {"passed"} for statuses in head.values())
     old = sum(s != {"passed"} and not _worse(base.get(test), s) for test, s in head.items())
     yield passed(
@@ -79,7 +84,7 @@ def _worse(base: set[Status] | None, head: set[Status] | None) -> str | None:
 
 def _wrong(case: CaseComparison) -> Remark | None:
     if (correct := is_correct(case.head_runs)) is None:
-        return one_sided(case.case, in_base=is_correct(case.base_runs) is not None, in_head=False)
+        return one_sided(case, in_base=is_correct(case.base_runs) is not None, in_head=False)
     if correct:
         return None
     found = measurements(case.head_runs)
@@ -87,11 +92,13 @@ def _wrong(case: CaseComparison) -> Remark | None:
     counts = {"count": len(bad), "total": len(found)}
     if bad[0].status == "failed":
         message = phrase("{count} of {total} repeat(s) did not run to the end.", **counts)
+        advice = phrase("Run this case alone on the PR, and fix the error in its log.")
     else:
         message = phrase("{count} of {total} repeat(s) gave a wrong result.", **counts)
+        advice = phrase("Run this case alone on the PR, and fix where its output departs from eager's.")
     if bad[0].message:
         message = phrase("{message} ({detail})", message=message, detail=bad[0].message)
-    return Remark("fail", case.case, message)
+    return Remark("fail", case.case, message, advice)
 
 
 def _loosened(case: CaseComparison) -> Remark | None:
@@ -101,10 +108,13 @@ def _loosened(case: CaseComparison) -> Remark | None:
             message = phrase(
                 "{name} went from {base:g} to {head:g}.", name=name, base=base[name], head=head[name]
             )
-            return Remark("fail", case.case, message)
+            advice = phrase(
+                "Set {name} back to {base:g}, and make the result meet it.", name=name, base=base[name]
+            )
+            return Remark("fail", case.case, message, advice)
     if base and base.keys() == head.keys():
         return None
-    return one_sided(case.case, in_base=bool(base.keys() - head.keys()), in_head=bool(head))
+    return one_sided(case, in_base=bool(base.keys() - head.keys()), in_head=bool(head))
 
 
 def _tolerances(runs: Sequence[Run]) -> dict[str, float]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from tracepipe.analysis.compare.comparison import CaseComparison
+from tracepipe.analysis.gate.advice import more_repeats
 from tracepipe.analysis.gate.inputs import Inputs, absent, by_case, passed
 from tracepipe.analysis.gate.policy import matches
 from tracepipe.analysis.gate.result import Remark
@@ -20,13 +21,20 @@ def cases(inputs: Inputs) -> Iterator[Remark]:
         names = [runs[0].case for runs in (case.base_runs, case.head_runs) if runs]
         if in_base and (not in_head or (len(set(names)) > 1 and DEFAULT_CASE not in names)):
             subject = names[0] if in_head else case.case
-            yield Remark("fail", subject, phrase("The parent ran it and the PR did not."))
+            advice = phrase("Run it on the PR under the same --case. If it was removed on purpose, waive it.")
+            yield Remark("fail", subject, phrase("The parent ran it and the PR did not."), advice)
         elif in_head and not in_base:
-            yield Remark("warning", case.case, phrase("It is new, so its speed was compared with nothing."))
+            message = phrase("It is new, so its speed was compared with nothing.")
+            yield Remark(
+                "warning", case.case, message, phrase("Run it on the parent too, if it can run there.")
+            )
         both += in_base and in_head
     for pattern in inputs.policy.cases:
         if not any(matches(pattern, case.case) for case in inputs.cases):
-            yield Remark("warning", pattern, phrase("The policy has thresholds for it, but no case matches."))
+            message = phrase("The policy has thresholds for it, but no case matches.")
+            yield Remark(
+                "warning", pattern, message, phrase("Correct the pattern in the policy, or remove it.")
+            )
     if both:
         yield passed(phrase("{count} case(s) ran on both sides.", count=both))
 
@@ -39,12 +47,13 @@ def repeats(inputs: Inputs) -> Iterator[Remark]:
     elif all(counts == (1, 1) for counts in counted.values()) and least > 1:
         last = [case.rpartition("/")[2] for case in counted]
         if len(last) > 1 and all(REPEAT_FOLDER.fullmatch(name) or name.isdigit() for name in last):
-            message = phrase(
+            advice = phrase(
                 "If folders such as {folder} are repeats, ingest them under a new label with --pattern '{pattern}'.",
                 folder=last[0],
                 pattern="{case}/{repeat}" if all("/" in case for case in counted) else "{repeat}",
             )
-            yield Remark("inconclusive", None, message)
+            message = phrase("Every case has one run a side, and is named like a repeat.")
+            yield Remark("inconclusive", None, message, advice)
     yield from by_case(
         (_too_few(case, *counts, least) for case, counts in counted.items()),
         phrase("At least {least} repeat(s) a side", least=least),
@@ -69,7 +78,7 @@ def _too_few(case: str, base: int, head: int, least: int) -> Remark | None:
         head=head,
         least=least,
     )
-    return Remark("inconclusive", case, message)
+    return Remark("inconclusive", case, message, more_repeats(least), offers_waiver=False)
 
 
 def _ran(runs: Sequence[Run]) -> bool:

@@ -13,11 +13,12 @@ from tracepipe.analysis.compare.comparison import CaseComparison, Comparison
 from tracepipe.analysis.compare.environment import settings_of
 from tracepipe.analysis.compare.pairing import pair_cases
 from tracepipe.analysis.compare.shown import with_timelines
+from tracepipe.analysis.gate.advice import SUPPLY
 from tracepipe.analysis.gate.checks import CHECKS, Rule
 from tracepipe.analysis.gate.correctness import is_correct
 from tracepipe.analysis.gate.coverage import repeats_of
 from tracepipe.analysis.gate.inputs import Inputs, Timings, UnitResults, absent
-from tracepipe.analysis.gate.policy import Policy, matches
+from tracepipe.analysis.gate.policy import Policy, matches, waiver_text
 from tracepipe.analysis.gate.provenance import commits_of
 from tracepipe.analysis.gate.result import (
     OBJECTIONS,
@@ -112,14 +113,16 @@ def _check(rule: Rule, inputs: Inputs, used: Counter[Waiver]) -> Check:
     findings = [_under_policy(f, rule.name, inputs.policy, used) for f in found if f.result != "pass"]
     if not findings:
         return Check(rule.name, "pass", summary, rule.title)
-    findings.sort(key=lambda finding: WORST_FIRST.index(finding.result))
-    message = _message([finding for finding in findings if finding.result == findings[0].result])
-    if summary:
+    findings.sort(key=lambda finding: (WORST_FIRST.index(finding.result), finding.is_doubt))
+    first = findings[0]
+    message = _message([f for f in findings if (f.result, f.is_doubt) == (first.result, first.is_doubt)])
+    if summary and first.result != "fail":
         message = phrase("{findings} {summary}", findings=message, summary=summary)
-    return Check(rule.name, findings[0].result, message, rule.title, tuple(findings))
+    return Check(rule.name, first.result, message, rule.title, tuple(findings), first.advice)
 
 
 def _under_policy(finding: Remark, check: str, policy: Policy, used: Counter[Waiver]) -> Remark:
+    finding = replace(finding, advice=finding.advice or SUPPLY[check])
     if finding.result == "not checked" and check in policy.require:
         message = phrase("{message} The policy requires it.", message=finding.message)
         finding = replace(finding, result="inconclusive", message=message)
@@ -130,7 +133,10 @@ def _under_policy(finding: Remark, check: str, policy: Policy, used: Counter[Wai
     for waiver in policy.waivers if finding.result in OBJECTIONS else ():
         if waiver.check in (check, finding.follows) and matches(waiver.subject or "*", finding.subject or ""):
             used[waiver] += waiver.check == check
-            return replace(finding, result="waived", waiver=waiver.reason)
+            return replace(finding, result="waived", waiver=waiver.reason, advice="")
+    # Without a subject, a waiver would switch the whole check off.
+    if finding.result in ("fail", "inconclusive") and finding.subject and finding.offers_waiver:
+        return replace(finding, to_waive=waiver_text(finding.follows or check, finding.subject))
     return finding
 
 
@@ -167,7 +173,10 @@ def _objections_first(cases: Iterable[CaseComparison], checks: Sequence[Check]) 
 def _regressions(inputs: Inputs, checks: Sequence[Check]) -> list[CaseComparison]:
     blaming = [check for rule, check in zip(CHECKS, checks, strict=True) if rule.blames_kernels]
     blamed = {
-        f.subject for check in blaming for f in check.findings if f.result in ("fail", "warning", "waived")
+        f.subject
+        for check in blaming
+        for f in check.findings
+        if f.result in ("fail", "warning", "waived") and not f.is_doubt
     }
     worst = _worst_by_subject(blaming)
     cases = [case for case in inputs.profiled if case.case in blamed or case.verdict == "slower"]

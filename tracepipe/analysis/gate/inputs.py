@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from msgspec import Struct
 
 from tracepipe.analysis.compare.comparison import CaseComparison
+from tracepipe.analysis.gate.advice import CRASHED
 from tracepipe.analysis.gate.policy import Policy
 from tracepipe.analysis.gate.result import Remark
 from tracepipe.analysis.stats.verdict import Judgement, Samples
@@ -61,13 +62,16 @@ def absent(message: str) -> Remark:
     return Remark("not checked", None, message)
 
 
-def one_sided(case: str, *, in_base: bool, in_head: bool) -> Remark:
+def one_sided(case: CaseComparison, *, in_base: bool, in_head: bool) -> Remark:
     """What the parent measured and the PR did not has gone missing, which is worse than never supplied."""
     if in_base:
-        return Remark("inconclusive", case, phrase("The parent recorded this and the PR did not."))
+        advice = CRASHED if any(m.status == "failed" for m in measurements(case.head_runs)) else ""
+        return Remark(
+            "inconclusive", case.case, phrase("The parent recorded this and the PR did not."), advice
+        )
     if in_head:
-        return Remark("not checked", case, phrase("The PR recorded this and the parent did not."))
-    return Remark("not checked", case, phrase("Neither side recorded this."))
+        return Remark("not checked", case.case, phrase("The PR recorded this and the parent did not."))
+    return Remark("not checked", case.case, phrase("Neither side recorded this."))
 
 
 def by_case(findings: Iterable[Remark | None], summary: str) -> Iterator[Remark]:

@@ -7,9 +7,11 @@ from collections.abc import Callable, Iterator
 from tracepipe.analysis.compare.comparison import CaseComparison, SideFigures
 from tracepipe.analysis.compare.explanation import chain
 from tracepipe.analysis.figures.problems import READ_FROM_NAME
+from tracepipe.analysis.gate.advice import for_caveat
 from tracepipe.analysis.gate.inputs import Inputs, absent, by_case
 from tracepipe.analysis.gate.result import Remark
 from tracepipe.phrases import listing, phrase
+from tracepipe.problems import Effect
 
 _NO_PROFILES = phrase("No case has a profile on both sides.")
 _NO_MORE = phrase("No more than the parent")
@@ -26,16 +28,33 @@ def fusions(inputs: Inputs) -> Iterator[Remark]:
 
 
 def kernel_count(inputs: Inputs) -> Iterator[Remark]:
-    return _each_profiled(inputs, lambda case: _more(case, lambda side: side.per_unit.kernel_count), _NO_MORE)
+    advice = phrase("See which operators are new or called more often in tracepipe report --compare.")
+    return _counted(inputs, advice, lambda side: side.per_unit.kernel_count)
 
 
 def copies(inputs: Inputs) -> Iterator[Remark]:
-    counts: tuple[Count, ...] = (lambda side: side.host.copies, lambda side: side.host.blocking_copies)
-    return _each_profiled(inputs, lambda case: _more(case, *counts), _NO_MORE)
+    advice = phrase("Look in the PR for new copies between host and device, such as .cpu() or .to().")
+    return _counted(inputs, advice, lambda side: side.host.copies, lambda side: side.host.blocking_copies)
 
 
 def synchronisations(inputs: Inputs) -> Iterator[Remark]:
-    return _each_profiled(inputs, lambda case: _more(case, lambda side: side.host.syncs), _NO_MORE)
+    advice = phrase(
+        "Look in the PR for new calls that wait for the device, such as .item() or synchronize()."
+    )
+    return _counted(inputs, advice, lambda side: side.host.syncs)
+
+
+def _counted(inputs: Inputs, advice: str, *counts: Count) -> Iterator[Remark]:
+    return _each_profiled(inputs, lambda case: _incomplete(case) or _more(case, advice, *counts), _NO_MORE)
+
+
+def _incomplete(case: CaseComparison) -> Remark | None:
+    """A count says nothing where a side lost kernels, or ran on other ranks."""
+    for caveat in case.caveats:
+        if caveat.effect in (Effect.DATA_LOST, Effect.UNLIKE_WORK):
+            message = phrase("A side lacks part of the work, so the counts do not compare.")
+            return Remark("not checked", case.case, message, for_caveat(caveat))
+    return None
 
 
 def _each_profiled(
@@ -54,7 +73,8 @@ def _fallback(case: CaseComparison) -> Remark | None:
         message = phrase("New on AI_CPU: {operators}.", operators=listing(operators))
         if any(fallback.from_name for fallback in case.fallbacks):
             message = phrase("{first} {rest}", first=message, rest=READ_FROM_NAME)
-        return Remark("fail", case.case, message)
+        advice = phrase("{subjects}: {message}", subjects=operators[0], message=case.fallbacks[0].advice)
+        return Remark("fail", case.case, message, advice)
     if not case.fallbacks_unknown:
         return None
     if any(core.core == "UNKNOWN" and not core.base_count for core in case.cores):
@@ -68,10 +88,13 @@ def _fallback(case: CaseComparison) -> Remark | None:
 def _lost_fusion(case: CaseComparison) -> Remark | None:
     lost = [f"{chain(f.before)} → {chain(f.after)}" for f in case.fusions if f.direction == "lost"]
     message = phrase("Came apart: {fusions}.", fusions=listing(lost, 3))
-    return Remark("warning", case.case, message) if lost else None
+    advice = phrase(
+        "Call the fused operator again, or find what in the PR stops the compiler from fusing these."
+    )
+    return Remark("warning", case.case, message, advice) if lost else None
 
 
-def _more(case: CaseComparison, *counts: Count) -> Remark | None:
+def _more(case: CaseComparison, advice: str, *counts: Count) -> Remark | None:
     assert case.base and case.head
     known = [
         (a, b)
@@ -88,7 +111,7 @@ def _more(case: CaseComparison, *counts: Count) -> Remark | None:
             message = phrase(
                 "{base:,.6g} → {head:,.6g} {per_unit}.", base=base, head=head, per_unit=_per_unit(case)
             )
-            return Remark("warning", case.case, message)
+            return Remark("warning", case.case, message, advice)
     return None
 
 

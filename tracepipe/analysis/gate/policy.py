@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import fnmatch
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -47,6 +48,27 @@ class Policy(Struct, frozen=True):
 
 
 def matches(pattern: str, name: str) -> bool:
-    """Only `*` is special, since tests' names hold brackets. A case's ` [backend]` may be left off."""
-    literal = pattern.replace("[", "[[]").replace("?", "[?]")
+    """Only `*` is special, since tests' names hold brackets. A case's ` [backend]` may be left off.
+
+    A backslash before a star makes it a plain star.
+    """
+    literal = pattern.replace("[", "[[]").replace("?", "[?]").replace("\\*", "[*]")
     return any(fnmatch.fnmatchcase(name, form) for form in (literal, f"{literal} [[]*]"))
+
+
+def waiver_text(check: str, subject: str) -> str:
+    """The TOML that waives `check` for `subject` and no other. It holds nothing that a terminal or a page acts on."""
+
+    def escaped(letter: str) -> str:
+        if letter in '"\\':
+            return f"\\{letter}"
+        if letter.isprintable() and letter not in "<`":
+            return letter
+        return f"\\u{ord(letter):04X}" if ord(letter) <= 0xFFFF else f"\\U{ord(letter):08X}"
+
+    # TOML cannot spell a byte of a file's name that was no UTF-8.
+    pattern = re.sub(r"\\*[\ud800-\udfff]", "*", subject.replace("*", "\\*"))
+    return (
+        f'[[gate.waivers]]\ncheck = "{check}"\nsubject = "{"".join(map(escaped, pattern))}"\n'
+        'reason = "Say why this is acceptable."'
+    )

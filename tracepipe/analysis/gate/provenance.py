@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from tracepipe.analysis.compare.comparison import CaseComparison, Setting
 from tracepipe.analysis.compare.environment import affects_timing, settings_of
+from tracepipe.analysis.gate.advice import for_caveat
 from tracepipe.analysis.gate.inputs import Inputs, absent, passed
 from tracepipe.analysis.gate.policy import matches
 from tracepipe.analysis.gate.result import Remark
@@ -33,11 +34,18 @@ def comparable(inputs: Inputs) -> Iterator[Remark]:
     differing = {row.key: row for row in rows if row.differs}
     for key, row in differing.items():
         message = phrase("{base} in the parent, {head} in the PR.", base=row.base, head=row.head)
-        yield Remark("warning" if key == "host" else "fail", key, message)
+        advice = phrase(
+            "Measure both sides with the same value. If this setting is what the PR changes, "
+            "add it to may_differ under [gate] in the policy."
+        )
+        yield Remark("warning" if key == "host" else "fail", key, message, advice)
     for case in inputs.profiled:
         yield from _unlike_work(case)
     if {run.run_id for run in inputs.base.runs} & {run.run_id for run in inputs.head.runs}:
-        yield Remark("warning", None, phrase("The same runs are on both sides, so they prove nothing."))
+        message = phrase("The same runs are on both sides, so they prove nothing.")
+        yield Remark(
+            "warning", None, message, phrase("Name each side by a label of its own: see tracepipe runs.")
+        )
     known = {row.key: row.base for row in rows if row.base and row.head}
     is_ascend = "chip_family" in known or "ascend" in known.get("chip", "Ascend").lower()
     lacking = [
@@ -57,10 +65,20 @@ def traceable(inputs: Inputs) -> Iterator[Remark]:
         commits = commits_of(side.runs)
         conflicts = [p for run in side.runs for p in run.problems if p.code == Storing.COMMIT_CONFLICT]
         if conflicts:
-            yield Remark("fail", side.name, conflicts[0].message)
+            yield Remark(
+                "fail",
+                side.name,
+                conflicts[0].message,
+                phrase("Take the other commit's files out of the archive, and ingest it again."),
+            )
         elif len(commits) > 1:
             message = phrase("The runs come from several commits: {commits}.", commits=listing(commits, 4))
-            yield Remark("fail", side.name, message)
+            yield Remark(
+                "fail",
+                side.name,
+                message,
+                phrase("Name one commit for this side, as in label=LABEL,commit=HASH."),
+            )
         elif not all(run.filing.commit for run in side.runs):
             yield Remark("not checked", side.name, phrase("No commit was recorded. Ingest with --commit."))
         else:
@@ -68,7 +86,9 @@ def traceable(inputs: Inputs) -> Iterator[Remark]:
         facts = {fact for run in side.runs for fact in run.environment.items() if fact[1].endswith("+dirty")}
         if dirty := sorted({key.removeprefix("repo.") for key, _ in facts}):
             message = phrase("{repositories} had uncommitted changes.", repositories=listing(dirty))
-            yield Remark("warning", side.name, message)
+            yield Remark(
+                "warning", side.name, message, phrase("Commit the changes, and measure that side again.")
+            )
     if len(named) == 2:
         yield passed(phrase("Parent {base}, PR {head}.", base=named[0], head=named[1]))
 
@@ -128,9 +148,9 @@ def _unlike_work(case: CaseComparison) -> Iterator[Remark]:
     )
     for caveat in case.caveats:
         if caveat.effect is Effect.UNLIKE_WORK:
-            yield Remark("fail", case.case, caveat.message)
+            yield Remark("fail", case.case, caveat.message, for_caveat(caveat))
         elif caveat.code == Comparing.DIFFERENT_SHAPES and same_kernels and not case.fusions:
             # A compiler changes shapes by fusing. With no such change, the inputs were probably other ones.
-            yield Remark("inconclusive", case.case, caveat.message)
+            yield Remark("inconclusive", case.case, caveat.message, for_caveat(caveat))
         elif caveat.effect is Effect.WEAKENS:
-            yield Remark("warning", case.case, caveat.message)
+            yield Remark("warning", case.case, caveat.message, for_caveat(caveat))

@@ -16,16 +16,24 @@ OBJECTIONS = WORST_FIRST[:3]
 
 
 class Remark(Struct, frozen=True):
-    """A piece of evidence. `subject` is the case, unit test or setting; `waiver` is why it was waived."""
+    """A piece of evidence. `subject` is the case, unit test or setting; `waiver` is why it was waived.
 
-    NOT_IN_JSON: ClassVar = ("follows",)
+    `advice` is the next step, and `to_waive` the lines of the policy that would excuse this finding alone.
+    """
+
+    NOT_IN_JSON: ClassVar = ("follows", "is_doubt", "offers_waiver")
 
     result: Outcome
     subject: str | None
     message: str
+    advice: str = ""
+    to_waive: str | None = None
     waiver: str | None = None
     # The check whose objection this one merely follows from. A waiver of that covers both.
     follows: str | None = None
+    # It says that the runs cannot tell, and not that anything got worse.
+    is_doubt: bool = False
+    offers_waiver: bool = True
 
 
 class Check(Struct, frozen=True):
@@ -36,6 +44,8 @@ class Check(Struct, frozen=True):
     message: str
     title: str
     findings: tuple[Remark, ...] = ()
+    # The first finding's.
+    advice: str = ""
 
 
 class Waiver(Struct, frozen=True):

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from tracepipe.analysis.compare.comparison import CaseComparison
 from tracepipe.analysis.compare.step_time import profilers_differ
 from tracepipe.analysis.compare.step_words import main_cause
+from tracepipe.analysis.gate import advice
 from tracepipe.analysis.gate.control import controlled
 from tracepipe.analysis.gate.inputs import Inputs, absent, by_case
 from tracepipe.analysis.gate.policy import Policy
@@ -39,7 +40,9 @@ def _remark(case: CaseComparison, policy: Policy) -> Remark | None:
     # Host time, unlike a device's, follows the machine's speed.
     step = controlled(case.step_time, case, policy) if case.is_host_time else case.step_time
     found = objection(step, case.case, replace(policy, strict=False) if step.is_withheld else policy)
+    next_step = advice.for_doubt(step, case, policy.min_repeats)
     if profilers_differ(case):
+        next_step = phrase("Capture both sides with the same profiler settings.")
         found = (
             "warning",
             phrase("The sides were profiled with different settings, and profiling slows the host."),
@@ -49,6 +52,9 @@ def _remark(case: CaseComparison, policy: Policy) -> Remark | None:
     if not found:
         return None
     (outcome, reason), follows = found, None
+    if case.is_blocked and outcome != "fail":
+        # Its figures may be those of damaged data.
+        return Remark("warning", case.case, case.reason, advice.for_withheld(case), is_doubt=True)
     if outcome == "fail" and step.verdict == "slower":
         besides_compute = sum(
             part.delta_us for part in step.parts if part.part not in ("compute", "remainder")
@@ -58,9 +64,15 @@ def _remark(case: CaseComparison, policy: Policy) -> Remark | None:
             and besides_compute <= policy.thresholds(case.case).threshold * step.base_us
         ):
             follows, reason = "kernel_time", phrase("That follows from the slower kernels.")
+            next_step = advice.for_slower_kernels(case)
         else:
             reason = phrase("The main cause: {cause}.", cause=main_cause(step))
+            next_step = advice.for_slower_step(step)
+    elif outcome == "fail":
+        next_step = advice.STRICT
     message = phrase(
         "{figures} {reason}", figures=before_and_after(step.base_us, step.head_us), reason=reason
     )
-    return Remark("fail" if outcome == "fail" else "warning", case.case, message, follows=follows)
+    if outcome == "fail":
+        return Remark("fail", case.case, message, next_step, follows=follows)
+    return Remark("warning", case.case, message, next_step, is_doubt=True)

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from tracepipe.analysis.compare.comparison import CaseComparison
 from tracepipe.analysis.compare.explanation import MORE_WAITING
 from tracepipe.analysis.compare.step_words import main_cause
+from tracepipe.analysis.gate import advice
 from tracepipe.analysis.gate.control import controlled
 from tracepipe.analysis.gate.inputs import Inputs, Timings, absent, by_case, measurements, one_sided
 from tracepipe.analysis.gate.policy import Policy
@@ -20,6 +21,8 @@ from tracepipe.problems import Comparing
 from tracepipe.records import Measurement
 
 _NOT_WORSE = phrase("No worse than the parent")
+# What to do about a case that is slower.
+Fix = Callable[[CaseComparison], str]
 
 
 def latency_and_slowdown(
@@ -72,7 +75,9 @@ def kernel_time(inputs: Inputs) -> Iterator[Remark]:
 
 
 def latency(inputs: Inputs) -> Iterator[Remark]:
-    return _unprofiled(inputs, inputs.latency, lambda j: before_and_after(j.base_us, j.head_us))
+    return _unprofiled(
+        inputs, inputs.latency, lambda j: before_and_after(j.base_us, j.head_us), advice.for_latency
+    )
 
 
 def speedup(inputs: Inputs) -> Iterator[Remark]:
@@ -84,18 +89,28 @@ def speedup(inputs: Inputs) -> Iterator[Remark]:
             change=percent_change(judged.base_us / judged.head_us - 1),
         )
 
-    return _unprofiled(inputs, inputs.slowdown, figures)
+    def fix(case: CaseComparison) -> str:
+        own = inputs.latency.judgements.get(case.case)
+        if own and own.verdict in ("unchanged", "faster"):
+            return phrase(
+                "The compiled latency is no higher, so eager got faster. If the PR means that, waive it."
+            )
+        return advice.for_latency(case)
+
+    return _unprofiled(inputs, inputs.slowdown, figures, fix)
 
 
-def _unprofiled(inputs: Inputs, figure: Timings, figures: Callable[[Judgement], str]) -> Iterator[Remark]:
-    def finding(case: str) -> Remark | None:
-        base, head = figure.values[case]
-        if judged := figure.judgements.get(case):
-            return _slowdown(case, judged, figures(judged), inputs.policy)
+def _unprofiled(
+    inputs: Inputs, figure: Timings, figures: Callable[[Judgement], str], fix: Fix
+) -> Iterator[Remark]:
+    def finding(case: CaseComparison) -> Remark | None:
+        base, head = figure.values[case.case]
+        if judged := figure.judgements.get(case.case):
+            return _slowdown(case, judged, figures(judged), inputs.policy, fix)
         return one_sided(case, in_base=bool(base), in_head=bool(head))
 
     if any(any(figure.values[case.case]) for case in inputs.shared):
-        yield from by_case((finding(case.case) for case in inputs.shared), _NOT_WORSE)
+        yield from by_case(map(finding, inputs.shared), _NOT_WORSE)
     else:
         yield absent(phrase("Not measured. Use tracepipe bench, or add latency.csv."))
 
@@ -105,10 +120,10 @@ def _kernel_finding(case: CaseComparison, inputs: Inputs) -> Remark | None:
     if not (in_base and in_head):
         is_timed = case.case in inputs.latency.judgements or case.case in inputs.slowdown.judgements
         if in_head and not is_timed:
-            return Remark("inconclusive", case.case, case.reason)
-        return one_sided(case.case, in_base=in_base, in_head=in_head)
+            return Remark("inconclusive", case.case, case.reason, advice.for_withheld(case), is_doubt=True)
+        return one_sided(case, in_base=in_base, in_head=in_head)
     if case.base_us is None or case.head_us is None or case.is_blocked:
-        return Remark("inconclusive", case.case, case.reason)
+        return Remark("inconclusive", case.case, case.reason, advice.for_withheld(case), is_doubt=True)
 
     def remark(own: CaseComparison) -> Remark | None:
         # Host time, unlike a device's, follows the machine's speed.
@@ -117,12 +132,14 @@ def _kernel_finding(case: CaseComparison, inputs: Inputs) -> Remark | None:
         if (step := own.step_time) and step.late and any(r.cause == MORE_WAITING for r in own.operators[:1]):
             cause = phrase("The main cause: {cause}.", cause=main_cause(step))
             figures = phrase("{figures} {reason}", figures=figures, reason=cause)
-        return _slowdown(own.case, judged, figures, inputs.policy)
+        return _slowdown(own, judged, figures, inputs.policy, advice.for_slower_kernels)
 
     finding = of_the_worst_kind(case, remark)
     # Whole runs of different lengths: the shorter would read as faster.
     uneven = [c for c in case.caveats if c.code == Comparing.DIFFERENT_UNIT_COUNTS and c.warns]
-    return finding or (Remark("inconclusive", case.case, uneven[0].message) if uneven else None)
+    if finding or not uneven:
+        return finding
+    return Remark("inconclusive", case.case, uneven[0].message, advice.for_caveat(uneven[0]), is_doubt=True)
 
 
 def of_the_worst_kind(
@@ -140,7 +157,7 @@ def of_the_worst_kind(
     ]
     return min(
         remarks,
-        key=lambda r: (r.result != "fail", r.result != "inconclusive", bool(r.follows)),
+        key=lambda r: (r.result != "fail", r.result != "inconclusive", r.is_doubt, bool(r.follows)),
         default=None,
     )
 
@@ -160,9 +177,19 @@ def objection(judged: Judged[Any], case: str, policy: Policy) -> tuple[Outcome, 
     return ("inconclusive", judged.reason) if judged.verdict == "inconclusive" and not is_ruled_out else None
 
 
-def _slowdown(case: str, judged: Judged[Any], figures: str, policy: Policy) -> Remark | None:
-    found = objection(judged, case, policy)
-    return found and Remark(found[0], case, phrase("{figures} {reason}", figures=figures, reason=found[1]))
+def _slowdown(
+    case: CaseComparison, judged: Judged[Any], figures: str, policy: Policy, fix: Fix
+) -> Remark | None:
+    if not (found := objection(judged, case.case, policy)):
+        return None
+    message = phrase("{figures} {reason}", figures=figures, reason=found[1])
+    if found[0] == "fail":
+        return Remark("fail", case.case, message, fix(case) if judged.verdict == "slower" else advice.STRICT)
+    next_step = advice.for_doubt(judged, case, policy.min_repeats)
+    # Where one run a side is all that is wrong, a waiver would accept any slowdown unseen.
+    return Remark(
+        "inconclusive", case.case, message, next_step, is_doubt=True, offers_waiver=not judged.provisional
+    )
 
 
 def before_and_after(base: float, head: float) -> str:

@@ -16,6 +16,7 @@ from tracepipe.render.document.tree import (
     Table,
     Tile,
     Tiles,
+    Verbatim,
     anchor,
     further,
 )
@@ -36,6 +37,7 @@ __all__ = [
     "Table",
     "Tile",
     "Tiles",
+    "Verbatim",
     "anchor",
     "further",
 ]

@@ -20,6 +20,7 @@ from tracepipe.render.document.tree import (
     Section,
     Table,
     Tiles,
+    Verbatim,
 )
 from tracepipe.render.figures import shorten
 from tracepipe.render.language import Translator
@@ -55,7 +56,7 @@ class Fold(Struct, frozen=True):
     pieces: Sequence[Piece]
 
 
-Piece = str | Heading | Bullets | Words | Fold
+Piece = str | Heading | Bullets | Words | Fold | Verbatim
 
 
 class Flattener(Struct, frozen=True):
@@ -81,6 +82,8 @@ class Flattener(Struct, frozen=True):
         match block:
             case str() | Cell():
                 yield cell(block).say()
+            case Verbatim():
+                yield block
             case Tiles(tiles):
                 lines = [f"{t.title}: {cell(t.value).say()}{f' ({t.note})' if t.note else ''}" for t in tiles]
                 yield Bullets(lines) if any(tile.note for tile in tiles) else " · ".join(lines)

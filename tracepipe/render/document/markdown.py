@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from tracepipe.render.document.flat import Bullets, Flattener, Fold, Heading, Piece
 from tracepipe.render.document.shorten import Limits
-from tracepipe.render.document.tree import Document
+from tracepipe.render.document.tree import Document, Verbatim
 from tracepipe.render.escape import markdown
 from tracepipe.render.language import Translator
 
@@ -34,6 +34,8 @@ def _pieces(pieces: Iterable[Piece]) -> str:
 def _piece(piece: Piece) -> str:
     if isinstance(piece, str):
         return markdown(piece)
+    if isinstance(piece, Verbatim):
+        return f"```\n{piece.text}\n```"
     if isinstance(piece, Heading):
         return f"{'#' * min(piece.level + 1, 6)} {markdown(piece.text)}"
     if isinstance(piece, Bullets):

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 
 from tracepipe.render.document.flat import Bullets, Flattener, Heading, Piece, Words
 from tracepipe.render.document.shorten import Limits
-from tracepipe.render.document.tree import Document
+from tracepipe.render.document.tree import Document, Verbatim
 from tracepipe.render.escape import printable
 from tracepipe.render.language import Translator
 
@@ -42,6 +42,10 @@ def lay_out(pieces: Iterable[Piece], width: int | None = None) -> str:
             )
         elif isinstance(piece, Words):
             text += _text_table(piece, width or (LOG_WIDTH if piece.prose else None)) + "\n\n"
+        elif isinstance(piece, Verbatim):
+            text += (
+                "".join(f"    {printable(line)}".rstrip() + "\n" for line in piece.text.split("\n")) + "\n"
+            )
         elif isinstance(piece, str):
             text += _folded("", printable(piece), width) + "\n\n"
     return text.rstrip("\n") + "\n"

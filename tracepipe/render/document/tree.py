@@ -63,6 +63,12 @@ class Cards(Struct, frozen=True):
     cards: Sequence[Card]
 
 
+class Verbatim(Struct, frozen=True):
+    """Lines to be copied, which no writer folds or cuts. They hold no control character and no backtick."""
+
+    text: str
+
+
 class Row(Struct, frozen=True, dict=True):
     """`children` are indented and stay under the row. A page opens it into `more`, which may be a generator.
 
@@ -151,7 +157,7 @@ class Entries(Struct, frozen=True):
 
 
 # A text or a cell by itself is a paragraph.
-Block = str | Cell | Tiles | Notes | Cards | Table | Chart | Section | Entries
+Block = str | Cell | Verbatim | Tiles | Notes | Cards | Table | Chart | Section | Entries
 
 
 class Document(Struct, frozen=True):
