@@ -75,7 +75,7 @@ def _opening(result: Gate, _: Translator) -> Iterator[Block]:
         lines = [_worded(line, check, result, _) for line in lines]
         if check.name == "kernel_time" and check.result == "fail":
             lines[1:1] = _cause(own[0], result, _)
-        lines += _unsaid(advice_lines(own, _, MOST_ADVICE), said)
+        lines += _unsaid(advice_lines(own, _, MOST_ADVICE), said) or [_("What to do: the same as above.")]
         waivers = _unsaid([finding.to_waive for finding in own if finding.to_waive], said)
         blocks: list[Block] = [Notes(lines, whole=True)]
         if waivers:

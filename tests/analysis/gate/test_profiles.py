@@ -113,7 +113,7 @@ def test_repeats_in_folders_are_told_their_pattern(cli, folder, pattern):
         for index, scale in enumerate(OTHER_SCALES):
             rows = [{**row, "us": row["us"] * scale} for row in ROWS]
             profile(f"{side}/{folder.format(index)}/x_ascend_pt", rows, at_s=60 * index)
-    assert f"--pattern '{pattern}'" in gate(cli, status=3)["repeats"]["message"]
+    assert f"--pattern '{pattern}'" in gate(cli, status=3)["repeats"]["advice"]
     for side in ("base", "pr"):
         cli("ingest", side, "--pattern", pattern, "--label", f"{side}2")
     gate(cli, status=0, sides=("base2", "pr2"))

@@ -119,6 +119,8 @@ def for_doubt(judged: Judged[Any], case: CaseComparison, min_repeats: int) -> st
     """For a figure that is neither slower nor shown to be no slower."""
     if case.is_blocked and judged.reason == case.reason:
         return for_withheld(case)
+    if misfiled := [caveat for caveat in case.caveats if caveat.code == Storing.REPEATS_AS_CASES]:
+        return misfiled[0].message
     if isinstance(judged, StepTime) and judged.is_withheld:
         return phrase(
             "Capture real steps on both sides with the same profiler settings and load, or go by latency "

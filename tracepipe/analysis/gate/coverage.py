@@ -54,6 +54,7 @@ def repeats(inputs: Inputs) -> Iterator[Remark]:
             )
             message = phrase("Every case has one run a side, and is named like a repeat.")
             yield Remark("inconclusive", None, message, advice)
+            return
     yield from by_case(
         (_too_few(case, *counts, least) for case, counts in counted.items()),
         phrase("At least {least} repeat(s) a side", least=least),

@@ -116,7 +116,7 @@ def _check(rule: Rule, inputs: Inputs, used: Counter[Waiver]) -> Check:
     findings.sort(key=lambda finding: (WORST_FIRST.index(finding.result), finding.is_doubt))
     first = findings[0]
     message = _message([f for f in findings if (f.result, f.is_doubt) == (first.result, first.is_doubt)])
-    if summary and first.result != "fail":
+    if summary:
         message = phrase("{findings} {summary}", findings=message, summary=summary)
     return Check(rule.name, first.result, message, rule.title, tuple(findings), first.advice)
 
