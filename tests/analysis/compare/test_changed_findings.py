@@ -25,7 +25,9 @@ def test_a_cast_that_falls_back_is_not_fixed(cli):
 def test_a_yardstick_that_moves_makes_no_finding_new_or_fixed():
     other = matmul(2048, 4096, 4096, 900) | {"name": "Gemm", "type": "MatMulV2"}
     quick, slow = [HEALTHY, other], [HEALTHY | {"us": 1800}, other]
-    before, after = ({op for f in diagnosed(step)["findings"] for op in f["op_types"]} for step in (quick, slow))
+    before, after = (
+        {op for f in diagnosed(step)["findings"] for op in f["op_types"]} for step in (quick, slow)
+    )
     assert "MatMulV2" in before - after
     for base, head in ((quick, slow), (slow, quick)):
         case = compared(repeated(base), repeated(head))
@@ -38,11 +40,14 @@ def test_an_operator_that_slows_is_new_and_the_reverse_is_fixed():
     assert changed(compared(repeated(slow), repeated(quick))) == (set(), {"below_roofline"})
 
 
-def test_slower_kernels_that_hide_the_host_do_not_fix_it():
-    base = repeated([kernel("Add", 100)], pause_us=300)
-    assert "host_bound" in codes(diagnosed([kernel("Add", 100)], pause_us=300)["findings"])
-    assert changed(compared(base, repeated([kernel("Add", 500)]))) == (set(), set())
-    assert changed(compared(base, repeated([kernel("Add", 100)]))) == (set(), {"host_bound"})
+def test_slower_kernels_that_hide_the_host_do_not_fix_it(cli):
+    def side(name, us, every_us):
+        rows = steps(3, *(kernel(op, us) for op in ("MatMul", "Add", "Softmax", "Mul")))
+        repeats(name, [row | {"start": at * every_us} for at, row in enumerate(rows)])
+
+    side("base", 20, 100), side("hidden", 150, 151), side("fed", 20, 20.1)
+    assert changed(cli.compare("base", "hidden")) == (set(), set())
+    assert changed(cli.compare("base", "fed")) == (set(), {"host_bound"})
 
 
 def test_a_finding_is_read_from_the_repeat_that_has_a_host_trace(cli):

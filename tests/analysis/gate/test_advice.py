@@ -37,7 +37,9 @@ def test_a_waiver_pasted_from_any_format_waives_that_finding_alone(cli):
         return "".join(latencies(f'"{name}"', **options) for name in quoted)
 
     archive("base", table=table(), env="cann=8.3", tests="test_a passed 1\n")
-    archive("pr", table=table(compiled=2, correct="fail", atol="1"), env="cann=8.4", tests="test_a failed 1\n")
+    archive(
+        "pr", table=table(compiled=2, correct="fail", atol="1"), env="cann=8.4", tests="test_a failed 1\n"
+    )
     checks = gate(cli, status=1)
     failed = having(checks, "fail")
     assert failed == {"comparable", "latency", "speedup", "correctness", "tolerances", "unit_tests"}
@@ -63,7 +65,9 @@ def test_a_waiver_pasted_from_any_format_waives_that_finding_alone(cli):
     assert [f["result"] for f in gate(cli, status=1)["latency"]["findings"]] == ["fail", "waived"]
 
 
-@pytest.mark.parametrize("name", ["*", "a\\*", "a\\", "t[*]", "\U000e0001\n\x7f", "a\\\udcffb", "mlp [eager]"])
+@pytest.mark.parametrize(
+    "name", ["*", "a\\*", "a\\", "t[*]", "\U000e0001\n\x7f", "a\\\udcffb", "mlp [eager]"]
+)
 def test_any_name_can_be_waived(tmp_path, name):
     (waiver,) = load_policy(write(tmp_path / "policy.toml", waiver_text("cases", name))).waivers
     assert matches(waiver.subject, name)
@@ -101,7 +105,9 @@ def test_a_noisy_case_is_not_listed_with_a_slower_one():
     policy = Policy(warn_only=("step_time",))
     result = gated(base, head, policy)
     checks = checks_of(result, "fail")
-    assert checks["step_time"]["message"].startswith("slow:") and "noisy" not in checks["step_time"]["message"]
+    assert (
+        checks["step_time"]["message"].startswith("slow:") and "noisy" not in checks["step_time"]["message"]
+    )
     assert [case["case"] for case in result["regressions"]] == ["slow"]
     slow, noisy = checks["kernel_time"]["findings"]
     assert slow["advice"].startswith("Start with Add, which adds 40.0 us")
@@ -113,7 +119,10 @@ def test_the_advice_for_a_time_fits_its_cause():
         return checks_of(gated(repeated(STEP), head, **options), decision)
 
     assert "host" in told(repeated(STEP, pause_us=100), "fail")["step_time"]["advice"]
-    assert "--no-strict" in told(repeated(STEP, (1.01, 1.012, 1.008)), "fail", strict=True)["kernel_time"]["advice"]
+    assert (
+        "--no-strict"
+        in told(repeated(STEP, (1.01, 1.012, 1.008)), "fail", strict=True)["kernel_time"]["advice"]
+    )
     for check in ("repeats", "kernel_time"):
         (finding,) = told(repeated(SLOWER, (1,)), "inconclusive")[check]["findings"]
         assert "3 repeats" in finding["advice"] and finding["to_waive"] is None
