@@ -1,4 +1,4 @@
-// What every page does: the theme, links into folded parts, "How this was computed", and printing.
+// What every page does: the theme, the menu, links into folded parts, "How this was computed", and printing.
 "use strict";
 (() => {
   const root = document.documentElement;
@@ -14,6 +14,33 @@
     const dark = getComputedStyle(root).colorScheme === "dark";
     root.dataset.theme = dark ? "light" : "dark";
     stored((storage) => storage.setItem("tracepipe-theme", root.dataset.theme));
+  });
+
+  // The masthead shows the sections that fit on one line. If some do not, a button lists them all.
+  const menu = document.getElementById("menu");
+  const nav = menu.previousElementSibling;
+  const showMenu = (isOpen) => menu.setAttribute("aria-expanded", nav.classList.toggle("open", isOpen));
+  function fitMenu() {
+    const links = [...nav.children];
+    const wrapped = () => links.filter((link) => !link.offsetWidth || link.offsetTop > links[0].offsetTop);
+    showMenu(false);
+    for (const link of links) link.classList.remove("spare");
+    menu.hidden = true;
+    menu.hidden = !wrapped().length;
+    for (const link of wrapped()) link.classList.add("spare");
+  }
+  // A phone's address bar changes the height while the page scrolls.
+  let width = innerWidth;
+  addEventListener("resize", () => width !== (width = innerWidth) && fitMenu());
+  fitMenu();
+  addEventListener("click", (event) => {
+    showMenu(event.target === menu && !nav.matches(".open"));
+    if (nav.matches(".open")) nav.firstElementChild.focus();
+  });
+  addEventListener("keydown", (event) => {
+    if (event.key !== "Escape" || !nav.matches(".open")) return;
+    showMenu(false);
+    menu.focus();
   });
 
   // A click only unfolds. The browser does the scrolling, so that Back returns to where the link was.

@@ -36,25 +36,35 @@
   // A shape may be typed as [4096, 1024] or 4096x1024.
   const simplified = (text) => text.toLowerCase().replace(/(\d)(?:, *|[x×])(?=\d)/g, "$1,").replace(/[[\]()"]/g, " ");
 
+  const kernelsOf = (item) => JSON.parse(item.dataset.kernels ?? "[]");
+  // A page has a kernel's name without its scope, counters and hash, and no more than its first 300 letters.
+  const withoutCounters = (name) => name.replace(/(_\d+)+(?=[_A-Z]|$)/g, "").replace(/(V\d|[^\dV])\d+(?=_|$)/g, "$1");
+  function isNameOf(typed, item) {
+    const tokens = (name) => `_${withoutCounters(name).replace(/[/_-]+/g, "_").replace(/_$/, "")}_`;
+    const names = [item.rows[0].cells[0].textContent.trim(), ...kernelsOf(item)];
+    return names.some((name) => (name.length >= 300 ? typed.startsWith(name) : tokens(typed).includes(tokens(name))));
+  }
+
   for (const input of document.querySelectorAll(".table input")) {
     const items = [...input.closest(".table").querySelector("table").tBodies];
     const output = input.nextElementSibling;
     const filter = () => {
       const words = simplified(input.value).split(/\s+/);
-      const matches = (...rows) => {
-        const text = simplified(rows.map(textOf).join(" "));
+      const matches = (...parts) => {
+        const text = simplified(parts.map((part) => (part.cells ? textOf(part) : part)).join(" "));
         return words.every((word) => text.includes(word));
       };
       for (const item of items) {
         const [first, ...others] = item.rows;
         const isOwn = !input.value || matches(first);
         for (const row of others) row.hidden = !isOwn && !row.matches(".more") && !matches(first, row);
-        item.hidden = !isOwn && !others.some((row) => matches(first, row));
+        item.hidden = !isOwn && !others.some((row) => matches(first, row)) && !matches(first, ...kernelsOf(item));
         // A row that matches only in its folded part shows that part.
         const isFound = !isOwn && !item.hidden;
         if (isFound !== item.classList.contains("found")) setOpen(item, isFound);
         item.classList.toggle("found", isFound);
       }
+      if (items.every((item) => item.hidden)) for (const item of items) item.hidden = !isNameOf(input.value.trim(), item);
       const shown = items.filter((item) => !item.hidden).length;
       output.value = output.dataset.text.replace("{shown}", shown).replace("{total}", items.length);
     };
@@ -73,24 +83,37 @@
     if (item) setOpen(item, !item.classList.contains("opened"));
   });
 
-  // On a phone, a table that is too wide lists each row's figures under its name: scrolling would cut them in two.
-  const phone = matchMedia("screen and (max-width: 600px)");
+  // A table that is too wide is set tighter. If that is not enough, as on a phone, it lists each row's figures under
+  // its name: scrolling would cut them in two.
+  const phone = matchMedia("(max-width: 600px)");
   function label(table) {
     const titles = [...table.tHead.rows[0].cells].map((cell) => cell.textContent);
     for (const row of table.rows) {
       for (const cell of [...row.cells].slice(1)) cell.dataset.label = titles[cell.cellIndex];
     }
   }
+  // A browser takes torchair_reduce_overhead for one word.
+  function tighten(box) {
+    const walker = document.createTreeWalker(box, NodeFilter.SHOW_TEXT);
+    const texts = [];
+    while (walker.nextNode()) texts.push(walker.currentNode);
+    for (const text of texts.filter(({ data }) => /\w{15}/.test(data))) {
+      text.replaceWith(...text.data.split(/(?<=\w{4}_)(?=\w{3})/).flatMap((part) => [document.createElement("wbr"), part]).slice(1));
+    }
+    box.classList.add("tight");
+  }
   const widths = new WeakMap();
+  const isTooWide = (box) => box.scrollWidth > box.clientWidth;
   function fit(boxes) {
-    const changed = boxes.filter((box) => box.offsetWidth && !(box.matches(".listed") && widths.get(box) === box.offsetWidth));
-    for (const box of changed) box.classList.remove("listed");
-    const tooWide = changed.filter((box) => phone.matches && box.scrollWidth > box.clientWidth);
-    for (const box of tooWide) {
+    const resized = boxes.filter((box) => box.offsetWidth && widths.get(box) !== box.offsetWidth);
+    for (const box of resized) box.classList.remove("tight", "listed");
+    if (!phone.matches) boxes.filter(isTooWide).forEach(tighten);
+    for (const box of boxes.filter(isTooWide)) {
       label(box.firstElementChild);
+      box.classList.remove("tight");
       box.classList.add("listed");
     }
-    for (const box of tooWide) widths.set(box, box.offsetWidth);
+    for (const box of resized) widths.set(box, box.offsetWidth);
     // The keyboard must reach a table that scrolls, and need not stop at one that does not.
     for (const box of boxes) {
       if (box.scrollWidth > box.clientWidth || box.scrollHeight > box.clientHeight) box.tabIndex = 0;

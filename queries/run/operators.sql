@@ -36,7 +36,7 @@ shapes AS (
   GROUP BY ALL
 ),
 names AS (
-  SELECT of_operator, max_by(left(name_key, 300), (total_ns, name_key), 12) AS names
+  SELECT of_operator, max_by(left(name_key, 300), (total_ns, name_key), 300) AS names
   FROM (SELECT of_operator, name_key, sum(total_ns) AS total_ns FROM owned WHERE name_key <> op_type GROUP BY ALL)
   GROUP BY ALL
 ),

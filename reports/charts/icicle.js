@@ -20,7 +20,6 @@ for (const icicle of document.querySelectorAll(".icicle")) {
   };
   const zoom = (box) => {
     [from, span] = box ? extent(box) : [0, 100];
-    // The figures come first, since a long path is cut.
     caption.textContent = box ? box.title.split("\n").reverse().join(" · ") : hint;
     reset.disabled = !box;
     fit();

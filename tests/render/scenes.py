@@ -32,7 +32,7 @@ ORDINARY = (
     "chips",
     "bisect",
 )
-# Commands that write no page of their own. The Python API can still make one of their results.
+# Pages of a single table.
 RESULTS = ("runs", "bench", "doctor")
 MARKED_UP = tuple(
     f"markup-{view}" for view in ("compare", "cases", "run", "matrix", "history", "gate", "score")
@@ -54,7 +54,7 @@ def write_pages(cli, patch):
     def keep(name, result, lang="en"):
         write(f"{name}.md", render(result, "markdown", lang=lang))
         write(f"{name}.view", result.VIEW)
-        if name in ORDINARY:
+        if name in (*ORDINARY, *RESULTS):
             write(f"{name}.zh.html", render(result, "html", lang="zh"))
 
     results = []

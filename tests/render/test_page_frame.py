@@ -1,13 +1,20 @@
-def test_a_menu_of_any_length_breaks_no_word_and_stays_on_the_page(visit):
-    page = visit("long", viewport={"width": 1280, "height": 600})
-    page.evaluate(
-        "document.querySelector('.masthead nav').innerHTML += '<a href=#>Operators</a> '.repeat(20)"
-    )
-    boxes = page.eval_on_selector_all(
-        ".masthead nav a, .masthead p", "all => all.map(e => e.getBoundingClientRect().toJSON())"
-    )
-    assert max(box["height"] for box in boxes) < 1.5 * min(box["height"] for box in boxes) < 45
-    assert all(box["left"] >= 0 and box["right"] <= 1280 for box in boxes)
+from tests.support import write
+from tracepipe.render.document import Document, Section
+from tracepipe.render.document.html import to_html
+from tracepipe.render.language import Translator
+
+
+def test_a_long_menu_keeps_to_one_line_and_a_button_lists_all_of_it(visit, tmp_path):
+    sections = [Section("Operators", ["text"], anchor=f"part-{n}") for n in range(20)]
+    path = write(tmp_path / "page.html", to_html(Document("Run", sections), Translator()))
+    page = visit(path, viewport={"width": 1280, "height": 600})
+    links = page.locator("nav a:visible")
+    assert 5 < links.count() < 20
+    assert len({link.bounding_box()["y"] for link in links.all()}) == 1
+    page.click("#menu")
+    assert links.count() == 21
+    page.keyboard.press("Escape")
+    assert links.count() < 20
 
 
 def test_a_timeline_that_is_not_drawn_yet_leaves_no_mark_on_the_first_screen(visit):

@@ -54,7 +54,7 @@ if TYPE_CHECKING:
 @click.option("--atol", type=float, help="Absolute tolerance against eager.  [default: by dtype]")
 @repo_option
 @filing_options(without=("backend", "case"))
-@output_options("text", "json", "markdown")
+@output_options("text", "json", "markdown", "html")
 @store_option
 def command(
     words: tuple[str, ...],

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 @click.option(
     "--python", metavar="PATH", help="Interpreter that runs your script.  [default: python on PATH]"
 )
-@output_options("text", "markdown", "json", lang=False)
+@output_options("text", "markdown", "json", "html", lang=False)
 @store_option
 def command(store: Catalog, python: str | None, format: str | None, output: str | None) -> None:
     """Say what is installed, which profiler capture would use, and how to fix what is in its way.

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 @click.command()
 @click.argument("selector", required=False)
-@output_options("text", "json", "markdown")
+@output_options("text", "json", "markdown", "html")
 @store_option
 def command(selector: str | None, format: str | None, output: str | None, lang: str, store: Catalog) -> None:
     """List the stored runs, or those of SELECTOR: a label, backend, commit, run id or key=value,key=value.

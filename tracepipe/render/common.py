@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import PurePath
 from typing import TYPE_CHECKING
 
 from tracepipe.analysis.compare.comparison import Setting
 from tracepipe.phrases import natural as natural
 from tracepipe.problems import Input, Problem, worst_first
-from tracepipe.render.document import Cell, Note, Notes, Row, Section, Table, anchor, cells
+from tracepipe.render.document import Block, Cell, Note, Notes, Row, Section, Table, anchor, cells
 from tracepipe.render.language import Translator
 from tracepipe.render.sentences import verdict_word
 
@@ -94,3 +94,10 @@ def settings_table(sides: Sequence[str], facts: Iterable[Setting | Fact], _: Tra
         widest=72,
         style="settings" if len(sides) <= 2 else "",
     )
+
+
+def kernel_names(names: Sequence[str], _: Translator, most: int = 12) -> Iterator[Block]:
+    """What an operator's row opens with: its largest kernels."""
+    if names:
+        listed = cells.join(*map(cells.code, names[:most]), "…" if names[most:] else "", by=", ")
+        yield cells.join(f"{_('Kernels')}:", listed)

@@ -65,6 +65,8 @@ class ShapeChange(Struct, frozen=True):
 class OperatorChange(Struct, frozen=True):
     """A row of the explanation. The rows add up to the case's change; those not `notable` are within their noise."""
 
+    NOT_IN_JSON: ClassVar = ("names",)
+
     op_type: str
     delta_us: float
     cause: str
@@ -85,6 +87,8 @@ class OperatorChange(Struct, frozen=True):
     kernels: tuple[Detail, ...] = ()
     # Empty where its shapes moved alike.
     by_shape: tuple[ShapeChange, ...] = ()
+    # Of its kernels on both sides, the largest first.
+    names: tuple[str, ...] = ()
 
     @property
     def slower_shapes(self) -> list[ShapeChange]:

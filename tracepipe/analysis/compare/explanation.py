@@ -154,6 +154,7 @@ def _change(row: OperatorRow, details: Details, yardstick: Yardstick, rows: int)
         shapes=details.shapes(row),
         sites=details.sites(row),
         by_shape=by_shape,
+        names=tuple(kernel for kernel in row.kernel_names() if kernel != name),
     )
 
 

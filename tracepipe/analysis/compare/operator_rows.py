@@ -60,6 +60,13 @@ class OperatorRow(Struct, frozen=True):
     def launches(self) -> tuple[float, float]:
         return self.base.launches, self.head.launches
 
+    def kernel_names(self) -> list[str]:
+        """The largest first."""
+        times: dict[str, float] = defaultdict(float)
+        for work in (work for side in self.sides for run in side.by_run for work in run):
+            times[work.kernel.name_key] += work.us
+        return [name[:_LONGEST_LABEL] for name in sorted(times, key=lambda name: (-times[name], name))]
+
 
 def operator_rows(sides: Sides, fused: FusedShares) -> list[OperatorRow]:
     works: dict[str | Fusion, list[list[list[Work]]]] = defaultdict(

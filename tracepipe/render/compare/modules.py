@@ -92,6 +92,7 @@ def _call(row: OperatorChange, _: Translator) -> Row:
         [Row([cells.code(shorten(kernel.label, 60)), "", "", *_sides(kernel)]) for kernel in shown],
         [Table(header, [[cells.code(kernel.label), *_sides(kernel)] for kernel in row.kernels])],
         "" if row.notable else "quiet",
+        [kernel.label for kernel in row.kernels],
     )
 
 

@@ -79,7 +79,8 @@ def _row(row: OperatorChange, _: Translator) -> Row:
         *((_calls(row), _per_call(row)) if is_operator else ("", "")),
     ]
     shapes = [_shapes_row(group, _) for group in row.by_shape]
-    return Row(contents, shapes, _opened(row, _) if is_operator else (), "" if row.notable else "quiet")
+    opened = _opened(row, _) if is_operator else ()
+    return Row(contents, shapes, opened, "" if row.notable else "quiet", row.names)
 
 
 def _shapes_row(group: ShapeChange, _: Translator) -> Row:
@@ -108,6 +109,7 @@ def _calls(row: OperatorChange | Detail | ShapeChange) -> Cell:
 
 
 def _opened(row: OperatorChange, _: Translator) -> Iterator[Block]:
+    yield from common.kernel_names(row.names, _)
     yield cells.join(f"{_('Core')}:", cells.cores(row.base_cores), "→", cells.cores(row.head_cores))
     bounds = " → ".join(sentences.bound_text(bound, _) for bound in (row.base_bound, row.head_bound))
     yield f"{_('Bound by')}: {bounds if row.base_bound or row.head_bound else _('no counters')}"

@@ -73,12 +73,14 @@ class Row(Struct, frozen=True, dict=True):
     """`children` are indented and stay under the row. A page opens it into `more`, which may be a generator.
 
     The terminal leaves a `quiet` row out. A `marked` one stands out, and a `total` stays last.
+    A page's filter also finds the row by its `kernel_names`.
     """
 
     cells: Sequence[Content]
     children: Sequence[Row] = ()
     more: Iterable[Block] = ()
     look: Literal["", "quiet", "marked", "total"] = ""
+    kernel_names: Sequence[str] = ()
 
     @functools.cached_property
     def opened(self) -> list[Block]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from tracepipe.analysis.figures.problems import READ_FROM_NAME
 from tracepipe.analysis.roofline.report import Rates
 from tracepipe.analysis.run.description import RatedOperator, RunDescription
-from tracepipe.render import sentences
+from tracepipe.render import common, sentences
 from tracepipe.render.document import (
     Block,
     Chart,
@@ -106,9 +106,8 @@ def _row(o: RatedOperator, _: Translator) -> Row:
     rates = o.rates or Rates()
     calls += [rate(rates.tflops, rates.doubt), rate(rates.gbps, rates.doubt)]
     bound = sentences.bound_text(o.bound, _)
-    return Row(
-        [o.op_type, cells.time(o.time_us), part, cells.cores(o.cores), *calls, bound], more=_shapes(o, _)
-    )
+    contents: list[Content] = [o.op_type, cells.time(o.time_us), part, cells.cores(o.cores), *calls, bound]
+    return Row(contents, more=_shapes(o, _), kernel_names=o.names)
 
 
 def _shapes(operator: RatedOperator, _: Translator) -> Iterator[Block]:
@@ -128,8 +127,7 @@ def _shapes(operator: RatedOperator, _: Translator) -> Iterator[Block]:
         ]
         for s in operator.shapes
     ]
-    if operator.names:
-        yield cells.join(f"{_('Kernels')}:", cells.join(*map(cells.code, operator.names), by=", "))
+    yield from common.kernel_names(operator.names, _)
     if rows:
         yield Table(
             [_("Input shapes"), _("Data types"), _("Core"), _("Calls"), _("Time"), _("Median")], rows, rest

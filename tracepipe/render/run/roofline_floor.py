@@ -15,10 +15,13 @@ _LEAST_UNREAD = 0.02
 
 
 def section(run: RunDescription, _: Translator) -> Iterator[Block]:
+    anchor = "floor"
     for floor in filter(None, (kind.floor for kind in run.step_kinds)):
         blocks = [_("It cannot be told. {why}", why=floor.unknown)] if floor.unknown else _told(floor, _)
         lead = _("A decode reads every weight for a few tokens, so the memory's rate sets its least time.")
-        yield Section(_("The floor of a decode"), list(blocks), lead, ["findings/operations"])
+        title, in_menu = _("The floor of a decode"), _("Decode floor")
+        yield Section(title, list(blocks), lead, ["findings/operations"], anchor, in_menu=in_menu)
+        anchor = ""
 
 
 def _told(floor: Floor, _: Translator) -> Iterator[str]:
