@@ -40,7 +40,9 @@
   // A page has a kernel's name without its scope, counters and hash, and no more than its first 300 letters.
   const withoutCounters = (name) => name.replace(/(_\d+)+(?=[_A-Z]|$)/g, "").replace(/(V\d|[^\dV])\d+(?=_|$)/g, "$1");
   function isNameOf(typed, item) {
-    const tokens = (name) => `_${withoutCounters(name).replace(/[/_-]+/g, "_").replace(/_$/, "")}_`;
+    // Only a C++ name has spaces. Other words are conditions that no row met.
+    if (/\s/.test(typed) && !/::|</.test(typed)) return false;
+    const tokens = (name) => `_${withoutCounters(name).replace(/[^\p{L}\d]+/gu, "_").replace(/_$/, "")}_`;
     const names = [item.rows[0].cells[0].textContent.trim(), ...kernelsOf(item)];
     return names.some((name) => (name.length >= 300 ? typed.startsWith(name) : tokens(typed).includes(tokens(name))));
   }
@@ -85,29 +87,18 @@
 
   // A table that is too wide is set tighter. If that is not enough, as on a phone, it lists each row's figures under
   // its name: scrolling would cut them in two.
-  const phone = matchMedia("(max-width: 600px)");
   function label(table) {
     const titles = [...table.tHead.rows[0].cells].map((cell) => cell.textContent);
     for (const row of table.rows) {
       for (const cell of [...row.cells].slice(1)) cell.dataset.label = titles[cell.cellIndex];
     }
   }
-  // A browser takes torchair_reduce_overhead for one word.
-  function tighten(box) {
-    const walker = document.createTreeWalker(box, NodeFilter.SHOW_TEXT);
-    const texts = [];
-    while (walker.nextNode()) texts.push(walker.currentNode);
-    for (const text of texts.filter(({ data }) => /\w{15}/.test(data))) {
-      text.replaceWith(...text.data.split(/(?<=\w{4}_)(?=\w{3})/).flatMap((part) => [document.createElement("wbr"), part]).slice(1));
-    }
-    box.classList.add("tight");
-  }
   const widths = new WeakMap();
   const isTooWide = (box) => box.scrollWidth > box.clientWidth;
   function fit(boxes) {
     const resized = boxes.filter((box) => box.offsetWidth && widths.get(box) !== box.offsetWidth);
     for (const box of resized) box.classList.remove("tight", "listed");
-    if (!phone.matches) boxes.filter(isTooWide).forEach(tighten);
+    for (const box of boxes.filter(isTooWide)) box.classList.add("tight");
     for (const box of boxes.filter(isTooWide)) {
       label(box.firstElementChild);
       box.classList.remove("tight");

@@ -20,8 +20,8 @@ async () => {
     if (box.scrollWidth > box.clientWidth || (width > 600 && box.matches(".listed"))) add("table too wide", box);
   }
 
-  const FIGURE = /[+−-]?\d[\d,.]*(%|x| (us|ms|s|[KMG]i?B)\b)?/g;
-  for (const cell of shown("td.r, .value, .tiles dd:not(.note)")) {
+  const FIGURE = /\b\d([\d,.]*\d)?(%|x| (us|ms|s|[KMG]i?B)\b)?/g;
+  for (const cell of shown("td.r, .value, .tiles dd, h1, .claim")) {
     if (cell.scrollWidth > cell.clientWidth + 1) add("figure cut", cell);
     const texts = document.createTreeWalker(cell, NodeFilter.SHOW_TEXT);
     while (texts.nextNode()) {

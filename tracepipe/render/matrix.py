@@ -73,12 +73,12 @@ def findings(result: Matrix, _: Translator) -> Iterator[Block]:
         if cell.message and cell.status != "missing":
             lines.append((_(cell.message), _status(cell.status, _)))
         notes += [Note(f"{row.case}, {cell.backend}: {line}", badge) for line, badge in lines]
-    yield Section(_("Findings"), [Notes(notes, whole=True)])
+    yield Section(_("Findings"), [Notes(notes, whole=True)], anchor="findings")
     yield common.caveats(result.caveats, _)
 
 
 def figures(result: Matrix, _: Translator) -> Iterator[Block]:
-    yield Section(_("Cells"), [_profiled(result, _), _benched(result, _)])
+    yield Section(_("Cells"), [_profiled(result, _), _benched(result, _)], anchor="cells")
 
 
 def footnotes(result: Matrix, _: Translator) -> Iterator[Block]:
@@ -94,7 +94,7 @@ def footnotes(result: Matrix, _: Translator) -> Iterator[Block]:
     ]
     if notes:
         sides = _("The base is {baseline}, and the head is the cell's backend.", baseline=result.baseline)
-        yield Section(_("Notes"), [cells.small(sides), Notes(notes, whole=True)])
+        yield Section(_("Notes"), [cells.small(sides), Notes(notes, whole=True)], anchor="notes")
 
 
 def operator_calls(result: Matrix, _: Translator) -> Iterator[Block]:

@@ -28,7 +28,7 @@ from tracepipe.reports import FOLDER
 
 MOST_BYTES = 2_000_000
 # Every page has these. `charts/<kind>.css` and `.js` are added to the pages that draw that kind.
-_ON_EVERY_PAGE = ("page", "charts", "marks", "tables")
+_ON_EVERY_PAGE = ("page", "breaks", "charts", "marks", "tables")
 # A page takes the first of these under which it fits.
 LIMITS = (
     Limits(entries=2000, in_full=12, rows=300, opened_rows=60, notes=20, letters=2000),
