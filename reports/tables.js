@@ -93,15 +93,16 @@
       for (const cell of [...row.cells].slice(1)) cell.dataset.label = titles[cell.cellIndex];
     }
   }
+  const SQUEEZES = ["tight", "tighter"];
   const widths = new WeakMap();
   const isTooWide = (box) => box.scrollWidth > box.clientWidth;
   function fit(boxes) {
     const resized = boxes.filter((box) => box.offsetWidth && widths.get(box) !== box.offsetWidth);
-    for (const box of resized) box.classList.remove("tight", "listed");
-    for (const box of boxes.filter(isTooWide)) box.classList.add("tight");
+    for (const box of resized) box.classList.remove(...SQUEEZES, "listed");
+    for (const squeeze of SQUEEZES) for (const box of boxes.filter(isTooWide)) box.classList.add(squeeze);
     for (const box of boxes.filter(isTooWide)) {
       label(box.firstElementChild);
-      box.classList.remove("tight");
+      box.classList.remove(...SQUEEZES);
       box.classList.add("listed");
     }
     for (const box of resized) widths.set(box, box.offsetWidth);

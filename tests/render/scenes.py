@@ -31,6 +31,7 @@ ORDINARY = (
     "stalled",
     "chips",
     "bisect",
+    "whatif",
 )
 # Pages of a single table.
 RESULTS = ("runs", "bench", "doctor")
@@ -81,6 +82,7 @@ def write_pages(cli, patch):
         keep(name, result)
     page("long", "report", "long")
     page("stalled", "report", "stalled")
+    page("whatif", "whatif", "stalled", "--speed-up", "host", "2")
     page("chips", "report", "--compare", "gpu", "npu")
     _history(cli, page)
     page("score", "score", "prof_data", "--baseline", "exp/tasks/metadata/910b2.json")

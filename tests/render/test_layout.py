@@ -62,7 +62,6 @@ def synthetic(tmp_path_factory):
         "ten-backends": ("report", "--matrix", "ten"),
         "server": ("report", "server"),
         "one-kernel": ("report", "op-before"),
-        "whatif": ("whatif", "server", "--speed-up", "MatMul*", "2"),
         "operators": ("report", "many"),
         "operators-compared": ("report", "--compare", "few", "many"),
     }
@@ -113,7 +112,7 @@ def test_the_check_finds_each_kind_of_fault(tab, tmp_path, pages):
     assert [fault.split(":")[:2] for fault in faults(tab, wide)] == [["wide at 1280", " table too wide"]]
 
     tab.goto(pages["compare"].as_uri())
-    spoilt = """.crowded { visibility: visible } .ticks { width: 30px } h1 { width: 500px }
+    spoilt = """.ticks > .crowded { display: inline; visibility: visible } .ticks { width: 30px } h1 { width: 500px }
       .key { width: 9px; overflow: hidden; white-space: nowrap } td.r { max-width: 9px !important; min-width: 0 !important; white-space: normal }"""
     tab.add_style_tag(content=spoilt)
     kinds = {fault.split(":")[0] for fault in tab.evaluate(FAULTS)}

@@ -54,6 +54,7 @@ def sections(runs: Sequence[RunDescription], _: Translator, *, stands_alone: boo
         blocks,
         _("The step time is per step. The other figures are totals for each whole run."),
         ["run/totals"],
+        "overview",
     )
 
 
