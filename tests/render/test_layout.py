@@ -113,7 +113,8 @@ def test_the_check_finds_each_kind_of_fault(tab, tmp_path, pages):
 
     tab.goto(pages["compare"].as_uri())
     spoilt = """.ticks > .crowded { display: inline; visibility: visible } .ticks { width: 30px } h1 { width: 500px }
-      .key { width: 9px; overflow: hidden; white-space: nowrap } td.r { max-width: 9px !important; min-width: 0 !important; white-space: normal }"""
+      .key { width: 9px; overflow: hidden; white-space: nowrap }
+      td.r { max-width: 9px !important; min-width: 0 !important; white-space: normal }"""
     tab.add_style_tag(content=spoilt)
     kinds = {fault.split(":")[0] for fault in tab.evaluate(FAULTS)}
     assert kinds >= {"page scrolls sideways", "labels overlap", "label cut", "figure broken"}
