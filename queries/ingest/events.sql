@@ -24,6 +24,7 @@ WITH parsed AS (
       stream VARCHAR, level VARCHAR, "transport type" VARCHAR, event_type VARCHAR, "Call stack" VARCHAR,
       "Input Dims" VARCHAR, "Input type" VARCHAR, "Sequence number" VARCHAR, name VARCHAR, labels VARCHAR,
       "MHz" VARCHAR, "Total Allocated" VARCHAR, "Total Reserved" VARCHAR, "Device Type" VARCHAR, "Device Id" VARCHAR,
+      "Addr" VARCHAR, "Bytes" VARCHAR,
       wait_on_stream VARCHAR, wait_on_cuda_event_record_corr_id VARCHAR, "Collective name" VARCHAR, dtype VARCHAR,
       "Process Group Name" VARCHAR, "Process Group Ranks" VARCHAR, "In msg nelems" VARCHAR
     )'
@@ -99,6 +100,8 @@ SELECT
   CASE role WHEN 'gpu' THEN dtype ELSE "Input type" END AS input_dtypes,
   TRY_CAST(coalesce("MHz", "Total Allocated", "In msg nelems") AS BIGINT) AS amount,
   TRY_CAST("Total Reserved" AS BIGINT) AS reserved,
+  TRY_CAST("Addr" AS BIGINT) AS address,
+  CASE WHEN TRY_CAST("Bytes" AS BIGINT) BETWEEN -1e15::BIGINT AND 1e15::BIGINT THEN TRY_CAST("Bytes" AS BIGINT) END AS size_bytes,
   TRY_CAST(wait_on_stream AS BIGINT) AS awaited_stream,
   TRY_CAST(wait_on_cuda_event_record_corr_id AS BIGINT) AS awaited_link,
   "Collective name" AS collective,

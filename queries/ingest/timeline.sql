@@ -127,14 +127,6 @@ FROM events LEFT JOIN processes AS p USING (pid)
 WHERE role = 'clock' AND start_ns IS NOT NULL AND amount >= 0
 ORDER BY ALL;
 
--- The memory of whatever does the work. Kineto's device type 0 is the host.
-CREATE VIEW memory_records AS
-SELECT id_or_null(device) AS device, CASE WHEN is_cpu_only() THEN 'CPU' ELSE 'GPU' END AS component,
-  start_ns + base_ns() AS start_ns, id_or_null(amount) AS allocated_bytes, id_or_null(reserved) AS reserved_bytes
-FROM events
-WHERE role = 'memory' AND start_ns IS NOT NULL AND (label IS NOT DISTINCT FROM '0') = is_cpu_only()
-ORDER BY position;
-
 CREATE VIEW event_rows AS
 SELECT event, is_task, device, stream, task_id, model_id, context_id, name, core, runtime_type, start_ns, duration_ns,
   input_shapes, input_dtypes

@@ -1,13 +1,14 @@
 -- Purpose: each capture's memory over time, its peak, and what was alive then. The records are running totals of several
 --   components, some of which sum others, so the one with the highest peak stands for the device.
 -- Rows: a capture that recorded allocated memory.
--- Columns: device, component; peak_us, after the first record; allocated_bytes and reserved_bytes at the peak;
+-- Columns: device, component; devices, how many recorded memory; peak_us, after the first record; allocated_bytes and reserved_bytes at the peak;
 --   most_reserved_bytes; span_us; curve, the highest and the last {at_us, allocated_bytes, reserved_bytes} of each of
 --   200 stretches; alive, a list of {name, count, size_bytes} by the operator that allocated, or NULL with no such record.
 -- Only with: stored_memory_records
 WITH chosen AS (
   SELECT DISTINCT ON (capture_id) capture_id, device, component, max(allocated_bytes) AS peak_bytes,
-    min(start_ns) AS first_ns, max(start_ns) AS last_ns, max(reserved_bytes) AS most_reserved_bytes
+    min(start_ns) AS first_ns, max(start_ns) AS last_ns, max(reserved_bytes) AS most_reserved_bytes,
+    count(DISTINCT device) OVER (PARTITION BY capture_id) AS devices
   FROM stored_memory_records
   WHERE allocated_bytes > 0 AND start_ns IS NOT NULL
   GROUP BY capture_id, device, component
@@ -48,6 +49,6 @@ owners AS (
   )
   GROUP BY capture_id
 )
-SELECT capture, device, component, (start_ns - first_ns) / 1000 AS peak_us, allocated_bytes, reserved_bytes,
+SELECT capture, device, devices, component, (start_ns - first_ns) / 1000 AS peak_us, allocated_bytes, reserved_bytes,
   most_reserved_bytes, (last_ns - first_ns) / 1000 AS span_us, curve, alive
 FROM peaks JOIN curves USING (capture_id) LEFT JOIN owners USING (capture_id) JOIN batch USING (capture_id)

@@ -188,9 +188,12 @@ class RankMemory(Struct, frozen=True):
 class Memory(Struct, frozen=True):
     """`run/memory`, at the peak. What `alive` leaves of `allocated_bytes` was allocated before the capture began."""
 
-    NOT_IN_JSON: ClassVar = ("curve",)
+    NOT_IN_JSON: ClassVar = ("curve", "devices", "component")
 
     rank: int | None
+    device: int | None
+    devices: int
+    component: str | None
     peak_us: float
     allocated_bytes: int
     reserved_bytes: int | None

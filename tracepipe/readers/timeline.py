@@ -93,7 +93,11 @@ def read_timeline(
             _note_kernels_groups(db, facts)
         db.define("ingest/timeline", *["ingest/gloo_launches"] * has_gloo)
         peak = tally.host_peak_bytes if is_cpu_only else tally.device_peak_bytes
-        samples = ["core_clocks"] * tally.has_clocks + ["memory_records"] * (peak is not None)
+        samples = ["core_clocks"] * tally.has_clocks
+        if peak is not None:
+            db.define("ingest/memory_events")
+            db.define("ingest/allocations", as_view=True)
+            samples += ["memory_records", "allocations"]
         write_tables(
             db,
             paths[0],

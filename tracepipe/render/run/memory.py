@@ -32,6 +32,10 @@ def section(run: RunDescription, _: Translator) -> Iterator[Block]:
                 share=figures.share(max(0, 1 - memory.allocated_bytes / memory.reserved_bytes)),
             )
         )
+    if memory.component == "CPU":
+        words.append(_("On a CPU, torch counts only what was allocated while it profiled memory."))
+    if memory.devices > 1:
+        words.append(_("This is device {device}, the fullest.", device=memory.device))
     ranks: list[Block] = []
     if len(memory.ranks) > 1:
         words.append(_("This is rank {rank}, the fullest.", rank=memory.rank))
@@ -47,7 +51,7 @@ def section(run: RunDescription, _: Translator) -> Iterator[Block]:
         ]
         table = Table([_("Rank"), _("Most allocated"), _("Most reserved")], rows)
         ranks = [Section(_("Memory of each rank"), [table], weight="detail")]
-    blocks = [" ".join(words), *_chart(memory), _alive(memory, _), *ranks]
+    blocks = [" ".join(words), *_chart(memory), *_alive(memory, _), *ranks]
     yield Section(_("Memory"), blocks, queries=["summary/memory", "run/memory"], anchor="memory")
 
 
@@ -78,9 +82,17 @@ def _chart(memory: Memory) -> Iterator[Chart]:
     )
 
 
-def _alive(memory: Memory, _: Translator) -> Block:
+def _alive(memory: Memory, _: Translator) -> Iterator[Block]:
+    is_kineto = memory.component in ("CPU", "GPU")
     if not memory.alive:
-        return cells.small(_("No operator_memory.csv names what was alive at the peak."))
+        yield cells.small(
+            _(
+                "No stored allocation was alive at the peak. If an earlier release stored this run, ingest it again."
+            )
+            if is_kineto
+            else _("No operator_memory.csv names what was alive at the peak.")
+        )
+        return
 
     whole = memory.allocated_bytes
 
@@ -95,4 +107,10 @@ def _alive(memory: Memory, _: Translator) -> Block:
         rows.append(Row(row(_("{count} other row(s)", count=len(rest)), *sums), look="total"))
     if (earlier := whole - sum(a.size_bytes for a in memory.alive)) > whole / 1000:
         rows.append(Row(row(_("Allocated before the capture, as weights are"), None, earlier), look="total"))
-    return Table([_("Alive at the peak, allocated by"), _("Size"), _("Share"), _("Tensors")], rows)
+    yield Table([_("Alive at the peak, allocated by"), _("Size"), _("Share"), _("Tensors")], rows)
+    if is_kineto and -earlier > whole / 1000:
+        text = _(
+            "These add up to {size} more than the peak: the trace lacks some releases.",
+            size=figures.memory(-earlier),
+        )
+        yield cells.small(text)
