@@ -17,6 +17,7 @@ from tracepipe.render.language import Translator
 _PARTS = {**PART_NAMES, "host": phrase("Host")}
 _ROWS_OF_A_PART = 4
 _WORTH_A_ROW = 0.01
+_WORTH_A_PART = 0.001
 
 
 def table(path: Sequence[PathPart], _: Translator) -> Table:
@@ -29,12 +30,15 @@ def table(path: Sequence[PathPart], _: Translator) -> Table:
         return [cells.join(name, *where), cells.time(us), cells.share(us / whole).but(extra=(meter,))]
 
     rows = []
-    for part, us in _by_part(path).most_common():
+    parts = _by_part(path).most_common()
+    for part, us in (pair for pair in parts if pair[1] >= _WORTH_A_PART * whole):
         own = [row for row in path if row.part == part and row.name and row.us >= _WORTH_A_ROW * whole]
         children = [Row(line(_name(row, _), row.us, row.rank)) for row in own[:_ROWS_OF_A_PART]]
         if children and (rest_us := us - sum(row.us for row in own[:_ROWS_OF_A_PART])) > 1e-4 * whole:
             children.append(Row(line(cells.small(_("the rest")), rest_us)))
         rows.append(Row(line(cells.strong(_(_PARTS[part])), us), children))
+    if rest_us := sum(us for _part, us in parts if us < _WORTH_A_PART * whole):
+        rows.append(Row(line(cells.small(_("the rest")), rest_us)))
     total = Row(line(_("Step time"), whole), look="total")
     return Table(
         [_("Part"), _("Time"), _("Share")], [*rows, total], whole=True, sortable=False, style="brief"

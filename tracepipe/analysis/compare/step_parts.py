@@ -14,6 +14,8 @@ from tracepipe.analysis.compare.sample import Repeat, Sample
 from tracepipe.analysis.compare.traced import nearest_the_middle
 from tracepipe.digest.model import PARTS, UNKNOWN, Budget, Cost
 
+# Of the largest change in a part. Smaller ones are left to the rest.
+_WORTH_A_ROW = 0.01
 _DETAILS = 6
 # Ranks of one job keep pace, so all those this close to the slowest may be the one that holds it up.
 _AS_SLOW = 0.98
@@ -199,6 +201,7 @@ def _details(base: Mapping[_Key, float], head: Mapping[_Key, float]) -> tuple[St
         if key[0] != "other"
     ]
     rows = sorted(rows, key=lambda row: (-abs(row.delta_us), row.kind, row.name or ""))[:_DETAILS]
+    rows = [row for row in rows if abs(row.delta_us) >= _WORTH_A_ROW * abs(rows[0].delta_us)]
     before = sum(base.values()) - sum(row.base_us for row in rows)
     after = sum(head.values()) - sum(row.head_us for row in rows)
     rest = (

@@ -8,7 +8,7 @@ from statistics import fmean
 
 from tracepipe.analysis.compare.step_words import PART_NAMES, cause_name
 from tracepipe.analysis.run.description import KindDescription, RunDescription
-from tracepipe.digest.model import PARTS, UNKNOWN, USUAL_KIND, Budget
+from tracepipe.digest.model import PARTS, UNKNOWN, USUAL_KIND, Budget, IdleCause
 from tracepipe.phrases import listing
 from tracepipe.render import findings, sentences
 from tracepipe.render.common import PART_TONES
@@ -199,8 +199,7 @@ def idle_time(run: RunDescription, _: Translator) -> Iterator[Block]:
     worst = max(known, key=lambda budget: budget.idle_us)
     causes: list[list[Content]] = [
         [_(cause_name(idle.cause, idle.name)), cells.time(idle.us), cells.share(idle.us / worst.idle_us)]
-        for idle in worst.idle_causes
-        if idle.us
+        for idle in _folded(worst)
     ]
     title = _("Why the device idles")
     title += f" ({_name(worst, _)})" if len(run.budget) > 1 else ""
@@ -220,6 +219,14 @@ def idle_time(run: RunDescription, _: Translator) -> Iterator[Block]:
     table = Table([_("Cause"), _("Gap"), _("Before"), _("Rank"), _("Step")], gaps, widest=44)
     lead = _("Each with the cause that fills most of it.")
     yield Section(_("Longest gaps"), [table], lead, ["summary/longest_gaps"], weight="aside", half=True)
+
+
+def _folded(budget: Budget) -> list[IdleCause]:
+    """Causes of less than a hundredth of the idle time make one row."""
+    least_us = budget.idle_us / 100
+    rest_us = sum(idle.us for idle in budget.idle_causes if idle.us < least_us)
+    large = [idle for idle in budget.idle_causes if idle.us >= least_us]
+    return [*large, IdleCause("other", None, rest_us)] if rest_us else large
 
 
 def _time_name(run: RunDescription, _: Translator) -> str:
