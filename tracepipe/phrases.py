@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 # A counted noun, as in `{count} other row(s)`, and the rest of its sentence up to the next count.
@@ -31,6 +32,25 @@ def _restore(template: str, values: dict[str, Any]) -> Phrase:
     text = Phrase(filled(template, **values))
     text.template, text.values = template, values
     return text
+
+
+def dumped(text: Phrase) -> dict[str, Any]:
+    """As JSON data. `phrases` has those of the values that are phrases themselves."""
+    inner = {place: dumped(value) for place, value in text.values.items() if isinstance(value, Phrase)}
+    return {"template": text.template, "values": text.values} | ({"phrases": inner} if inner else {})
+
+
+def loaded(data: Mapping[str, Any]) -> Phrase:
+    inner = {place: loaded(own) for place, own in data.get("phrases", {}).items()}
+    return _restore(data["template"], {**data["values"], **inner})
+
+
+def phrases_in(text: object) -> Iterator[Phrase]:
+    """A phrase, and all that it was made from."""
+    if isinstance(text, Phrase):
+        yield text
+        for value in text.values.values():
+            yield from phrases_in(value)
 
 
 def filled(template: str, /, **values: Any) -> str:

@@ -21,11 +21,13 @@ def literals():
             if isinstance(call, ast.Call) and getattr(call.func, "id", None) in ("_", "phrase") and call.args:
                 first = call.args[0]
                 choices = (first.body, first.orelse) if isinstance(first, ast.IfExp) else (first,)
-                found |= {choice.value: path for choice in choices if isinstance(choice, ast.Constant)}
+                sense = "".join(f"|{word.value.value}" for word in call.keywords if word.arg == "sense")
+                found |= {one.value + sense: path for one in choices if isinstance(one, ast.Constant)}
     for path in sorted((ROOT / "reports").rglob("*.html")):
         for call in jinja2.Environment().parse(path.read_text("utf-8")).find_all(nodes.Call):
             if getattr(call.node, "name", None) == "_" and isinstance(call.args[0], nodes.Const):
-                found.setdefault(call.args[0].value, path)
+                sense = "".join(f"|{word.value.value}" for word in call.kwargs if word.key == "sense")
+                found.setdefault(call.args[0].value + sense, path)
     return found
 
 

@@ -9,7 +9,7 @@ from typing import Any, Literal
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from tracepipe.phrases import Phrase, phrase
+from tracepipe.phrases import Phrase, dumped, loaded
 
 Severity = Literal["info", "warning", "error"]
 _WORST_FIRST: tuple[Severity, ...] = ("error", "warning", "info")
@@ -57,16 +57,13 @@ class Problem(Struct, frozen=True):
 
     @classmethod
     def load(cls, data: Mapping[str, Any]) -> Problem:
-        message = data["message"]
-        if "template" in data:
-            message = phrase(data["template"], **data["values"])
-        return cls(data["code"], data["severity"], message)
+        return cls(data["code"], data["severity"], loaded(data) if "template" in data else data["message"])
 
     def dump(self) -> dict[str, Any]:
         """As it is stored: with its template, so that it can still be translated."""
         data = asdict(self)
         if isinstance(self.message, Phrase):
-            data.update(template=self.message.template, values=self.message.values)
+            data.update(dumped(self.message))
         return data
 
     @property

@@ -103,8 +103,8 @@ def _protocol(result: BenchResult, _: Translator) -> Iterator[Block]:
             device=ran.device,
             warmup=known.get("warmup", MISSING),
             steps=known.get("steps", MISSING),
-            cache=ran.cache,
-            sync=ran.synchronisation,
+            cache={"cold": _("cold"), "warm": _("warm")}.get(ran.cache or "", ran.cache),
+            sync=_synchronisation(ran, _),
         )
     )
     yield (
@@ -115,6 +115,12 @@ def _protocol(result: BenchResult, _: Translator) -> Iterator[Block]:
     )
     if any(problem.code == Input.HOST_TIME for row in result.results for problem in row.problems):
         yield (_("On a CPU, the kernels are the outermost operators and Inductor's compiled loops."))
+
+
+def _synchronisation(row: BenchRow, _: Translator) -> str:
+    if row.device == "cpu":
+        return _("none (CPU calls are synchronous)")
+    return _("torch.{device}.synchronize() before and after each call", device=row.device)
 
 
 def _notes(row: BenchRow, _: Translator) -> Iterator[str]:

@@ -223,4 +223,4 @@ def _events(series: Series, result: History, _: Translator) -> Iterator[tuple[in
             yield point.position, Note(text, cells.badge("plain", _("Left out")))
     for gap in series.gaps:
         text = _("{revision} has no figure. {reason}", revision=names[gap.position], reason=gap.reason)
-        yield gap.position, Note(text, cells.badge("warn", _("Gap")))
+        yield gap.position, Note(text, cells.badge("warn", _("Gap", sense="in a history")))

@@ -24,16 +24,19 @@ _TERM_PLACES = ("side", "what")
 
 
 class Translator:
-    """`_("{n} kernel(s)", n=3)` for a literal, which reads `3 kernels`, and `_(result.message)` for a `Phrase`."""
+    """`_("{n} kernel(s)", n=3)` for a literal, which reads `3 kernels`, and `_(result.message)` for a `Phrase`.
+
+    Where one English text has two meanings, `_("Gap", sense="in a history")` has the key `Gap|in a history`.
+    """
 
     def __init__(self, lang: str = "en") -> None:
         self.lang = lang
         self._catalogue = catalogue(lang)
 
-    def __call__(self, text: str, /, **values: Any) -> str:
+    def __call__(self, text: str, /, *, sense: str = "", **values: Any) -> str:
         if isinstance(text, Phrase):
             values, text = text.values, text.template
-        template = self._catalogue.get(text, text)
+        template = self._catalogue.get(f"{text}|{sense}" if sense else text, text)
         if not values:
             return template
         return filled(template, **{place: self._value(place, value) for place, value in values.items()})

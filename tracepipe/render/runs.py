@@ -10,7 +10,9 @@ from tracepipe.render.language import Translator
 
 def document(result: Listing, _: Translator) -> Document:
     if not result.runs:
-        return Document(_("Runs"), [_("No runs are stored. Start with `tracepipe ingest PATH`.")])
+        return Document(
+            _("Runs", sense="a heading"), [_("No runs are stored. Start with `tracepipe ingest PATH`.")]
+        )
     rows: list[list[Content]] = [
         [
             cells.code(run.run_id),
@@ -22,4 +24,6 @@ def document(result: Listing, _: Translator) -> Document:
         for run in result.runs
     ]
     header = [_("Run"), _("Label"), _("Commit"), _("Backend"), _("Case"), _("Captures"), _("Source")]
-    return Document(_("Runs"), [Table([*header, _("Problems")], rows, whole=True, widest=None)])
+    return Document(
+        _("Runs", sense="a heading"), [Table([*header, _("Problems")], rows, whole=True, widest=None)]
+    )

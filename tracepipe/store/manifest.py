@@ -15,6 +15,7 @@ from msgspec import Struct, convert
 from msgspec.structs import replace
 
 from tracepipe.errors import StoreError
+from tracepipe.phrases import phrases_in
 from tracepipe.problems import Problem
 from tracepipe.records import Capture, Filing, Measurement, Run, StoredFile, plain
 from tracepipe.secrets import public_environment
@@ -127,6 +128,15 @@ def checked_run(text: bytes) -> Run:
         _check_capture(capture, found)
     if not all(_DATA_PATH.fullmatch(file.path) for file in run.files):
         raise ValueError("a file lies outside the store")
+    return _with_translatable_reason(run)
+
+
+def _with_translatable_reason(run: Run) -> Run:
+    """A measurement's message is stored as plain text, and again with its template in one of the run's problems."""
+    if run.measurement and run.measurement.message:
+        for text in (text for problem in run.problems for text in phrases_in(problem.message)):
+            if text == run.measurement.message:
+                return replace(run, measurement=replace(run.measurement, message=text))
     return run
 
 
@@ -190,7 +200,7 @@ def _parsed(text: bytes, **options: Any) -> Any:
 
 def _with_phrase(part: dict[str, Any]) -> dict[str, Any]:
     """A problem's message gets its template back."""
-    if "template" in part and isinstance(part.get("values"), dict):
+    if "message" in part and "template" in part and isinstance(part.get("values"), dict):
         try:
             part["message"] = Problem.load(part).message
         except (AttributeError, LookupError, TypeError, ValueError):

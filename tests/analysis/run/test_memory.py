@@ -36,7 +36,7 @@ def test_what_was_alive_at_the_peak(cli):
         ("aten::cat", 1, 30 * MIB),
         ("aten::mul", 2, 15 * MIB),
     ]
-    text = cli("show", "run").stdout
+    text = cli("show", "run", "--all").stdout
     assert "27.5% is unused" in text
     assert "100 MiB" in next(line for line in text.splitlines() if "before the capture" in line)
 

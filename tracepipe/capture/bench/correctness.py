@@ -59,7 +59,7 @@ class Check:
         actual, expected = _dense(actual), _dense(expected)
         tolerance = TOLERANCES.get(str(expected.dtype).removeprefix("torch."), DEFAULT_TOLERANCE)
         if path.endswith(GRADIENT) or isinstance(gradient, torch.Tensor):
-            for side, tensor in (("eager", expected), ("the backend", actual)):
+            for side, tensor in (("eager", expected), (phrase("the backend"), actual)):
                 if not tensor.isfinite().all():
                     self.fail(phrase("{path} is not finite under {side}", path=path, side=side))
         if isinstance(gradient, torch.Tensor) and gradient.shape == expected.shape:

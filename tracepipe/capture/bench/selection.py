@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import functools
 import importlib
 import importlib.util
 import os
@@ -44,7 +45,9 @@ def choose_device(wanted: str | None) -> str:
 
 def why_unavailable(backend: Backend, device: str) -> str | None:
     if device not in backend.devices:
-        needed = " or ".join(backend.devices)
+        needed = functools.reduce(
+            lambda a, b: phrase("{first} or {second}", first=a, second=b), backend.devices
+        )
         return phrase("needs device {needed}, and this bench runs on {device}", needed=needed, device=device)
     generator = backend.code_generator(device)
     if generator and generator not in (known := code_generators()):

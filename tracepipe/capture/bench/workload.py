@@ -17,6 +17,7 @@ from msgspec import Struct
 
 from tracepipe.capture.bench.messages import Source
 from tracepipe.errors import TracepipeError
+from tracepipe.phrases import phrase
 from tracepipe.records import DEFAULT_CASE
 from tracepipe.secrets import scrub
 
@@ -40,7 +41,9 @@ class Instance(Struct, frozen=True):
         """A call that is given as a function may first change a flag."""
         seed()
         call = self.calls[name]
-        return _arguments(call() if callable(call) else call, f"the arguments of call {name!r}")
+        return _arguments(
+            call() if callable(call) else call, phrase("the arguments of call {name!r}", name=name)
+        )
 
 
 def seed() -> None:
@@ -103,21 +106,34 @@ def build(module: ModuleType, name: str, device: str) -> Instance:
     seed()
     parts = getattr(module, name)(device)
     if not isinstance(parts, (tuple, list)) or len(parts) not in (2, 3) or not callable(parts[0]):
-        raise TracepipeError(f"{name}() must return (callable, args) or (callable, args, extras)")
+        raise TracepipeError(
+            phrase("{name}() must return (callable, args) or (callable, args, extras)", name=name)
+        )
     extras = parts[2] if len(parts) == 3 else {}
     if not isinstance(extras, Mapping) or not set(extras) <= set(_EXTRAS):
-        raise TracepipeError(f"the extras of {name}() must be a dict with some of {', '.join(_EXTRAS)}")
+        raise TracepipeError(
+            phrase(
+                "the extras of {name}() must be a dict with some of {keys}",
+                name=name,
+                keys=", ".join(_EXTRAS),
+            )
+        )
     calls, options = extras.get("calls", {}), extras.get("compile", {})
     if isinstance(calls, (list, tuple)):
         calls = dict(enumerate(calls, 1))
     if not isinstance(calls, Mapping):
-        raise TracepipeError(f"the calls of {name}() must be a list, or a dict by name")
+        raise TracepipeError(phrase("the calls of {name}() must be a list, or a dict by name", name=name))
     if not isinstance(options, Mapping) or "backend" in options:
         raise TracepipeError(
-            f"compile, in {name}(), must be a dict of torch.compile's keywords, less backend"
+            phrase(
+                "compile, in {name}(), must be a dict of torch.compile's keywords, less backend", name=name
+            )
         )
-    rtol, atol = (_tolerance(extras.get(key), f"{key} of {name}()") for key in ("rtol", "atol"))
-    args = _arguments(parts[1], f"the args of {name}()")
+    rtol, atol = (
+        _tolerance(extras.get(key), phrase("{key} of {name}()", key=key, name=name))
+        for key in ("rtol", "atol")
+    )
+    args = _arguments(parts[1], phrase("the args of {name}()", name=name))
     return Instance(module, parts[0], args, {str(k): v for k, v in calls.items()}, options, rtol, atol)
 
 
@@ -126,11 +142,13 @@ def _arguments(value: Any, what: str) -> tuple[Any, ...]:
     if isinstance(value, torch.Tensor):
         return (value,)
     if not isinstance(value, (tuple, list)):
-        raise TracepipeError(f"{what} must be a tuple, not {type(value).__name__}")
+        raise TracepipeError(
+            phrase("{what} must be a tuple, not {type}", what=what, type=type(value).__name__)
+        )
     return tuple(value)
 
 
 def _tolerance(value: Any, what: str) -> float | None:
     if value is not None and not (isinstance(value, (int, float)) and 0 <= value < math.inf):
-        raise TracepipeError(f"{what} must be a number, zero or more")
+        raise TracepipeError(phrase("{what} must be a number, zero or more", what=what))
     return None if value is None else float(value)

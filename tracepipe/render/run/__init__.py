@@ -110,7 +110,11 @@ def document(result: Description, _: Translator) -> Document:
         )
         for run in runs
     ]
-    in_full = Section(_("Runs"), [Entries(entries, _("For any other: tracepipe report RUN"))], anchor="runs")
+    in_full = Section(
+        _("Runs", sense="a heading"),
+        [Entries(entries, _("For any other: tracepipe report RUN"))],
+        anchor="runs",
+    )
     (name,) = common.short_names(result.selector)
     title = _("{selector} has {count} runs.", selector=name, count=count(len(runs)))
     blocks = [*overview.sections(runs, _, stands_alone=not is_few or len(firsts) < len(runs)), in_full]

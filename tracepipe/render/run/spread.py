@@ -67,7 +67,7 @@ def steps(run: RunDescription, _: Translator) -> Iterator[Block]:
     ]
     header = [_("Step"), _("Kind of step"), _("Not counted"), _("Tokens"), _("Kernels"), _("Step time")]
     header += [summed([run], _), _("Busy time"), _("Time in collectives")]
-    heading = _("Steps") if len(run.by_rank) < 2 else _("Steps, summed over ranks")
+    heading = _("Steps", sense="a heading") if len(run.by_rank) < 2 else _("Steps, summed over ranks")
     lead = _("The step time is the slowest rank's.") if len(run.by_rank) > 1 else ""
     yield Section(heading, [Table(header, rows, rest)], lead, ["run/steps"])
 
