@@ -33,7 +33,7 @@ class Translator:
         self.lang = lang
         self._catalogue = catalogue(lang)
 
-    def __call__(self, text: str, /, *, sense: str = "", **values: Any) -> str:
+    def __call__(self, text: str, /, *, sense: object = "", **values: Any) -> str:
         if isinstance(text, Phrase):
             values, text = text.values, text.template
         template = self._catalogue.get(f"{text}|{sense}" if sense else text, text)
