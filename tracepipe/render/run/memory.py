@@ -74,7 +74,7 @@ def _chart(memory: Memory) -> Iterator[Chart]:
     yield Chart(
         "memory",
         allocated=area([point.allocated_bytes for point in memory.curve]),
-        reserved=area([point.reserved_bytes for point in memory.curve]),
+        reserved=area([point.reserved_bytes for point in memory.curve]) if memory.most_reserved_bytes else [],
         peak=(round(100 * memory.peak_us / memory.span_us, 2), height(memory.allocated_bytes)),
         sizes=[(scale.at(tick), scale.label(tick)) for tick in scale.ticks],
         times=[(25 * part, figures.duration(memory.span_us * part / 4)) for part in range(5)],
