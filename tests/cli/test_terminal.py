@@ -56,8 +56,9 @@ def on_a_terminal(columns, *args):
 
 
 def test_the_gate_fits(cli):
-    archive("base")
-    archive("pr", table=latencies(compiled=1.5))
+    case = "layer_norm_1024"
+    archive("base", table=latencies(case))
+    archive("pr", table=latencies(case, compiled=1.5))
     log, terminal = cli("gate", "base", "pr", status=1).stdout, on_a_terminal(100, "gate", "base", "pr")
     for text in (log, terminal):
         assert "1.00 ms → 1.50 ms" in " ".join(text.split())

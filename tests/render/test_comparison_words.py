@@ -25,7 +25,7 @@ def test_the_answer_and_its_cause_come_first_under_short_names(cli):
     ]
     gate = cli("gate", *sides, status=1).stdout
     assert gate.startswith("FAIL: new against old fails on kernel time, step time.")
-    assert "Fail: 2 (kernel_time, step_time)" in gate and "2.01 ms → 2.21 ms (+10.0%)" in gate
+    assert "\nKernel time\n  - default: 2.01 ms → 2.21 ms (+10.0%)" in gate
 
 
 def test_cases_come_worst_first_then_by_number_and_one_can_be_chosen(cli):
@@ -89,7 +89,7 @@ def test_a_slower_kind_leads_though_the_mix_takes_less_time(cli):
     assert "Ordinary steps in detail" in cli("report", "--compare", *sides, "--format", "markdown").stdout
 
     gate = cli("gate", *sides, status=1).stdout
-    assert "default: Steps with ApplyAdamW are 20% slower" in gate
+    assert "default: Steps of the kind “with ApplyAdamW”: 2.01 ms → 2.41 ms (+20.0%)" in gate
     assert re.search(r"default +slower +slower\n", gate)
     assert re.search(r"· with ApplyAdamW +2,010 us → 2,412 us +\+20.0% +slower", gate)
 

@@ -188,7 +188,7 @@ def test_a_chinese_page_has_none_of_our_english(pages, name):
 
     def words(*texts):
         text = re.sub(r"\{.*?\}", " ", " ".join(texts))
-        return set(re.findall(r"(?<![\w./=-])[a-z]{3,}(?![\w./=(])", text, re.ASCII))
+        return set(re.findall(r"(?<![\w./=-])(?<!aten::)[a-z]{3,}(?![\w./=(])", text, re.ASCII))
 
     page = pages[f"{name}.zh"].read_text("utf-8")
     text = re.sub(
