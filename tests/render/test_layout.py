@@ -60,6 +60,7 @@ def _synthetic_inputs(cli):
 def synthetic(tmp_path_factory):
     commands = {
         "ten-backends": ("report", "--matrix", "ten"),
+        "several-runs": ("report", "backend=eager"),
         "server": ("report", "server"),
         "one-kernel": ("report", "op-before"),
         "operators": ("report", "many"),
@@ -97,7 +98,9 @@ def tab(browser):
 
 
 def test_every_kind_of_page_fits(tab, pages, synthetic):
-    paths = [pages[name + lang] for name in (*ORDINARY, *RESULTS) for lang in ("", ".zh")]
+    # `several-runs` stands in for the page of several runs, which `pages` has only in Chinese.
+    names = [name for name in (*ORDINARY, *RESULTS) if name != "runs-zh"]
+    paths = [pages[name + lang] for name in names for lang in ("", ".zh")]
     paths += [path for name, path in synthetic.items() if not name.startswith("operators")]
     assert [fault for path in paths for fault in faults(tab, path)] == []
 

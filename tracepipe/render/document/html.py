@@ -15,6 +15,7 @@ from typing import Any
 
 import jinja2
 from markupsafe import Markup, escape
+from msgspec.structs import replace
 
 from tracepipe import __version__
 from tracepipe.queries import query_text
@@ -41,6 +42,7 @@ LIMITS = (
 
 def to_html(document: Document, translate: Translator, command: str | None = None) -> str:
     template = _environment().get_template("page.html")
+    document = _with_a_menu(document)
     for limits in LIMITS:
         text = template.render(
             document=document, _=translate, command=command, limits=limits, cited={}, drawn=set()
@@ -48,6 +50,17 @@ def to_html(document: Document, translate: Translator, command: str | None = Non
         if len(text.encode()) < MOST_BYTES:
             break
     return _without_dead_links(text)
+
+
+def _with_a_menu(document: Document) -> Document:
+    """A page that picks no sections for its menu lists them all."""
+    if any(isinstance(block, Section) and block.anchor for block in document.blocks):
+        return document
+    blocks = [
+        replace(block, anchor=f"section-{at}") if isinstance(block, Section) else block
+        for at, block in enumerate(document.blocks, 1)
+    ]
+    return replace(document, blocks=blocks)
 
 
 def _without_dead_links(text: str) -> str:
