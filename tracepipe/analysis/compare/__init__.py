@@ -1,1 +1,1 @@
-"""Two selections of runs: the verdict, and what explains it."""
+"""Compares two selections of runs, the base and the head: whether the head got slower, and why."""

@@ -13,7 +13,7 @@ from tracepipe.analysis.compare.comparison import BlockChange, CaseComparison, L
 from tracepipe.analysis.compare.sample import Sample, Side
 from tracepipe.operators.patterns import load_patterns
 
-# A layer is blamed if it holds this much of the change, and three times as much as any other.
+# A layer is blamed if it holds this share of the change, and three times as much as any other layer.
 _BLAMED = 0.4
 
 _Times = dict[Place, float]
@@ -48,7 +48,8 @@ def _times(side: Side, sample: Sample) -> tuple[_Times, bool]:
         layout = Layout(digest, kinds, load_patterns(sample.settings.fusion_patterns))
         is_ordered &= layout.is_ordered
         for place, us in layout.times((work.kernel, work.us) for work in repeat.work).items():
-            # Repeats, and sides, differ in how many steps they hold.
+            # The stage is part of the key. Drop its count of steps, which differs between repeats and between
+            # sides.
             times[place._replace(stage=place.stage and place.stage._replace(steps=0))] += us * repeat.weight
     return times, is_ordered
 

@@ -1,4 +1,4 @@
-"""Lets the worst kind of step decide a case, and lists how each kind did."""
+"""Gives a case the verdict of its worst kind of step (prefill or decode, say), and lists how each kind did."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ _Judgement = TypeVar("_Judgement", bound=Judgement)
 
 
 def decided_by_kinds(whole: _Judgement, kinds: Mapping[str, Judged[Any]]) -> _Judgement:
-    """The figures stay those of the base's mix."""
+    """Gives `whole` the verdict and reason of its worst kind of step, and leaves its figures as they are."""
     if not kinds:
         return whole
     verdict = overall(kind.verdict for kind in kinds.values())
@@ -31,7 +31,10 @@ def decided_by_kinds(whole: _Judgement, kinds: Mapping[str, Judged[Any]]) -> _Ju
 
 
 def with_kinds(case: CaseComparison, sample: Sample, parts: Mapping[str, CaseComparison]) -> CaseComparison:
-    """`parts` has a comparison for each kind, by name, where there are several."""
+    """Fills in `step_kinds`, and lets the worst kind decide the step time's verdict.
+
+    `parts` has each kind's own comparison by name. It is empty unless several kinds were compared.
+    """
     if not sample.kinds:
         steps = [side.units if side else 0 for side in (case.base, case.head)]
         return replace(

@@ -29,9 +29,10 @@ from tracepipe.phrases import listing, phrase
 from tracepipe.problems import Comparing
 
 OTHER_KERNELS = phrase("other kernels")
-# A module is blamed if it holds this much of the change, and twice as much as any beside it.
+# A module is blamed if it holds this share of the change, and twice as much as any sibling.
 _BLAMED = 0.4
-# Where the sides differ by more in the share of their time that has no operator, the rest says little.
+# Modules are not blamed if the share of time launched outside any operator differs by more than this between
+# the sides.
 _UNPLACED = 0.1
 
 
@@ -45,7 +46,11 @@ def with_modules(case: CaseComparison, sample: Sample) -> CaseComparison:
 
 
 def _placed(side: Side) -> list[tuple[Digest, Cost, float]]:
-    """The middle repeats. For one with no host trace, the nearest that has one stands in, scaled to its time."""
+    """Returns the digest, cost and weight of each middle repeat.
+
+    A repeat with no host trace is replaced by the nearest one that has a trace, scaled to the same kernel
+    time.
+    """
     ordered = sorted(side.repeats, key=lambda repeat: repeat.value)
     traced = nearest_the_middle(ordered, lambda repeat: bool(repeat.measured.digest.places))
     return [
@@ -94,7 +99,7 @@ def _unplaced(sites: Sequence[Site]) -> float:
 
 
 def _one_sided(rows: Sequence[OperatorChange]) -> float:
-    """The share of both sides' time that is in rows which only one has."""
+    """Returns the share of all time that is in rows which only one side has: new, removed or fused operators."""
     times = [(row.base_us or 0) + (row.head_us or 0) for row in rows]
     alone = (causes.NEW, causes.REMOVED, *causes.FUSION.values())
     return sum(us for us, row in zip(times, rows, strict=True) if row.cause in alone) / (sum(times) or 1)
@@ -156,7 +161,10 @@ def _culprit(tree: Node, base: Sequence[Site], head: Sequence[Site]) -> Culprit 
 def _with_same_modules(
     case: CaseComparison, base: Sequence[Site], head: Sequence[Site], pattern: str | None
 ) -> CaseComparison:
-    """With --module, a part that one side does not name would read as time saved."""
+    """Withholds the verdict if --module matches different modules on the two sides.
+
+    A module that one side does not name would otherwise look like time saved.
+    """
     if pattern is None:
         return case
     left, right = ({_matched(site, pattern) for site in side} for side in (base, head))
@@ -176,7 +184,9 @@ def _with_same_modules(
 
 
 def _matched(site: Site, pattern: str) -> str:
-    """The path as far as the pattern needs it. User ranges may be renamed or added without harm."""
+    """Returns the site's path up to where the pattern matches, without user ranges, which may differ
+    harmlessly.
+    """
     path = shown = site.phase or ""
     for frame in site.frames:
         if re.search(module_regex(pattern), path):

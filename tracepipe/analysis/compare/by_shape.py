@@ -1,4 +1,4 @@
-"""Whether an operator's shapes moved differently, and which of them moved alike."""
+"""Finds operators whose time changed differently for different input shapes, and groups the shapes by change."""
 
 from __future__ import annotations
 
@@ -15,14 +15,17 @@ from tracepipe.analysis.stats.control import operator_noise
 from tracepipe.analysis.stats.student import critical_value
 from tracepipe.analysis.stats.verdict import FALSE_ALARMS, Judgement, Thresholds
 
-# Moves closer than this are alike, however steady the runs.
+# Shapes whose changes are closer than this are grouped, however steady the runs are.
 _ALIKE = 0.05
-# An operator with less of the time than this is not taken apart.
+# An operator with a smaller share of the time than this is not split by shape.
 _LEAST_SHARE = 0.01
 
 
 class _Shape(Struct, frozen=True):
-    """Each pair is the base's and the head's. `spread` is the standard error of `move`, where repeats give one."""
+    """One input shape of an operator. Each pair is (base, head).
+
+    `move` is the log ratio of the time per call, and `spread` its standard error, or 0 without repeats.
+    """
 
     label: str
     us: tuple[float, float]
@@ -37,7 +40,10 @@ class _Shape(Struct, frozen=True):
 def moved_apart(
     row: OperatorRow, weights: Sequence[Sequence[float]], judgement: Judgement, thresholds: Thresholds
 ) -> tuple[ShapeChange, ...]:
-    """Of the shapes that both sides ran, slowest move first. Empty unless they differ by more than their noise."""
+    """Groups the shapes that both sides ran by how their time per call changed, the worst slowdown first.
+
+    Returns nothing unless the groups differ by more than their noise.
+    """
     total_us = min(judgement.base_us, judgement.head_us)
     if total_us <= 0 or max(row.base.time_us, row.head.time_us) < _LEAST_SHARE * total_us:
         return ()
@@ -55,7 +61,7 @@ def moved_apart(
     least = max(_ALIKE, thresholds.threshold, 2 * thresholds.noise if judgement.provisional else 0)
     groups = [[shapes[0]]]
     for shape in shapes[1:]:
-        # The steadiest shape of a group stands for it, so that a noisy one does not join two that differ.
+        # Compare with the group's steadiest shape, so that a noisy one does not join two that differ.
         anchor = min(groups[-1], key=noise)
         if anchor.move - shape.move > max(least, math.hypot(noise(anchor), noise(shape))):
             groups.append([])
@@ -98,7 +104,7 @@ def _variance_of_mean(values: Sequence[float]) -> float:
 def _together(group: Sequence[_Shape], notable: bool) -> ShapeChange:
     base_us, head_us = (sum(shape.us[side] for shape in group) for side in (0, 1))
     base_calls, head_calls = (round(sum(shape.calls[side] for shape in group), 6) for side in (0, 1))
-    # At the base's mix of calls, so that more calls of a large shape are not taken for slower ones.
+    # Weight by the base's calls, so that more calls of a large shape do not look like slower calls.
     change = sum(shape.us[0] * math.exp(shape.move) for shape in group) / base_us - 1
     labels = tuple(shape.label for shape in sorted(group, key=lambda shape: (-shape.us[0], shape.label)))
     return ShapeChange(labels, change, notable, base_us, head_us, base_calls, head_calls)

@@ -35,14 +35,15 @@ from tracepipe.problems import Effect, worst_first
 def compare_case(
     sample: Sample, judgement: Judgement, alternative: Judgement | None, thresholds: Thresholds
 ) -> CaseComparison:
-    """`alternative` judges the case's `other_reading`, if it has one."""
+    """Builds one case's result. `alternative` is the judgement of `sample.other_reading()`, if there is one."""
     pair, basis, sides = sample.pair, sample.basis, sample.sides
     rows = operator_rows(sides, fused_shares(sample))
     figures = [_figures(side) for side in sides]
     differences = tuple(filter(affects_timing, settings_of(pair.base, pair.head)))
     exclusions = (*_skipped(sample), *evidence.exclusions(sides))
     doubts = [*unlike_work(sides, basis), *missing_time(sides, basis, rows, judgement)]
-    # A missing rank or lost kernels also change the counts of calls, and no choice of unit mends that.
+    # A missing rank or lost kernels also change the counts of calls, so advice to choose another unit would
+    # mislead.
     is_incomplete = any(doubt.effect in (Effect.DATA_LOST, Effect.UNLIKE_WORK) for doubt in doubts)
     caveats = [
         *environment_caveats(differences),
@@ -109,7 +110,7 @@ def _figures(side: Side) -> SideFigures:
 
 
 def _median(values: Iterable[float | None]) -> Any:
-    """Over the repeats that recorded it."""
+    """Returns the median of the values that were recorded, or None if none was."""
     known = [value for value in values if value is not None]
     return median(known) if known else None
 

@@ -1,4 +1,4 @@
-"""What a reader should know beside a case's verdict, though it stands. `doubts` has what withholds it."""
+"""Warnings that are shown beside a case's verdict. The problems that withhold a verdict are in `doubts`."""
 
 from __future__ import annotations
 
@@ -64,7 +64,7 @@ def skip_rule(settings: Settings) -> str:
 
 
 def _own_caveats(side: Side) -> Iterator[Problem]:
-    """One of each kind: the repeats would only say it again with other figures."""
+    """Yields one side's caveats, each code only once: its repeats would say the same with other figures."""
     found: dict[str, Problem] = {}
     for run in side.runs:
         for problem in run_caveats(run):

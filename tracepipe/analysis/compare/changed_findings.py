@@ -1,7 +1,7 @@
-"""The findings that the head gained or lost.
+"""Lists the findings that are new in the head, or fixed since the base.
 
-A rule judges one run by yardsticks that move with the rest of it, so a finding can come or go while its subject stays
-as it was. It is new or fixed only if the comparison measured that subject's own time to move the same way.
+Rules judge a run relative to its own totals, so a finding can appear or vanish only because something else
+changed. It counts as new or fixed only if the time that it is about was also measured to grow or shrink.
 """
 
 from __future__ import annotations
@@ -17,13 +17,15 @@ from tracepipe.analysis.findings.subject import Subject
 from tracepipe.digest.loading import Digests
 from tracepipe.digest.model import Digest, StepKind
 
-# A finding that only crossed the line of being worth listing is no news. It must have grown this many times.
+# A finding's saving must be this many times the other side's. Just crossing the limit for being listed is not
+# enough.
 _GROWN = 2
-# The share of a finding's growth that the measured change must reach.
-_BORNE_OUT = 0.5
+# The measured change must be at least this share of the growth in the finding's saving.
+_LEAST_MEASURED = 0.5
 _SAME_SHAPE = 0.05
 _VERDICTS = {1: "slower", -1: "faster"}
-# The parts of the step that a finding is about. Any other is about its operators or, if it names none, idle time.
+# By finding code, the parts of the step that it is about. Other findings are about their operators or, if
+# they name none, about idle time.
 _PARTS = {
     "copy": ("copy", "idle"),
     **dict.fromkeys(
@@ -31,13 +33,16 @@ _PARTS = {
         ("communication",),
     ),
 }
-# One rank's work is another's waiting, so no one part holds these.
-_OF_THE_JOB = ("waiting", "imbalance", "uneven_experts", "pipeline_bubble")
+# One rank's work is another's waiting, so these findings are checked against the whole step time.
+_ACROSS_RANKS = ("waiting", "imbalance", "uneven_experts", "pipeline_bubble")
 _CHAINS = ("fusible_chain", "eager_attention")
 
 
 def with_findings(case: CaseComparison, digests: Digests) -> CaseComparison:
-    """Of the middle repeat of each side, if the time moved. Of several kinds of step, of the leading one."""
+    """Adds the findings gained and lost, if the case changed at all.
+
+    Each side's middle repeat is diagnosed. Where there are several kinds of step, only the leading kind is.
+    """
     if not (case.middle_runs and _has_moved(case)):
         return case
     kind = case.leading_kind or max(case.step_kinds, key=lambda kind: kind.moved)
@@ -66,8 +71,11 @@ def _has_moved(case: CaseComparison) -> bool:
 
 
 def _only_in(side: Diagnosis, other: Diagnosis, case: CaseComparison, sign: int) -> tuple[Finding, ...]:
-    """`sign` is 1 for the head's findings, whose subjects must have grown, and -1 for the base's."""
-    # What the other side could not check, it may have too.
+    """Returns the findings of `side` that `other` lacks, or has at under half the size.
+
+    `sign` is 1 if `side` is the head, so that the measured time must have grown, and -1 if it is the base.
+    """
+    # Skip the rules that could not run on the other side: it may have the same findings.
     unknown = {unchecked.code for unchecked in other.unchecked}
 
     def is_news(finding: Finding) -> bool:
@@ -84,21 +92,24 @@ def _only_in(side: Diagnosis, other: Diagnosis, case: CaseComparison, sign: int)
             and any(f.op_type in finding.op_types for f in case.fallbacks)
         ):
             return True
-        return _moved_us(finding, case, sign) >= _BORNE_OUT * (finding.saving_us - other_us)
+        return _moved_us(finding, case, sign) >= _LEAST_MEASURED * (finding.saving_us - other_us)
 
     return tuple(f for f in side.findings if not {f.code, "all"} & unknown and is_news(f))
 
 
 def _moved_us(finding: Finding, case: CaseComparison, sign: int) -> float:
-    """By how much the time that the finding is about moved in that direction, beyond its noise."""
-    if finding.op_types and finding.code not in (*_PARTS, *_OF_THE_JOB):
+    """Returns how much the time that the finding is about grew (`sign` 1) or shrank (-1), or 0 if within
+    noise.
+    """
+    if finding.op_types and finding.code not in (*_PARTS, *_ACROSS_RANKS):
         return _operators_moved_us(finding, case, sign)
     if finding.code == "throttled_clock":
         return sign * ((case.head_us or 0) - (case.base_us or 0)) * (case.verdict == _VERDICTS[sign])
-    # Faster kernels uncover the host's time, and slower ones hide it. Only the whole step shows that it changed.
+    # Idle time also grows when kernels get faster, and shrinks when they get slower. So the whole step must
+    # have changed.
     if not (step := case.step_time) or step.verdict != _VERDICTS[sign]:
         return 0
-    if finding.code in _OF_THE_JOB:
+    if finding.code in _ACROSS_RANKS:
         return sign * (step.head_us - step.base_us)
     return sign * sum(
         part.delta_us for part in step.parts if part.part in _PARTS.get(finding.code, ("idle",))

@@ -1,4 +1,6 @@
-"""Compares two selections of stored runs, case by case. It fetches what `judging` works from, and orders the answer."""
+"""Compares two selections of stored runs, case by case: loads the digests, calls `judging` and sorts the
+cases.
+"""
 
 from __future__ import annotations
 
@@ -37,7 +39,9 @@ def compare(
     ranks: Sequence[int] = (),
     judge: Judge | None = None,
 ) -> Comparison:
-    """`timelines` is the number of cases, worst first, whose typical unit is to be drawn, on `ranks` at least."""
+    """Compares `head` with `base`. The worst `timelines` cases also get timelines, which include at least
+    `ranks`.
+    """
     settings, runs = settings or Settings(), [*base.runs, *head.runs]
     check_ranks(ranks, runs)
     digests = load_digests(store, runs, settings.scope, for_a_page=bool(timelines))
@@ -84,7 +88,7 @@ def _shared(cases: Sequence[CaseComparison]) -> tuple[Problem, ...]:
 
 
 def _with_repeats_at_hand(case: CaseComparison, misfiled: Problem) -> CaseComparison:
-    """Asks for no more runs where the user has them already."""
+    """Warns that repeats seem to be filed as separate cases, in place of advice to make more runs."""
     if max(len(case.base_runs), len(case.head_runs)) > 1:
         return case
     case = replace(case, caveats=tuple(sorted((misfiled, *case.caveats), key=worst_first)))

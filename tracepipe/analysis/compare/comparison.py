@@ -1,4 +1,7 @@
-"""The result of a comparison. Times are microseconds per unit, and changes are fractions: 0.1 is 10% slower."""
+"""The result of a comparison. A side is the base or the head; a unit is a step, an iteration or a whole run.
+
+Times are microseconds per unit, and changes are fractions: 0.1 is 10% slower.
+"""
 
 from __future__ import annotations
 
@@ -32,7 +35,10 @@ class SideCaveat(Problem, frozen=True):
 
 
 class CountCaveat(Problem, frozen=True):
-    """It is in doubt how often the sides called the code. With the change per iteration, and in total."""
+    """Warns that the sides may have run the code a different number of times.
+
+    `each` is the change per iteration, and `total` the change of the whole run.
+    """
 
     NOT_IN_JSON: ClassVar = ("each", "total")
 
@@ -41,7 +47,7 @@ class CountCaveat(Problem, frozen=True):
 
 
 class Detail(Struct, frozen=True):
-    """A part of an operator: one set of shapes, or one launching site."""
+    """A part of an operator's time: one set of input shapes, one launching site, or one kernel type."""
 
     label: str
     base_us: float
@@ -51,7 +57,9 @@ class Detail(Struct, frozen=True):
 
 
 class ShapeChange(Struct, frozen=True):
-    """Those of an operator's shapes that moved alike, the costliest first. `change` is that of the time per call."""
+    """Input shapes of an operator whose time per call changed by about the same `change`, the costliest
+    first.
+    """
 
     shapes: tuple[str, ...]
     change: float
@@ -83,11 +91,12 @@ class OperatorChange(Struct, frozen=True):
     head_bound: Bound | None = None
     shapes: tuple[Detail, ...] = ()
     sites: tuple[Detail, ...] = ()
-    # Beneath an operator call, whose `base_calls` and `head_calls` count them.
+    # Only in the rows of `calls`: the kernels that the operator launched. `base_calls` and `head_calls` then
+    # count those launches.
     kernels: tuple[Detail, ...] = ()
-    # Empty where its shapes moved alike.
+    # Empty if all of the operator's shapes changed by about the same.
     by_shape: tuple[ShapeChange, ...] = ()
-    # Of its kernels on both sides, the largest first.
+    # The names of its kernels on both sides, the costliest first.
     names: tuple[str, ...] = ()
 
     @property
@@ -123,7 +132,10 @@ class LayerChange(Struct, frozen=True):
 
 
 class Culprit(Struct, frozen=True):
-    """The part of the model that holds much of the change. `phases` splits it, unless a star stands for like layers."""
+    """The part of the model that holds much of the change.
+
+    `phases` splits the change by phase. It is empty if a `*` in `module` matches several layers.
+    """
 
     module: str
     delta_us: float
@@ -159,7 +171,9 @@ class Fallback(Struct, frozen=True):
 
 
 class Exclusion(Struct, frozen=True):
-    """What a rule removed from a whole run, on average."""
+    """The kernel time and calls that an exclusion removed from a whole run, averaged over each side's
+    repeats.
+    """
 
     rule: str
     base_us: float
@@ -207,7 +221,11 @@ class SideFigures(Struct, frozen=True):
 
 
 class StepDetail(Struct, frozen=True):
-    """`kind` is operator, waiting, transfer or collective, with a type as `name`; a cause of idle time; or other."""
+    """A row under a `StepPart`.
+
+    `kind` is "operator", "waiting", "transfer" or "collective", with the operator type as `name`. It can also
+    be a cause of idle time, or "other" for the rest.
+    """
 
     kind: str
     name: str | None
@@ -225,7 +243,10 @@ class StepPart(Struct, frozen=True):
 
 
 class LateRank(Struct, frozen=True):
-    """The other ranks wait `waiting_us` more for it, mostly in `op_type`. Its new idle time may be one gap."""
+    """A rank that makes the others wait `waiting_us` longer, mostly in the collective `op_type`.
+
+    `is_one_gap` is set if nearly all of the slowdown is one gap in each step.
+    """
 
     NOT_IN_JSON: ClassVar = ("is_one_gap",)
 
@@ -248,18 +269,19 @@ class StepTime(Judgement, frozen=True, kw_only=True):
     parts: tuple[StepPart, ...] = ()
     rank: int | None = None
     late: LateRank | None = None
-    # The statistics were overruled, so more repeats would not settle it.
+    # The test's verdict was replaced by "inconclusive", for a reason that more repeats would not remove.
     is_withheld: bool = False
-    # The step is no slower, but the time in which the device works is.
+    # No verdict is given, but the step is slower once doubtful idle time is left out.
     may_hide_a_slowdown: bool = False
-    # A clause, where a graph that one side lacks explains the change in idle time.
+    # Set if graph replay explains the change in idle time: "the base ran as a graph and the head did not".
     graph_change: str | None = None
 
 
 class KindChange(Struct, frozen=True):
-    """A kind of step, at equal sizes. It has no figures if a side lacks it, or has it only at quite other sizes.
+    """How one kind of step, such as prefill or decode, changed when both sides are taken at the same sizes.
 
-    The steps are those of an average run, and the shares are of each side's time.
+    It has no figures if a side lacks the kind, or has it only at very different sizes. The counts of steps
+    are those of an average run, and the shares are of each side's time.
     """
 
     NOT_IN_JSON: ClassVar = ("detail",)
@@ -278,7 +300,7 @@ class KindChange(Struct, frozen=True):
     decides: bool
     # The whole comparison of this kind alone, where the case compares several.
     detail: CaseComparison | None = None
-    # Of a server's kind, at each side's own sizes.
+    # For a server: what a step costs at each size that the side really ran.
     base_curve: tuple[SizeCost, ...] = ()
     head_curve: tuple[SizeCost, ...] = ()
 
@@ -292,12 +314,12 @@ class KindChange(Struct, frozen=True):
 
     @property
     def moved(self) -> float:
-        """By how much of the base's time."""
+        """The size of the change, in the metric or the step time, as a share of the base's whole time."""
         return max(abs(self.change or 0), abs(self.clock_change or 0)) * self.base_share
 
 
 class CaseComparison(Judged[float | None], frozen=True, kw_only=True):
-    """A case that could not be measured on both sides has no figures, and `reason` says why."""
+    """The result for one case. If either side could not be measured it has no figures, and `reason` says why."""
 
     NOT_IN_JSON: ClassVar = ("module_tree", "base_runs", "head_runs")
     IN_JSON: ClassVar = ("outcome",)
@@ -307,24 +329,27 @@ class CaseComparison(Judged[float | None], frozen=True, kw_only=True):
     base_us: float | None = None
     head_us: float | None = None
     change: float | None = None
-    # Of the whole runs, where the unit is not the run.
+    # The change in the whole runs' totals. None if the unit is the run, where it would repeat `change`.
     total_change: float | None = None
-    # Costliest first. Of several, the worst decides the verdicts, and the other figures are for the base's mix of them.
+    # Costliest first. If there are several, the worst decides the verdicts, and the case's other figures are
+    # for an average step with the kinds in the base's proportions.
     step_kinds: tuple[KindChange, ...] = ()
     operators: tuple[OperatorChange, ...] = ()
-    # The same change by the operators that were called. They lead where the sides' kernels have little in common.
+    # The same change, split by the framework operators that launched the kernels. With `calls_lead` it is
+    # shown in place of `operators`, because the sides have few kernels in common.
     calls: tuple[OperatorChange, ...] = ()
     calls_lead: bool = False
     modules: tuple[ModuleChange, ...] = ()
     culprit: Culprit | None = None
-    # Why `modules` is empty, or says little.
+    # Why `modules` is empty or may mislead.
     modules_unknown: str | None = None
     module_tree: Node | None = None
-    # They add up to the change in kernel time. Without an order of kernels, matmuls are under `other`.
+    # These add up to the change in kernel time. If the order of kernels is unknown, matmuls count under
+    # `other`.
     blocks: tuple[BlockChange, ...] = ()
     blocks_by_name: bool = False
     layer: LayerChange | None = None
-    # Of the middle repeats.
+    # Changes inside single kernels, from each side's middle repeat.
     inside: tuple[KernelChange, ...] = ()
     fallbacks: tuple[Fallback, ...] = ()
     # Set where an empty `fallbacks` does not mean that there are none.
@@ -360,17 +385,23 @@ class CaseComparison(Judged[float | None], frozen=True, kw_only=True):
 
     @property
     def outcome(self) -> Verdict:
-        """The one verdict that is told, counted and sorted by. `verdict` is the metric's alone."""
+        """The verdict that reports show, count and sort by. It considers the step time too; `verdict` does
+        not.
+        """
         return self.step_time.verdict if self.step_time and self.is_led_by_step else self.verdict
 
     @property
     def deciding_kinds(self) -> dict[str, CaseComparison]:
-        """By name. Empty where the case compares one kind, and so stands for it."""
+        """The comparison of each kind of step that can decide the verdict, by name. Empty if only one is
+        compared.
+        """
         return {kind.name: kind.detail for kind in self.step_kinds if kind.detail and kind.decides}
 
     @property
     def leading_kind(self) -> KindChange | None:
-        """Of several, the one that explains the verdicts. None where the case's own figures do."""
+        """The kind of step that best explains the verdicts. None if only one is compared, or all are
+        unchanged.
+        """
         return max(
             (k for k in self.step_kinds if k.detail and k.decides and k.has_news and not self.is_blocked),
             key=lambda k: (k.verdict == "slower", k.is_slower, k.verdict == self.verdict, k.moved),
@@ -379,7 +410,9 @@ class CaseComparison(Judged[float | None], frozen=True, kw_only=True):
 
     @property
     def leading(self) -> CaseComparison:
-        """The comparison whose figures go with the verdicts."""
+        """The comparison whose figures are shown beside the verdicts: the leading kind's, or else the case's
+        own.
+        """
         return kind.detail if (kind := self.leading_kind) and kind.detail else self
 
     @property
@@ -388,7 +421,9 @@ class CaseComparison(Judged[float | None], frozen=True, kw_only=True):
 
     @property
     def middle_runs(self) -> tuple[Run, ...]:
-        """The base's and the head's middle repeat, if the case was measured: of those with a host trace, if any has."""
+        """The base's and the head's middle repeat, or the nearest with a host trace. Empty for an unmeasured
+        case.
+        """
         runs = {run.run_id: run for run in (*self.base_runs, *self.head_runs)}
 
         def middle(side: SideFigures) -> Run:

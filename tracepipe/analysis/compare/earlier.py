@@ -1,4 +1,4 @@
-"""Repeats of a case that the store holds already. They lend their noise to a side that has one run."""
+"""Finds stored repeats of a case, whose spread estimates the noise when a side has only one run."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from tracepipe.errors import TracepipeError
 from tracepipe.records import Run
 from tracepipe.store.catalog import Catalog
 
-# Of the newest sets of repeats, no more runs than this are read for a case.
+# At most this many stored runs are read for a case, newest first.
 MOST_RUNS = 12
 # Many workloads are filed as `default`, so the case's name alone does not show that the work is the same.
 _SAME_KERNEL_COUNT = 1.1
@@ -22,7 +22,7 @@ _SAME_TIME = 1.5
 
 
 def earlier_repeats(store: Catalog, samples: Sequence[Sample]) -> dict[str, list[list[float]]]:
-    """By case, the values of each set of repeats."""
+    """Returns, by case, the metric's values in each stored set of repeats."""
     single = [sample for sample in samples if min(map(len, sample.values())) == 1 and not sample.is_sized]
     if not single:
         return {}
@@ -73,7 +73,7 @@ def _content(run: Run) -> frozenset[str]:
 
 
 def _values(sample: Sample, repeats: Sequence[Measured]) -> list[float]:
-    """Empty unless every repeat looks like the base's work."""
+    """Returns the metric for each repeat, or nothing unless every one seems to do the same work as the base."""
     metric, base = METRICS[sample.settings.metric], sample.runs[0]
     count, time = sample.basis.figures(base, 0).kernel_count, median(sample.values()[0])
     values = []

@@ -9,7 +9,7 @@ from tracepipe.phrases import listing, phrase
 from tracepipe.problems import Comparing, Problem
 from tracepipe.records import Run
 
-# What affects timing, by the code of its caveat. Variables (`env.*`) do too.
+# The environment keys that affect timing, under the caveat that a difference raises. All `env.*` keys do too.
 _TIMING = {
     Comparing.DIFFERENT_CHIP: ("chip", "chip_family", "ai_cores", "ai_core_mhz"),
     Comparing.DIFFERENT_CANN: ("cann",),

@@ -1,4 +1,4 @@
-"""Sets the kernels of two sides against each other, by core, by rank and by what was left out."""
+"""Compares the kernels of the two sides: by core, by rank, by exclusion, and for fallbacks to AI_CPU."""
 
 from __future__ import annotations
 
@@ -41,7 +41,9 @@ def by_core(sides: Sides) -> tuple[CoreChange, ...]:
 
 
 def by_rank(side: Side) -> RankSpread | None:
-    """A capture with no rank counts as -1."""
+    """Returns how kernel time is spread over the ranks, or None for one rank. A capture with no rank counts
+    as -1.
+    """
     times: dict[int, float] = defaultdict(float)
     for repeat in side.central:
         for rank in repeat.cost.ranks:
@@ -68,7 +70,7 @@ def exclusions(sides: Sides) -> list[Exclusion]:
 
 
 def one_sided_shapes(sides: Sides) -> float | None:
-    """Of the time of operators on both sides, the share that is spent on shapes which only one side has."""
+    """Returns the share of time spent on input shapes that only one side has, among operators that both have."""
     times: dict[str, list[dict[str, float]]] = defaultdict(lambda: [defaultdict(float), defaultdict(float)])
     for side in sides:
         for kernel, operator, us, _ in (work for repeat in side.repeats for work in repeat.work):
@@ -101,7 +103,7 @@ def has_unlike_repeats(side: Side) -> bool:
 
 
 def launches(side: Side) -> dict[str, float]:
-    """Of each operator, in the median repeat that has it."""
+    """Returns each operator's calls per unit: the median over the repeats that have the operator."""
     return {
         operator: median(round(sum(work.calls for work in run), 3) for run in runs if run)
         for operator, runs in operators_by_run(side).items()
@@ -109,7 +111,9 @@ def launches(side: Side) -> dict[str, float]:
 
 
 def controls(sides: Sides) -> list[Operator]:
-    """Each operator's time in each run, from which the verdict tells a change in the code from one in the machine."""
+    """Returns each operator's time in each run, which helps the verdict tell a change in the code from a slow
+    machine.
+    """
     base, head = map(operators_by_run, sides)
     found = []
     for name in sorted({*base, *head}):
@@ -139,10 +143,13 @@ def fallbacks(sample: Sample) -> tuple[Fallback, ...]:
 
 
 def _fallback(sample: Sample, operator: str) -> Fallback | None:
-    """By means over the repeats, so that a rare fallback is not lost in a median."""
+    """Returns the operator's fallback, if any. It uses means over the repeats, since a median would hide a
+    rare one.
+    """
     is_by_parts = sample.basis.is_doubtful and sample.basis.unit == "run"
     kernels: Sequence[list[tuple[float, Signature]]] = ([], [])
-    # For each side: the operator's time, and of its AI_CPU calls the time and the count by two measures.
+    # By side: the operator's whole time, its AI_CPU time, and its AI_CPU calls counted in two ways. The
+    # second count is per iteration where it is in doubt whether whole runs compare.
     all_us, us, per_unit, per_part = ([0.0, 0.0] for _ in range(4))
     for side, repeat in ((own, each) for own in sample.sides for each in own.repeats):
         at, count = side.index, len(side.repeats)
@@ -186,7 +193,9 @@ def _fallback(sample: Sample, operator: str) -> Fallback | None:
 
 
 def _may_be_the_same(base: Signature, fallen: Sequence[Signature]) -> bool:
-    """Whether, for want of cores on a side, a kernel of the base may have run where the head's AI_CPU kernels do."""
+    """Whether the base's kernel may have run on AI_CPU too, which cannot be ruled out if a side records no
+    cores.
+    """
     namesakes = [kernel for kernel in fallen if kernel.name_key == base.name_key]
     if base.core == "UNKNOWN":
         return bool(namesakes) or "AiCore_" not in base.name_key
@@ -194,7 +203,9 @@ def _may_be_the_same(base: Signature, fallen: Sequence[Signature]) -> bool:
 
 
 def _ran_longer(sample: Sample, growth: float) -> bool:
-    """Whether a few more calls are the capture's length: it has no steps, and several other operators grew as much."""
+    """Whether a longer capture explains a few more calls: it has no steps, and three other operators grew as
+    much.
+    """
     if sample.basis.unit != "run" or growth > _LONGER_CAPTURE:
         return False
     base, head = map(launches, sample.sides)

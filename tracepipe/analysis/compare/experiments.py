@@ -14,7 +14,10 @@ Sought = Literal["slower", "fallback", "lost-fusion"]
 
 
 class Step(Struct, frozen=True):
-    """A commit against the good end. Unless `sure`, its runs only lean that way. `reason` says why it was skipped."""
+    """One commit that was tested against the good end.
+
+    Unless `sure`, its runs only lean towards `result`. `reason` says why it was skipped.
+    """
 
     commit: str
     result: Result

@@ -39,17 +39,20 @@ REMAINDER = phrase("remainder")
 
 
 class Yardstick(Struct, frozen=True):
-    """What a row is measured against."""
+    """The case's judgement and thresholds, which decide whether a row's change is notable."""
 
     judgement: Judgement
     thresholds: Thresholds
     repeats: tuple[int, int]
     is_kernel_time: bool
-    # The sides ran other sizes than those at which they are compared, so other shapes explain nothing.
+    # Costs were interpolated between step sizes, so a difference in shapes is expected and is not given as a
+    # cause.
     sizes_differ: bool = False
 
     def matters(self, delta_us: float) -> bool:
-        """For a row that is no single operator's, and has no noise of its own."""
+        """Whether a change is large enough to note, for a row such as the remainder that has no estimate of
+        noise.
+        """
         least = max(self.thresholds.threshold, _SMALL_ROW)
         return abs(delta_us) > least * min(self.judgement.base_us, self.judgement.head_us)
 
@@ -62,7 +65,9 @@ class Yardstick(Struct, frozen=True):
         )
 
     def _is_the_change(self, row: OperatorRow, move: float) -> bool:
-        """What the verdict was called on, or a part of a broad move, is not noise however small it is."""
+        """Whether the verdict rests on this operator, or it moved with most others. It is then notable
+        however small.
+        """
         control, is_called = self.judgement.control, self.judgement.verdict in ("slower", "faster")
         if control is None:
             return False
@@ -89,7 +94,9 @@ class Yardstick(Struct, frozen=True):
 def explain(
     rows: Sequence[OperatorRow], details: Details, yardstick: Yardstick
 ) -> tuple[tuple[OperatorChange, ...], tuple[Fusion, ...]]:
-    """The explanation, and the fusions with their rows' figures."""
+    """Returns the rows of the explanation, and the fusions with the figures of their rows. Both come largest
+    first.
+    """
     changes = [_change(row, details, yardstick, len(rows)) for row in rows]
     judgement = yardstick.judgement
     remainder = judgement.head_us - judgement.base_us - math.fsum(change.delta_us for change in changes)
@@ -104,14 +111,14 @@ def explain(
 
 
 def chain(operators: Sequence[str], most: int = 12) -> str:
-    """`Muls×2 + Add`, the notation of CANN-Bench."""
+    """Writes a chain of operators as CANN-Bench does: `Muls×2 + Add`."""
     runs = [(name, len(list(group))) for name, group in itertools.groupby(operators)]
     words = [name if times == 1 else f"{name}×{times}" for name, times in runs]
     return " + ".join(words if len(words) <= most else [*words[: most - 2], "...", words[-1]])
 
 
 def _rescaled(fusion: Fusion, row: OperatorRow) -> Fusion:
-    """With the figures of its row, which cover every rank and the typical unit of every repeat."""
+    """Returns the fusion with the figures of its row, which are per unit and cover every rank."""
     before, after = row.launches
     return replace(
         fusion,
@@ -127,7 +134,8 @@ def _change(row: OperatorRow, details: Details, yardstick: Yardstick, rows: int)
         name, cause = row.operator, _cause(base, head, yardstick.sizes_differ)
     else:
         name, cause = f"{chain(fusion.before)} → {chain(fusion.after)}", FUSION[fusion.direction]
-    # Counts and cores need no statistics. Another shape at the same cost is no news.
+    # A change of counts or cores is notable without a test. Another shape is notable only if the time changed
+    # too.
     is_fact = cause in (NEW, REMOVED, MORE_CALLS, FEWER_CALLS, ANOTHER["cores"], *FUSION.values())
     by_shape = (
         ()
@@ -163,7 +171,8 @@ def _cause(base: OperatorSide, head: OperatorSide, sizes_differ: bool) -> str:
         return NEW if head.launches else REMOVED
     if "UNKNOWN" not in (*base.cores, *head.cores) and base.cores != head.cores:
         return ANOTHER["cores"]
-    # The change is what the calls alone would make of it, plus what the time per call makes. The larger part names it.
+    # Split the change into a part from the number of calls and a part from the time per call. The larger is
+    # the cause.
     delta, more = head.time_us - base.time_us, head.launches - base.launches
     from_calls = more * (base.time_us / base.launches + head.time_us / head.launches) / 2
     if abs(more) > _SAME_CALLS and abs(from_calls) >= abs(delta - from_calls):

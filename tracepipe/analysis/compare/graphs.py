@@ -17,7 +17,8 @@ from tracepipe.digest.model import PHASES, USUAL_KIND
 from tracepipe.phrases import duration, phrase
 from tracepipe.problems import Comparing, Problem
 
-# Of a step's kernels. A full graph and a piecewise one are about this far apart.
+# The share of kernels that a graph runs must differ by this much. A full and a piecewise graph differ by
+# about that.
 _LEAST_CHANGE = 0.15
 
 
@@ -36,7 +37,9 @@ def different_graphs(sample: Sample) -> Iterator[Problem]:
 
 
 def with_graph(step: StepTime, sample: Sample) -> StepTime:
-    """A graph saves idle time, so it explains only a change of that time in its own direction."""
+    """Names a lost graph as the cause of a slower step that idles more, or a gained one for a faster that
+    idles less.
+    """
     change = _change(sample)
     if change and (_more_idle_us(step) > 0) == (step.change > 0) == change.is_lost:
         return replace(step, graph_change=change.clause)
@@ -44,11 +47,14 @@ def with_graph(step: StepTime, sample: Sample) -> StepTime:
 
 
 def with_lost_graph(head: Diagnosis, step: StepTime | None, is_server: bool) -> Diagnosis:
-    """By itself the head only looks bound by its host, and would be advised what the base has."""
+    """Turns the head's `host_bound` finding into `missed_graph` if it lost a graph that the base has.
+
+    Otherwise the user would be advised to adopt a graph, when the question is what turned it off.
+    """
     if not (step and step.graph_change and step.change > 0):
         return head
 
-    def told(finding: Finding) -> Finding:
+    def as_missed_graph(finding: Finding) -> Finding:
         lost_us = min(finding.saving_us, _more_idle_us(step))
         title = phrase(
             "The device idles {time} more: {clause}.", time=duration(lost_us), clause=step.graph_change
@@ -66,7 +72,9 @@ def with_lost_graph(head: Diagnosis, step: StepTime | None, is_server: bool) -> 
 
     if any(finding.code == "missed_graph" for finding in head.findings):
         return head
-    return replace(head, findings=tuple(told(f) if f.code == "host_bound" else f for f in head.findings))
+    return replace(
+        head, findings=tuple(as_missed_graph(f) if f.code == "host_bound" else f for f in head.findings)
+    )
 
 
 def _more_idle_us(step: StepTime) -> float:
@@ -74,7 +82,9 @@ def _more_idle_us(step: StepTime) -> float:
 
 
 def _change(sample: Sample) -> _Change | None:
-    """Every repeat of one side must differ from every repeat of the other."""
+    """Returns how the use of graphs changed, if every repeat of one side differs from every repeat of the
+    other.
+    """
     if len({r.kind.name for side in sample.sides for r in side.repeats} & set(PHASES)) > 1:
         return None
     base, head = ([s for s in map(_share, side.repeats) if s is not None] for side in sample.sides)
@@ -93,13 +103,16 @@ def _change(sample: Sample) -> _Change | None:
 
 
 def _share(repeat: Repeat) -> float | None:
-    """Of its kernels that a graph ran. None where the capture would not show one."""
+    """Returns the share of the repeat's kernels that a graph ran, or None if the capture could not show a
+    graph.
+    """
     run, digest = repeat.measured.run, repeat.measured.digest
     if digest.replays:
         shares = [row.share for row in digest.replays if row.step_kind == repeat.kind.name]
         return fmean(shares) if shares else None
     if run.environment.get("profiler") == "torch":
         return 0 if any("launches" in capture.tables for capture in run.captures) else None
-    # Ascend's tables have Model ID where they have Stream ID, which Level0 leaves out.
+    # On Ascend a graph shows in the Model ID column. Tables have it if they have Stream ID; Level0 has
+    # neither.
     has_streams = any(stream is not None for order in repeat.kind.orders for stream in order.streams)
     return 0 if has_streams else None

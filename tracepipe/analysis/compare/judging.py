@@ -25,7 +25,7 @@ from tracepipe.digest.loading import Digests
 from tracepipe.phrases import phrase
 from tracepipe.problems import Comparing
 
-# By case, the values of other sets of repeats of it.
+# Returns, by case, the values of stored sets of repeats, from which the noise of a single run is estimated.
 Earlier = Callable[[Sequence[Sample]], Mapping[str, Sequence[Sequence[float]]]]
 
 
@@ -37,7 +37,7 @@ def judge_pairs(
     test: Judge | None = None,
     earlier: Earlier = lambda _: {},
 ) -> list[CaseComparison]:
-    """In the order given. The pairs need distinct names."""
+    """Returns a comparison for each pair, in the order given. The pairs need distinct case names."""
     found = (
         (pair, usable(pair.base, digests, settings), usable(pair.head, digests, settings)) for pair in pairs
     )
@@ -48,7 +48,7 @@ def judge_pairs(
             kind for _, base, head in measured for run in (*base, *head) for kind in working(run.digest.kinds)
         )
         raise unknown_kind(settings.step_kind, [kind.name for kind in kinds])
-    lent = earlier([sample for sample in samples.values() if not sample.parts])
+    earlier_values = earlier([sample for sample in samples.values() if not sample.parts])
     limits = {name: (per_case or {}).get(name, settings.thresholds) for name in samples}
     # Each kind of step is a test of its own, and counts in the correction for their number.
     tested = {
@@ -57,14 +57,14 @@ def judge_pairs(
         for part in sample.parts or [sample]
     }
     limits |= {key: limits[part.pair.case] for key, part in tested.items()}
-    bench = _Bench(settings, limits, test, lent)
-    cases = bench.compare(tested)
+    comparer = _Comparer(settings, limits, test, earlier_values)
+    cases = comparer.compare(tested)
     mixes = {name: sample for name, sample in samples.items() if sample.parts}
     deciding = {
         name: {part.name: cases[_part_name(name, part.name)] for part in mix.parts if part.kinds[0].matters}
         for name, mix in mixes.items()
     }
-    cases |= bench.compare(mixes, deciding) if mixes else {}
+    cases |= comparer.compare(mixes, deciding) if mixes else {}
     done = {
         name: with_kinds(cases[name], sample, {p.name: cases[_part_name(name, p.name)] for p in sample.parts})
         for name, sample in samples.items()
@@ -73,28 +73,34 @@ def judge_pairs(
 
 
 def _part_name(case: str, kind: str) -> str:
-    """Under which a kind of step is tested. No case has such a name."""
+    """Returns the key under which one kind of step is tested. The NUL keeps it apart from every case's name."""
     return f"{case}\0{kind}"
 
 
-class _Bench(NamedTuple):
+class _Comparer(NamedTuple):
     settings: Settings
     limits: Mapping[str, Thresholds]
     test: Judge | None
-    lent: Mapping[str, Sequence[Sequence[float]]]
+    earlier_values: Mapping[str, Sequence[Sequence[float]]]
 
     def compare(
         self,
         samples: Mapping[str, Sample],
         deciding: Mapping[str, Mapping[str, CaseComparison]] | None = None,
     ) -> dict[str, CaseComparison]:
-        """The samples are tested together. `deciding` has the kinds that each is a mix of."""
+        """Tests the samples together, so that the correction for many tests counts them all.
+
+        For a sample that averages several kinds of step, `deciding` has the comparison of each kind.
+        """
         thresholds, limits = self.settings.thresholds, self.limits
-        backings = {name: _backing(sample, self.lent.get(name, ())) for name, sample in samples.items()}
+        backings = {
+            name: _backing(sample, self.earlier_values.get(name, ())) for name, sample in samples.items()
+        }
         values = {name: sample.values() for name, sample in samples.items()}
         judge_metric = self.test or partial(judge, backings=backings)
         judgements = judge_metric(values, thresholds, limits)
-        # The same test is made of the other readings, among the same cases.
+        # Test again with each doubtful case in its other unit. All cases take part, so that the correction is
+        # the same.
         others = {name: other for name, sample in samples.items() if (other := sample.other_reading())}
         alternatives = judge_metric(values | others, thresholds, limits) if others else {}
         cases = {}
@@ -108,7 +114,11 @@ class _Bench(NamedTuple):
 
 
 def _backing(sample: Sample, earlier: Sequence[Sequence[float]]) -> Backing:
-    """Operators add up to kernel time alone, and only on a device are they steady enough to be a control."""
+    """Gathers what the test can use besides the run totals.
+
+    Operators' times are included only for kernel time on a device: they add up to no other metric, and on a
+    CPU they are too noisy.
+    """
     if sample.settings.metric != "kernel" or any(run.is_host_time for run in sample.runs):
         return Backing(earlier=earlier)
     kinds = [repeat.kind for side in sample.sides for repeat in side.repeats]

@@ -22,15 +22,17 @@ LEAST_SHARE = 0.01
 
 
 class PairedKind(Struct, frozen=True):
-    """For each side, `kinds` has the kind in each run, or None, and `costs` what a step of it costs there.
+    """One kind of step, matched across all runs. Each pair is (base, head).
 
-    `costs` is empty where the kind cannot be compared. `weight` is its number of steps in the base's mix.
+    `kinds[side][run]` is the kind in that run, or None, and `costs[side][run]` is the cost of one such step.
+    `costs` is empty if the kind cannot be compared. `weight` is how many steps of an average base run are
+    compared.
     """
 
     name: str
     kinds: Sequence[Sequence[StepKind | None]]
     steps: tuple[float, float]
-    # Of each side's time: the kind's share, and the share at sizes that were left out.
+    # Shares of each side's time: in this kind, and in those of its steps that could not be compared.
     shares: tuple[float, float]
     left_out: tuple[float, float]
     costs: Sequence[Sequence[Cost | None]] = ()
@@ -51,7 +53,9 @@ class PairedKind(Struct, frozen=True):
 
 
 class _Group(Struct):
-    """The same kind in several runs, by the number of the run. The first that had it stands for it."""
+    """One kind of step as found in several runs. `members` is keyed by run index; new runs are matched with
+    `first`.
+    """
 
     first: StepKind
     work: Operators
@@ -60,7 +64,7 @@ class _Group(Struct):
 
 
 def pair_kinds(base: Sequence[Measured], head: Sequence[Measured]) -> list[PairedKind]:
-    """Those that take most time first."""
+    """Matches the kinds of step of both sides, and returns the costliest first."""
     runs, groups = [*base, *head], _grouped([run.digest for run in (*base, *head)])
     sides = range(len(base)), range(len(base), len(runs))
     _fold_one_sided(groups, sides, runs)
@@ -70,9 +74,10 @@ def pair_kinds(base: Sequence[Measured], head: Sequence[Measured]) -> list[Paire
 
 
 def across(revisions: Sequence[Sequence[Measured]]) -> list[list[StepKind | None]]:
-    """As `pair_kinds`, for any number of sides: each kind in each of their runs, or None.
+    """Matches kinds of step across any number of revisions. Returns a row for each kind: its match in each
+    run, or None.
 
-    A kind that counts as part of another is listed too, for the sides that have it.
+    A kind that was merged into another still has a row of its own.
     """
     runs = [run for revision in revisions for run in revision]
     groups, ends = _grouped([run.digest for run in runs]), accumulate(map(len, revisions), initial=0)
@@ -81,7 +86,10 @@ def across(revisions: Sequence[Sequence[Measured]]) -> list[list[StepKind | None
 
 
 def vary_in_size(kinds: Sequence[StepKind]) -> bool:
-    """In a plain loop, another size is the change that is being measured."""
+    """Whether steps must be compared at equal sizes, as a server's are.
+
+    In a loop with one size a side they must not: a new size is then the change that is being measured.
+    """
     return all(kind.sizes for kind in kinds) and any(k.name in PHASES or len(k.sizes) > 1 for k in kinds)
 
 
@@ -115,7 +123,10 @@ def _phases(digests: Sequence[Digest]) -> set[str]:
 
 
 def _fit(new: _Group, old: _Group, own: Sequence[_Group], groups: Sequence[_Group]) -> float | None:
-    """How far apart two kinds are, if they may be the same. A change can alter kernels, but not how often."""
+    """Returns how far apart two kinds are, or None if they cannot be the same kind.
+
+    A code change may replace a step's kernels, so kinds that occur about as often may match too.
+    """
     names = new.first.name, old.first.name
     if any(name in PHASES for name in names):
         return 0.0 if names[0] == names[1] else None
@@ -141,7 +152,11 @@ def _work(kind: StepKind, digest: Digest) -> Operators:
 
 
 def _fold_one_sided(groups: list[_Group], sides: Sequence[range], runs: Sequence[Measured]) -> None:
-    """A kind that only one side has counts as part of its nearest, where the other side would have shown it too."""
+    """Merges a kind that some side lacks into the most similar kind that all sides have.
+
+    This is done only if that side's capture would have included such steps, so that their absence is a real
+    change.
+    """
     for group in list(groups):
         lacking = next((side for side in sides if not group.members.keys() & side), None)
         shared = [
@@ -153,7 +168,7 @@ def _fold_one_sided(groups: list[_Group], sides: Sequence[range], runs: Sequence
         at = min(near.members.keys() & lacking)
         mate = next((run for run in group.members if run in near.members), None)
         more = beyond(group.work, {} if mate is None else _work(near.members[mate], runs[mate].digest))
-        # The other side runs the same operators, too quickly to set its steps apart.
+        # The other side runs the extra operators too, but too quickly for those steps to form a kind.
         is_there = bool(more) and more.keys() <= _work(near.members[at], runs[at].digest).keys()
         is_recurring = min(kind.steps for kind in group.members.values()) >= 2 and all(
             runs[run].units * group.frequency >= 2 for run in lacking

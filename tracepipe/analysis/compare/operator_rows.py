@@ -17,7 +17,9 @@ _LONGEST_LABEL = 300
 
 
 class OperatorSide(Struct, frozen=True):
-    """`by_run` has the row's kernels in each repeat. `time_us` and `launches` are those of the middle repeats."""
+    """One side of a row. `by_run` has its kernels in each repeat; the other fields average the middle
+    repeats.
+    """
 
     by_run: Sequence[Sequence[Work]]
     time_us: float
@@ -40,7 +42,7 @@ class OperatorSide(Struct, frozen=True):
         )
 
     def mean_and_variance(self) -> tuple[float, float]:
-        """Of the time over all repeats. The variance is that of the mean."""
+        """Returns the mean time over all repeats, and the variance of that mean."""
         times = [sum(work.us for work in run) for run in self.by_run]
         mean = fmean(times)
         return mean, sum((us - mean) ** 2 for us in times) / max(1, len(times) - 1) / len(times)
@@ -61,7 +63,7 @@ class OperatorRow(Struct, frozen=True):
         return self.base.launches, self.head.launches
 
     def kernel_names(self) -> list[str]:
-        """The largest first."""
+        """Returns the names of the row's kernels, the costliest first."""
         times: dict[str, float] = defaultdict(float)
         for work in (work for side in self.sides for run in side.by_run for work in run):
             times[work.kernel.name_key] += work.us
@@ -115,7 +117,7 @@ def _summed(side: Side, by_run: Sequence[Sequence[Work]]) -> OperatorSide:
 
 
 class Details:
-    """Where within a row its change lies: by input shapes, and by what launched it."""
+    """Breaks a row down by input shapes, and by the site that launched its kernels."""
 
     def __init__(self, sides: Sides) -> None:
         self.weights = [[repeat.weight for repeat in side.repeats] for side in sides]
@@ -133,7 +135,9 @@ class Details:
 def _by_label(
     row: OperatorRow, weights: Sequence[Sequence[float]], label: Callable[[Work], str]
 ) -> tuple[Detail, ...]:
-    """Empty where one side has the operator but knows nothing of this facet."""
+    """Sums a row's kernels by label. Returns nothing if a side has the operator but recorded no labels for
+    it.
+    """
     sums: dict[str, list[float]] = defaultdict(lambda: [0.0] * 4)
     for index, side in enumerate(row.sides):
         for weight, run in zip(weights[index], side.by_run, strict=True):

@@ -21,7 +21,7 @@ class Pair(Struct, frozen=True):
 
 
 def pair_cases(base: Selection, head: Selection) -> list[Pair]:
-    """By case; and by backend too, where a side has a case under several."""
+    """Pairs runs by case, and by backend too if a side has one case under several backends."""
     by_backend = any(
         len({run.filing.backend for run in runs}) > 1
         for side in (base, head)

@@ -1,4 +1,7 @@
-"""The runs of one case that can be compared, and what each contributes."""
+"""Prepares one case for comparison: the usable runs of each side, and what a unit costs in each run.
+
+A side is the base or the head. A unit is what times are given per: a step, an iteration or the whole run.
+"""
 
 from __future__ import annotations
 
@@ -24,7 +27,9 @@ from tracepipe.problems import Problem
 
 
 class Work(NamedTuple):
-    """A kernel in one unit of one run. `operator` is the type under which the sides are matched."""
+    """A kernel's time and calls per unit in one run. `operator` is the type by which the two sides are
+    matched.
+    """
 
     kernel: Signature
     operator: str
@@ -33,14 +38,18 @@ class Work(NamedTuple):
 
 
 class Repeat(Struct, frozen=True):
-    """A run on the scale that is compared. The weights of a side average its middle repeats."""
+    """One run of a side, with its figures per unit. `value` is the metric that is compared.
+
+    `weight` is 1 for the side's median run, or 0.5 for each of two middle runs, and 0 for the rest. A
+    weighted sum over the repeats thus gives the figures of the median.
+    """
 
     measured: Measured
     value: float
     weight: float
     units: float
     cost: Cost
-    # The kind of step that is compared, or of several the one that takes most time.
+    # The kind of step that is compared or, if there are several, the costliest.
     kind: StepKind
     work: Sequence[Work]
 
@@ -51,7 +60,7 @@ class Repeat(Struct, frozen=True):
 
 
 class Side(Struct, frozen=True):
-    """`index` is 0 for the base and 1 for the head."""
+    """The repeats of the base (`index` 0) or of the head (`index` 1)."""
 
     index: int
     repeats: Sequence[Repeat]
@@ -71,11 +80,11 @@ class Side(Struct, frozen=True):
         return sorted((r for r in self.repeats if r.weight), key=lambda r: (r.value, r.measured.run.run_id))
 
     def kernels(self) -> Iterator[Signature]:
-        """Of the whole runs, less what an exclusion matches."""
+        """Yields the kernels of every run, in all steps, except the excluded ones."""
         return (kernel for run in self.runs for kernel in run.digest.signatures if kernel.excluded_by is None)
 
     def average(self) -> Iterator[Work]:
-        """These add up to a unit of the middle repeats."""
+        """Yields the middle repeats' kernels, weighted so that they add up to one unit."""
         for repeat in self.central:
             for kernel, operator, us, calls in repeat.work:
                 yield Work(kernel, operator, us * repeat.weight, calls * repeat.weight)
@@ -113,13 +122,13 @@ class Sample(Struct, frozen=True):
     basis: Basis
     settings: Settings
     aliases: Aliases
-    # Where steps are compared: every kind of them, and a sample for each one if several can be compared.
+    # If the unit is the step: every kind of step and, if several can be compared, a sample for each of those.
     kinds: Sequence[PairedKind] = ()
     parts: Sequence[Sample] = ()
 
     @property
     def name(self) -> str:
-        """Of its kind of step."""
+        """The name of the sample's first kind of step."""
         return self.kinds[0].name if self.kinds else USUAL_KIND
 
     @property
@@ -134,11 +143,15 @@ class Sample(Struct, frozen=True):
         return self.sides[0].values, self.sides[1].values
 
     def other_reading(self) -> Samples | None:
-        """The totals of a case that is compared per unit, or the reverse, where they could tell another story."""
+        """Returns the values in the other unit: totals if the case is compared per iteration, and the
+        reverse.
+
+        Returns None if the choice of unit could not change the result.
+        """
         totals = self._read(lambda run: run.total)
         if self.basis.is_doubtful:
             return self._read(lambda run: run.per_part) if self.basis.unit == "run" else totals
-        # Steps leave nothing out but warm-up. Only a loop has set-up around it, which may be part of the work.
+        # Outside steps lies only warm-up. Outside a detected loop lies set-up, which may be part of the work.
         if (
             self.basis.unit != "iteration"
             or not self.basis.per_unit
@@ -157,7 +170,9 @@ class Sample(Struct, frozen=True):
 def sample_of(
     pair: Pair, base: Sequence[Measured], head: Sequence[Measured], settings: Settings
 ) -> Sample | None:
-    """None if `settings.step_kind` names no kind of step of these runs."""
+    """Builds the sample of one case. Returns None if `settings.step_kind` names no kind of step in these
+    runs.
+    """
     runs = [*base, *head]
     basis = choose_basis(runs, settings)
     aliases = find_aliases(*([run.digest for run in side] for side in (base, head)))
@@ -203,7 +218,10 @@ def sample_of(
 
 
 def _base_mix(kinds: Sequence[PairedKind], side: int) -> list[Cost]:
-    """What the base's mix of kinds costs in each run, per step. A run that lacks a kind borrows its side's average."""
+    """Returns each run's cost for an average step, with the kinds of step in the base's proportions.
+
+    A run that lacks a kind uses its side's average for that kind.
+    """
     steps = sum(kind.weight for kind in kinds)
     costs = []
     for run in range(len(kinds[0].costs[side])):
@@ -224,11 +242,14 @@ def repeats_of(
     settings: Settings,
     operator: Callable[[Signature], str] = lambda kernel: kernel.op_type,
 ) -> list[Repeat]:
-    """Of the runs that have a cost. `kinds` has each run's kind of step, or is empty for its costliest."""
+    """Makes a `Repeat` of each run that has a cost.
+
+    `kinds` has the kind of step to use in each run. If it is empty, each run's costliest kind is used.
+    """
     values = {at: getattr(cost.figures, METRICS[settings.metric]) for at, cost in enumerate(costs) if cost}
     order = sorted(values, key=lambda at: (values[at], runs[at].run.run_id))
     central = order[(len(order) - 1) // 2 : len(order) // 2 + 1]
-    # A cost that was read off a curve holds kernels of the side's other runs too.
+    # A cost that was interpolated between sizes can hold kernels from the side's other runs.
     known = {kernel.signature: kernel for run in runs for kernel in run.digest.signatures}
     repeats = []
     for at, (run, cost) in enumerate(zip(runs, costs, strict=True)):
@@ -251,7 +272,9 @@ def repeats_of(
 
 
 def attributed(sides: Sides, problems: Sequence[Sequence[Problem]]) -> list[Problem]:
-    """Each side's problems under its name. One that both have is said once, of neither."""
+    """Prefixes each problem with its side's name. A problem that both sides have is listed once, with no
+    prefix.
+    """
     said = (
         problem if problem in problems[1 - side.index] else side.says(problem)
         for side in sides

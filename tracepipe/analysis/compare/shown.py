@@ -19,7 +19,9 @@ WORST_FIRST = ("slower", "inconclusive", "faster", "unchanged")
 
 
 def worst_case_first(case: CaseComparison) -> tuple[int, float, list[str | int]]:
-    """A new fallback is as bad as a slower case. Cases with nothing to tell go by name."""
+    """A sort key for cases. A new fallback ranks with the slower cases, and unchanged cases are sorted by
+    name.
+    """
     own, outcome = case.leading, "slower" if case.fallbacks else case.outcome
     changes = [0 if case.is_blocked else own.change or 0]
     changes += [own.step_time.change] if own.step_time and own.step_time.verdict == outcome else []
@@ -33,17 +35,20 @@ def worst_case_first(case: CaseComparison) -> tuple[int, float, list[str | int]]
 def with_timelines(
     store: Catalog, scope: Scope, digests: Digests, cases: Sequence[CaseComparison], ranks: Sequence[int] = ()
 ) -> list[CaseComparison]:
-    """Both sides draw the ranks that tell most about the head, and open on the kind of step that decides."""
-    telling: dict[str, list[int | None]] = {}
+    """Adds each side's timeline. Both show the head's stragglers and the ranks that its new findings name.
+
+    They open on the kind of step that decides the verdict.
+    """
+    wanted_ranks: dict[str, list[int | None]] = {}
     leading: dict[str, str] = {}
     for case in cases:
         stragglers = case.head.ranks.stragglers if case.head and case.head.ranks else ()
-        telling |= {
+        wanted_ranks |= {
             run.run_id: [*stragglers, *ranks_of(case.findings_gained)] for run in case.leading.middle_runs
         }
         leading |= _own_names(case, digests)
     runs = [run for case in cases for run in case.leading.middle_runs]
-    drawn = load_timelines(store, scope, digests, runs, telling, leading, ranks)
+    drawn = load_timelines(store, scope, digests, runs, wanted_ranks, leading, ranks)
 
     def completed(case: CaseComparison) -> CaseComparison:
         if not (case.base and case.head):
@@ -55,12 +60,14 @@ def with_timelines(
 
 
 def _drawn_kind(case: CaseComparison) -> KindChange | None:
-    """The one that the page explains, or else the largest."""
+    """Returns the kind of step to draw: the leading one, or else the costliest that was compared."""
     return case.leading_kind or next((kind for kind in case.step_kinds if kind.decides), None)
 
 
 def _own_names(case: CaseComparison, digests: Digests) -> dict[str, str]:
-    """By run id, what each side calls the deciding kind: one that is named for a kernel changes name with it."""
+    """Returns, by run id, that run's name for the kind to draw. A kind named after a kernel can differ
+    between sides.
+    """
     kind, runs = _drawn_kind(case), case.leading.middle_runs
     if not kind or len(runs) < 2 or all(len(digests[run.run_id].kinds) < 2 for run in runs):
         return {}

@@ -1,4 +1,8 @@
-"""What a kind of step costs on each side at equal sizes: matched where sizes match, else read off a side's curve."""
+"""Estimates what a kind of step costs on each side at the same sizes.
+
+A step's size is its tokens, requests and cached tokens. If the base ran 100 tokens and the head 80 and 120,
+the head's cost at 100 is interpolated.
+"""
 
 from __future__ import annotations
 
@@ -12,29 +16,37 @@ from msgspec import Struct
 from tracepipe.analysis.figures.costs import paced, resized
 from tracepipe.digest.model import Cost, Size, StepKind
 
-# Sizes this close are the same. One this near the end of the other side's curve is compared at that end.
+# Sizes within the ratio _SAME count as equal. A size within _NEAR of the other side's range is moved into
+# that range.
 _SAME, _NEAR = 1.01, 1.25
-# A curve is no more than a guess between sizes further apart than this, or where it may read this much too high.
+# Do not interpolate between sizes more than _WIDEST times apart, or if the result may be _DOUBT times too
+# high.
 _WIDEST, _DOUBT = 5.0, 1.05
 # Tokens, requests and cached tokens.
 _Point = tuple[float, float, float]
-# A size with the number of its run, and its weight.
+# A weighted sum of measured sizes, as (weight, run index, size).
 _Weights = list[tuple[float, int, Size]]
 
 
 class AtEqualSizes(Struct, frozen=True):
-    """For each side, the cost in each run, and the share of its time at sizes that the other side never comes near."""
+    """The cost in each run of each side. `left_out` is each side's share of time at sizes that the other
+    lacks.
+    """
 
     costs: Sequence[Sequence[Cost | None]]
     left_out: tuple[float, float]
     # The share of the base's steps that was compared.
     kept: float
-    # Whether a side was read between its sizes, so that its shapes are not those that were compared.
+    # The sides' costs come from different measured sizes, so their kernels' shapes will differ.
     is_interpolated: bool
 
 
 class _Curve:
-    """The sizes of some runs. Tokens decide which are near; requests and the cache choose among equal tokens."""
+    """A step's cost as a function of its size, from the sizes that some runs measured.
+
+    It interpolates by tokens. Among sizes with equal tokens it interpolates by requests, then by cached
+    tokens.
+    """
 
     def __init__(self, runs: Sequence[tuple[int, StepKind]]) -> None:
         by_tokens = defaultdict(list)
@@ -51,7 +63,9 @@ class _Curve:
         self.high = (self._tokens[-1], math.inf, max(cached, default=math.inf))
 
     def reach(self, point: _Point) -> _Point | None:
-        """The nearest point at which the curve can be read, if that is near."""
+        """Returns the nearest point at which the cost can be interpolated, or None if that is too far from
+        `point`.
+        """
         tokens, requests, cached = (
             min(max(at, low), high) for at, low, high in zip(point, self.low, self.high, strict=True)
         )
@@ -62,7 +76,7 @@ class _Curve:
         return (tokens, requests, cached if point[2] else 0.0) if is_near else None
 
     def holds(self, point: _Point) -> bool:
-        """Whether it can be read there without moving."""
+        """Whether the cost is measured or can be interpolated at this very point."""
         reached = self.reach(point)
         return bool(reached and all(_ratio(a, b) <= _SAME for a, b in zip(reached, point, strict=True) if b))
 
@@ -93,7 +107,9 @@ class _Curve:
 
 
 def at_equal_sizes(base: Sequence[StepKind], head: Sequence[StepKind]) -> AtEqualSizes | None:
-    """What the base's mix of sizes costs in each run. None if the sides have no sizes near each other."""
+    """Returns each run's cost for the base's distribution of sizes, or None if the sides have no similar
+    sizes.
+    """
     curves = [_Curve(list(enumerate(side))) for side in (base, head)]
     targets: dict[_Point, float] = defaultdict(float)
     left_out = [0.0, 0.0]
@@ -118,11 +134,13 @@ def _costs(runs: Sequence[StepKind], pooled: _Curve, mix: dict[_Point, float]) -
     curves = [_Curve([(run, kind)]) for run, kind in enumerate(runs)]
     if all(curve.has(point) for curve in curves for point in mix):
         return [_cost(kind, _read(curve, mix)) for kind, curve in zip(runs, curves, strict=True)]
-    # One run has too few sizes for a curve. So the side's runs share one, and each keeps its own pace along it.
+    # Some run lacks a size that is needed. Pool the side's runs in one curve, and scale that by each run's
+    # pace.
     paces = [_pace(run, runs) for run in range(len(runs))]
     weights = _read(pooled, mix)
     own_paces = [pace or 1 for pace in paces]
-    # A run of unknown pace is no repeat: it would agree with the others whatever the noise.
+    # A run of unknown pace is dropped, since it would agree with the others and hide the noise. One is always
+    # kept.
     paces[0] = paces[0] if any(paces) else 1.0
     return [
         _cost(kind, weights, [pace / own for own in own_paces]) if pace else None
@@ -131,7 +149,10 @@ def _costs(runs: Sequence[StepKind], pooled: _Curve, mix: dict[_Point, float]) -
 
 
 def _pace(run: int, runs: Sequence[StepKind]) -> float | None:
-    """A run's time over its side's, from how it lies to the curve of the others."""
+    """Returns a run's time relative to its side's average at the same sizes: 1.02 is 2% slower.
+
+    Returns None if the other runs cover none of its sizes.
+    """
     if len(runs) == 1:
         return 1.0
     others = _Curve([(at, kind) for at, kind in enumerate(runs) if at != run])
@@ -141,7 +162,9 @@ def _pace(run: int, runs: Sequence[StepKind]) -> float | None:
 
 
 def _cost(kind: StepKind, weights: _Weights, paces: Sequence[float] = ()) -> Cost:
-    """`paces` has, for each run, the factor that brings its times to the pace of this one."""
+    """Returns the weighted cost of some sizes. `paces` scales each source run's times to the pace of this
+    run.
+    """
     steps = sum(size.steps for size in kind.sizes)
     sums: dict[int, tuple[float, Cost]] = {}
     for weight, run, size in weights:
@@ -155,7 +178,7 @@ def _read(curve: _Curve, mix: dict[_Point, float]) -> _Weights:
 
 
 def _among(sizes: Sequence[tuple[int, Size]], point: _Point, axis: int) -> _Weights:
-    """Between the neighbours on the axis of requests, and then on that of the cache."""
+    """Weights sizes with equal tokens, interpolating by requests (`axis` 1) and then by cached tokens (2)."""
     if axis == len(point) or len(sizes) == 1:
         steps = sum(size.steps for _, size in sizes)
         return [(size.steps / steps, run, size) for run, size in sizes]
@@ -172,11 +195,11 @@ def _among(sizes: Sequence[tuple[int, Size]], point: _Point, axis: int) -> _Weig
 
 
 def _share(tokens: float, below: float, above: float, low_us: float, high_us: float) -> float:
-    """How far the cost has come from `low_us` to `high_us`."""
+    """Returns where the cost at `tokens` lies, from 0 at `low_us` to 1 at `high_us`."""
     share = (tokens - below) / (above - below)
     if not high_us > low_us > 0:
         return share
-    # Cost bends upwards, so a straight line and a power law both lie above it. The lower is the nearer.
+    # Cost is convex in tokens, so a straight line and a power law both overestimate it. Take the lower.
     bent_us = low_us * math.pow(high_us / low_us, math.log(tokens / below) / math.log(above / below))
     return min(share, (bent_us - low_us) / (high_us - low_us))
 

@@ -1,4 +1,4 @@
-"""Explains a change in step time: by the parts of the budget, and each part by its operators, collectives or calls."""
+"""Splits a change in step time into compute, communication, copies and idle time, and each of those by cause."""
 
 from __future__ import annotations
 
@@ -14,21 +14,25 @@ from tracepipe.analysis.compare.sample import Repeat, Sample
 from tracepipe.analysis.compare.traced import nearest_the_middle
 from tracepipe.digest.model import PARTS, UNKNOWN, Budget, Cost
 
-# Of the largest change in a part. Smaller ones are left to the rest.
+# A detail gets a row if its change is at least this share of the part's largest. Smaller ones go under
+# "other".
 _WORTH_A_ROW = 0.01
 _DETAILS = 6
-# Ranks of one job keep pace, so all those this close to the slowest may be the one that holds it up.
+# Ranks of one job wait for each other, so any rank this close to the slowest may be the one that holds it up.
 _AS_SLOW = 0.98
 # A kind and a name, as in ("waiting", "hcom_allReduce_").
 _Key = tuple[str, str | None]
 
 
-# A device's budget in one repeat, and that repeat.
+# One device's time budget, and the cost of the repeat that it belongs to.
 _Device = tuple[Budget, Cost]
 
 
 def explained(step: StepTime, sample: Sample) -> StepTime:
-    """The parts are one rank's, averaged over the middle repeats. Only a change of some size gets details."""
+    """Adds the parts of the change, for one rank, averaged over the middle repeats.
+
+    The parts get details only if the step changed by more than the threshold.
+    """
     costs = [
         [_as_compared(repeat) if sample.is_sized else repeat.cost for repeat in side.repeats]
         for side in sample.sides
@@ -39,8 +43,8 @@ def explained(step: StepTime, sample: Sample) -> StepTime:
     for part in PARTS:
         base, head = (fmean(getattr(budget, f"{part}_us") for budget, _ in side) for side in sides)
         has_moved = abs(step.change) > sample.settings.thresholds.threshold
-        told = traced if part == "idle" else sides
-        shares = _shares(part, told[0], base), _shares(part, told[1], head)
+        sources = traced if part == "idle" else sides
+        shares = _shares(part, sources[0], base), _shares(part, sources[1], head)
         details = _details(*_like_causes(*shares)) if has_moved else ()
         parts.append(StepPart(part, head - base, base, head, details))
     remainder = step.head_us - step.base_us - math.fsum(part.delta_us for part in parts)
@@ -52,7 +56,9 @@ def explained(step: StepTime, sample: Sample) -> StepTime:
 
 
 def _traced(middle: Sequence[_Device], costs: Sequence[Cost], values: Sequence[float]) -> Sequence[_Device]:
-    """The same device in repeats that know why it was idle: the middle ones, or else the nearest."""
+    """Returns this device in the middle repeats if they have causes of idle time, or else in the nearest that
+    has.
+    """
 
     def knows(device: _Device) -> bool:
         return any(idle.cause != UNKNOWN for idle in device[0].idle_causes)
@@ -71,7 +77,10 @@ def _traced(middle: Sequence[_Device], costs: Sequence[Cost], values: Sequence[f
 
 
 def _like_causes(*sides: dict[_Key, float]) -> Sequence[dict[_Key, float]]:
-    """A side with no host trace may have had the other's causes too. They are named only if its idle time is slight."""
+    """Drops both sides' causes of idle time if one side has much idle time and no host trace.
+
+    That side may have had the same causes, which would then wrongly look new or gone.
+    """
     unknown: _Key = (UNKNOWN, None)
     base_us, head_us = (sum(side.values()) for side in sides)
     if any(side.keys() == {unknown} and side[unknown] > abs(head_us - base_us) / 4 for side in sides):
@@ -80,7 +89,9 @@ def _like_causes(*sides: dict[_Key, float]) -> Sequence[dict[_Key, float]]:
 
 
 def _as_compared(repeat: Repeat) -> Cost:
-    """Ranks are not kept by size, so their operators are scaled to what each costs at the sizes that are compared."""
+    """Scales each rank's operator times to the step sizes that are compared, since they are not stored by
+    size.
+    """
     wanted: dict[str, float] = defaultdict(float)
     own: dict[str, float] = defaultdict(float)
     for work in repeat.work:
@@ -96,7 +107,10 @@ def _as_compared(repeat: Repeat) -> Cost:
 
 
 def _late_rank(step: StepTime, sides: Sequence[Sequence[_Device]]) -> LateRank | None:
-    """The rank that sets the pace, if most of a slower step is the others' new waiting and none of it is its own."""
+    """Returns the rank that holds up a slower step, if any.
+
+    The other ranks' new waiting must be most of the slowdown, and this rank's own communication little of it.
+    """
 
     def growth(figure: Callable[[Budget, list[Budget]], float]) -> float:
         base, head = (
@@ -112,7 +126,7 @@ def _late_rank(step: StepTime, sides: Sequence[Sequence[_Device]]) -> LateRank |
     if waiting_us < more_us / 2 or growth(lambda own, _: own.communication_us) > more_us / 4:
         return None
     late, cost = sides[1][0]
-    # Where half of the ranks are as late, no one of them is the cause.
+    # If a second rank waits as little as this one, neither alone is the cause.
     if sum((b.waiting_us or 0) < (late.waiting_us or 0) + waiting_us / 4 for b in cost.budgets) > 1:
         return None
 
@@ -126,7 +140,9 @@ def _late_rank(step: StepTime, sides: Sequence[Sequence[_Device]]) -> LateRank |
 
 
 def by_calls(step: StepTime, calls: Sequence[OperatorChange]) -> StepTime:
-    """With compute shared out among the operator calls, for sides whose kernels have little in common."""
+    """Splits the compute part by framework operator instead of kernel type, for sides with few kernels in
+    common.
+    """
 
     def shared(times: Mapping[_Key, float], total: float | None) -> dict[_Key, float]:
         return {key: us * (total or 0) / (sum(times.values()) or 1) for key, us in times.items()}
@@ -146,7 +162,11 @@ def by_calls(step: StepTime, calls: Sequence[OperatorChange]) -> StepTime:
 
 
 def _one_rank(step: StepTime, sides: Sequence[Sequence[Cost]]) -> list[list[_Device]]:
-    """Of the slowest ranks, the one whose communication grew least: the others wait for it."""
+    """Picks the rank to explain, and returns its budget in each side's middle repeats.
+
+    Among the slowest ranks it is the one whose communication changed least, since the others wait for that
+    one.
+    """
     base, head = map(_middle, sides, (step.base_values, step.head_values))
     devices = head[0].budgets
 
@@ -171,7 +191,10 @@ def _middle(runs: Sequence[Cost], values: Sequence[float]) -> list[Cost]:
 
 
 def _shares(part: str, devices: Sequence[_Device], total: float) -> dict[_Key, float]:
-    """A part's `total`, shared out. Kernels that overlap each get their share of the time that they fill."""
+    """Splits a part's `total` among its operators, collectives or idle causes, in proportion to their times.
+
+    Kernels can overlap, so their own times may add up to more than the total.
+    """
     times: dict[_Key, float] = defaultdict(float)
     for budget, cost in devices:
         if part == "compute":
@@ -181,10 +204,10 @@ def _shares(part: str, devices: Sequence[_Device], total: float) -> dict[_Key, f
                     times["operator", op_type] += max(0, us - sum(b.waiting_in(op_type) for b in own))
         elif part == "communication":
             for collective in budget.collectives:
-                is_told = collective.waiting_us is not None
+                has_waiting = collective.waiting_us is not None
                 times["waiting", collective.op_type] += collective.waiting_us or 0
-                times["transfer" if is_told else "collective", collective.op_type] += collective.time_us - (
-                    collective.waiting_us or 0
+                times["transfer" if has_waiting else "collective", collective.op_type] += (
+                    collective.time_us - (collective.waiting_us or 0)
                 )
         elif part == "idle":
             for idle in budget.idle_causes:
@@ -194,7 +217,7 @@ def _shares(part: str, devices: Sequence[_Device], total: float) -> dict[_Key, f
 
 
 def _details(base: Mapping[_Key, float], head: Mapping[_Key, float]) -> tuple[StepDetail, ...]:
-    """They add up to the part's change."""
+    """Returns the largest changes and an "other" row, which together add up to the part's change."""
     rows = [
         StepDetail(*key, head.get(key, 0) - base.get(key, 0), base.get(key, 0), head.get(key, 0))
         for key in {**base, **head}

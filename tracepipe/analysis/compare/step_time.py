@@ -19,7 +19,7 @@ from tracepipe.problems import Comparing, Problem, worst_first
 
 # A loop with no more gaps than this is a benchmark of a few kernels, and any of its gaps may be a pause.
 _FEW_GAPS = 4
-# Of the base's step time.
+# Warn if the step and its idle time both grew by this share of the base's step time.
 _MUCH_MORE_IDLE = 0.25
 _PAUSES = phrase("it may be a benchmark's pause between launches, or a gap beside excluded kernels")
 _REQUESTS = phrase("before a new prompt, the server may have been waiting for a request")
@@ -59,19 +59,22 @@ def with_step_times(
         case = replace(
             case, step_time=by_calls(step, case.calls) if case.calls_lead else step, caveats=caveats
         )
-        # `--metric step` vouches for the pauses, but not for idle time that the profiler or the load may have added.
+        # With `--metric step` the user accepts pauses as real. Idle time from the profiler or from a server's
+        # wait for requests is still in doubt.
         is_unsure = step.verdict == "inconclusive" and (only_waits or profilers_differ(case))
         done[name] = case.withheld(step.reason) if is_unsure and sample.settings.metric == "step" else case
     return done
 
 
 def _is_timed(sample: Sample) -> bool:
-    """Not if a repeat lacks start times, since the others alone might hide a slow one."""
+    """Whether every repeat has a step time. Judging only those that have one might hide a slow repeat."""
     return all(r.figures.step_us and r.cost.budgets for side in sample.sides for r in side.repeats)
 
 
 def _values(sample: Sample, figure: Callable[[Budget], float]) -> Samples:
-    """A job is as slow as its slowest rank."""
+    """Returns the figure for each repeat, as its largest over the ranks: a job is as slow as its slowest
+    rank.
+    """
     base, head = ([max(map(figure, repeat.cost.budgets)) for repeat in side.repeats] for side in sample.sides)
     return base, head
 
@@ -83,12 +86,14 @@ def profilers_differ(case: CaseComparison) -> bool:
 
 
 def is_benched(case: CaseComparison) -> bool:
-    """Its steps are those of `bench`'s profiler pass. The clock is the latency, taken with the profiler off."""
+    """Whether `bench` made any of the runs. Their latency, taken with the profiler off, counts instead of
+    step time.
+    """
     return any(run.measurement for run in (*case.base_runs, *case.head_runs))
 
 
 def _doubt(case: CaseComparison, sample: Sample) -> str | None:
-    """Why no idle time at all can be judged."""
+    """Returns the reason why none of the case's idle time can be judged, or None if it can be."""
     if profilers_differ(case):
         return phrase("the sides were profiled with different settings, and profiling slows the host")
     if any(run.has_module_ranges for run in (*case.base_runs, *case.head_runs)):
@@ -106,7 +111,9 @@ def _doubt(case: CaseComparison, sample: Sample) -> str | None:
 
 
 def _is_a_benchmark(budget: Budget) -> bool:
-    """Only the profiler's steps prove that a gap is the program's own. Of a long loop, the longest gap is in doubt."""
+    """Whether any gap may be a benchmark's pause: there are no profiler steps, and no loop or only a short
+    one.
+    """
     return budget.unit_kind == "run" or (budget.unit_kind == "iteration" and (budget.gaps or 0) <= _FEW_GAPS)
 
 
@@ -118,7 +125,11 @@ def _judged(
     doubt: str | None,
     serves: bool,
 ) -> StepTime:
-    """`sure` judges the step without the idle time that may not be the program's own."""
+    """Returns the step time's judgement, withheld if it depends on doubtful idle time.
+
+    `step` judges the whole step, and `sure` judges it without the idle time that the program may not have
+    caused.
+    """
     verdict, reason = step.verdict, step.reason
     if case.is_blocked:
         verdict, reason = "inconclusive", case.reason
@@ -144,7 +155,10 @@ def _judged(
 
 
 def _idles_more(case: CaseComparison, step: StepTime) -> Iterator[Problem]:
-    """Less kernel time is no gain if the device now waits longer. A slower step is in the headline already."""
+    """Warns if the metric is not slower but the device idles much more.
+
+    The warning is only a note if the step is judged slower, since the headline then says so.
+    """
     if case.verdict == "slower" or is_benched(case):
         return
     more_idle_us = sum(part.delta_us for part in step.parts if part.part == "idle")

@@ -33,7 +33,7 @@ def cause_name(cause: str, name: str | None) -> str:
 
 
 def _as_it_is(name: str) -> str:
-    """So that an operator called Maximum is not taken for a word to translate."""
+    """Wraps a name so that it is not translated, as an operator called Maximum would be."""
     return phrase("{name}", name=name)
 
 
@@ -51,7 +51,10 @@ def _by(delta_us: float) -> str:
 
 
 def main_cause(step: StepTime) -> str:
-    """A clause, such as `hcom_allReduce_ waits 1.19 s more`. A detail is named if it is most of its part."""
+    """Returns the main cause as a clause, such as `hcom_allReduce_ waits 1.19 s more`.
+
+    It names an operator or a host call only if that accounts for most of the change in its part.
+    """
     part = max((p for p in step.parts if p.part != "remainder"), key=lambda p: p.delta_us * step.change)
     detail = next(
         (d for d in part.details[:1] if d.kind != "other" and d.delta_us / (part.delta_us or 1) > 0.5), None

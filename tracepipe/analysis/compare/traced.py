@@ -1,4 +1,4 @@
-"""A host trace is large, so often only some repeats keep one. What needs it is read from those."""
+"""Picks a repeat that has a host trace. Traces are large, so often only some repeats keep one."""
 
 from __future__ import annotations
 
@@ -15,6 +15,6 @@ def has_host_trace(run: Run) -> bool:
 
 
 def nearest_the_middle(quickest_first: Sequence[_Repeat], is_wanted: Callable[[_Repeat], bool]) -> _Repeat:
-    """The middle repeat, unless another is wanted and it is not."""
+    """Returns the wanted repeat that is nearest the middle, or the middle repeat if none is wanted."""
     middle = (len(quickest_first) - 1) / 2
     return min(enumerate(quickest_first), key=lambda each: (not is_wanted(each[1]), abs(each[0] - middle)))[1]

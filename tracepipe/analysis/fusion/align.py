@@ -1,4 +1,7 @@
-"""Aligns two sequences of kernels, whatever their rotation and however their streams interleave."""
+"""Aligns two sequences of kernels, as a diff aligns lines.
+
+The sequences may start at different points of the same loop, and their streams may interleave differently.
+"""
 
 from __future__ import annotations
 
@@ -13,28 +16,37 @@ from tracepipe.analysis.fusion.lcs import Match, common_subsequence, compacted, 
 from tracepipe.analysis.fusion.refine import Track, refine
 from tracepipe.analysis.fusion.traits import Launches
 
-_AGREEMENT = 0.9  # of an operation's launches, for names or shapes to take part in the alignment
+# Names or shapes are used to match an operation only if the sides agree on them for this share of its
+# launches.
+_AGREEMENT = 0.9
 _MOST_STREAMS = 64  # the busiest are paired; the rest stay with the main one
 _ROTATION_BUDGET = 40_000  # kernels aligned in search of a better rotation
 _MOST_ROTATIONS = 12
 
 
 class Region(NamedTuple):
-    """Each side's positions between two matches. `at` counts the matches before it in its lane."""
+    """The unmatched kernels between two matches, as each side's positions. `at` counts the lane's earlier
+    matches.
+    """
 
     sides: tuple[list[int], list[int]]
     at: int
 
 
 class Lane(Struct, frozen=True):
-    """The regions of one stream, or of several that run as one."""
+    """A stream, or several taken as one, aligned with its counterpart. `matched` counts the matched kernels."""
 
     regions: list[Region]
     matched: int
 
 
 class Alignment(Struct, frozen=True):
-    """`drift` and `spread` describe the log ratio of matched kernels' durations, second side to first."""
+    """The result of aligning. `tokens` numbers each side's kernels, so that kernels which can match are
+    equal.
+
+    `drift` is the median log ratio of matched kernels' durations, second side over first, and `spread` its
+    scatter.
+    """
 
     lanes: list[Lane]
     tokens: tuple[list[int], list[int]]
@@ -46,7 +58,7 @@ def align(a: Launches, b: Launches) -> Alignment:
     tokens = _tokens(a, b)
     rough = [_best_rotation(in_a, in_b, tokens) for in_a, in_b in _lanes(a, b, tokens)]
     drift, spread = _noise(a, b, [(in_a[i], in_b[j]) for in_a, in_b, matches in rough for i, j in matches])
-    # A compiler moves work past the kernels that stay, so there durations say little about a gap.
+    # A compiler moves work past the unchanged kernels, so durations are then no reason to give up a match.
     compiled = {t.operation for t in a.traits if t.generated} != {
         t.operation for t in b.traits if t.generated
     }
@@ -108,13 +120,13 @@ def _lanes(
     if min(map(len, streams)) < 2:
         return [whole]
     content = [[Counter(tokens[side][p] for p in stream) for stream in streams[side]] for side in (0, 1)]
-    likeness = [
+    similarities = [
         (-2 * (first & second).total() / (first.total() + second.total()), abs(i - j), i, j)
         for i, first in enumerate(content[0])
         for j, second in enumerate(content[1])
     ]
     partner: dict[int, int] = {}
-    for score, _, i, j in sorted(likeness):
+    for score, _, i, j in sorted(similarities):
         if score <= -0.5 and i not in partner and j not in partner.values():
             partner[i] = j
     lanes = [(streams[0][i], streams[1][j]) for i, j in sorted(partner.items())]
@@ -162,7 +174,7 @@ def _best_rotation(
     ]
     already = set(matches)
     best = (0, 0)
-    least = len(matches) + 2  # one kernel out of place is a move
+    least = len(matches) + 2  # a gain of one match is only a moved kernel
     for i, j in [start for start in starts if start not in already][:tries]:
         turned = common_subsequence(a[i:] + a[:i], b[j:] + b[:j])
         if len(turned) >= least and len(turned) > len(matches):
@@ -178,7 +190,9 @@ def _unmatched_tokens(a: list[int], matches: list[Match]) -> set[int]:
 
 
 def _join_ends(regions: list[Region], matched: int) -> list[Region]:
-    """Kernels of one side alone at the start and of the other alone at the end: one region, rotated."""
+    """Joins the first and the last region if each has kernels of only one side: the loop's start cut one
+    region in two.
+    """
     if len(regions) < 2 or regions[0].at > 0 or regions[-1].at < matched:
         return regions
     first, last = regions[0].sides, regions[-1].sides

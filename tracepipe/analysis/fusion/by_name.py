@@ -1,4 +1,8 @@
-"""Fusions whose kernel says what it holds: in its name, by declaration, or as a library operator."""
+"""Finds fusions whose members are known: from the fused kernel's name, the profile, or a library operator's
+recipe.
+
+A member is one of the unfused kernels that the fused kernel replaces.
+"""
 
 from __future__ import annotations
 
@@ -15,7 +19,7 @@ from tracepipe.operators.patterns import CONVERSIONS, Patterns
 from tracepipe.phrases import listing, phrase
 
 _LOOKAHEAD = 4  # fused kernels of one region that compete for a member
-_REACH = 3  # matched kernels that may stand between a fused kernel and a member that it lacks
+_REACH = 3  # matched kernels that may lie between a fused kernel and a member that it lacks
 _LONGEST_SEARCH = 64  # kernels of a neighbouring region
 
 
@@ -77,13 +81,14 @@ def find_by_name(sides: tuple[Launches, Launches], lane: Lane, patterns: Pattern
 
 
 def _share_out(claims: list[_Claim], positions: list[int], other: Launches) -> None:
-    """Deals a region's kernels, in order, to its fused kernels."""
+    """Assigns a region's unfused kernels, in order, to the fused kernels on the other side."""
     current = 0
     for position in positions:
         traits = other.traits[position]
         ahead = range(current, min(len(claims), current + _LOOKAHEAD))
         behind = range(current - 1, max(-1, current - _LOOKAHEAD), -1)
-        # A library operator's last steps repeat earlier ones, so it keeps what it can hold.
+        # A library operator's last steps repeat earlier ones, so it keeps taking kernels that its recipe
+        # allows.
         keeps = claims[current].admits(traits) and bool(
             claims[current].traits.recipe or claims[current].unmet()
         )
@@ -101,7 +106,7 @@ def _share_out(claims: list[_Claim], positions: list[int], other: Launches) -> N
 
 
 def _is_last_step(claims: list[_Claim], current: int, traits: Traits) -> bool:
-    """Whether the next fused kernel cannot begin with this one."""
+    """Whether this kernel must belong to the current fused kernel, because the next one cannot begin with it."""
     following = claims[current + 1 : current + 2]
     return not following or following[0].needs[0].isdisjoint(traits.parts)
 
@@ -109,7 +114,10 @@ def _is_last_step(claims: list[_Claim], current: int, traits: Traits) -> bool:
 def _reach_out(
     claim: _Claim, lane: Lane, side: int, sides: tuple[Launches, Launches], lacking_only: bool
 ) -> None:
-    """Members may lie beyond a kernel that stays. A sequence repeats, so its ends are neighbours too."""
+    """Looks for more members in nearby regions, past kernels that both sides have.
+
+    The sequence is a loop, so its first and last regions are neighbours too.
+    """
     if lacking_only and not claim.unmet() and not claim.traits.complete:
         return
     own, other = sides[side], sides[1 - side]
@@ -131,7 +139,7 @@ def _reach_out(
         lacked = any(claim.lacks(other.traits[p]) for p in fitting)
         if lacking_only and not lacked:
             continue
-        # One more Cast or Mul nearby proves nothing, unless it is all that went from there.
+        # One more Cast or Mul nearby proves nothing, unless it is all that disappeared from that region.
         if not lacking_only and not (whole and claim.members and _computes(fitting, other)):
             continue
         for position in fitting:
@@ -145,7 +153,9 @@ def _computes(positions: list[int], side: Launches) -> bool:
 
 
 def _neighbours(lane: Lane, index: int, reach: int) -> list[int]:
-    """Other regions within `reach` matched kernels, the nearest first, and of two the earlier."""
+    """Returns the other regions within `reach` matched kernels, nearest first, and the earlier first on a
+    tie.
+    """
     found = []
     for step in (-1, 1):
         for count in range(1, min(reach + 2, len(lane.regions))):
@@ -179,7 +189,7 @@ def _settle(
         _add_unnamed(claim, region.sides[1 - side], other, len(unmet) if alone else 0, alone, patterns)
     members = sorted(claim.members)
     if sum(not other.traits[p].view for p in members) < 2:
-        return None  # one kernel for another
+        return None  # one kernel replaced by another is no fusion
 
     fused = own.kernels[claim.position]
     operators = listing(dict.fromkeys(other.kernels[p].op_type for p in named))
@@ -205,7 +215,11 @@ def _settle(
 def _add_unnamed(
     claim: _Claim, region: list[int], other: Launches, unmet: int, alone: bool, patterns: Patterns
 ) -> None:
-    """Kernels between named members went with them. Those at the edges did if the name leaves room."""
+    """Adds members that the fused kernel's name does not list.
+
+    Kernels between known members may qualify. Those before or after do only if the name is partial or a
+    member is missing.
+    """
     held = set(claim.members)
     inside = [index for index, position in enumerate(region) if position in held]
     if not inside:

@@ -21,8 +21,8 @@ from tracepipe.analysis.fusion.traits import Launches, Traits
 from tracepipe.operators.patterns import CONVERSIONS, Patterns, Recipe
 from tracepipe.phrases import listing, phrase
 
-_LONGEST_CHAIN = 64  # for a kernel that nothing else shows to be fused
-_MOST_FUSED = 4  # side by side in one region, likewise
+_LONGEST_CHAIN = 64  # the most members assumed for a kernel that is not known to be fused
+_MOST_FUSED = 4  # the most fused kernels assumed in one region, unless a compiler generated them all
 _SPREAD = (0.002, 0.1)  # least and most noise assumed in a duration, as log ratios
 _TWIN_SPREADS = 2.5
 # Prior odds, against a fusion, of a rename with one removal beside it; and the factor for each further one.
@@ -32,7 +32,9 @@ _WORDS = re.compile(r"[A-Z]+[a-z]*|[a-z]+")
 
 
 class _Item(NamedTuple):
-    """A kernel of a region. `time` is its median over like regions, with the runs' drift taken out."""
+    """An unmatched kernel. `time` is its median over identical regions, corrected for the drift between the
+    runs.
+    """
 
     offset: int
     kernel: Kernel
@@ -71,7 +73,9 @@ def find_by_place(
 def _leftovers(
     sides: tuple[Launches, Launches], lane: Lane, patterns: Patterns
 ) -> list[tuple[list[int], list[int]]]:
-    """Each region's unexplained kernels. A known chain that a staying kernel divides is put together."""
+    """Returns each region's unexplained kernels, joining two regions if one matched kernel splits a known
+    chain.
+    """
     left = [(_working(sides[0], r.sides[0]), _working(sides[1], r.sides[1])) for r in lane.regions]
     for index in range(len(left) if len(left) > 1 else 0):
         before = index - 1
@@ -150,13 +154,14 @@ class _Judge:
             return traits.operation not in self.patterns.elementary
         if traits.partial or traits.declared:
             return True
-        # Its name was read and did not fit. That is telling only if the others' names are known.
+        # `by_name` found no members for this name. That rules a fusion out only if all the other kernels are
+        # known operations.
         return traits.fused and not all(
             m.traits.operation in self.patterns.elementary for m in many[:_LONGEST_CHAIN]
         )
 
     def _contradicts(self, item: _Item, many: list[_Item]) -> bool:
-        """A library operator computes one thing: it is not the fusion of other things that we know."""
+        """Whether `item` is a library operator whose recipe does not fit the known operations among `many`."""
         recipe = item.traits.recipe
         if not recipe or not recipe.needs:
             return False
@@ -174,7 +179,11 @@ class _Judge:
         return abs(math.log(item.time / other.time)) <= _TWIN_SPREADS * self.spread
 
     def _rename_odds(self, item: _Item, twin: _Item, many: list[_Item]) -> float:
-        """A fused kernel takes anything from half its slowest member's time to a little over their sum."""
+        """Returns the odds that `item` is `twin` renamed, and not a fusion of `many`.
+
+        A fused kernel is assumed to take anything from half its slowest member's time to a little over their
+        sum.
+        """
         least, most = 0.5 * max(m.time for m in many), 1.2 * sum(m.time for m in many)
         as_fusion = (1 if item.time >= least else 0.02) / math.log(most / least)
         as_rename = NormalDist(0, self.spread).pdf(math.log(item.time / twin.time))
@@ -257,7 +266,9 @@ class _Judge:
         return [op_type for operation, op_type in found.items() if operation in spelled]
 
     def _is_variant(self, item: _Item, many: list[_Item]) -> bool:
-        """`AddCustom` for `Add` and a Cast: the name has one member in it, which occurs once."""
+        """Whether the kernel is only a variant of one member, as `AddCustom` is when it replaces an Add and a
+        Cast.
+        """
         (op_type,) = self._mentioned(item, many)
         named = [member for member in many if member.kernel.op_type == op_type]
         if len(named) > 1 or "fus" in item.kernel.op_type.lower():

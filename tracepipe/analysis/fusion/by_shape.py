@@ -1,4 +1,4 @@
-"""What shapes say about a kernel that stands where several stood."""
+"""Uses tensor sizes to check whether one kernel could be the fusion of a chain of others."""
 
 from __future__ import annotations
 

@@ -15,17 +15,20 @@ from tracepipe.operators.patterns import Patterns
 _LONGEST = 16
 # A chain that runs only once has to take this long.
 _LARGE_NS = 200_000
-# Beside a chain's slowest kernel, one that takes this share is a bystander, such as the work on a loss's labels.
+# A kernel shorter than this share of the chain's slowest is a bystander, which the chain may skip. The work
+# on a loss's labels is an example.
 _BYSTANDER = 0.02
 # Together, bystanders may take this share without cutting the chain.
 _ALL_BYSTANDERS = 0.1
 _NOT_VECTOR = frozenset({"AI_CPU", "MIX_AIC", "DSA", "DSA_SQE", "DVPP"})
-# Side by side, these work on sibling tensors, such as the keys and the values of a cache.
+# A run of only these is no chain: they work on separate tensors, such as the keys and the values of a cache.
 _MOVES = frozenset({"concat", "copy", "expand", "fill", "repeat", "slice", "tile", "unpack"})
 
 
 def find_candidates(sequence: Sequence[Kernel], patterns: Patterns, units: int = 1) -> tuple[Candidate, ...]:
-    """The repeated or large chains of a run that holds `sequence` `units` times, by what fusing could save."""
+    """Returns the repeated or large chains in `sequence`, largest saving first. Figures are multiplied by
+    `units`.
+    """
     side = Launches(sequence, patterns)
     like: dict[tuple[str, ...], list[list[int]]] = defaultdict(list)
     for stretch in _Stretches(side, patterns):
@@ -62,7 +65,9 @@ def _shares_an_input(chain: Sequence[Kernel]) -> bool:
 
 
 class _Stretches:
-    """The longest runs of vector kernels on one stream in which each uses a tensor of the run."""
+    """Iterates over the longest runs of vector kernels on one stream in which each reads what an earlier one
+    wrote.
+    """
 
     def __init__(self, side: Launches, patterns: Patterns) -> None:
         self._kernels, self._traits = side.kernels, side.traits
@@ -102,7 +107,7 @@ class _Stretches:
                 break
             if not self._joins(stream[at], written):
                 resumed = self._past_bystanders(stream, at, slowest)
-                # Without shapes, only being adjacent speaks for a link.
+                # Without output shapes, only adjacent kernels are assumed to be linked.
                 if resumed is None or not written or not self._joins(stream[resumed], written):
                     break
                 at, has_gaps = resumed, True
@@ -126,7 +131,9 @@ class _Stretches:
         return self._fusible[position] and not (written and inputs and written.isdisjoint(inputs))
 
     def _are_sibling_concats(self, first: int, second: int) -> bool:
-        """Only output shapes could show that one reads the other. They are more often keys and values."""
+        """Whether both are concats with unknown outputs. Such a pair is more often a cache's keys and values
+        than a chain.
+        """
         operations = {self._traits[position].operation for position in (first, second)}
         return operations == {"concat"} and not self._kernels[first].output_shapes
 
@@ -143,7 +150,7 @@ class _Stretches:
 
 
 def _pieces(stretch: list[int], keys: list[str]) -> Iterator[list[int]]:
-    """A long stretch is cut at the period of its loops, and elsewhere at the greatest length."""
+    """Cuts a long stretch into chains: one for each turn of a loop, and elsewhere every `_LONGEST` kernels."""
     if len(stretch) <= _LONGEST:
         yield stretch
         return

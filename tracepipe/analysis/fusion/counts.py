@@ -1,4 +1,4 @@
-"""What call counts alone say about fusion: one type rose, and others fell in step with it."""
+"""Infers fusions from call counts alone: one operator type gained calls, and others lost as many."""
 
 from __future__ import annotations
 
@@ -18,7 +18,9 @@ _TWIN_TOLERANCE = 0.05
 
 
 def fusions_from_counts(base: Totals, head: Totals, patterns: Patterns) -> tuple[Fusion, ...]:
-    """Both sides must cover the same amount of work. Order is unknown, so members are listed by name."""
+    """Finds fusions between totals that cover the same amount of work. Members are listed by name, not in
+    launch order.
+    """
     found = [*_gained(base, head, patterns), *map(mirrored, _gained(head, base, patterns))]
     # A type that fits a fusion in each direction supports neither.
     gained, lost = (

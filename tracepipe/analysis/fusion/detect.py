@@ -24,7 +24,8 @@ def find_fusions(base: Sequence[Kernel], head: Sequence[Kernel], patterns: Patte
     base_keys, head_keys = [kernel.key for kernel in base], [kernel.key for kernel in head]
     if not base or not head or base_keys == head_keys or Counter(base_keys) == Counter(head_keys):
         return ()
-    # Ties in an alignment fall one way. Always taking the sides in one order makes a swap a mirror.
+    # An alignment breaks ties in one direction. Align in a fixed order, so that swapping the sides mirrors
+    # the result.
     if (len(base), base_keys) < (len(head), head_keys):
         return tuple(map(mirrored, _find(head, base, patterns)))
     return _find(base, head, patterns)
@@ -67,7 +68,7 @@ def _grouped(
         all_fused = sorted(position for finding in group for position in finding.fused)
         all_members = sorted(position for finding in group for position in finding.members)
         saved_ns = sum(other[p].duration_ns for p in all_members) - sum(own[p].duration_ns for p in all_fused)
-        # The group is as sure as its middle occurrence.
+        # The group gets the median confidence of its occurrences.
         typical = sorted(group, key=lambda f: _SUREST_FIRST.index(f.confidence))[len(group) // 2]
         typical = next(finding for finding in group if finding.confidence == typical.confidence)
         gained = Fusion(

@@ -28,7 +28,9 @@ class Kernel(NamedTuple):
 
 
 class Fusion(Struct, frozen=True):
-    """Like regions of two sequences. `before` and `after` show one of them; the savings cover all."""
+    """A fusion that was gained or lost. `before` and `after` show one occurrence; the savings cover all of
+    them.
+    """
 
     NOT_IN_JSON: ClassVar = ("base_positions", "head_positions")
 

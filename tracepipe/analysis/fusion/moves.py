@@ -9,14 +9,14 @@ from typing import NamedTuple
 from tracepipe.analysis.fusion.align import Alignment, Region
 from tracepipe.analysis.fusion.traits import Launches
 
-_NEAR = 8  # matched kernels that a moved one may pass on the evidence of its name alone
+_NEAR = 8  # how many matched kernels a kernel may have moved past, if only its name shows that it is the same
 
 
 class _Stray(NamedTuple):
     place: int
     side: int
     position: int
-    alone: bool  # nothing of the other side stands in its place
+    alone: bool  # the other side has no kernel in this region
 
 
 def set_aside_moves(sides: tuple[Launches, Launches], alignment: Alignment) -> None:
@@ -42,7 +42,7 @@ def set_aside_moves(sides: tuple[Launches, Launches], alignment: Alignment) -> N
             and 3 * min(counts.values()) > len(like)
             and sides[first.side].traits[first.position].fused
         ):
-            # A fused kernel that is out of place as often on one side as on the other was shuffled.
+            # A fused kernel that is unmatched about equally often on both sides was only reordered.
             for stray in like:
                 sides[stray.side].free[stray.position] = False
             continue
@@ -75,7 +75,7 @@ def _pair(
 
 
 def _set_aside_renames(sides: tuple[Launches, Launches], region: Region) -> None:
-    """`MatMulV2` in the place of `MatMulV3` is the same operation, whatever went with it."""
+    """Sets aside kernels that do the same operation under another name, such as `MatMulV2` and `MatMulV3`."""
     waiting: dict[Hashable, list[int]] = defaultdict(list)
     for position in sides[0].still_free(region.sides[0])[::-1]:
         waiting[sides[0].traits[position].operation].append(position)

@@ -1,4 +1,4 @@
-"""One occurrence of a fusion, before like ones are grouped."""
+"""One occurrence of a fusion, before those with the same operators are grouped."""
 
 from __future__ import annotations
 

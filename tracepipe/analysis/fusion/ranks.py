@@ -15,7 +15,10 @@ from tracepipe.operators.patterns import Patterns
 
 
 class Search(Struct, frozen=True):
-    """One kind of rank. The candidates' figures cover `units` units; `kinds` is how many kinds its run has."""
+    """The candidates of one group of ranks that launch the same operators.
+
+    Their figures cover `units` steps or iterations. `kinds` is the number of such groups in the run.
+    """
 
     candidates: tuple[Candidate, ...]
     units: int
@@ -26,7 +29,9 @@ class Search(Struct, frozen=True):
 def in_order(
     order: KernelOrder, digest: Digest, types_from_names: bool = False
 ) -> tuple[list[Kernel], list[int]]:
-    """The kernels of a step, and the likeness of each."""
+    """Returns a step's kernels in order, and for each its `Signature.likeness`, which identifies it across
+    runs.
+    """
     used = set(order.signatures)
     kernels = {kernel.signature: kernel for kernel in digest.signatures if kernel.signature in used}
     described = {key: _described(kernel, types_from_names) for key, kernel in kernels.items()}
@@ -52,7 +57,9 @@ def _described(k: Signature, types_from_names: bool) -> tuple[tuple[object, ...]
 
 
 def search(digest: Digest, kind: StepKind, patterns: Patterns, left_out: Container[int] = ()) -> list[Search]:
-    """A run with no timeline has none. A kernel whose signature is `left_out` joins no chain."""
+    """Searches each group of ranks, or none if the run has no timeline. Signatures in `left_out` join no
+    chain.
+    """
     searches = []
     for order in kind.orders:
         kernels = [
@@ -68,7 +75,10 @@ def search(digest: Digest, kind: StepKind, patterns: Patterns, left_out: Contain
 
 
 def merged(searches: Sequence[Search]) -> list[tuple[Candidate, Search]]:
-    """Each chain once, from the kind of rank where it costs most, with every rank where it costs at least half that."""
+    """Lists each chain once, with the figures of the group of ranks where it could save most.
+
+    Its `ranks` are all those where it could save at least half as much.
+    """
     like = defaultdict(list)
     for search in searches:
         for candidate in search.candidates:

@@ -81,7 +81,10 @@ def refine(a: Track, b: Track, matches: list[Match], spread: float, keep_length:
 
 
 def _possible_matches(a: Track, b: Track, matches: list[Match]) -> list[list[int]] | None:
-    """For each kernel of `a`, the like kernels of `b` near the first alignment. None: there is no choice."""
+    """Returns, for each kernel of `a`, the equal kernels of `b` near the first alignment.
+
+    Returns None if there is nothing to choose between, or too much to search.
+    """
     places = defaultdict(list)
     for j, token in enumerate(b.tokens):
         places[token].append(j)

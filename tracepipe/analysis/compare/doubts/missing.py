@@ -1,4 +1,4 @@
-"""Time that a side lacks must not decide. A verdict stands only if that side is the slower one all the same."""
+"""Withholds the verdict if a side's profile lacks some time, unless that side is the slower one even so."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from tracepipe.analysis.stats.verdict import Judgement
 from tracepipe.phrases import listing, phrase
 from tracepipe.problems import Comparing, Problem
 
-# Kernels shorter than the clock's tick do read as zero. Up to this share of the time, that sways no verdict.
+# Kernels shorter than the clock's tick really show as zero. They are ignored up to this share of the time.
 _UNTIMED = 0.01
 _MUCH_OUTSIDE = 0.05
 
@@ -21,7 +21,8 @@ def missing_time(
     sides: Sides, basis: Basis, operators: Sequence[OperatorRow], judgement: Judgement
 ) -> Iterator[Problem]:
     base, head = (list({p.code: p for run in s.runs[::-1] for p in lost_rows(run)}.values()) for s in sides)
-    # A base that lost rows is no yardstick, even for a gain.
+    # Rows lost from the base always withhold the verdict. Rows lost from the head do not if it is slower even
+    # so.
     stands = judgement.verdict == "slower" and not any(run.digest.overlong for run in sides[1].runs)
     yield from attributed(sides, (base, [p.harmless() if stands and p not in base else p for p in head]))
     for side, if_slower in zip(sides, ("faster", "slower"), strict=True):
@@ -55,7 +56,10 @@ def _untimed(side: Side, operators: Sequence[OperatorRow], judgement: Judgement)
 
 
 def _outside_units(sides: Sides, judgement: Judgement) -> Iterator[Problem]:
-    """This is mostly set-up. But work that lost its step id, or left the loop, would read as a speed-up."""
+    """Reports kernel time outside every step or iteration.
+
+    It is mostly set-up. But work that lost its step id, or moved out of the loop, would look like a speed-up.
+    """
     base, head = (side.typical(lambda units: units.outside_ns / (units.total_ns or 1)) for side in sides)
     if max(base, head) > _MUCH_OUTSIDE:
         message = phrase(
@@ -64,7 +68,7 @@ def _outside_units(sides: Sides, judgement: Judgement) -> Iterator[Problem]:
             base=base,
             head=head,
         )
-        # Around the passes that were found lie only those which the capture cut.
+        # If the steps are detected model passes, only the passes that the capture cut short lie outside them.
         has_passes = all(run.shape.has_passes for side in sides for run in side.runs)
         decides = head - base > _MUCH_OUTSIDE and judgement.verdict == "faster" and not has_passes
         yield Comparing.OUTSIDE_UNITS.problem(message, harmless=not decides)

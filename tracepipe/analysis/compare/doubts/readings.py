@@ -1,4 +1,7 @@
-"""Where the unit is a guess, the case is read both per iteration and in total, and the verdicts must agree."""
+"""When the unit is a guess, checks that the verdict per iteration and the verdict in total agree.
+
+Each of those two ways to compare is called a reading.
+"""
 
 from __future__ import annotations
 
@@ -22,10 +25,13 @@ def other_readings(
     alternative: Judgement | None,
     thresholds: Thresholds,
 ) -> Iterator[Problem]:
-    """`alternative` judges the sample's `other_reading`."""
+    """Yields a problem if the choice of unit may matter. `alternative` is the judgement of
+    `sample.other_reading()`.
+    """
     calls, sides = _calls(rows), sample.sides
     if ratio := _is_one_piece(sample) and _common_ratio(calls):
-        # The counts say how much longer one run is, whatever loops were found in it.
+        # Every operator's calls differ by one ratio, which says how much longer one run is, whatever loops
+        # were found.
         if not math.isclose(ratio, 1):
             base, head = sample.values()
             each = judge({"": (base, [value / ratio for value in head])}, thresholds)[""]
@@ -41,7 +47,8 @@ def other_readings(
         counts = phrase(
             "The base seems to have {base} iterations and the head {head}.", base=base_count, head=head_count
         )
-        # One side's iteration may be the other's layer. Then neither reading is of like work.
+        # The loop found on one side may be a layer, and on the other a whole iteration. Agreement then proves
+        # nothing.
         is_nested = sample.basis.per_unit and _is_nested(calls)
         yield _uncounted(counts, each, total, agree=each.verdict == total.verdict and not is_nested)
     elif alternative and alternative.verdict != judgement.verdict:
@@ -49,7 +56,9 @@ def other_readings(
 
 
 def _calls(rows: Sequence[OperatorRow]) -> _Calls:
-    """Of each operator on both sides. A fusion counts its occurrences: it launches fewer kernels by design."""
+    """Returns each row's calls as (base, head). A fusion's row counts occurrences, since its launches must
+    differ.
+    """
     calls = []
     for row in rows:
         base, head = row.launches
@@ -90,7 +99,11 @@ def _uncounted(counts: str, each: Judgement, total: Judgement, *, agree: bool) -
 
 
 def _total_differs(sample: Sample, sides: Sides, each: Judgement, total: Judgement) -> Iterator[Problem]:
-    """For sides with as many units. Where the user chose the unit, a total that differs is only pointed out."""
+    """Reports that the total and the average iteration disagree, although the sides have equally many
+    iterations.
+
+    If the user chose the unit, this does not withhold the verdict.
+    """
     is_guess = (sample.basis.unit, sample.settings.unit) == ("iteration", "auto")
     is_same_rest = len({side.typical(lambda units: units.outside_count) for side in sides}) == 1
     if is_guess and sample.settings.metric == "span" and not is_same_rest:

@@ -1,4 +1,6 @@
-"""Both sides must measure the same thing. Where they do not, no verdict stands."""
+"""Withholds the verdict if the sides measure different things, such as different ranks, or host and device
+time.
+"""
 
 from __future__ import annotations
 
@@ -50,7 +52,7 @@ def _other_timing(base: Side, head: Side) -> Iterator[Problem]:
 
 
 def _one_sided_cuts(sides: Sides, basis: Basis) -> Iterator[Problem]:
-    """An option that could leave work out of one side only."""
+    """Reports a --skip-steps or an exclusion that could remove work from only one side."""
     if not basis.per_unit and len({run.shape.skipped_ns > 0 for side in sides for run in side.runs}) > 1:
         message = phrase(
             "--skip-steps shortened only the runs that have steps or iterations, so the totals do not compare."

@@ -1,4 +1,4 @@
-"""Steps that have no counterpart on the other side must not be able to change the answer."""
+"""Withholds the verdict if steps that have no counterpart on the other side could change it."""
 
 from __future__ import annotations
 
@@ -11,20 +11,24 @@ from tracepipe.analysis.stats.verdict import Judgement
 from tracepipe.phrases import phrase
 from tracepipe.problems import Comparing, Problem
 
-# Of a side's time, and of a kind's. What is left of less still shows how the rest would do.
+# Sizes that are left out withhold the verdict if they exceed these shares of a side's time, or of the kind's.
 _MUCH_OF_A_SIDE = 0.2
 _MUCH_OF_A_KIND = 0.5
-# Steps whose kernel time varies by more than this around their mean are not one piece of work.
+# Steps whose kernel time varies by more than this share of their mean are taken to do different work.
 _UNLIKE = 0.25
 
 
 def unmatched_steps(sample: Sample, judgement: Judgement) -> Iterator[Problem]:
-    """A slowdown in what was compared stands, whatever the rest would show."""
+    """Yields a problem for each kind of step that was not fully compared.
+
+    If the steps that were compared are slower, missing kinds and sizes do not withhold that verdict.
+    """
     stands = judgement.verdict == "slower" and any(kind.costs for kind in sample.kinds)
     for kind in sample.kinds:
         if not kind.costs:
             problem = _not_compared(kind)
-            # Speculation makes every step dearer, in return for tokens that the profile does not show.
+            # Speculative decoding makes every step slower, in return for tokens that the profile does not
+            # show.
             is_outweighed = stands and problem.code != Comparing.DIFFERENT_SPECULATION
             yield problem.harmless() if is_outweighed or kind.is_cut or not kind.matters else problem
         elif max(kind.left_out) > 0:
