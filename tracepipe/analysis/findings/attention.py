@@ -1,6 +1,6 @@
-"""Finds attention that is written out, and a cache that is grown by concatenation.
+"""Finds eager attention (a matmul, a softmax and a matmul), and a KV cache that is grown by concatenation.
 
-Each has a rule of its own. The rules for chains and for conversions leave these kernels to them.
+Each has a rule of its own, so the rules for fusible chains and for conversions skip these kernels.
 """
 
 from __future__ import annotations
@@ -13,12 +13,12 @@ from tracepipe.analysis.roofline.tensors import Concatenation, Tensor, concatena
 from tracepipe.digest.model import Digest, KernelOrder, Signature, StepKind
 from tracepipe.operators.patterns import load_patterns
 
-# How far from its softmax a product may be, in kernels. On a CPU, views count too.
+# How many kernels may lie between the softmax and each matmul. On a CPU, views count too.
 _REACH = 32
 
 
-class Written(NamedTuple):
-    """One attention. `between` are the kernels that pass over its scores, the softmax among them."""
+class EagerAttention(NamedTuple):
+    """One eager attention. `products` are its two matmuls, and `between` the kernels that read its scores."""
 
     scores: Tensor
     softmax: Signature
@@ -28,7 +28,7 @@ class Written(NamedTuple):
 
 class EagerRank(NamedTuple):
     order: KernelOrder
-    attentions: Sequence[Written]
+    attentions: Sequence[EagerAttention]
 
 
 def operator_of(kernel: Signature) -> str:
@@ -40,12 +40,15 @@ def call_us(kernel: Signature) -> float:
 
 
 def growing_caches(digest: Digest) -> dict[int, Concatenation]:
-    """By signature, the concatenations whose result is as large as what another one begins with, or the reverse."""
+    """Returns, by signature, the concatenations that grow a cache: one's output shape is the next one's input
+    shape.
+    """
     joined = {
         kernel.signature: join
         for kernel in digest.signatures
         if (join := concatenated(operator_of(kernel), kernel.input_shapes))
-        # The last axis is that of features, as in a dense block. Token ids and masks have only two.
+        # Skip the last axis, which holds features, as in a DenseNet block. That also skips token ids and
+        # masks.
         and 0 < join.axis < len(join.shape) - 1
         and join.old[join.axis] > 2 * join.added
     }
@@ -54,7 +57,7 @@ def growing_caches(digest: Digest) -> dict[int, Concatenation]:
 
 
 def eager_ranks(digest: Digest, kind: StepKind) -> list[EagerRank]:
-    """In the typical step of each kind of rank."""
+    """Returns the eager attentions in a typical step, for each group of ranks that has any."""
     softmaxes = {kernel.signature for kernel in digest.signatures if _is_softmax_of_heads(kernel)}
     kernels = {kernel.signature: kernel for kernel in digest.signatures} if softmaxes else {}
     ranks = []
@@ -62,7 +65,7 @@ def eager_ranks(digest: Digest, kind: StepKind) -> list[EagerRank]:
         streams = defaultdict(list)
         for signature, stream in zip(order.signatures, order.streams, strict=True):
             streams[stream].append(kernels[signature])
-        if found := [each for stream in streams.values() for each in _written(stream, softmaxes)]:
+        if found := [each for stream in streams.values() for each in _attentions(stream, softmaxes)]:
             ranks.append(EagerRank(order, found))
     return ranks
 
@@ -81,7 +84,7 @@ def _is_softmax_of_heads(kernel: Signature) -> bool:
     )
 
 
-def _written(stream: Sequence[Signature], softmaxes: set[int]) -> Iterator[Written]:
+def _attentions(stream: Sequence[Signature], softmaxes: set[int]) -> Iterator[EagerAttention]:
     patterns = load_patterns()
 
     def nearest_product(places: range) -> int | None:
@@ -100,12 +103,14 @@ def _written(stream: Sequence[Signature], softmaxes: set[int]) -> Iterator[Writt
                 for kernel in stream[first + 1 : last]
                 if any(each.elements == scores.elements for each in tensors(kernel.input_shapes))
             )
-            yield Written(scores, softmax, (stream[first], stream[last]), between)
+            yield EagerAttention(scores, softmax, (stream[first], stream[last]), between)
             taken = last
 
 
 def _fit(scores: Tensor, first: Signature, last: Signature) -> bool:
-    """A router's softmax also lies between products, but theirs are with weights, which have no batch."""
+    """Whether the matmuls fit attention on these scores. Those around a router's softmax use weights with no
+    batch axis.
+    """
     before, after = operands(first), operands(last)
     if len(before) != 2 or len(after) != 2 or any(len(each.shape) < 3 for each in (*before, *after)):
         return False

@@ -19,7 +19,9 @@ _UNEVEN = 1.1
 
 
 class Bubble(Struct, frozen=True):
-    """`is_uneven` where the heaviest stage computes for a tenth more than the mean."""
+    """The time that a step loses to the bubble. `is_uneven` if the heaviest stage computes 10% longer than
+    the mean.
+    """
 
     stages: int
     us: float

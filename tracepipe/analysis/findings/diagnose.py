@@ -19,7 +19,7 @@ from tracepipe.phrases import phrase
 from tracepipe.problems import Effect
 
 Rule = Callable[[Subject], Iterable[Finding | Unchecked]]
-_OF_THE_HOST = ("host_bound", "sync", "copy", "allocation", "gc", "data_loader", "jit_compile", "stall")
+_HOST_CODES = ("host_bound", "sync", "copy", "allocation", "gc", "data_loader", "jit_compile", "stall")
 
 
 class Diagnosis(Struct, frozen=True):
@@ -32,22 +32,28 @@ class Diagnosis(Struct, frozen=True):
 
 
 def diagnose(subject: Subject, *, replays: bool = True) -> Diagnosis:
-    """Without `replays`, a saving is the time that the fix removes on one rank, and there is no plan."""
+    """Runs every rule on one kind of step.
+
+    Without `replays` there is no plan, and a saving is simply the time that the fix removes on one rank.
+    """
     if subject.digest.overlong:
         return Diagnosis(unchecked=(Unchecked("all", phrase("Some kernels' durations are wrong.")),))
-    said = [item for rule in _rules() for item in rule(subject)]
+    results = [item for rule in _rules() for item in rule(subject)]
     if any(problem.effect is Effect.DATA_LOST for problem in subject.run.all_problems):
-        said = [item for item in said if item.code not in ("host_bound", "between_passes", "missed_graph")]
-        said.append(
+        results = [
+            item for item in results if item.code not in ("host_bound", "between_passes", "missed_graph")
+        ]
+        results.append(
             Unchecked("host_bound", phrase("Kernels are missing from the data, and may fill the gaps."))
         )
     if subject.looped:
-        # The replay would price every kernel at nothing, since the loop sets the pace.
-        said, replays = [item for item in said if _is_of_the_operator(item, subject)], False
+        # In a benchmark loop the host sets the pace, so the replay would say that no faster kernel saves
+        # anything.
+        results, replays = [item for item in results if _is_of_the_operator(item, subject)], False
     if subject.digest.insides and all(k.is_alone for k in subject.digest.insides) and not subject.budgets:
-        # msprof op has no setting that would record a host, or shapes.
-        said = [item for item in said if isinstance(item, Finding) or item.code == "pipe_bound"]
-    found = [item for item in said if isinstance(item, Finding) and (item.saving_us > 0 or item.pause_us)]
+        # msprof op cannot record host events or shapes, so do not tell the user to capture them.
+        results = [item for item in results if isinstance(item, Finding) or item.code == "pipe_bound"]
+    found = [item for item in results if isinstance(item, Finding) and (item.saving_us > 0 or item.pause_us)]
     answered = {op for f in found if not f.inside and subject.matters(f.saving_us) for op in f.op_types}
     found = [f for f in found if not (f.is_last_resort and answered.intersection(f.op_types))]
     found = [priced(finding, subject) for finding in found] if replays else found
@@ -69,16 +75,18 @@ def diagnose(subject: Subject, *, replays: bool = True) -> Diagnosis:
             if is_listed(f)
         ),
         tuple(finding for finding in found if not is_listed(finding)),
-        tuple(item for item in said if isinstance(item, Unchecked)),
+        tuple(item for item in results if isinstance(item, Unchecked)),
         entries,
     )
 
 
 def _is_of_the_operator(item: Finding | Unchecked, subject: Subject) -> bool:
-    """In a loop over one operator: not of the loop, nor of the kernels that made its inputs."""
+    """Whether a finding is about the benchmarked operator, and not the loop around it or the kernels that
+    made its inputs.
+    """
     op_types = item.op_types if isinstance(item, Finding) else ()
     is_own = not op_types or any(kernel.op_type in op_types for kernel in subject.looped)
-    return item.code not in _OF_THE_HOST and is_own
+    return item.code not in _HOST_CODES and is_own
 
 
 @functools.cache

@@ -1,4 +1,4 @@
-"""What each finding's fix changes in a step, and what the step then takes."""
+"""Turns a finding's fix into a change that the replay can apply, and predicts the step after several fixes."""
 
 from __future__ import annotations
 
@@ -18,18 +18,19 @@ from tracepipe.analysis.replay.joining import UNCAPTURED
 from tracepipe.analysis.replay.meetings import is_exchange
 from tracepipe.digest.model import Signature
 
-_OF_THE_HOST = ("host_bound", "between_passes", "missed_graph")
-# The replayed steps may hold no stall, and uneven experts are measured against the slowest rank already.
+_HOST_CODES = ("host_bound", "between_passes", "missed_graph")
+# These savings are not replayed: the replayed steps may hold no stall, and uneven experts are already
+# measured against the slowest rank.
 _AS_MEASURED = ("stall", "uneven_experts", "long_prefill")
 _OF_ALL_SHAPES = ("layout", "ai_cpu", "cache_concat", "eager_attention", "sync_batch_norm", "waiting")
 _AS_GOOD_AS = 0.02
 
 
 class Fix(Struct, frozen=True):
-    """`direct_us` comes off the step as it is.
+    """A fix as the replay applies it. `direct_us` is subtracted from the step without a replay.
 
-    A finding about idle time answers for only a part of the host's time, and which part is not known call by call. So
-    all of that cause is taken out, and the gain is held to `most_us`.
+    A finding about idle time covers only part of the host's time, and we do not know which calls. So `change`
+    removes all the time of that cause, and the gain is capped at `most_us`.
     """
 
     change: Change = Change(is_shared=True)
@@ -39,7 +40,9 @@ class Fix(Struct, frozen=True):
 
 
 class Outlook(Struct, frozen=True):
-    """The step after some fixes. `replayed_us` is what the replay gave, before any gain was held to its limit."""
+    """The predicted step after some fixes. `replayed_us` is the replay's own figure, before any gain was
+    capped.
+    """
 
     step_us: float
     replayed_us: float
@@ -57,7 +60,8 @@ class Outlook(Struct, frozen=True):
                 step_us = min(outlook.step_us, max(replayed_us - direct_us, outlook.step_us - fix.most_us))
             else:
                 step_us = outlook.step_us - (outlook.replayed_us - replayed_us) - fix.direct_us
-            # The replay keeps a few microseconds between tasks, which would only blur a figure that is plain.
+            # The replay keeps a few microseconds between tasks. If its gain is nearly the time removed,
+            # report that time.
             if abs(outlook.step_us - step_us - fix.removes_us) < _AS_GOOD_AS * fix.removes_us:
                 step_us = outlook.step_us - fix.removes_us
             outlook = Outlook(max(0.0, round(step_us, 6)), replayed_us, change, direct_us)
@@ -81,7 +85,7 @@ def _fix_of(finding: Finding, removes_us: float, subject: Subject) -> Fix:
     most_us = removes_us * max(1, len(subject.stages))
     if code in NAMED_CAUSES:
         return _fix(Cut("host", {code}), most_us=most_us)
-    if code in _OF_THE_HOST:
+    if code in _HOST_CODES:
         causes = {CALLS, "sync"} if code == "between_passes" else {CALLS}
         return _fix(Cut("host", causes), Cut("idle"), most_us=most_us)
     if code == "imbalance":
@@ -97,7 +101,7 @@ def _fix_of(finding: Finding, removes_us: float, subject: Subject) -> Fix:
 
 
 def without_the_bubble(subject: Subject) -> Change:
-    """No stage waits for what another sends."""
+    """Returns the change after which no pipeline stage waits for what another sends."""
     return Change((Cut("wait", set(filter(is_exchange, _collectives(subject)))),), is_shared=True)
 
 
@@ -122,7 +126,7 @@ def _of_waiting(subject: Subject, most_us: float) -> Fix | None:
 
 
 def _cuts(finding: Finding, subject: Subject) -> list[Cut]:
-    """The work from which the finding's time is taken. A change of code holds on every rank that runs that work."""
+    """Returns the work that the fix shortens. A change of code applies to every rank that runs that work."""
     if finding.code == "copy":
         return [Cut("copy")]
     if finding.code == "throttled_clock" and not finding.inside:

@@ -13,7 +13,9 @@ Stages = tuple[tuple[int, ...], ...]
 
 
 def purpose_of(digest: Digest, group_key: str | None, rank: int | None) -> str | None:
-    """As the capture names it. A key is a group's id, or its last digits."""
+    """Returns what the capture calls the group, such as "tp" or "pp". `group_key` is its id, or the id's last
+    digits.
+    """
     purposes = {
         group.purpose
         for group in digest.parallel_groups
@@ -39,7 +41,7 @@ def may_be_pipeline(digest: Digest) -> bool:
 
 
 def _unexplained(digest: Digest) -> list[Exchange]:
-    """Without ring attention's, which also sends and receives."""
+    """Returns the sends and receives that may belong to a pipeline: all but those of ring attention."""
     return [
         each
         for each in digest.exchanges
@@ -48,7 +50,10 @@ def _unexplained(digest: Digest) -> list[Exchange]:
 
 
 def _chains(digest: Digest) -> set[tuple[int, ...]]:
-    """The sets of ranks that sends link, if each is plainly a whole pipeline. Stages are taken to ascend with rank."""
+    """Infers pipelines from which ranks send to which, or none unless all are clearly whole pipelines.
+
+    Stages are assumed to be in the order of rank.
+    """
     exchanges = _unexplained(digest)
     if any(each.group_key is None or len(each.ranks) < 2 for each in exchanges):
         return set()

@@ -1,4 +1,4 @@
-"""Shares out the idle time that the host causes, so that no two findings count the same gap."""
+"""Divides the idle time that the host causes among the rules, so that no two findings count the same gap."""
 
 from __future__ import annotations
 
@@ -14,9 +14,10 @@ Row = TypeVar("Row", bound=OfKind)
 
 # The causes that have no rule of their own.
 HOST_CAUSES = ("call", "python", UNKNOWN)
-# A server that waits for its sampled tokens loses its head start, and the cure is that of the time between passes.
+# Between a server's passes, a synchronisation is the wait for sampled tokens, which has the same fix as the
+# rest.
 BETWEEN_CAUSES = (*HOST_CAUSES, "sync")
-# Every server spends some time between passes. Up to here it is no finding of its own.
+# Every server spends some time between passes. Below the larger of these, it gets no finding of its own.
 _USUAL_BETWEEN_US, _USUAL_BETWEEN_SHARE = 500, 0.05
 
 
@@ -31,7 +32,7 @@ def stalled_us(subject: Subject, budget: Budget) -> float:
 
 
 def between_us(subject: Subject, budget: Budget, *causes: str) -> float:
-    """What `between_passes` takes of the idle time of these causes."""
+    """Returns the idle time of these causes that the rule `between_passes` counts."""
     usual_us = max(_USUAL_BETWEEN_US, _USUAL_BETWEEN_SHARE * (budget.step_us - budget.pause_us))
     if _part(subject, budget, "us", BETWEEN_CAUSES) < usual_us:
         return 0
@@ -39,7 +40,7 @@ def between_us(subject: Subject, budget: Budget, *causes: str) -> float:
 
 
 def request_wait_us(subject: Subject, budget: Budget, *causes: str) -> float:
-    """No finding takes a server's wait for a request."""
+    """Returns the idle time of these causes in which a server waits for a request. No finding counts it."""
     return _part(subject, budget, "waiting_us", [cause for cause in causes if cause in BETWEEN_CAUSES])
 
 
@@ -62,7 +63,11 @@ def _launching_us(subject: Subject, budget: Budget) -> float:
 
 
 def _part(subject: Subject, budget: Budget, figure: str, causes: Sequence[str]) -> float:
-    """A gap that a last step is lent has no causes, so they are scaled to the whole."""
+    """Returns these causes' part of the time between passes.
+
+    The gap after the last step is an estimate and has no causes, so the known causes are scaled up to the
+    whole.
+    """
     whole_us: float = sum(getattr(r, figure) for r in rows_of(subject.digest.between_passes, subject, budget))
     pieces = [row for row in rows_of(subject.digest.between_causes, subject, budget) if row.cause != "range"]
     if not (known_us := sum(getattr(row, figure) for row in pieces)):

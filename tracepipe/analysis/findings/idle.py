@@ -30,7 +30,7 @@ def has_causes(subject: Subject) -> bool:
 def idle_finding(
     subject: Subject, cause: str, title: Callable[[str], str], advice: str
 ) -> Iterator[Finding | Unchecked]:
-    """`title` is given the idle time, as text."""
+    """Yields the finding for one cause of idle time. `title` makes its title from the formatted idle time."""
     if not any("host_events" in capture.tables for capture in subject.run.captures):
         yield Unchecked(cause, NEEDS_HOST_EVENTS)
         return

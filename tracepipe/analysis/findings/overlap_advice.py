@@ -43,7 +43,7 @@ ADVICE = {
         "bucket_cap_mb."
     ),
 }
-# By the names that Megatron gives its groups. The first match holds: dp_modulo_exp reduces the experts' gradients.
+# Patterns for Megatron's group names. The first match wins, so dp_modulo_exp counts as "dp" and not as "ep".
 _PURPOSES = {
     "dp": r"(^|_)dp(_|$)",
     "ep": r"(^|_)(ep|exp)$",
@@ -55,7 +55,7 @@ _PURPOSES = {
 
 
 def use_of(subject: Subject, transfer: GroupTransfer, rank: int | None) -> tuple[str | None, str | None]:
-    """A key of `ADVICE`, and the group's own name."""
+    """Returns what the transfer's group is for, as a key of `ADVICE`, and the group's name."""
     if name := purpose_of(subject.digest, transfer.group_key, rank):
         # The groups over both tensor and data ranks carry no gradients.
         known = (use for use, pattern in _PURPOSES.items() if re.search(pattern, name))

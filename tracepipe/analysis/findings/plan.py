@@ -1,4 +1,7 @@
-"""Prices findings by the replay, and puts their fixes in the order that gains most. Times are microseconds a step."""
+"""Prices each finding, which is to replay the step with its fix, and orders the fixes by what they gain.
+
+Times are microseconds per step.
+"""
 
 from __future__ import annotations
 
@@ -14,11 +17,12 @@ from tracepipe.analysis.findings.subject import Subject
 from tracepipe.phrases import duration, phrase
 
 _MOST_ENTRIES = 6
-# The edges that one round of the plan may walk. A large job tries fewer orders.
+# How many graph edges may be replayed to choose each entry. In a large job, fewer fixes are tried each time.
 _EDGES_A_ROUND = 150_000
 # Below this share of the step, a finding is not worth a replay.
 _SLIGHT = 0.002
-# A tensor is one tensor, and not the usual shape of the model, if it is large and few kernels take it.
+# Findings are about the same tensor if it has at least _LARGE elements and at most _RARE of the launches read
+# that size. A common size is just the model's usual shape.
 _LARGE, _RARE = 10**6, 0.05
 
 
@@ -59,7 +63,10 @@ def priced(finding: Finding, subject: Subject) -> Finding:
 
 
 def plan(findings: Sequence[Finding], subject: Subject) -> tuple[PlanEntry, ...]:
-    """Of priced findings. A fix that gains nothing today may gain much once another has been made."""
+    """Repeatedly picks the priced finding whose fix gains most after those already picked.
+
+    A fix that gains nothing today may gain much once another has been made.
+    """
     worth_trying = [f for f in findings if subject.matters(max(f.saving_us, f.removes_us or 0))]
     worth_trying = [f for f in worth_trying if not f.may_be_needed]
     # Only the largest fix inside a kernel counts: once it is made, the kernel must be measured again.

@@ -19,7 +19,7 @@ _NOISE = 0.03
 
 
 class LateHost(Struct, frozen=True):
-    """A device that the others wait for because it idles for `us` more than they do."""
+    """A device that the others wait for, because its host leaves it idle `us` longer than theirs do."""
 
     budget: Budget
     us: float
@@ -46,15 +46,15 @@ def late_host(subject: Subject) -> LateHost | None:
 
 
 def on_time(subject: Subject) -> list[Budget]:
-    """All but the one device whose late host is the finding `waiting`."""
+    """Returns the budget of every device except one with a late host, which the rule `waiting` reports."""
     late = late_host(subject)
     return [budget for budget in subject.budgets if not (late and budget is late.budget)]
 
 
 def uneven_experts(subject: Subject) -> Sequence[ExpertLoad]:
-    """Every device's load, if the loads are uneven in a way that the rest of the work is not."""
+    """Returns each device's load of experts if that is uneven and the other work is not, or else nothing."""
     loads = subject.clues.expert_loads
-    # Ranks that never meet do not wait for each other.
+    # Ranks that do not communicate do not wait for each other.
     if not loads or not any(budget.communication_us for budget in subject.budgets):
         return ()
     heavy = max(loads, key=lambda load: load.heavy_us)
@@ -74,13 +74,17 @@ def load_of(loads: Sequence[ExpertLoad], budget: Budget) -> ExpertLoad | None:
 
 
 def levelled_us(loads: Sequence[ExpertLoad], budget: Budget) -> float:
-    """Its compute if the experts' work were shared evenly."""
+    """Returns the device's compute time if the experts' work were shared evenly."""
     load = load_of(loads, budget)
     return budget.compute_us - (load.own_us - load.mean_us if load else 0)
 
 
 def step_by_step(subject: Subject) -> UnevenSteps | None:
-    """None where a step's compute holds what other findings price, or the ranks do not run their steps together."""
+    """Returns how the ranks' compute differs within each step.
+
+    Returns None if other findings already count that difference, or if the ranks do not run their steps
+    together.
+    """
     if subject.clues.late_peers or uneven_experts(subject):
         return None
     return next((row for row in subject.clues.uneven_steps if row.apart_us <= row.excess_us / 2), None)

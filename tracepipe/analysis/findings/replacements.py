@@ -91,7 +91,9 @@ _ON_ASCEND = {
 
 
 def how_to_fuse(operator: str | None, slowest: Kernel) -> str:
-    """The largest input of the chain's slowest kernel stands for the tensor that the chain works on."""
+    """Returns the advice for a chain. Limits on shapes are checked against the slowest kernel's largest
+    input.
+    """
     known = _IN_TORCH | _ON_ASCEND if is_ascend(slowest.core) else _IN_TORCH
     replacement = known.get(operator or "")
     if not replacement:

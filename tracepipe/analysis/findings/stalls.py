@@ -18,13 +18,13 @@ def stalls_of(subject: Subject, budget: Budget) -> Iterator[Stall]:
 
 
 def in_a_step(stall: Stall, subject: Subject) -> float:
-    """What it adds to the average step of the subject's kind."""
+    """Returns the time that the stall adds to an average step of the subject's kind."""
     each = zip(stall.step_kinds, stall.stalls_us, stall.weights, strict=True)
     return sum(us * weight for kind, us, weight in each if kind == subject.kind.name)
 
 
 def in_words(stall: Stall) -> str:
-    """Its length and its period."""
+    """Returns a sentence that says how long the stall is and how often it comes."""
     time, periods = duration(fmean(stall.stalls_us)), [b - a for a, b in itertools.pairwise(stall.units)]
     if not periods:
         return phrase("The device stands still for {time} in step {step}.", time=time, step=stall.units[0])

@@ -1,4 +1,4 @@
-"""What a rule is given, and the words that rules share."""
+"""The input that every rule is given, and helpers that several rules use."""
 
 from __future__ import annotations
 
@@ -21,12 +21,16 @@ from tracepipe.operators.patterns import load_patterns
 from tracepipe.phrases import phrase
 from tracepipe.records import Run
 
-# A finding that could save less of a step than this is folded away.
+# A finding that could save a smaller share of the step than this is listed as minor.
 LEAST_SHARE = 0.01
 
 
 class Subject:
-    """One kind of step of one run. A device's kernel time stands for the step where there are no start times."""
+    """What a rule examines: one kind of step of one run.
+
+    `clues` holds the rows of the queries in `queries/findings/`. If the run has no start times, `step_us` is
+    the average device's kernel time.
+    """
 
     def __init__(
         self,
@@ -37,7 +41,7 @@ class Subject:
         fusion_patterns: Sequence[Path] = (),
     ) -> None:
         self.run, self.digest, self.kind = run, digest, kind
-        # One for each device. None without start times.
+        # One for each device, or none at all if the run has no start times.
         self.budgets = self.kind.cost.budgets
         self.clues = self.kind.clues
         figures = kind.cost.figures
@@ -94,7 +98,7 @@ class Subject:
 
     @property
     def searches_outside_attention(self) -> list[Search]:
-        """`searches` without the kernels that `eager_attention` and `cache_concat` answer for."""
+        """Like `searches`, but without the kernels that `eager_attention` and `cache_concat` report."""
         scored = {k.signature for rank in self.eager_ranks for each in rank.attentions for k in each.between}
         if not (left_out := scored | self.growing_caches.keys()):
             return self.searches
@@ -126,7 +130,9 @@ class Subject:
 
     @property
     def is_server(self) -> bool:
-        """By a server's ranges, or by passes with an attention kernel that only inference uses."""
+        """Whether the run has an inference server's ranges, or passes with an attention kernel that only
+        inference uses.
+        """
         return bool(self.digest.between_passes)
 
     @property
@@ -149,7 +155,7 @@ def ranks_sharing(times: Sequence[RankTime]) -> tuple[int, ...]:
 
 
 def rank_of(budget: Budget) -> int | None:
-    """msprof records no rank, and the device's number then stands for it."""
+    """Returns the rank, or the device's number if there is none, as in msprof's captures."""
     return budget.device if budget.rank is None else budget.rank
 
 

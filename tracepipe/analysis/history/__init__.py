@@ -1,1 +1,1 @@
-"""Each case across commits."""
+"""Follows each case across commits, and finds where its time shifted."""

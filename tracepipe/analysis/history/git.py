@@ -45,7 +45,7 @@ class Repository(Struct, frozen=True):
         lines = self._git(*walk, given=[*hashes, *(f"^{base}^@" for base in bases)])
         wanted = set(hashes)
         commits: list[Commit] = []
-        # For each commit, how far into `commits` its ancestors reach.
+        # For each commit: the position in `commits`, from 1, of its newest wanted ancestor or itself.
         reach: dict[str, int] = {}
         for header, line in zip(lines[::2], lines[1::2], strict=False):
             commit = header.removeprefix("commit ")

@@ -1,4 +1,6 @@
-"""Follows each kind of step on its own and at equal sizes, so that another mix of requests is no shift."""
+"""Follows each kind of step separately and at equal sizes, so that a new mix of requests does not look like a
+shift.
+"""
 
 from __future__ import annotations
 
@@ -16,21 +18,28 @@ from tracepipe.analysis.figures.units import Measured, time_of, usable
 from tracepipe.analysis.stats.change_points import LASTING
 from tracepipe.digest.model import StepKind
 
-# A revision with more of its time than this at sizes that another lacks cannot be set against it.
+# Two revisions are not compared if more than this share of the newer one's time is at sizes that the older
+# lacks.
 _MOST_LEFT_OUT = 0.5
-# Besides the first of a scale, a revision is tried against this many of the latest.
+# To find its scale, a revision is tried against this many of the latest revisions, and the first of this many
+# scales.
 _NEIGHBOURS = 5
 
 
 class Followed(Struct, frozen=True):
-    """`runs` are those that have the kind, by their id, as if they had no other steps."""
+    """One kind of step to follow. `runs` has the runs with that kind, by run id, with their other steps
+    removed.
+    """
 
     name: str
     runs: Mapping[str, Measured]
 
 
 def followed_kinds(revisions: Sequence[Sequence[Measured]], settings: Settings) -> Iterator[Followed]:
-    """Costliest first, or the one of `settings.step_kind`. A kind that came and went at once is not followed."""
+    """Yields the kinds to follow, costliest first, or only that of `settings.step_kind`.
+
+    A kind that appeared in only one or two past revisions is skipped.
+    """
     runs = [run for revision in revisions for run in revision]
     found = sorted(across(revisions), key=lambda kinds: -sum(time_of(kind) for kind in kinds if kind))
     for place, kinds in enumerate(found):
@@ -52,14 +61,20 @@ def _matters(kind: StepKind, run: Measured) -> bool:
 
 
 class Scaled(Struct, frozen=True):
-    """A revision's figures at the sizes of the first revision of its `scale`. Two scales have no sizes in common."""
+    """A revision's figures, converted to the step sizes of an earlier revision. `scale` is that revision's
+    index.
+
+    Revisions on different scales have too few sizes in common to be compared.
+    """
 
     scale: int
     values: tuple[float, ...]
 
 
 def on_common_scales(revisions: Sequence[Sequence[StepKind]], settings: Settings) -> list[Scaled]:
-    """`revisions` has one kind of step, in each repeat of each."""
+    """Converts each revision's figures to common step sizes. `revisions[i]` has one kind of step in each
+    repeat.
+    """
     metric = METRICS[settings.metric]
     has_sizes = [all(kind.sizes for kind in kinds) for kinds in revisions]
     found: list[Scaled] = []
@@ -86,7 +101,7 @@ def on_common_scales(revisions: Sequence[Sequence[StepKind]], settings: Settings
 
     for at in range(len(revisions)):
         firsts = list(dict.fromkeys(each.scale for each in reversed(found)))[:_NEIGHBOURS]
-        # The oldest scale first, so that one odd revision does not take the later ones with it.
+        # Try the oldest scale first, so that later revisions do not join the scale of one odd revision.
         tried = sorted(
             {*firsts, *range(at)[-_NEIGHBOURS:]}, key=lambda earlier: (found[earlier].scale, earlier)
         )

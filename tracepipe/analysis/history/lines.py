@@ -1,4 +1,4 @@
-"""Turns the runs of one case into stretches of points that compare with each other."""
+"""Groups the runs of each case into stretches: consecutive revisions that can be compared with each other."""
 
 from __future__ import annotations
 
@@ -48,7 +48,11 @@ _SENTENCES = {
 
 
 class Reading(Struct, frozen=True):
-    """The repeats of one revision under one set of `conditions`, of which any change breaks the line."""
+    """One future point of a line: the repeats of one revision under one set of `conditions`, such as chip and
+    CANN.
+
+    A change in the conditions starts a new stretch.
+    """
 
     position: int
     runs: tuple[Run, ...]
@@ -76,7 +80,7 @@ class Track(Struct, frozen=True):
     caveats: tuple[Problem, ...]
     digests: Digests
     step_kind: str | None = None
-    # Its figures are those at common sizes, and not the runs' own.
+    # Its figures were converted to common step sizes, so they differ from the runs' own.
     is_scaled: bool = False
 
 
@@ -101,7 +105,7 @@ def tracks(
 def _kinds(
     runs: Sequence[Run], positions: Mapping[str, int], measured: Mapping[str, Measured], settings: Settings
 ) -> Sequence[Followed | None]:
-    """None follows runs that have no steps."""
+    """Returns the kinds of step to follow, or [None] if no run has steps."""
     sound = [
         measured[r.run_id]
         for r in runs
@@ -119,7 +123,7 @@ def _kinds(
 
 
 def _by_chip(runs: Sequence[Run]) -> dict[str | None, Sequence[Run]]:
-    """Machines that take turns would break the line at every revision, so each chip gets a series."""
+    """Splits the runs by chip if chips alternate, which would otherwise break the line at every revision."""
     chips = [run.environment.get("chip") or run.environment.get("chip_family") for run in runs]
     turns = [chip for chip, _ in itertools.groupby(filter(None, chips))]
     if len(turns) <= len(set(turns)) + 1:
@@ -189,7 +193,10 @@ def _track(
 def _at_common_sizes(
     readings: Sequence[Reading], measured: Mapping[str, Measured], settings: Settings
 ) -> tuple[list[Reading], list[Gap]]:
-    """Lasting other sizes break the line. A revision or two of them are gaps."""
+    """Converts the readings to common step sizes.
+
+    A lasting change to very different sizes breaks the line. One that lasts a revision or two leaves gaps.
+    """
     kinds = [[measured[run.run_id].digest.kinds[0] for run in reading.runs] for reading in readings]
     scaled = on_common_scales(kinds, settings)
     counts = Counter(each.scale for each in scaled)
@@ -204,7 +211,7 @@ def _at_common_sizes(
 
 
 def _failure(run: Run) -> str | None:
-    """One failed or wrong repeat takes the whole revision out."""
+    """Returns why a run failed or gave wrong output. One such repeat makes its whole revision a gap."""
     if run.measurement and run.measurement.status == "failed":
         return phrase("It failed: {message}", message=run.measurement.message or "-")
     if run.measurement and run.measurement.correct is False:
@@ -213,7 +220,7 @@ def _failure(run: Run) -> str | None:
 
 
 def _fault(run: Run, measured: Measured | None, by_latency: bool, settings: Settings) -> str | None:
-    """Why a run is not drawn. One that lost rows would read as a speed-up."""
+    """Returns why a run cannot be drawn, if it cannot. One that lost rows would look like a speed-up."""
     if run.measurement and run.measurement.status == "unavailable":
         return phrase("The backend was unavailable.")
     if lost := next((problem for problem in run.all_problems if problem.withholds), None):
@@ -258,7 +265,9 @@ def _reading(
 
 
 def _stretches(readings: Sequence[Reading]) -> list[Stretch]:
-    """What a run did not record breaks nothing: the last known value stands."""
+    """Starts a new stretch wherever a condition changes. One that a run did not record keeps its last known
+    value.
+    """
     stretches: list[Stretch] = []
     known: dict[str, str] = {}
     for reading in readings:
@@ -283,17 +292,17 @@ def _stretches(readings: Sequence[Reading]) -> list[Stretch]:
 def _caveats(
     runs: Sequence[Run], left_out: int, measured: Mapping[str, Measured], settings: Settings
 ) -> Iterator[Problem]:
-    """One of each kind, from the newest run that has it."""
+    """Yields each caveat's code once, with the message of the newest run that has it."""
     profiled = [measured[run.run_id] for run in runs if run.run_id in measured]
     problems = [p for run in runs for p in run.all_problems if p.is_passed_on]
     for run in profiled:
         problems += run_caveats(run)
-    # Warm-up is left out, and the other metrics ignore overlap.
-    idle = {
+    # These do not apply: warm-up is left out anyway, and only kernel time counts overlapping kernels twice.
+    irrelevant = {
         Comparing.SLOW_FIRST_STEP,
         *([] if settings.metric == "kernel" else [Comparing.OVERLAPPING_KERNELS]),
     }
-    problems = [problem for problem in problems if problem.code not in idle]
+    problems = [problem for problem in problems if problem.code not in irrelevant]
     yield from {problem.code: problem for problem in problems}.values()
     if left_out:
         message = phrase(

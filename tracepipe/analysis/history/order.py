@@ -66,7 +66,11 @@ def order_runs(runs: Sequence[Run], repo: Path | None) -> Axis:
 
 
 def _find_repository(runs: Sequence[Run], repo: Path | None) -> tuple[Repository | None, dict[str, str]]:
-    """The one named, else whichever knows most of the commits: the current one, or one that a run recorded."""
+    """Returns the repository and the full hashes of the runs' commits.
+
+    Without `repo`, it is whichever has most of the commits: the current directory, or one that a run
+    recorded.
+    """
     names = list(dict.fromkeys(run.filing.commit for run in runs if run.filing.commit))
     if repo:
         repository = Repository(repo)
@@ -102,7 +106,9 @@ def _by_revision(runs: Sequence[Run], hashes: Mapping[str, str]) -> dict[_Key, l
 
 
 def _ingest_order(runs: Sequence[Run], members: Mapping[_Key, Sequence[Run]]) -> list[_Key]:
-    """Within one ingest the order is only that of the folders' names, so the captures' clocks decide."""
+    """Orders revisions as they were ingested, and within one ingest by the captures' start times, not folder
+    names.
+    """
     pauses = (not _stored_together(earlier, later) for earlier, later in itertools.pairwise(runs))
     ingests = dict(zip((r.run_id for r in runs), itertools.accumulate(pauses, initial=0), strict=True))
     ordered: list[_Key] = []
@@ -114,7 +120,10 @@ def _ingest_order(runs: Sequence[Run], members: Mapping[_Key, Sequence[Run]]) ->
 
 
 def _stored_together(earlier: Run, later: Run) -> bool:
-    """A run does not record its ingest. Across a pause, the same label and the folders' order show that it went on."""
+    """Guesses whether one ingest stored both runs, which is not recorded.
+
+    After a short stall it did if the label is the same and the folders are in order.
+    """
     pause = (datetime.fromisoformat(later.created) - datetime.fromisoformat(earlier.created)).total_seconds()
     if pause <= _SAME_INGEST_S:
         return True
@@ -125,12 +134,12 @@ def _stored_together(earlier: Run, later: Run) -> bool:
 
 
 def _start(runs: Sequence[Run]) -> int:
-    """0 where no capture has a timeline."""
+    """Returns the earliest start time of the runs' captures, or 0 if none has one."""
     return min((c.start_ns for run in runs for c in run.captures if c.start_ns), default=0)
 
 
 def _git_order(stored: Sequence[_Key], commits: Mapping[str, Commit]) -> list[_Key]:
-    """A revision that git lacks goes after the newest of those that were stored before it."""
+    """Sorts revisions in git's order. One that git lacks goes after the newest of those stored before it."""
     places = {commit: place for place, commit in enumerate(commits)}
     ranks, newest = {}, -1
     for key in stored:

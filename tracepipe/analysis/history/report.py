@@ -229,7 +229,7 @@ def _is_tested(series: Series) -> bool:
 
 
 def _too_recent(series: Series, axis: Axis) -> tuple[float, str] | None:
-    """The gravest move at the end of a series or of its step time, and a sentence for it."""
+    """Returns the worst change that is too recent to be called lasting, and a sentence about it."""
     if not (recent := series.recent):
         return None
     facts = {"case": series.name, "change": recent.change, "revision": axis.revisions[recent.position].name}
@@ -251,7 +251,9 @@ def _is_current(series: Series, axis: Axis) -> bool:
 
 
 def _is_new_work(series: Series, among: Sequence[Series]) -> bool:
-    """A new kind of step has nothing to be slower than, yet the job may take longer for it."""
+    """Whether this kind of step first appears after the case's others. It shows no shift, yet may slow the
+    job.
+    """
     starts = (
         other.lines[0].points[0].position
         for other in among

@@ -69,12 +69,13 @@ class Line(Struct, frozen=True):
 
 
 class Shift(Struct, frozen=True):
-    """A change of level. `position` and `revision` are its first revision, and `after` the last one before it.
+    """A change of level. `position` and `revision` are its first revision, and `after` the last one before
+    it.
 
-    It is `lasting` once several revisions have held it. One that is not yet stands at the end of the history.
-    Where the noise blurs the place, `candidates` are all the revisions that could be the first.
-    `untested` counts the commits between `after` and `revision` that have no run of the case, where that is known.
-    `operators` are the few rows that stand out; `other_us` is the rest of `after_us - before_us`.
+    It is `lasting` once several revisions have held it, so only a shift at the end of a line is not. If noise
+    blurs its position, `candidates` are all the revisions that could be the first. `untested` counts the
+    commits between `after` and `revision` that have no run of the case, if known. `operators` are the few
+    notable rows, and `other_us` is the rest of `after_us - before_us`.
     """
 
     position: int
@@ -94,12 +95,12 @@ class Shift(Struct, frozen=True):
     fusions: tuple[Fusion, ...] = ()
     fallbacks: tuple[Fallback, ...] = ()
     caveats: tuple[Problem, ...] = ()
-    # Of a shift in step time, as a clause: `the device idles 1.19 s more`.
+    # For a shift in step time, its main cause as a clause: `the device idles 1.19 s more`.
     step_cause: str | None = None
 
 
 def gravity(change: float) -> tuple[bool, float]:
-    """Any slowdown is graver than any gain. After that, the size decides."""
+    """A sort key for changes: any slowdown ranks above any gain, and then the larger above the smaller."""
     return change > 0, abs(change)
 
 
@@ -112,7 +113,8 @@ class Recent(Struct, frozen=True):
 
 
 class Series(Struct, frozen=True):
-    """One kind of step of a case under one backend. `name` tells it from the others. `shifts` are oldest first.
+    """The history of one kind of step of a case under one backend. `name` is unique. `shifts` are oldest
+    first.
 
     `metric` is that of the settings, or `clock` for `bench` results without a profile. `summary` is a sentence.
     """
@@ -143,7 +145,9 @@ class Series(Struct, frozen=True):
 
     @property
     def all_shifts(self) -> list[Shift]:
-        """Every summary, count and badge goes by these, so a shift is told once whichever figure shows it."""
+        """The metric's shifts, and those of the step time that they do not explain. All summaries and counts
+        use these.
+        """
         return [*self.shifts, *self.step_shifts]
 
     @property
@@ -156,7 +160,9 @@ class Series(Struct, frozen=True):
 
     @property
     def recent(self) -> Recent | None:
-        """The gravest of the shifts that do not last yet, and of a newest point that stands out in either line."""
+        """The worst change that is too new to be lasting: a shift, or an outlying newest point in the metric
+        or step time.
+        """
         moves = [Recent(s.position, s.change, s not in self.shifts) for s in self.all_shifts if not s.lasting]
         for each in filter(None, (self, self.step)):
             if (jump := each.newest_jump) is not None:

@@ -1,4 +1,6 @@
-"""Puts single points that stand out through a comparison's checks, as shifts are: lost rows make a point look fast."""
+"""Runs a comparison's checks on single outlying points, as is done for shifts: lost rows make a point look
+fast.
+"""
 
 from __future__ import annotations
 
@@ -24,7 +26,7 @@ Where = tuple[int, int, int]
 def compared(
     tracks: Sequence[Track], pairs: Mapping[Where, Pair], settings: Settings
 ) -> dict[Where, CaseComparison]:
-    """Each pair by the steps that its track follows."""
+    """Compares each pair of runs, using only the kind of step that its track follows."""
     found: dict[Where, CaseComparison] = {}
     for number, track in enumerate(tracks):
         own = {where: pair for where, pair in pairs.items() if where[0] == number}
@@ -34,7 +36,10 @@ def compared(
 
 
 def screened(tracks: Sequence[Track], settings: Settings) -> list[Track]:
-    """An outlier that gets no verdict becomes a gap. A line too short to have outliers breaks at such a point."""
+    """Turns an outlier into a gap if comparing it with its neighbours shows that it measures something else.
+
+    A line too short to have outliers is broken at such a point instead.
+    """
     pairs = {
         (t, s, index): Pair(
             f"{t}/{s}/{index}",
@@ -66,7 +71,9 @@ def screened(tracks: Sequence[Track], settings: Settings) -> list[Track]:
 
 
 def _standing_out(stretch: Stretch, threshold: float) -> Iterator[tuple[int, Sequence[int]]]:
-    """The indices of readings, each with those to compare it with."""
+    """Yields the index of each reading that stands out, with the indices of the neighbours to compare it
+    with.
+    """
     values = [reading.values for reading in stretch.readings]
     if len(values) < SHORTEST:
         for index in range(1, len(values)):

@@ -30,11 +30,11 @@ def _of_recorded_steps(replay: Replay, change: Change) -> Iterator[str]:
             "The profile has no host events, so idle time stays as long as it is. If the host is the limit, a faster "
             "kernel gains less than is predicted."
         )
-    if lent := [lane.rank for lane in replay.lanes if lane.is_lent]:
+    if assumed := [lane.rank for lane in replay.lanes if lane.has_assumed_kernels]:
         yield phrase(
             "Rank {ranks}: no kernel table. The time between its collectives is taken to be spent as on a rank that "
             "makes the same calls, where there is one.",
-            ranks=listing(lent),
+            ranks=listing(assumed),
         )
     if replay.joints.has_uncaptured:
         yield (

@@ -8,10 +8,10 @@ from msgspec import Struct
 
 
 class Cut(Struct, frozen=True):
-    """The time of a part becomes `keep` times as long. None stands for all names, or all ranks.
+    """Multiplies the time of one part of the step by `keep`. `names` or `ranks` of None means all of them.
 
-    The part `wait` can only go: members of those collectives no longer wait for each other. So can the host's `sync`.
-    With `shares`, the names are its keys, and only that share of each one's time is changed.
+    The part `wait` and the host's `sync` are dependencies, which only `keep=0` removes. With `shares`, only
+    that share of each name's time is changed.
     """
 
     part: str
@@ -22,7 +22,10 @@ class Cut(Struct, frozen=True):
 
 
 class Change(Struct, frozen=True):
-    """With `is_shared`, ranks that were not captured are taken to gain as the captured ones do."""
+    """A set of cuts. `balance` gives every rank the mean compute time.
+
+    With `is_shared`, ranks that were not captured are assumed to gain as the captured ones do.
+    """
 
     cuts: tuple[Cut, ...] = ()
     balance: bool = False

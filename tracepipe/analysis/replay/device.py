@@ -22,7 +22,7 @@ _ROUNDING_NS = 2000
 
 
 class Device:
-    """Adds a node for the start and the end of each task. A collective's two are joined when its members are known."""
+    """Adds a node for the start and for the end of each task. `Joints` links those of a collective later."""
 
     def __init__(self, graph: Graph, number: int, lane: Lane, origin_ns: int) -> None:
         self._graph, self._number, self.lane, self._origin_ns = graph, number, lane, origin_ns
@@ -33,7 +33,7 @@ class Device:
         self.entry = graph.node(number, self._time(lane.steps[0].from_ns))
         self.starts: list[int] = []
         self.ends: list[int] = []
-        # The nodes at which the steps begin, and then that at which the next would.
+        # The node at which each step begins, and one more for the end of the last.
         self.bounds: list[int] = []
         # For each step, the edges of its kernels, with their time.
         self.kernels: list[list[tuple[int, float]]] = [[] for _ in lane.steps]
@@ -47,7 +47,7 @@ class Device:
         return (ns - self._origin_ns) / 1000
 
     def _usual_latency_us(self) -> float:
-        """From a launch to the start on an idle device."""
+        """Returns the usual delay from a launch to the task's start on an idle device."""
         times, tasks = self._graph.times, self.lane.tasks
         delays = sorted(
             self._time(tasks[at].start_ns) - times[own[0]] for at, own in self.host.launched.items()
@@ -95,7 +95,11 @@ class Device:
             self.bounds += [node] * (len(boundaries) - len(self.bounds))
 
     def _is_explained(self, at: int, before: set[int], ended: int) -> bool:
-        """Whether a task's start needs no wait for the one that `ended`. With no events recorded, it may hide one."""
+        """Whether the task's start time is explained without assuming that it waited for the task `ended`.
+
+        A launch just before the start is enough only if the profile records stream events, which would show
+        such a wait.
+        """
         tasks, launched = self.lane.tasks, self.host.launched.get(at)
         if before and self.host.is_busy(tasks[ended].end_ns):
             return True
@@ -119,7 +123,11 @@ class Device:
         ]
 
     def _join(self, node: int, ns: int, before: set[int], launched: tuple[int, int] | None) -> None:
-        """What came last gets the whole delay that was measured. The others get no more than they need."""
+        """Adds edges into `node` from the tasks and the launch that it waited for.
+
+        The latest of them gets the whole measured delay, and the others only the least delay that the device
+        needs.
+        """
         graph, times = self._graph, self._graph.times
         sources = [(self.ends[at], _DEVICE_GAP_US) for at in sorted(before)] or [(self.entry, 0.0)]
         latest, least_us = max(sources, key=lambda source: times[source[0]] + source[1])
@@ -142,7 +150,8 @@ class Device:
                     else self.host.spent(ns - rest_ns, ns, self._idle)
                 )
             elif source in on_host:
-                # A thread that waited for a collective in the end had its own pauses to get through first.
+                # On a CPU, a thread that ended up waiting for a collective still had to get through its own
+                # pauses first.
                 spent = self.host.spent(ns - (delay_us - needed_us) * 1000, ns, self._idle)
                 parts += [(tag, us) for tag, us in spent if tag != self._idle]
                 needed_us = sum(us for _, us in parts)
@@ -157,7 +166,8 @@ class Device:
         work_us, gaps_us = sum(us for _, us in parts), task.gaps_ns / 1000
         idle_us = span_us - work_us - gaps_us
         first, last = self.host.launched.get(at, (0, 0))
-        # Of several launches in one task, the last tells whether the host caused the gaps between them.
+        # If a task covers several launches, the time of the last shows whether the host caused the gaps
+        # between them.
         is_held = first != last and idle_us > 0 and graph.times[last] + self._latency_us > graph.times[start]
         if first != last:
             delay_us = graph.times[end] - graph.times[last]
@@ -194,7 +204,7 @@ class Device:
                 (pause.end_ns - pause.start_ns) / 1000,
             )
             tag = Tag(self._number, "host", "sync")
-            # If the device had finished long before, the call's time was its own.
+            # If the device had finished before the call began, the call's time is host work and not waiting.
             if delay_us > length_us and source != self.entry:
                 (chain,) = graph.into[node]
                 own_us = graph.times[node] - graph.times[graph.sources[chain]]
@@ -209,7 +219,9 @@ class Device:
             graph.edge(source, node, delay_us, [(tag, max(delay_us, 0))], tag)
 
     def _add_admissions(self) -> None:
-        """A launch that found the queue full returns when a task has ended."""
+        """Adds edges for launches that found the device's queue full: each returns only when a task has
+        ended.
+        """
         graph, tasks, host = self._graph, self.lane.tasks, self.host
         by_end = sorted((tasks[at].end_ns, at) for at in host.launches) if host.admitted else []
         for node, ns in host.admitted:

@@ -1,4 +1,4 @@
-"""Moments, and the least time from one to another. Times are microseconds."""
+"""The replay's graph: a node is an event, and an edge the least time from one to another, in microseconds."""
 
 from __future__ import annotations
 
@@ -9,7 +9,10 @@ from typing import NamedTuple
 
 
 class Tag(NamedTuple):
-    """What some time is spent on, on one lane. `name` is a signature for compute, and else a type or a cause."""
+    """What some time is spent on, on one device (`lane`).
+
+    `name` is a kernel's signature for compute, and otherwise an operator type or a cause of idle time.
+    """
 
     lane: int
     part: str
@@ -56,10 +59,11 @@ class Graph:
         return edge
 
     def finish(self, doubtful: Mapping[int, int]) -> None:
-        """Puts the edges in an order in which they can be walked.
+        """Sorts the edges topologically.
 
-        Collectives that were matched wrongly can make a circle. One of the `doubtful` edges is then given the other
-        source that it maps to, and the time that was measured from there.
+        Collectives that were matched wrongly can form a cycle. `doubtful` maps their edges to fallback
+        sources, and a cycle is broken by moving such an edge to its fallback, with the time measured from
+        there.
         """
         leaving: list[list[int]] = [[] for _ in self.times]
         for edge, source in enumerate(self.sources):
@@ -92,12 +96,15 @@ class Graph:
         feeders: Mapping[int, int],
         entries: Sequence[int],
     ) -> list[float]:
-        """The times of all nodes, when the stretch follows itself.
+        """Returns the time of every node, as if the recorded steps repeated for ever.
 
-        A step begins where the one before left each rank, and a change moves that. So each root is moved by as much
-        as a first walk moved the node that it maps to, and the stretch is walked again. `feeders` maps a host's root to
-        its device's: a host that was gaining on its device falls behind only once it has lost that gain. So does a
-        lane that was gaining on the others. `entries` has each lane's root.
+        A step begins where the one before left each rank, and a change moves that. `roots` maps each starting
+        node to the node where the next repetition would start. After a first walk, each root is shifted as
+        far as that node moved, and the graph is walked again.
+
+        `feeders` maps a host's root to its device's, and `entries` has each device's root. A host that was
+        pulling ahead of its device, or a device ahead of the others, falls behind only once it has used up
+        that slack.
         """
         ordered = [weights[edge] for edge in self._order]
         first = self._walk(ordered, ((root, self.times[root]) for root in roots))

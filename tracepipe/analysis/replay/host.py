@@ -1,4 +1,8 @@
-"""The host's part of a rank's graph: the framework issues work in order, and a thread of the runtime may launch it."""
+"""The host's part of a rank's graph.
+
+The framework issues work in order. It is launched either at once, or later by a runtime thread that takes it
+from a queue.
+"""
 
 from __future__ import annotations
 
@@ -21,7 +25,7 @@ _SLOW_LAUNCH = "launch"
 _LEAST_BACKLOG = 8
 # Where no slow launch shows it, the queue is taken to be full with about this many tasks waiting.
 _FULL_QUEUE = 500
-# What a call that finds the device done takes to return.
+# How long a synchronisation takes if the device is already done.
 _SYNC_NS = 5000
 # Longer than the device needs between two tasks that are both waiting.
 _IDLE_NS = 20_000
@@ -36,14 +40,16 @@ class Wait(NamedTuple):
 
 
 class Host:
-    """Adds the nodes at which each task was launched. `launched[at]` has those of its first and last kernel."""
+    """Adds the nodes at which tasks were launched. `launched[at]` has those of a task's first and last
+    kernel.
+    """
 
     def __init__(self, graph: Graph, number: int, lane: Lane, origin_ns: int) -> None:
         self._graph, self._number, self._origin_ns = graph, number, origin_ns
         self._pauses = [pause for pause in lane.pauses if pause.cause != _SLOW_LAUNCH]
         self._ends = [pause.end_ns for pause in self._pauses]
         self.waits: list[Wait] = []
-        # The nodes that follow a wait for room in the device's queue, each with the moment at which that ended.
+        # Nodes that had to wait for room in the device's queue, each with the time at which that wait ended.
         self.admitted: list[tuple[int, int]] = []
         self.launched: dict[int, tuple[int, int]] = {}
         self.issues: list[int] = []
@@ -68,7 +74,7 @@ class Host:
         self.bounds = [issued[self.launches[order[place]].issue_ns] for place in places if place < len(order)]
 
     def spent(self, from_ns: float, until_ns: float, otherwise: Tag) -> Parts:
-        """A stretch of the host's time, by cause."""
+        """Splits a span of the host's time by cause. Time with no recorded cause gets the tag `otherwise`."""
         parts, rest_ns = [], until_ns - from_ns
         for pause in self._overlapping(from_ns, until_ns):
             ns = min(until_ns, pause.end_ns) - max(from_ns, pause.start_ns)
@@ -78,7 +84,7 @@ class Host:
         return [*parts, (otherwise, rest_ns / 1000)] if rest_ns > 0 else parts
 
     def is_busy(self, ns: int) -> bool:
-        """With something that is no wait."""
+        """Whether the host is in a recorded pause, other than a synchronisation, at this time."""
         return any(pause.cause != "sync" for pause in self._overlapping(ns, ns))
 
     def _overlapping(self, from_ns: float, until_ns: float) -> Iterator[Pause]:
@@ -88,7 +94,11 @@ class Host:
             at += 1
 
     def _launches(self, tasks: Sequence[Task]) -> list[tuple[int, Launch]]:
-        """A copy or a replayed graph has no launch. After a gap, it was issued no later than the next task that has."""
+        """Returns each task's index with its launch.
+
+        Copies and replayed graphs have no recorded launch. One that follows a gap is given the latest
+        possible: its own start, or the next task's issue if that is earlier.
+        """
         found: list[tuple[int, Launch]] = []
         ends = list(itertools.accumulate((task.end_ns for task in tasks), max, initial=0))
         for at, task in reversed(list(enumerate(tasks))):
@@ -105,7 +115,9 @@ class Host:
         return found[::-1]
 
     def _unnamed_waits(self, moments: Sequence[int], tasks: Sequence[Task]) -> Iterator[Pause]:
-        """Not every blocking call is recorded. A long pause that ends just as the device runs dry is one."""
+        """Infers synchronisations that were not recorded: long pauses that end just after the device runs out
+        of work.
+        """
         dry = list(itertools.accumulate((task.end_ns for task in tasks), max))
         for before, after in itertools.pairwise(moments):
             if after - before > _LONG_PAUSE_NS:
@@ -116,7 +128,9 @@ class Host:
                     yield Pause(before, dry[begun - 1], "sync")
 
     def _waits_for_room(self, lane: Lane) -> list[Pause]:
-        """The slow launches that were made with about as many tasks waiting as there ever were."""
+        """Returns the slow launches that waited for room in the queue: those made when its backlog was near
+        the peak.
+        """
         slow = [pause for pause in lane.pauses if pause.cause == _SLOW_LAUNCH]
         if not slow:
             return []
@@ -133,7 +147,9 @@ class Host:
         return sorted({*early, *found}, key=lambda pause: pause.end_ns)
 
     def _without_waiting(self, parts: Parts, from_ns: int, until_ns: int, node: int) -> Parts:
-        """A wait for room is the device's pace and not the host's. So `node`, at `until_ns`, follows the device."""
+        """Takes waits for room in the queue out of `parts`, and notes that `node` depends on the device
+        instead.
+        """
         first, last = (bisect.bisect(self._full, ns, key=lambda p: p.end_ns) for ns in (from_ns, until_ns))
         if first == last:
             return parts
@@ -143,7 +159,9 @@ class Host:
         return [(tag, max(0, us - waited_us) if tag.name == CALLS else us) for tag, us in parts]
 
     def _blocked(self, lane: Lane) -> set[int]:
-        """The issues that are so far ahead that they must have found a queue full."""
+        """Returns the times of issues that are so far ahead of the device that they must have found a queue
+        full.
+        """
         if self._full and not self._is_queued:
             return set()
         kernels = sum(len(task.times) for task in lane.tasks) or 1
@@ -153,7 +171,8 @@ class Host:
 
     def _issue(self, moments: Sequence[int], blocked: set[int]) -> Iterator[int]:
         calls = Tag(self._number, "host", CALLS)
-        # From a task's first launch to its last there are many calls, and from there to the next task one.
+        # Two usual intervals: within a task, which spans many calls, and from one task to the next, which
+        # spans one.
         firsts, intervals = {own.issue_ns for own in self.launches.values()}, defaultdict(list)
         for before, after in itertools.pairwise(moments):
             intervals[after in firsts].append(after - before)
@@ -188,7 +207,9 @@ class Host:
         self.issues.append(node)
 
     def _launch(self, issued: dict[int, int]) -> None:
-        """A launch follows its issue and the launch before it, and is measured from whichever held it up."""
+        """Adds the runtime thread's launches. Each follows its issue and the previous launch, and is timed
+        from the later.
+        """
         queued = {
             launch_ns: issue_ns
             for own in self.launches.values()

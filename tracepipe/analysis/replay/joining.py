@@ -8,7 +8,8 @@ from tracepipe.analysis.replay.device import Device
 from tracepipe.analysis.replay.graph import Graph, Parts, Tag
 from tracepipe.analysis.replay.meetings import Member
 
-# Two readings of a late rank that was not captured: it comes when it did, or as long after the others as it did.
+# Two assumptions about a late rank that was not captured: it arrives when it did before, or as long after the
+# others as it did before. A replay switches off one of the two.
 KEPT_ARRIVAL, KEPT_WAIT = Tag(-1, "wait", "arrival"), Tag(-1, "wait", "lateness")
 UNCAPTURED = "uncaptured"
 # A collective takes about this much longer than its size and bandwidth say, with nobody late.
@@ -16,14 +17,15 @@ _OVERHEAD_US = 100.0
 
 
 class Joints:
-    """`roots` and `doubtful` are for `Graph.walk` and `Graph.finish`."""
+    """Adds the edges of all collectives. `roots` is for `Graph.walk`, and `doubtful` for `Graph.finish`."""
 
     def __init__(self, graph: Graph, devices: Sequence[Device], met: Sequence[Sequence[Member]]) -> None:
         self._graph, self._devices = graph, devices
         self.roots: dict[int, int] = {}
         self.doubtful: dict[int, int] = {}
         self.has_uncaptured = self.has_lone_calls = False
-        # For each lane: the end of its latest collective, and the roots that stand for the end of its last.
+        # `_latest` has the end node of each lane's latest collective. `_awaiting` has the lane of each root
+        # that was added in place of a collective from before the recording.
         self._latest: dict[int, int] = {}
         self._awaiting: dict[int, int] = {}
         for members in sorted(
@@ -44,7 +46,8 @@ class Joints:
         met = self._with_the_uncaptured(members, met, min(times[end] for _, end in spans) - times[met])
         for (lane, at), (start, end) in zip(members, spans, strict=True):
             own_us, transfer_us = times[end] - times[start], times[end] - times[met]
-            # One that ended long before the last came, as a broadcast's sender may, waited for nobody.
+            # A member that finished long before the last one arrived, as a broadcast's sender may, waited for
+            # nobody.
             if met == start or transfer_us < -own_us / 2:
                 graph.edge(start, end, own_us, self._transfer(lane, at, own_us))
             else:
@@ -67,7 +70,11 @@ class Joints:
         return [(Tag(lane, "communication", task.call.op_type if task.call else None), us)]
 
     def _with_the_uncaptured(self, members: Sequence[Member], met: int, shortest_us: float) -> int:
-        """The node at which the transfer begins. It is later than `met` if the recorded transfer is far shorter."""
+        """Returns the node at which the transfer begins.
+
+        If the recorded transfer is far shorter than the calls, they waited for an uncaptured rank, and the
+        node is later than `met`.
+        """
         graph, (lane, at) = self._graph, members[0]
         device = self._devices[lane]
         calls = [call for lane, at in members if (call := self._devices[lane].lane.tasks[at].call)]

@@ -1,4 +1,4 @@
-"""Each device's recorded steps, as one list of tasks."""
+"""Builds the replay's lanes. A lane is one device's recorded steps, as a single list of tasks."""
 
 from __future__ import annotations
 
@@ -18,7 +18,7 @@ UNLISTED = 0
 
 
 class Step(Struct, frozen=True):
-    """`us` is its measured time. One that does not count is of another kind, or warm-up."""
+    """One recorded step, which took `us`. `counts` is false for warm-up and for a step of another kind."""
 
     unit: int
     counts: bool
@@ -28,18 +28,21 @@ class Step(Struct, frozen=True):
 
 
 class Lane(Struct, frozen=True):
-    """`tasks` from `until_ns` on begin the next step. `is_lent` where the rank listed no kernels of its own."""
+    """One device's steps and tasks. Tasks from `until_ns` on belong to the step after the last.
+
+    `has_assumed_kernels` if the rank has no kernel table, so that its kernels were copied from another rank or made up.
+    """
 
     rank: int | None
     steps: Sequence[Step]
     until_ns: int
     tasks: Sequence[Task]
     pauses: Sequence[Pause] = ()
-    is_lent: bool = False
+    has_assumed_kernels: bool = False
 
 
 def lanes_of(kind: StepKind) -> list[Lane]:
-    """Empty if the kind has no start times, or a step is too large to be replayed."""
+    """Returns a lane for each device, or none if there are no start times or a step is too large to replay."""
     pauses = {(row.capture_id, row.device): row.pauses for row in kind.pauses}
     recorded = [
         list(own) for _, own in itertools.groupby(kind.recordings, lambda s: (s.capture_id, s.device))
@@ -50,7 +53,11 @@ def lanes_of(kind: StepKind) -> list[Lane]:
         rank = own[0].rank if has_ranks or len(recorded) == 1 else own[0].device
         tasks = [task for step in own for task in msgspec.json.decode(step.tasks, type=list[Task])]
         if own[0].from_ns is None:
-            lanes.append(_with_lent_kernels(rank, own, tasks, [lane for lane in lanes if not lane.is_lent]))
+            lanes.append(
+                _with_assumed_kernels(
+                    rank, own, tasks, [lane for lane in lanes if not lane.has_assumed_kernels]
+                )
+            )
         else:
             held = msgspec.json.decode(pauses.get((own[0].capture_id, own[0].device), "[]"), type=list[Pause])
             until_ns = (own[-1].until_ns or 0) + round(own[-1].lent_ns)
@@ -59,7 +66,9 @@ def lanes_of(kind: StepKind) -> list[Lane]:
 
 
 def one_after_another(kind: StepKind, devices: int, step_us: float) -> Lane:
-    """A step of which only the totals are known, on the average device."""
+    """Returns a lane for a step of which only totals are known: the average device's kernels, as a single
+    task.
+    """
     times = [(spent.signature, spent.us * 1000 / devices) for spent in kind.cost.kernels]
     ns = round(step_us * 1000)
     return Lane(None, [Step(0, True, 0, step_us, 1)], ns, [Task(0, ns, "compute", times=times)])
@@ -69,10 +78,14 @@ def _step(step: RecordedStep, from_ns: int) -> Step:
     return Step(step.unit, step.counts, from_ns, (step.step_ns + step.lent_ns) / 1000, step.repetitions)
 
 
-def _with_lent_kernels(
+def _with_assumed_kernels(
     rank: int | None, own: Sequence[RecordedStep], calls: Sequence[Task], others: Sequence[Lane]
 ) -> Lane:
-    """A rank known by its collectives alone is taken to run the kernels of a rank that makes the same calls."""
+    """Builds the lane of a rank for which only collectives were recorded.
+
+    It gets the kernels of a rank that makes the same calls, or else placeholder kernels between its
+    collectives.
+    """
     compute_ns, length_ns = sum(step.compute_ns for step in own), sum(step.step_ns for step in own)
     alike = [lane for lane in others if _types(_calls(lane)) == _types(calls)]
     twin = min(alike, key=lambda lane: abs(_compute_ns(lane.tasks) - compute_ns), default=None)
@@ -91,7 +104,7 @@ def _with_lent_kernels(
     scale = compute_ns / (_compute_ns(kernels) or 1)
     tasks = sorted([*(_scaled(task, scale) for task in kernels), *calls], key=lambda task: task.start_ns)
     until_ns = max(starts[0] + length_ns, *(task.end_ns for task in tasks))
-    return Lane(rank, list(map(_step, own, starts)), until_ns, tasks, is_lent=True)
+    return Lane(rank, list(map(_step, own, starts)), until_ns, tasks, has_assumed_kernels=True)
 
 
 def _calls(lane: Lane) -> list[Task]:
@@ -107,7 +120,9 @@ def _compute_ns(tasks: Sequence[Task]) -> float:
 
 
 def _mapping(calls: Sequence[Task], onto: Sequence[Task]) -> Callable[[int], int]:
-    """From one rank's times to another's, so that their collectives begin and end together."""
+    """Returns a function that maps one rank's times to another's, so that their collectives begin and end
+    together.
+    """
     knots: list[tuple[int, int]] = []
     pairs = zip(calls, onto, strict=True)
     for old, new in sorted(k for a, b in pairs for k in ((a.start_ns, b.start_ns), (a.end_ns, b.end_ns))):
@@ -126,7 +141,7 @@ def _mapping(calls: Sequence[Task], onto: Sequence[Task]) -> Callable[[int], int
 
 
 def _between(calls: Sequence[Task], starts: Sequence[int], until_ns: int) -> Iterator[Task]:
-    """Unknown kernels wherever no collective runs."""
+    """Yields placeholder kernels that fill the time in which no collective runs."""
     free_ns = starts[0]
     spans = sorted(
         [*((call.start_ns, call.end_ns) for call in calls), *((ns, ns) for ns in (*starts, until_ns))]

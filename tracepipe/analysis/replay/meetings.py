@@ -1,4 +1,4 @@
-"""Which ranks' tasks are one collective, and how the ranks' clocks then stand to each other."""
+"""Matches each collective's calls across the ranks, and aligns the ranks' clocks by them."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ from statistics import median_low
 from tracepipe.analysis.replay.lanes import Lane
 from tracepipe.digest.recording import Call
 
-# A lane, and the place of a task in it.
+# One rank's call of a collective, as (lane index, task index).
 Member = tuple[int, int]
 _EXCHANGE = re.compile(r"(?i)send|rec(v|eive)")
 _ONE_WAY = re.compile(r"(?<=hcom_)(send|receive)|(?<=gloo:)(send|recv)")
@@ -49,7 +49,8 @@ def meetings(lanes: Sequence[Lane]) -> list[list[Member]]:
             if counts[key] == 1 and _NUMBERED.match(name):
                 found[_ONE_WAY.sub("", name), group].append((number, at))
             elif step < len(starts) and (not (way := _ONE_WAY.search(name)) or len(lanes) == 2):
-                # The peer is not recorded, so only of two ranks is it known who receives what one sends.
+                # The peer is not recorded, so a send can be matched with its receive only if there are just
+                # two ranks.
                 sender = way and (number if way[0] == "send" else 1 - number)
                 found[step, _ONE_WAY.sub("", name), group, sender, seen[key], counts[key]].append(
                     (number, at)
@@ -58,12 +59,12 @@ def meetings(lanes: Sequence[Lane]) -> list[list[Member]]:
 
 
 def _apart(members: list[Member]) -> list[list[Member]]:
-    """Two calls of one rank are never one collective."""
+    """Splits a match into single calls if it has two calls of one rank, which cannot be one collective."""
     return [members] if len({lane for lane, _ in members}) == len(members) else [[each] for each in members]
 
 
 def origins(lanes: Sequence[Lane], met: Sequence[Sequence[Member]]) -> list[int]:
-    """For each lane, the reading of its clock at one common moment. The members of a collective end together."""
+    """Returns each lane's clock at one common moment, assuming that the members of a collective end together."""
     own: list[list[tuple[int, int]]] = [[] for _ in lanes]
     for number, members in enumerate(met):
         for lane, at in members:

@@ -33,7 +33,7 @@ class PathPart(Struct, frozen=True):
 
 
 class Stretch(Struct, frozen=True):
-    """A while on one rank, in microseconds from the start of the step on the slowest."""
+    """A span of time on one rank, in microseconds from the start of the slowest rank's step."""
 
     rank: int
     from_us: float
@@ -41,7 +41,10 @@ class Stretch(Struct, frozen=True):
 
 
 class PathLine(Struct, frozen=True):
-    """`steps` has step `unit` of each rank, and `stretches` says in order where the path runs meanwhile."""
+    """The critical path through step number `unit`, for drawing.
+
+    `steps` has that step's span on each rank, and `stretches` the ranks that the path runs on, in order.
+    """
 
     unit: int
     slowest: Stretch
@@ -55,7 +58,7 @@ class _Link(NamedTuple):
 
 
 def critical_path(replay: Replay, walk: Walk, step_us: float, digest: Digest) -> tuple[PathPart, ...]:
-    """Largest first. The rows add up to `step_us`."""
+    """Returns the time on the critical path by rank and cause, largest first. The rows add up to `step_us`."""
     types = {kernel.signature: kernel.op_type for kernel in digest.signatures}
     graph, sums = replay.graph, Counter[tuple[int | None, str, str | None]]()
     edges: Counter[int] = Counter()
@@ -80,7 +83,9 @@ def critical_path(replay: Replay, walk: Walk, step_us: float, digest: Digest) ->
 
 
 def path_line(replay: Replay) -> PathLine | None:
-    """For a timeline: the first step that counts, as it was measured. None unless there are ranks to tell apart."""
+    """Returns the path through the first counted step, as measured. Returns None without two or more distinct
+    ranks.
+    """
     graph, walk = replay.graph, replay.unchanged
     ranks = [lane.rank for lane in replay.lanes if lane.rank is not None]
     if len(set(ranks)) < max(2, len(replay.lanes)):
@@ -120,7 +125,7 @@ def _changed(tag: Tag, us: float, edge: int, walk: Walk) -> float:
 
 
 def _paths(replay: Replay, walk: Walk) -> Iterator[list[_Link]]:
-    """For each step that counts on the slowest rank, from its end back."""
+    """Yields the critical path of each counted step on the slowest rank, from the step's end backwards."""
     device, times = walk.slowest, walk.times
     if walk.is_host_paced:
         first, last = device.host.bounds[0], device.host.bounds[-1]
@@ -137,7 +142,7 @@ def _back(replay: Replay, walk: Walk, node: int, length_us: float) -> Iterator[_
         if length_us <= 1e-9:
             return
         if not graph.into[node]:
-            # The stretch follows itself.
+            # The recorded steps are taken to repeat, so go on from their end.
             node = replay.roots[node]
             continue
         edge = _last_into(replay, walk, node)
@@ -146,7 +151,7 @@ def _back(replay: Replay, walk: Walk, node: int, length_us: float) -> Iterator[_
 
 
 def _edges_before(replay: Replay, walk: Walk, node: int) -> Iterator[int]:
-    """Back to where the recording begins."""
+    """Yields the critical path's edges, from `node` back to the start of the recording."""
     while replay.graph.into[node]:
         yield (edge := _last_into(replay, walk, node))
         node = replay.graph.sources[edge]

@@ -22,7 +22,10 @@ _EXCLUDED = Cut("excluded")
 
 
 class Walk(NamedTuple):
-    """One replay. `us` is the step on the `slowest` device, unless the pace of its host alone is slower still."""
+    """The result of one replay. `us` is the step time on the `slowest` device.
+
+    With `is_host_paced`, it is the time that this device's host needs to issue a step, which is longer still.
+    """
 
     us: float
     slowest: Device
@@ -30,7 +33,7 @@ class Walk(NamedTuple):
     times: Sequence[float]
     weights: Sequence[float]
     keeps: dict[Tag, float]
-    # What balancing made of each edge's kernels.
+    # By edge, the factor by which balancing scaled its kernels.
     scales: dict[int, float]
 
 
@@ -64,7 +67,9 @@ class Replay:
 
     @functools.cached_property
     def replayed_us(self) -> float:
-        """What the replay makes of the step with nothing changed."""
+        """The replayed step time with nothing changed, which shows how well the replay matches the
+        measurement.
+        """
         sample_us = max(_mean(lane, [step.us for step in lane.steps]) for lane in self.lanes)
         return round(self.unchanged.us * self.measured_us / (sample_us or 1), 6)
 
@@ -77,7 +82,7 @@ class Replay:
 
     def step_after(self, change: Change, walk: Walk) -> float:
         us, keeps = walk.us * self.scale, [cut.keep for cut in change.cuts]
-        # A few steps can end on a longer one after a change that in the long run can only shorten them.
+        # Over a few steps, a change that can only help may seem to hurt, and the reverse. Clamp it.
         if not change.balance and max(keeps, default=1) <= 1:
             us = min(us, self.measured_us)
         elif not change.balance and min(keeps) >= 1:
@@ -85,7 +90,7 @@ class Replay:
         return round(us, 6)
 
     def time_of(self, cut: Cut) -> float:
-        """What the cut applies to, on the rank where that is most."""
+        """Returns the time per step that the cut applies to, on the rank where that is largest."""
         totals: dict[int, float] = defaultdict(float)
         for tag, share in self._matching(cut):
             # A collective's transfer is on two edges into one node.
@@ -123,7 +128,8 @@ class Replay:
         weights, scales = self._weights(keeps, change.balance)
         times = self.graph.walk(weights, self.roots, self._feeders, [own.entry for own in self.devices])
         steps = [(_step_us(device, times), False, at) for at, device in enumerate(self.devices)]
-        # A host that is steps ahead hides its pace for longer than the replay lasts.
+        # A host that is several steps ahead would limit the device only after the replay ends, so check its
+        # pace too.
         steps += [
             (_host_pace(self.devices[at], times) * min(1, self.unchanged.us / before) - 1e-6, True, at)
             for at, before in enumerate(self._host_paces)
@@ -160,7 +166,9 @@ class Replay:
 
 
 def _host_roots(device: Device) -> Iterator[tuple[int, int]]:
-    """Where each thread of the host begins, and what tells where it would begin next."""
+    """Yields each host thread's first node, with the node that decides where the thread's next repetition
+    starts.
+    """
     host = device.host
     if host.issues:
         is_followed = len(host.bounds) == len(device.bounds)
@@ -182,7 +190,9 @@ def _step_us(device: Device, times: Sequence[float]) -> float:
 
 
 def _host_pace(device: Device, times: Sequence[float]) -> float:
-    """What a step takes a host that never waits for its device. 0 for any other."""
+    """Returns the host's time to issue one step, or 0 if it synchronises with its device or the time is
+    unknown.
+    """
     host, steps = device.host, device.lane.steps
     if host.waits or len(host.bounds) < 2 or not all(step.counts for step in steps):
         return 0

@@ -1,7 +1,8 @@
-"""Finds the lasting shifts in a series of positive figures.
+"""Finds the lasting shifts in a series of positive figures, one for each revision.
 
-On their logarithms: set short excursions aside, cut the rest generously into levels by least squares, then undo
-the weakest cut until each one left passes a t test that is corrected for all the places where it could have been.
+It works on logarithms. It sets short excursions aside, and cuts the rest by least squares into too many
+levels. It then undoes the weakest cut until every cut passes a t test, corrected for all the places where a
+cut could be.
 """
 
 from __future__ import annotations
@@ -20,19 +21,21 @@ from tracepipe.analysis.stats.verdict import FALSE_ALARMS, INTERVAL_TAIL, NOISE_
 LASTING = 3
 SHORTEST = 2 * (LASTING - 1)
 _OUTLIER_DEVIATIONS = 4
-# Both in variances: what a cut must gain to be tried, and how much worse than the best place is still a candidate.
+# In units of the noise's variance: how much squared error a cut must remove to be tried, and how much worse
+# than the best position another may fit and still be a candidate.
 _CUT_PENALTY = 8
 _CANDIDATE_SLACK = 6
-# Small real steps look like correlation too, and must not hide a large one.
+# The cap on autocorrelation. Small real shifts look like correlation too, and must not hide a large one.
 _MOST_CORRELATION = 0.6
 # The median of |a - b| for two normal values, in deviations.
 _MEDIAN_DIFFERENCE = 0.954
 
 
 class Cut(Struct, frozen=True):
-    """Indices into the series. `first` starts the new level; `before` and `after` are the members of both levels.
+    """A shift between two levels, as indices into the series.
 
-    It is `gradual` where a slope fits them better than a step.
+    `first` starts the new level, and `before` and `after` list each level's points. `gradual` if a slope fits
+    those better than a step.
     """
 
     first: int
@@ -50,7 +53,10 @@ class Segmentation(Struct, frozen=True):
 
 
 def find_shifts(repeats: Sequence[Sequence[float]], threshold: float, series: int = 1) -> Segmentation:
-    """`repeats` has the figures of each revision, oldest first. `series` is how many series share the false alarms."""
+    """Finds the shifts larger than `threshold`. `repeats` has each revision's figures, oldest first.
+
+    `series` is the number of series being tested, among which the allowed rate of false alarms is divided.
+    """
     if len(repeats) < SHORTEST:
         return Segmentation((), frozenset(), None)
     logs = [math.log(median(values)) for values in repeats]
@@ -76,13 +82,15 @@ def _triples(edges: Sequence[int]) -> list[tuple[int, int, int]]:
 
 
 def _least_noise(repeats: Sequence[Sequence[float]]) -> float:
-    """Revisions cannot truly agree better than the repeats of each do."""
+    """Returns a lower bound on the noise between revisions: the standard error of one revision's repeats."""
     errors = [variance(map(math.log, values)) / len(values) for values in repeats if len(values) > 1]
     return max(NOISE_FLOOR, math.sqrt(median(errors)) if errors else 0.0)
 
 
 def _excursions(values: Sequence[float], far: float) -> set[int]:
-    """Stretches too short to last that lie far above, or far below, what comes both before and after."""
+    """Returns the outliers: one or two points in a row that lie more than `far` above or below their
+    neighbours.
+    """
     found: set[int] = set()
     for length in range(1, LASTING):
         for start in range(len(values) - length + 1):
@@ -98,7 +106,7 @@ def _excursions(values: Sequence[float], far: float) -> set[int]:
 
 
 class _Fit:
-    """Levels are given by their edges: 0, the index that starts each further level, and the length."""
+    """Fits constant levels to a series. The edges [0, 4, 10] mean two levels, of points 0-3 and 4-9."""
 
     def __init__(self, values: Sequence[float], floor: float) -> None:
         self._values = [value - values[0] for value in values]
@@ -125,7 +133,7 @@ class _Fit:
         tail = false_alarms / 2 / (len(self._values) - SHORTEST + 1)
         while len(edges) > 2:
             noise, df = self.noise(edges)
-            noise *= self._wander(edges)
+            noise *= self._correlation_factor(edges)
             strengths = [(self._strength(*triple, least, noise), triple[1]) for triple in _triples(edges)]
             (holds, t), weakest = min(strengths)
             if holds and t > critical_value(tail, df):
@@ -162,8 +170,10 @@ class _Fit:
             gradual=sloped < error,
         )
 
-    def _wander(self, edges: Sequence[int]) -> float:
-        """How much less a level's mean can be trusted because neighbouring revisions err alike."""
+    def _correlation_factor(self, edges: Sequence[int]) -> float:
+        """Returns the factor by which autocorrelation between neighbouring revisions widens a level's
+        standard error.
+        """
         errors = []
         for start, end in itertools.pairwise(edges):
             mean = fmean(self._values[start:end])
@@ -173,7 +183,9 @@ class _Fit:
         return math.sqrt((1 + alike) / (1 - alike))
 
     def _strength(self, start: int, at: int, end: int, least: float, noise: float) -> tuple[bool, float]:
-        """Whether the cut is large enough and most of each level is on its own side of it, and its t value."""
+        """Returns whether the cut is large enough and separates most points of the two levels, and its t
+        value.
+        """
         before, after = self._values[start:at], self._values[at:end]
         shift = median(after) - median(before)
         middle = median(before) + shift / 2

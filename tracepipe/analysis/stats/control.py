@@ -1,4 +1,7 @@
-"""Operators as a control for the machine: it moves them all alike, and code seldom does."""
+"""Tells a change in the code from a change in the machine's speed, by using operators as a control group.
+
+A slow machine slows all operators by about the same factor, while a code change usually affects a few.
+"""
 
 from __future__ import annotations
 
@@ -11,23 +14,24 @@ from msgspec import Struct
 # The values of the base's runs, and of the head's.
 Samples = tuple[Sequence[float], Sequence[float]]
 
-# An operator's own deviation between runs, fitted to repeated captures of one training step on Ascend: a part that
-# every operator has, a part that grows as its share of the time shrinks, and the most that the smallest showed.
+# A model of an operator's standard deviation between runs, fitted to repeated captures of a training step on
+# Ascend: a constant term, a term that grows as its share of the time shrinks, and a cap.
 _EVERY_OPERATOR = 0.008
 _SMALL_OPERATORS = 0.003
 _NOISIEST = 0.15
-# Further from the others than this many deviations, an operator has moved by itself.
+# An operator this many standard deviations from the common change is taken to have changed by itself.
 _MOVED = 3.0
-# The largest operators propose the common move, and show how widely operators scatter around it.
+# This many of the largest operators are used to guess the common change, and to measure the scatter around
+# it.
 _LARGEST = 10
 _MEDIAN_CHI_SQUARE = 0.455
 _MOST_OF_THE_TIME = 0.75
-# Beside the operator that changed most.
+# An operator is listed as moved if its change is at least this share of the largest one's.
 _MATTERS = 0.1
 
 
 class Operator(Struct, frozen=True):
-    """Its time in each run. Only one that `is_same_work` on both sides can tell how fast the machine was."""
+    """An operator's time in each run. It shows the machine's speed only if it `is_same_work` on both sides."""
 
     name: str
     times: Samples
@@ -35,15 +39,19 @@ class Operator(Struct, frozen=True):
 
 
 class Control(Struct, frozen=True):
-    """A change split in two. Moves are logarithms of ratios, and variances are those of one run's logarithm."""
+    """A change split in two: what most operators share, and what is left.
+
+    A move is the logarithm of head over base. Variances are those of the logarithm of one run's value.
+    """
 
     # The move that the `alike` operators share, which may be the machine's or the code's.
     common: float
     alike: int
     alike_share: float
-    # Those that moved by themselves or do other work than before, and matter. The largest change comes first.
+    # The operators that changed by themselves or do different work, largest change first. Slight ones are
+    # left out.
     moved: tuple[str, ...]
-    # Each run's logarithm with the machine's speed in that run taken out, and how far to trust it.
+    # Each run's logarithm with the machine's speed in that run taken out, and the variance of that.
     logs: Samples
     variance: float
     # What the operators' own noise adds to a run's total.
@@ -63,25 +71,27 @@ class _Part(Struct, frozen=True):
     operator: Operator
     share: float
     variance: float
-    # None where it cannot be a control.
+    # None if the operator cannot be a control: its work differs, or some run lacks it.
     move: float | None
-    # As a share of the base.
+    # The size of its change, as a share of the base's total.
     change: float
 
     def distance(self, common: float) -> float:
-        """Squared, in deviations of a difference between two runs."""
+        """Returns the squared distance of its move from `common`, in standard deviations of a difference of
+        two runs.
+        """
         return math.inf if self.move is None else (self.move - common) ** 2 / (2 * self.variance)
 
 
 def find_control(values: Samples, operators: Sequence[Operator], machine_noise: float) -> Control | None:
-    """None if no operator does the same work on both sides."""
+    """Estimates the machine's part in a change. Returns None if no operator does the same work on both sides."""
     parts = sorted(_parts(values, operators), key=lambda part: -part.share)
     usable = [part for part in parts if part.move is not None]
     if not usable:
         return None
 
     def surprise(common: float) -> float:
-        """The likeliest common move is small, and leaves few operators to have moved by themselves."""
+        """Scores a guess at the common move. It is lowest for a small move that most operators fit."""
         return (
             sum(min(part.distance(common), _MOVED**2) for part in usable) + (common / machine_noise) ** 2 / 2
         )
@@ -94,7 +104,8 @@ def find_control(values: Samples, operators: Sequence[Operator], machine_noise: 
     scatter = max(1, median_low(part.distance(common) for part in usable[:_LARGEST]) / _MEDIAN_CHI_SQUARE)
 
     def without_machine(side: int, run: int) -> float:
-        # The operators are put on the scale of the run's value, which is a median and not their sum.
+        # The machine's speed cancels in an operator's share of the run. If the unchanged operators' share
+        # fell, the rest of the run got slower.
         whole = sum(operator.times[side][run] for operator in operators)
         return -sum(weights[p.operator.name] * math.log(p.operator.times[side][run] / whole) for p in alike)
 

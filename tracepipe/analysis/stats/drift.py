@@ -1,4 +1,6 @@
-"""Every `bench` process also times eager. If that moved between two sides, so may have the machine."""
+"""Detects a change in the machine's speed between two `bench` results, from the eager PyTorch time that each
+has.
+"""
 
 from __future__ import annotations
 
@@ -10,12 +12,12 @@ from msgspec import Struct
 
 from tracepipe.phrases import duration, phrase
 
-# Times on the host do not compare at all if eager's own differ by more than this.
+# Host times are not compared at all if the eager times differ by more than this.
 MOST_DRIFT = 0.25
 
 
 class Drift(Struct, frozen=True):
-    """Eager's time beside the base and beside the head."""
+    """The eager time that was measured with the base, and with the head."""
 
     base_us: float
     head_us: float
@@ -34,7 +36,11 @@ class Drift(Struct, frozen=True):
         return self.exceeds(MOST_DRIFT)
 
     def accounts_for(self, change: float, threshold: float, *, over_eager: bool = False) -> bool:
-        """With `over_eager` the figure that changed is a time divided by eager's, which a drift moves the other way."""
+        """Whether the drift explains `change` to within `threshold`.
+
+        With `over_eager`, the figure that changed is a time divided by the eager time, so a drift moves it
+        the other way.
+        """
         drift = math.log(self.head_us / self.base_us) * (-1 if over_eager else 1)
         return (math.log1p(change) - drift) * math.copysign(1, change) <= math.log1p(threshold)
 

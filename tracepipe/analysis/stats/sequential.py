@@ -1,8 +1,9 @@
-"""The verdict for runs that come in pairs, and that is looked at after every pair.
+"""A sequential test, for base and head runs that are made in pairs and judged after every pair.
 
-Each look may use only its share of the false alarms, and the shares of any number of looks add up to one. A look
-estimates the change twice, on logarithms. One estimate takes out a steady drift, and is the sharper while pairs are
-few. The other compares within pairs, and so survives whatever slows both runs of a pair alike.
+Each judging, called a look, gets a share of the allowed false alarms, and the shares of all looks add up to
+one. A look estimates the change twice, on logarithms. One estimate removes a steady drift, and is more
+precise while there are few pairs. The other compares within pairs, so it ignores whatever slows both runs of
+a pair.
 """
 
 from __future__ import annotations
@@ -34,7 +35,7 @@ FIRST_LOOK = 3
 FALSE_ALARMS = 0.014
 _DRIFT_SHARE = 0.8
 _PAIRS_FOR_A_WILD_RUN = 4
-# The chance, at one look, of taking a run for wild that is not.
+# The chance, at one look, of wrongly leaving an ordinary run out as an outlier (a wild run).
 _TAME_RUN_LEFT_OUT = 0.001
 
 
@@ -44,10 +45,10 @@ def order_of(pair: int) -> tuple[int, int]:
 
 
 class PairedJudge(Struct, frozen=True):
-    """Stands in for `judge` where each side's values come from `pairs` turns, in the order of `order_of`.
+    """Replaces `judge` when the sides took turns to run `pairs` times each, in the order of `order_of`.
 
-    `is_whole` where every turn gave one run of every case. A value that is missing is then no sign of a failure:
-    it is of a kind of step that only some runs hold.
+    `is_whole` means that every turn gave one run of every case. A missing value is then no sign of a failure:
+    it belongs to a kind of step that only some runs have.
     """
 
     pairs: int
@@ -68,7 +69,9 @@ class PairedJudge(Struct, frozen=True):
         }
 
     def _turns(self, values: Sequence[float]) -> Sequence[float]:
-        """Several runs of one execution share its luck, so they count once."""
+        """Returns one value for each turn. Runs from one execution are not independent, so their median is
+        taken.
+        """
         each, rest = divmod(len(values), self.pairs)
         return values if rest else [median(values[i : i + each]) for i in range(0, len(values), each)]
 
@@ -109,18 +112,22 @@ class PairedJudge(Struct, frozen=True):
 
 
 class _Estimate(Struct, frozen=True):
-    """`noise` is one run's. With n pairs it has `df_per_pair * n - df_lost` degrees of freedom."""
+    """One estimate of the change, `shift`, as a log ratio. `noise` is the standard deviation of one run.
+
+    With n pairs it has `df_per_pair * n - df_lost` degrees of freedom. `share` is its part of the false
+    alarms.
+    """
 
     shift: float
     noise: float
-    # The variance of `shift`, times the pairs, over that of a run.
+    # The variance of `shift` is noise² × spread / pairs.
     spread: float
     df_per_pair: int
     df_lost: int
     share: float
 
     def reach(self, tail: float, pairs: int) -> float:
-        # 1/2, 1/6, 1/12, ...
+        # Each look's share of the false alarms: 1/2, 1/6, 1/12, ...
         spent = 1 / ((pairs - FIRST_LOOK + 1) * (pairs - FIRST_LOOK + 2))
         t = critical_value(tail * spent * self.share, self.df_per_pair * pairs - self.df_lost)
         return t * max(self.noise, NOISE_FLOOR) * math.sqrt(self.spread / pairs)
@@ -134,7 +141,10 @@ class _Run(NamedTuple):
 
 
 def _without_drift(logs: Sequence[Sequence[float]]) -> tuple[_Estimate, int]:
-    """Also how many wild runs it left out. One that something else slowed would hide every change from then on."""
+    """Returns the estimate with a steady drift removed, and the number of outliers that were left out.
+
+    One run that something else slowed would otherwise inflate the noise at every later look.
+    """
     pairs, middles = len(logs[0]), [median(side) for side in logs]
     runs = [
         _Run(side, 2 * pair + turn, logs[side][pair])
@@ -177,7 +187,7 @@ def _within_pairs(logs: Sequence[Sequence[float]]) -> _Estimate:
 
 
 def _unpaired(logs: Sequence[Sequence[float]], pairs: int) -> _Estimate:
-    """A level for each side. A drift counts as noise."""
+    """Estimates the change as the difference of the sides' means. Any drift counts as noise."""
     base, head = levels = [fmean(side) for side in logs]
     df = sum(map(len, logs)) - 2
     squares = sum((value - level) ** 2 for side, level in zip(logs, levels, strict=True) for value in side)
@@ -186,7 +196,9 @@ def _unpaired(logs: Sequence[Sequence[float]], pairs: int) -> _Estimate:
 
 
 class _Look(Struct, frozen=True):
-    """`shift` is between the sides' medians: the change that is reported, and so must lie in the interval."""
+    """The test after some pairs. `shift` is the reported change, between medians, so the interval must
+    include it.
+    """
 
     estimates: tuple[_Estimate, ...]
     shift: float
@@ -205,7 +217,9 @@ class _Look(Struct, frozen=True):
         return ("unchanged" if is_ruled_out else "inconclusive"), low, high
 
     def pairs_needed(self, have: int) -> int | None:
-        """If the change and the noise stayed as they look now."""
+        """Returns how many pairs would give a verdict if the change and the noise stayed as they are, or None
+        if too many.
+        """
         more = range(have + 1, MOST_REPEATS + 1)
         too_few = bisect_left(more, True, key=lambda pairs: self.decide(pairs)[0] != "inconclusive")
         return more[too_few] if too_few < len(more) else None

@@ -17,7 +17,7 @@ from tracepipe.errors import TracepipeError
 from tracepipe.phrases import listing, phrase
 
 Verdict = Literal["slower", "faster", "unchanged", "inconclusive"]
-# With None where a side may lack the figure.
+# `float`, or `float | None` if a side may lack the figure.
 Figure = TypeVar("Figure", bound=float | None, covariant=True)
 Verdicted = TypeVar("Verdicted", bound="Judged[Any]")
 
@@ -26,13 +26,14 @@ FALSE_ALARMS = 0.01
 INTERVAL_TAIL = 0.05
 # How much the other cases' noise counts in a case's own, in degrees of freedom.
 BORROWED_DF = 2
-# Repeats that agree to the last digit have been lucky, not proved exact.
+# The least noise assumed, since repeats can agree to the last digit by luck.
 NOISE_FLOOR = 0.001
 MOST_REPEATS = 100
-# A quiet machine has this part of the noise that is assumed of an unknown one.
+# A quiet machine is assumed to have this share of `Thresholds.noise`.
 QUIET = 1 / 3
-# A wild run is slower than its side's median by this at least, and less likely than WILD_TAIL by the others' noise.
-# Any looser, and on a noisy machine ordinary runs are left out, which raises the false alarms.
+# A run is left out as wild only if it is this much slower than its side's median, and less likely than
+# WILD_TAIL given the other runs' noise. Looser limits would drop ordinary runs on a noisy machine, and raise
+# the false alarms.
 LEAST_WILD = 0.08
 WILD_TAIL = 0.002
 
@@ -51,9 +52,11 @@ class Thresholds(Struct, frozen=True):
 
 
 class Judged(Struct, Generic[Figure], frozen=True, kw_only=True):
-    """Any figure of two sides, judged. `base_us` and `head_us` are medians over runs, and `change` is a fraction.
+    """The verdict on one figure, such as kernel time. `base_us` and `head_us` are medians over runs.
 
-    `interval` is the change's, at 90%. `repeats_needed`, a side, is set where it is inconclusive.
+    `change` is a fraction, and `interval` its 90% confidence interval. If the verdict is inconclusive,
+    `repeats_needed` estimates the runs that each side needs. `provisional` means that a side has only one
+    run.
     """
 
     verdict: Verdict
@@ -67,7 +70,7 @@ class Judged(Struct, Generic[Figure], frozen=True, kw_only=True):
     repeats_needed: int | None = None
 
     def fields(self) -> dict[str, Any]:
-        """For a result that is this figure and more."""
+        """Returns the fields of `Judged`, for building a subclass from it."""
         return {name: getattr(self, name) for name in Judged.__struct_fields__}
 
     def withheld(self: Verdicted, reason: str) -> Verdicted:
@@ -75,7 +78,7 @@ class Judged(Struct, Generic[Figure], frozen=True, kw_only=True):
 
 
 class Judgement(Judged[float], frozen=True, kw_only=True):
-    """With what the test found on the way."""
+    """A verdict with the test's details: the runs that it left out, and the control for the machine's speed."""
 
     NOT_IN_JSON: ClassVar[tuple[str, ...]] = ("discounted", "control")
 
@@ -96,7 +99,7 @@ class Backing(Struct, frozen=True):
     earlier: Sequence[Sequence[float]] = ()
 
 
-# Stands in for `judge` where the runs were not taken as a fixed number of independent repeats.
+# The type of a replacement for `judge`, for runs that are not a fixed number of independent repeats.
 Judge = Callable[
     [Mapping[str, Samples], Thresholds, Mapping[str, Thresholds] | None], Mapping[str, Judgement]
 ]
@@ -163,7 +166,10 @@ class _SharedNoise(Struct, frozen=True):
         return cls(median(measured), min(BORROWED_DF, len(measured) - 1)) if measured else cls(0.0, 0)
 
     def blended(self, logs: Samples, discounted: int = 0) -> tuple[float, int]:
-        """Where there are cases enough, they also make up for what a discounted run would have told of the noise."""
+        """Returns a case's variance, pulled towards the median case's, and its degrees of freedom.
+
+        If there are enough cases, they also replace the degree of freedom that each discounted run took away.
+        """
         variance, df = _pooled_variance(*logs)
         borrowed = self.df + discounted * (self.df == BORROWED_DF)
         return max(
@@ -174,7 +180,9 @@ class _SharedNoise(Struct, frozen=True):
 def _wild_runs(
     cases: Mapping[str, Samples], backings: Mapping[str, Backing]
 ) -> dict[str, tuple[tuple[int, int], ...]]:
-    """The suspects that the other runs' noise cannot explain."""
+    """Returns, by case, the (side, index) of runs to leave out: suspects too slow for the other runs' noise
+    to explain.
+    """
     suspects = {name: _suspects(logs, backings.get(name, Backing())) for name, logs in cases.items()}
     others = {name: _without(logs, list(suspects[name])) for name, logs in cases.items()}
     shared, wild = _SharedNoise.of(others.values()), {}
@@ -186,7 +194,11 @@ def _wild_runs(
 
 
 def _suspects(logs: Samples, backing: Backing) -> dict[tuple[int, int], float]:
-    """Each with its excess. Never half of a side or more: what most runs do is what the code does."""
+    """Returns the runs in which most operators were slow alike, each with its log excess over the side's
+    median.
+
+    They are always fewer than half of a side: if most runs are slow, that is the code.
+    """
     suspects = {}
     for side, runs in enumerate(logs):
         for run in sorted(range(len(runs)), key=lambda run: -runs[run])[: (len(runs) - 1) // 2]:
@@ -197,7 +209,9 @@ def _suspects(logs: Samples, backing: Backing) -> dict[tuple[int, int], float]:
 
 
 def _single_run_noise(logs: Samples, backing: Backing | None, limits: Thresholds) -> tuple[float, int]:
-    """The variance to go by where a side has one run, and the number of repeats that it was measured on, if any."""
+    """Returns the variance to use when a side has one run, and how many repeats it was measured on (0 if
+    assumed).
+    """
     groups = [runs for runs in (*logs, *map(_logs, backing.earlier if backing else ())) if len(runs) > 1]
     variance, df = _pooled_variance(*groups)
     if not backing or df < 2 or limits.noise != Thresholds().noise:
@@ -210,7 +224,10 @@ def _single_run_noise(logs: Samples, backing: Backing | None, limits: Thresholds
 
 
 def _controlled(plain: Judgement, test: _Test, logs: Samples, backing: Backing) -> Judgement:
-    """A verdict that the control adds must hold whether the common move was the machine's or the code's."""
+    """Refines a verdict with the control, which can settle what the run totals alone cannot.
+
+    A new verdict must hold whether the operators' common move came from the machine or from the code.
+    """
     control, limits = plain.control, test.limits
     assert control
     shift, least = math.log1p(plain.change), math.log1p(limits.threshold)
@@ -275,7 +292,9 @@ def _with_common_move(plain: Judgement, control: Control) -> Judgement:
 
 
 class _Test(Struct, frozen=True):
-    """`measured_on` counts the repeats that lent their noise to a side with one run."""
+    """The t test of one case. If a side has one run, `measured_on` counts the other repeats that gave the
+    variance.
+    """
 
     variance: float
     df: float
@@ -327,7 +346,9 @@ class _Test(Struct, frozen=True):
         )
 
     def _repeats_needed(self, shift: float, mean_shift: float, have: int) -> int | None:
-        """The fewest that would decide it, if the change and the noise stayed as they look now."""
+        """Returns the fewest repeats a side that would give a verdict, if the change and the noise stayed as
+        they are.
+        """
         for repeats in range(max(3, have + 1), MOST_REPEATS + 1):
             error = math.sqrt(2 * self.variance / repeats)
             if self._decide(shift, mean_shift, error, 2 * repeats - 2)[0] != "inconclusive":

@@ -1,4 +1,4 @@
-"""A matmul, convolution or attention far below what the chip, or the run's best of its kind, achieves."""
+"""A matmul, convolution or attention that runs far below the chip's peak, or the best rate seen in the run."""
 
 from __future__ import annotations
 
@@ -23,7 +23,8 @@ _FAR_BELOW = 0.5
 # What any cube kernel costs to start, by the vendor's performance model. Much shorter kernels show little else.
 _START_US, _SHORTEST_US = 5, 20
 _ALIGNMENT = 256
-# FLOP a byte at which memory limits no listed chip. A run of such kernels does not show what its memory can do.
+# Above this many FLOP per byte, memory limits no listed chip. A run of only such kernels gives no memory rate
+# to go by.
 _COMPUTE_BOUND = 500
 
 

@@ -1,4 +1,4 @@
-"""The device only copies memory."""
+"""Time in which the device copies memory and runs no kernel."""
 
 from __future__ import annotations
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from tracepipe.analysis.findings.attention import Written, call_us, operands
+from tracepipe.analysis.findings.attention import EagerAttention, call_us, operands
 from tracepipe.analysis.findings.finding import Finding, Place
 from tracepipe.analysis.findings.subject import Subject, launched_by, sharing
 from tracepipe.phrases import duration, phrase
@@ -41,8 +41,12 @@ def find(subject: Subject) -> Iterator[Finding]:
     )
 
 
-def _saving_us(attentions: Sequence[Written]) -> float:
-    """A fused kernel keeps the scores on the core. Of each product's time, their share of its elements goes."""
+def _saving_us(attentions: Sequence[EagerAttention]) -> float:
+    """Estimates what fused attention saves by keeping the scores on the core.
+
+    That is all the kernels between the matmuls, and the share of the matmuls' time that the scores' elements
+    make up.
+    """
     saved = 0.0
     for each in attentions:
         scores = each.scores.elements

@@ -18,7 +18,7 @@ _MOST_FINDINGS = 10
 def find(subject: Subject) -> Iterator[Finding | Unchecked]:
     searches = subject.searches_outside_attention
     chains = merged(searches)
-    # Kernels that merely follow one another are no evidence, unless they spell a known operator.
+    # Kernels that merely follow one another may be unrelated, unless they match a known operator.
     shown = [(chain, search) for chain, search in chains if chain.is_linked or chain.library_operator]
     for chain, search in shown[:_MOST_FINDINGS]:
         if chain.slowest:

@@ -124,12 +124,14 @@ def _advice(subject: Subject, is_pause: bool) -> str:
 
 
 def _apart(subject: Subject, budget: Budget) -> float:
-    """The idle time between a server's passes that is another finding, or a wait for requests."""
+    """Returns the idle time between a server's passes that `between_passes` reports, or that is a wait for
+    requests.
+    """
     return between_us(subject, budget, *HOST_CAUSES) + request_wait_us(subject, budget, *HOST_CAUSES)
 
 
 def _within_passes(subject: Subject, budget: Budget) -> Budget:
-    """With each cause less what `_apart` holds of it."""
+    """Returns the budget with the time of `_apart` taken out of its causes of idle time."""
     is_apart = bool(between_us(subject, budget, *HOST_CAUSES))
     rows = rows_of(subject.digest.between_causes, subject, budget)
     apart = {(row.cause, row.name): row.us * is_apart + row.waiting_us for row in rows}

@@ -40,7 +40,7 @@ _ALIKE = 0.015
 def find(subject: Subject) -> Iterator[Finding]:
     loads = uneven_experts(subject)
     budgets = [replace(budget, compute_us=levelled_us(loads, budget)) for budget in subject.budgets]
-    # Ranks that never meet do not wait for each other.
+    # Ranks that do not communicate do not wait for each other.
     if len(budgets) < 2 or not any(budget.communication_us for budget in budgets):
         return
     mean = fmean(budget.compute_us for budget in budgets)
@@ -91,7 +91,7 @@ def find(subject: Subject) -> Iterator[Finding]:
 
 
 def _by_chance_us(steps: UnevenSteps | None, devices: int) -> float:
-    """How far scatter alone may put the highest of so many means above the rest."""
+    """Returns how far noise alone could put the slowest of `devices` ranks above their average."""
     return (1 + math.sqrt(2 * math.log(devices))) * steps.scatter_us / math.sqrt(steps.steps) if steps else 0
 
 
@@ -102,7 +102,10 @@ def _is_one_rank(steps: UnevenSteps) -> bool:
 def _heavy_stage(
     subject: Subject, budgets: Sequence[Budget], mean: float
 ) -> tuple[str, str, tuple[int, ...]] | None:
-    """A stage is heavy if even its quickest rank has half of the slowest rank's excess."""
+    """Returns the title, advice and ranks for a heavy pipeline stage, if there is one.
+
+    A stage is heavy if even its quickest rank is halfway from the mean to the slowest rank.
+    """
     compute: dict[int | None, float] = {rank_of(budget): budget.compute_us for budget in budgets}
     stages = {
         at: times

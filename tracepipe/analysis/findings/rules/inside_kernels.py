@@ -11,7 +11,8 @@ from tracepipe.analysis.inside.faults import faults_of
 from tracepipe.analysis.inside.kernel import kernels_of
 from tracepipe.phrases import duration, phrase
 
-# In a model, a shorter kernel shows little but its start, and one with less of the step is not worth rewriting.
+# In a model, skip kernels so short that start-up dominates them, or too small a share of the step to be worth
+# rewriting.
 _SHORTEST_US, _LEAST_SHARE = 20, 0.02
 
 
@@ -55,7 +56,9 @@ def find(subject: Subject) -> Iterator[Finding | Unchecked]:
 
 
 def _shares_of_a_step(subject: Subject) -> dict[int, float]:
-    """By likeness: the part of the whole run's time that falls in one step of one device."""
+    """Returns, for each kernel (by `likeness`), the share of its time in the whole run that one device spends
+    in one step.
+    """
     digest = subject.digest
     spent = {each.signature: each.us for each in subject.kind.cost.kernels}
     own, whole = defaultdict[int, float](float), defaultdict[int, float](float)

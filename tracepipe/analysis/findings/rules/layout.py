@@ -46,7 +46,7 @@ def find(subject: Subject) -> Iterator[Finding]:
 
 
 def _on_scores(subject: Subject, row: Conversion) -> list[Signature]:
-    """The conversions that `eager_attention` answers for, on the row's rank."""
+    """Returns the conversions on the row's rank that `eager_attention` already reports."""
     own = [rank for rank in subject.eager_ranks if row.rank is None or row.rank in rank.order.ranks]
     between = (kernel for rank in own[:1] for each in rank.attentions for kernel in each.between)
     return [kernel for kernel in between if kernel.op_type in row.op_types and kernel.core != "AI_CPU"]

@@ -11,7 +11,7 @@ from tracepipe.phrases import duration, phrase
 
 
 def find(subject: Subject) -> Iterator[Finding]:
-    """It belongs to the run, so it is listed with the kind of step that leads."""
+    """This is about the whole run, so it is reported only once, with the first kind of step."""
     if subject.kind is not subject.digest.kinds[0] or not subject.digest.held_decodes:
         return
     worst = subject.digest.held_decodes[0]

@@ -29,7 +29,7 @@ def find(subject: Subject) -> Iterator[Finding]:
         return
     largest = sorted(filter(_transfer, worst.collectives), key=_transfer, reverse=True)[:3]
     parts = _by_group(subject, worst) or [_Part(None, None, c.op_type, _transfer(c)) for c in largest]
-    evidence = [_told(part) for part in parts[:3]]
+    evidence = [_evidence(part) for part in parts[:3]]
     uses: dict[str | None, float] = defaultdict(float)
     for part in parts:
         uses[part.use] += part.us
@@ -76,7 +76,7 @@ def _by_group(subject: Subject, budget: Budget) -> list[_Part]:
     return sorted((_Part(*key, us) for key, us in times.items()), key=lambda part: -part.us)
 
 
-def _told(part: _Part) -> str:
+def _evidence(part: _Part) -> str:
     facts = {"name": part.op_type, "time": duration(part.us)}
     if part.group:
         return phrase("{time} of it comes from {name} in the group {group}.", group=part.group, **facts)

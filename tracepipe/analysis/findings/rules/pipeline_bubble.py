@@ -11,7 +11,7 @@ from tracepipe.phrases import duration, phrase
 
 
 def find(subject: Subject) -> Iterator[Finding]:
-    """Uneven stages lengthen the bubble, and are the thing to fix first."""
+    """Yields nothing if the stages are uneven: that lengthens the bubble, and should be fixed first."""
     if (bubble := bubble_of(subject)) and not bubble.is_uneven:
         title = phrase(
             "Filling and draining the pipeline of {stages} stages takes {time} {per}.",

@@ -1,4 +1,4 @@
-"""A link between two cards that is far slower than its like, or that sends its data again."""
+"""A link between two cards that is far slower than similar links, or that retransmits its data."""
 
 from __future__ import annotations
 

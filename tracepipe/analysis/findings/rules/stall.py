@@ -20,7 +20,7 @@ _ADVICE = phrase(
 
 
 def find(subject: Subject) -> Iterator[Finding]:
-    """A stall belongs to the run, so it is listed with the kind of step that leads."""
+    """A stall is about the whole run, so it is reported only once, with the first kind of step."""
     if subject.kind is not subject.digest.kinds[0]:
         return
     by_activity = defaultdict(list)

@@ -1,4 +1,4 @@
-"""SyncBatchNorm, which makes the ranks meet twice in every layer."""
+"""SyncBatchNorm, which makes the ranks communicate twice in every layer."""
 
 from __future__ import annotations
 

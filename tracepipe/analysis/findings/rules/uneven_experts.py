@@ -1,4 +1,4 @@
-"""Experts that get unlike shares of the tokens, so that each layer waits for its busiest rank."""
+"""Experts that get unequal shares of the tokens, so that each layer waits for its busiest rank."""
 
 from __future__ import annotations
 

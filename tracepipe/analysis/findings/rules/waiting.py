@@ -54,18 +54,18 @@ _CAPTURE_PEERS = phrase(
     "Capture every rank and keep each one's kernel table, to see which rank is late and why. If the calls differ in "
     "size, as prefills and decodes do, part of this time is work."
 )
-# A kernel's calls are far above its least one at this many times as long.
+# A kernel is suspected of waiting if its average call is this many times as long as its shortest.
 _FAR_ABOVE = 3
-# The calls of ranks that come together still differ by up to this share of their time.
+# Even when the ranks arrive together, their calls differ by up to this share of their time.
 _JITTER = 0.2
 
 
 def find(subject: Subject) -> Iterator[Finding | Unchecked]:
-    said = [*_among_the_captured(subject), *_probable(subject)]
-    found = [item for item in said if isinstance(item, Finding)]
+    results = [*_among_the_captured(subject), *_probable(subject)]
+    found = [item for item in results if isinstance(item, Finding)]
     yield from sorted(found, key=lambda finding: -finding.saving_us)[:1]
     yield from (
-        item for item in said if isinstance(item, Unchecked) and not (found and item.code == "waiting")
+        item for item in results if isinstance(item, Unchecked) and not (found and item.code == "waiting")
     )
 
 
@@ -186,7 +186,9 @@ def _for_a_late_host(subject: Subject, host: LateHost) -> Finding:
 
 
 def _probable(subject: Subject) -> Iterator[Finding]:
-    """The wait for ranks that were not captured, which only a kernel's least call can hint at."""
+    """Estimates the wait for ranks that were not captured, as a kernel's time above that of its shortest
+    call.
+    """
     budgets = {(budget.capture_id, budget.device): budget for budget in subject.budgets}
     by_device: dict[tuple[str, int | None], list[tuple[float, AboveLeast]]] = {}
     for row in subject.clues.above_least:
