@@ -1,4 +1,4 @@
--- Purpose: the kernels that ran on AI_CPU. A run whose cores are unknown gets a row with core UNKNOWN: it cannot tell.
+-- Purpose: the kernels that ran on AI_CPU. A run whose cores were not recorded gets a row with core UNKNOWN instead.
 -- Rows: an operator type, data types and launching line of a run.
 -- Columns: run_id, label, case_name, core, op_type, input_dtypes, source_line, count, time_us (microseconds).
 SELECT run_id, label, case_name, core,

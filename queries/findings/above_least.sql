@@ -1,4 +1,4 @@
--- Purpose: the time of kernels that also communicate, beside what their least call would make it.
+-- Purpose: the time of kernels that also communicate, and what it would be if every call were as short as the shortest.
 -- Rows: a type of such a kernel of a device.
 -- Columns: capture_id, rank, device, and those of `summary/least_calls`.
 -- Needs: summary/least_calls, step/kind_captures

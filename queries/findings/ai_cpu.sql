@@ -1,7 +1,7 @@
 -- Purpose: the time of the kernels that fell back to AI_CPU.
 -- Rows: an operator type of a run, and one with no type if some kernels' cores are unknown.
--- Columns: op_type; by_rank, its time on each; of the rank where that is most: rank, step_calls, step_us (microseconds
---   a unit), and the input_dtypes, output_dtypes, launch_op and source_line of its longest kernel.
+-- Columns: op_type; by_rank, its time on each rank. For the rank where it takes longest: rank, step_calls, step_us
+--   (microseconds a step), and the input_dtypes, output_dtypes, launch_op and source_line of its longest kernel.
 -- Needs: step/rank_kernels
 -- Only with: ai_cpu, unknown_cores
 WITH on_ranks AS (

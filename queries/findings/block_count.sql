@@ -1,9 +1,9 @@
 -- Purpose: how many blocks the longer kernels were split into.
--- Rows: an operator type, kind of core and number of blocks in a run. Kernels under 50 us are left out: starting more
---   blocks would cost them what it saves.
--- Columns: op_type, is_vector, block_num; usual_blocks, the largest number that has a fifth of the time on that kind
---   of core; by_rank, the time on each; of the rank where that is most: rank, step_us (microseconds a unit) and
---   input_shapes.
+-- Rows: an operator type, kind of core and number of blocks in a run. Kernels under 50 us are left out: for them,
+--   starting more blocks would cost as much as it saves.
+-- Columns: op_type, is_vector, block_num; usual_blocks, the largest block count that has at least a fifth of the time
+--   on that kind of core; by_rank, the time on each rank. For the rank where it takes longest: rank, step_us
+--   (microseconds a step) and input_shapes.
 -- Needs: step/rank_kernels
 WITH on_ranks AS (
   SELECT

@@ -1,7 +1,7 @@
 -- Purpose: who waits for whom, in which collective.
 -- Rows: for each run, the 8 pairs of a late rank and a type of collective that cost the most.
--- Columns: late_rank, NULL for a rank that was not captured; op_type; ranks, those that wait; waiting_us, the most that
---   one of them waits, in microseconds a unit.
+-- Columns: late_rank, NULL for a rank that was not captured; op_type; ranks, those that wait; waiting_us, the longest
+--   wait among them, in microseconds a step.
 -- Needs: step/matched
 WITH waits AS (
   SELECT kind_id, coalesce(rank, device) AS rank, capture, late_rank, op_type, sum(behind_us) AS us

@@ -1,8 +1,8 @@
 -- Purpose: the time of the kernels that only change a tensor's format, order or data type. Those on AI_CPU are left
 --   to `ai_cpu`.
 -- Rows: a kind of change in a run: format, cache (the format of a cache of keys and values), order or dtype.
--- Columns: change; by_rank, its time on each; of the rank where that is most: rank, op_types, step_us
---   (microseconds a unit), and `longest`, its three longest kernels.
+-- Columns: change; by_rank, its time on each rank. For the rank where it takes longest: rank, op_types, step_us
+--   (microseconds a step), and `longest`, its three longest kernels.
 -- Needs: step/rank_kernels
 WITH changes AS (
   SELECT

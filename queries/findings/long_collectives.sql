@@ -1,7 +1,7 @@
 -- Purpose: collectives that take far longer than the rest, where nothing else says how much of them is waiting.
 -- Rows: a type of collective of a device.
 -- Columns: rank, op_type; name, of the longest; longest_us; usual_us, the median of the device's collectives of that
---   type, or of all if there are under three; excess_us, the time above that in a typical unit. Microseconds.
+--   type, or of all types if there are under three; excess_us, the time above that in one step. Microseconds.
 -- Needs: step/matched
 WITH calls AS (
   SELECT *, CASE WHEN count(*) OVER same >= 3 THEN median(elapsed_ns) OVER same ELSE median(elapsed_ns) OVER lane END AS usual_ns

@@ -1,15 +1,16 @@
--- Purpose: the time of each operator on each set of tensors, to be set against its work.
+-- Purpose: the time of each operator on each set of tensors, to be compared with the FLOPs and bytes that it needs.
 -- Rows: an operator with its shapes, data types and formats, in a run; the 3,000 that take longest.
 -- Columns: operator; op_type, that of its longest kernel; calls and time_us, of the whole run (calls is NULL where they
 --   cannot be counted); step_calls, the mean of the ranks with kernels; quickest_us, a call on the rank where it is
---   quickest; worst, the unit of the rank where it takes longest; ranks, those where it is about as slow. Microseconds.
+--   quickest; worst, {us, calls, rank} for one step of the rank where it takes longest; ranks, those where it is about
+--   as slow. Microseconds.
 -- Needs: step/rank_kernels
 WITH kernels AS (
   SELECT
     *,
     -- A GPU kernel has the shapes of the operator that launched it, and one call of that may launch several.
     CASE WHEN core = 'GPU' THEN launch_op ELSE op_type END AS operator,
-    -- Of those of a library call, one does the work, and the others prepare or finish it.
+    -- A library call may launch kernels that only prepare or finish the work. Just the main one counts as a call.
     core <> 'GPU' OR NOT regexp_matches(launch_op, 'mm|mv$|conv|attention') OR (
       regexp_matches(name, '(?i)gem[mv]|nvjet|xmma|cutlass|cijk_|conv|[dw]grad|fprop|scudnn|flash_?(fwd|bwd)|fmha|sdpa')
       AND NOT regexp_matches(op_type, '(?i)splitk_?reduce|winograd.*(data|filter|output|delta)|dot_do_o|convert|combine')

@@ -1,4 +1,5 @@
--- Purpose: RDMA transfers that look retransmitted. If some rank was through in under 4 s, the others only waited for it.
+-- Purpose: RDMA transfers that look retransmitted. One that any rank finished in under 4 s is left out: the other ranks
+--   were only waiting.
 -- Rows: a capture that has some.
 -- Columns: rank, op_types, transfers; name, size_bytes and longest_us, of the longest; lost_us, in one step. Microseconds.
 -- Needs: summary/long_transfers, summary/collective_calls, step/kind_captures

@@ -1,8 +1,9 @@
--- Purpose: links under 60% of the rate of their like: other pairs of cards, with the same transport and type of
---   collective, and messages of half to twice the size. Under 1 MB a message's time is mostly latency, and says nothing.
+-- Purpose: links that run at under 60% of the rate of comparable links: other pairs of cards with the same transport
+--   and type of collective, and messages of half to twice the size. Messages under 1 MB are left out, as mostly
+--   latency.
 -- Rows: such a link, as one rank recorded it for one type of collective.
--- Columns: rank; those of `summary/link_rates`; rate and usual_rate, the median of its like, in GB/s; peers, how many
---   those are; excess_us, its time above the usual rate, in microseconds a step.
+-- Columns: rank; those of `summary/link_rates`; rate, and usual_rate, the median of the comparable links, in GB/s;
+--   peers, how many those are; excess_us, the time that the lower rate costs, in microseconds a step.
 -- Needs: summary/link_rates, step/kind_captures
 WITH large AS (
   SELECT kind_id, rank, l.*, size_bytes / transit_us / 1000 AS rate,

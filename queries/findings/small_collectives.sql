@@ -1,7 +1,7 @@
 -- Purpose: collectives too small to fill their link, which is under 16 MB inside a server and under 1 MB between servers.
 -- Rows: a device whose collectives have sizes.
--- Columns: rank; op_types; small and sized, counts of collectives; median_bytes, of the small ones; transfer_us, their
---   transfer less the longest one's, in microseconds a unit.
+-- Columns: rank; op_types; small and sized, how many collectives are small and how many have a size; median_bytes, of
+--   the small ones; transfer_us, their transfer time without the longest one's, in microseconds a step.
 -- Needs: step/matched
 WITH calls AS (
   SELECT *, size_bytes < CASE WHEN transport = 'RDMA' THEN 1e6 ELSE 16e6 END AS is_small

@@ -1,7 +1,8 @@
 -- Purpose: what SyncBatchNorm adds to a plain batch norm. Each layer makes an all-gather and merges the statistics,
 --   and makes an all-reduce on the way back. Nothing marks those collectives, so each counts as the median of its kind.
 -- Rows: a rank that runs it.
--- Columns: rank, op_types, layers (forward calls a unit), collectives, merging_us and collective_us. Microseconds a unit.
+-- Columns: rank, op_types, layers (forward calls a step), collectives, merging_us and collective_us. Microseconds a
+--   step.
 -- Needs: step/rank_kernels
 -- Only with: batch_norm
 WITH marked AS (

@@ -1,9 +1,9 @@
--- Purpose: set each rank's compute against the others' in the same step. Only steps that every rank has count.
--- Rows: a kind of step with two such steps, and two devices.
--- Columns: steps; mean_us, of compute; excess_us, the slowest's above the step's mean; steady_us, the part of that which
---   the ranks' own means show; scatter_us, the standard deviation of a rank's compute, beyond its own mean and the step's;
---   apart_us, the longest step time above the mean, which is small where ranks meet and number their steps alike;
---   slowest, each rank's part of excess_us. Microseconds in one step.
+-- Purpose: compare each rank's compute time with the others' in the same step. Only steps that every rank has count.
+-- Rows: a kind of step with at least two such steps and two devices.
+-- Columns: steps; mean_us, of compute; excess_us, how far the slowest rank is above the step's mean; steady_us, the
+--   part of that due to a rank that is slower on average; scatter_us, the standard deviation of what neither the rank's
+--   mean nor the step's explains; apart_us, the longest step time above the mean, which is small if the ranks
+--   synchronise and number their steps alike; slowest, each rank's part of excess_us. Microseconds in one step.
 -- Needs: summary/steps, step/kind_captures
 -- Only with: several_devices
 WITH counted AS (

@@ -1,7 +1,7 @@
 -- Purpose: the stored `collective_times` table of a capture that has no communication.json: each collective's group.
 -- Rows: a collective, with the name and start of its task.
--- Columns: step, kind, name, group_id, start_ns, elapsed_ns (nanoseconds), size_bytes.
--- The vendor rounds a start for the kernel table apart, so it may differ by a nanosecond.
+-- Columns: step, kind, name, group_id, start_ns, elapsed_ns (nanoseconds), size_bytes. The kernel table rounds start
+--   times differently from the trace, so starts within a nanosecond are taken from the table.
 WITH listed AS (SELECT DISTINCT name, start_ns AS table_ns, start_ns + unnest([-1, 1]) AS start_ns FROM kernel_table SEMI JOIN (
   SELECT name FROM device_events SEMI JOIN group_calls USING (event)
 ) USING (name))

@@ -137,7 +137,7 @@ SELECT deviceId AS device, string_of(o.name) AS name, size AS size_bytes, alloca
 FROM OP_MEMORY AS o
 ORDER BY position;
 
--- Here events are tasks of the device.
+-- Empty: in a database, event records and waits are device tasks, so they are in `device_events`.
 CREATE TABLE called_events (
   device BIGINT, stream BIGINT, kind VARCHAR, start_ns BIGINT, duration_ns BIGINT, correlation BIGINT, record_correlation BIGINT
 );

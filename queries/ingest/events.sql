@@ -3,7 +3,7 @@
 -- Columns: position, the event's place in the trace; role; label, which is a task's type, a call's level, a lane's
 --   name or else the category; link, the id that ties it to another event; and the rest by name. Times in
 --   nanoseconds, from the trace's own base.
--- The first would make a join of each short list, and the second would work out each role twice.
+-- in_clause would turn each short IN list into a join, and filter_pushdown would compute each role twice.
 SET disabled_optimizers = 'in_clause,filter_pushdown';
 
 -- Casting to a wide DECIMAL is exact too, but in DuckDB 1.4 hundreds of times slower.
@@ -68,7 +68,7 @@ SELECT
   position,
   role,
   hash(pid) AS pid,
-  -- A lane may have a name for a number, such as `stream 7`.
+  -- A thread id may be text, such as `stream 7`.
   coalesce(TRY_CAST(tid AS BIGINT), -(hash(tid) >> 12)::BIGINT) AS thread,
   CASE WHEN level IS NULL THEN storable(name) ELSE storable(regexp_replace(name, '^[^@]*@(.)', '\1')) END AS name,
   CASE

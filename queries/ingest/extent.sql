@@ -1,7 +1,7 @@
--- Purpose: the size and reach of a capture, for its manifest.
+-- Purpose: the size and the time span of a capture, for its manifest.
 -- Rows: one.
--- Columns: row_count, total_ns, start_ns, end_ns (nanoseconds), devices, and untimed: the kernels whose start and
---   duration are both 0, which lie nowhere in time.
+-- Columns: row_count, total_ns, start_ns, end_ns (nanoseconds), devices, and untimed: the number of kernels whose start
+--   and duration are both 0.
 SELECT
   count(*) AS row_count,
   coalesce(sum(duration_ns), 0) AS total_ns,

@@ -19,7 +19,8 @@ FROM (
       row_number() OVER (PARTITION BY family_of(name) ORDER BY start_ns, event) AS place
     FROM device_events WHERE starts_with(name, 'gloo:')
   ),
-  -- Workers take calls in order, maybe long after. So a range has the next call, unless that was not made yet.
+  -- Workers take calls in order, possibly much later. So each range gets the next call, unless that was made after it
+  -- began.
   queued AS (
     SELECT event, r.family,
       place + least(0, min(coalesce(c.turn, 0) - place) OVER (PARTITION BY r.family ORDER BY place)) AS turn

@@ -73,7 +73,7 @@ outermost AS (
 ),
 -- A c10d:: call only enqueues. The collective is gloo's range, which also covers the wait for the other ranks.
 on_host AS (
-  -- A send or a receive is on the caller's thread, which may compute meanwhile, so each has a stream apart.
+  -- Sends and receives are on the caller's thread, which may compute meanwhile, so they get streams of their own.
   SELECT position, thread, start_ns, duration_ns, name, tensors(input_shapes) AS input_shapes,
     tensors(input_dtypes) AS input_dtypes, true AS is_task, 'CPU' AS core,
     dense_rank() OVER (ORDER BY is_p2p NULLS FIRST, thread, CASE WHEN is_p2p THEN name END) AS stream
@@ -87,7 +87,7 @@ SELECT position AS event, * EXCLUDE (position)
 FROM (FROM on_device UNION ALL BY NAME FROM on_host);
 
 CREATE TABLE launch_points AS
--- A flow's id may be its kernel's start, which two streams can share. The first launch then stands for both.
+-- A flow's id may be its kernel's start time, which two streams can share. The first launch is then used for both.
 WITH flows AS (
   SELECT
     t.pid, t.thread AS lane, t.start_ns,

@@ -1,6 +1,6 @@
--- Purpose: on the CPU, the operators that do most of another's work, as aten::addmm does of aten::linear. A compiler
---   calls the inner one directly, so the two are one row of a comparison.
--- Rows: a pair of a capture.
+-- Purpose: on the CPU, the operators that do most of another's work, as aten::addmm does for aten::linear. A compiler
+--   calls the inner one directly, so a comparison shows the two in one row.
+-- Rows: an outer and an inner operator of a capture.
 -- Columns: outer_op, inner_op; inner_ns, the time in which the inner one took most of a call of the outer one.
 -- Only with: stored_host_events
 WITH outer_calls AS MATERIALIZED (

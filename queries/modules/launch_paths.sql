@@ -1,9 +1,9 @@
 -- Purpose: the place in the model from which each kernel was launched: its phase, the modules and user ranges around
 --   the launch, and the outermost operator. A backward kernel takes the place of its forward operator.
 -- Rows: a launch that the host's events cover.
--- Columns: capture_id, start_ns and name, which identify the kernel; phase (forward, backward or optimizer); frames, a
---   list of {kind, step}, where kind is module, range or operator and the steps spell the path after the phase; path.
--- Moments are numbered in time order on each thread, so a span covers a stretch of numbers and the join stays linear.
+-- Columns: capture_id, start_ns and name, which identify the kernel; phase (forward, backward or optimizer); path;
+--   frames, its pieces after the phase, a list of {kind, step} where kind is module, range or operator and step is the
+--   text.
 WITH roles AS MATERIALIZED (
   SELECT row_number() OVER () AS meaning, kind, name, regexp_replace(name, '^nn\.Module: ', '') AS label, CASE
     WHEN starts_with(name, 'nn.Module: ') THEN 'module'
@@ -18,7 +18,7 @@ WITH roles AS MATERIALIZED (
   END AS role
   FROM (SELECT DISTINCT kind, name FROM stored_host_events)
 ),
--- Spans are many, so they are kept and sorted as numbers alone. A lane is one capture's thread.
+-- There are many spans, so they are stored and sorted without their strings. A lane is one thread of one capture.
 spans AS MATERIALIZED (
   SELECT hash(capture_id) AS capture, hash(capture_id, thread) AS lane, start_ns, start_ns + duration_ns AS end_ns,
     sequence, meaning, role = 'backward' AS is_backward, role = 'framework' AS is_framework
@@ -29,11 +29,12 @@ spans AS MATERIALIZED (
       SELECT capture_id FROM stored_host_events WHERE kind <> 'frame' AND starts_with(name, 'nn.Module: ')
     ))
 ),
--- The engine's span around a node may lack the node's sequence number. Of the forward operators that share a number,
--- the last made the node.
+-- Links each autograd node to its forward operator by sequence number. The engine's span around a node may lack the
+-- number, which is then taken from a span inside it. Of the forward operators that share a number, the last made the
+-- node.
 nodes AS MATERIALIZED (
   SELECT row_number() OVER () AS node, n.lane, n.start_ns, n.end_ns, f.lane AS forward_lane, f.start_ns AS forward_ns,
-    -- A C++ function has no event in the forward pass: the last with its number is the operator before it.
+    -- A C++ autograd function has no forward event (its number finds the operator before it), so keep its own name.
     nullif(regexp_extract(label, 'CppNode<([\w:]+)', 1), '') AS label
   FROM (
     SELECT o.capture, o.lane, o.start_ns, o.end_ns, o.meaning, CASE WHEN i.start_ns < o.end_ns THEN i.sequence END AS sequence
@@ -53,7 +54,8 @@ moments AS MATERIALIZED (
   )
   WHERE at_ns IS NOT NULL
 ),
--- A stretch is a span's or a node's.
+-- Moments are numbered in time order on each thread. Each span and node gets the range of numbers that it covers, which
+-- keeps the join linear.
 stretches AS (
   SELECT s.*, b.number AS last_number
   FROM (
@@ -74,7 +76,7 @@ covering AS (
     unnest(range(first_number, last_number + 1)) AS number
   FROM stretches AS s LEFT JOIN roles AS r USING (meaning) LEFT JOIN nodes AS n USING (node)
 ),
--- What an operator opens inside itself is not the user's. What lies more than 64 levels deep counts to the 64th.
+-- Ranges opened inside an operator are not the user's, and are dropped. Paths are cut at 64 levels.
 stacks AS MATERIALIZED (
   SELECT lane, at_ns, s.* EXCLUDE (number, opened),
     list_position([span.role IN ('operator', 'replay') FOR span IN opened], true) AS operator_at,
@@ -94,7 +96,7 @@ stacks AS MATERIALIZED (
   ) AS s
   JOIN moments USING (number)
 ),
--- Launches share moments, and moments share paths, so each path is spelled once.
+-- Many launches share a path, so they are grouped and each path's text is built once.
 places AS (
   SELECT own.lane, own.at_ns,
     CASE WHEN own.is_backward THEN 'backward' ELSE own.phase END AS phase,

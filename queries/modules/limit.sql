@@ -1,8 +1,8 @@
 -- Purpose: keep only the kernels of the part of the model that `scope.module` matches. They stay in the steps or
 --   iterations of the whole model, so that its layers are not taken for iterations.
--- Rows: those of `work` and `placed`, less the others. What describes the whole device or host is emptied: a part of a
---   model has kernel time, and no clock of its own.
--- Columns: as before.
+-- Rows: those of `work` and `placed` that match. Gaps and the timeline are cleared, since they describe the whole
+--   device: a part of a model has only kernel time.
+-- Columns: unchanged.
 -- Needs: modules/launch_paths
 CREATE TABLE in_module AS
 SELECT capture, source_row

@@ -1,6 +1,6 @@
 -- Purpose: the time of each distinct kernel at each place in the model.
--- Rows: a site and a signature in a kind of step of a capture, or in its whole run. Site NULL holds the kernels that no
---   host event covers.
+-- Rows: a distinct kernel (`signature`) at a place in the model (`site`), in a kind of step of a capture or in its
+--   whole run. Site NULL holds the kernels that no host event covers.
 -- Columns: reading; site, a hash of the path; signature; calls and us (microseconds), in one step.
 -- Needs: modules/launch_paths, summary/readings
 -- Only with: stored_host_events

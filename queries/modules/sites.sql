@@ -1,5 +1,5 @@
 -- Purpose: the places in the model that a capture launched work from.
--- Rows: a site of a capture.
+-- Rows: a place in the model (`site`) of a capture.
 -- Columns: site, a hash of the path; phase and frames, as in `launch_paths`.
 -- Needs: modules/launch_paths
 -- Only with: stored_host_events

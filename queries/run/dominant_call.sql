@@ -1,5 +1,5 @@
 -- Purpose: operators in which a single call takes much of the run, as a first call that compiles does.
--- Rows: the worst such kernel of a run. A long collective is waiting, which the findings explain.
+-- Rows: the worst such kernel of a run. Collectives are left out: a long one is waiting, which the findings explain.
 -- Columns: run_id, op_type, max_us, median_us (microseconds), share of the run's time of that kind.
 -- Needs: summary/signatures
 WITH shares AS (

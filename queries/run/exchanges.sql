@@ -1,8 +1,9 @@
 -- Purpose: which ranks send to and receive from each other. A name such as hcom_send__764_3_1 holds the last three
 --   digits of its group's id.
 -- Rows: a group in which a run sends or receives.
--- Columns: group_key, the id or those digits, NULL where neither is recorded; ranks (devices, without ranks), ascending;
---   for each of them, calls, and first_us, the mean time of a step's earliest numbered call in microseconds.
+-- Columns: group_key, the id or those digits, NULL where neither is recorded; ranks, ascending (device ids if there are
+--   no ranks); calls and first_us, lists with an item for each rank: its number of calls, and the mean time of the
+--   lowest-numbered call of a step, in microseconds.
 -- Needs: summary/collective_calls
 -- Only with: several_devices
 WITH in_steps AS (

@@ -1,8 +1,10 @@
--- Purpose: each rank's compute against the mean of the same step, in at most 64 rows and 48 columns.
--- Rows: neighbouring devices of a run that has four devices and two steps that all of them ran. Warm-up is left out.
--- Columns: first_rank, last_rank (devices, without ranks); heaviest_rank among them, with compute_us, microseconds in its
---   mean step, and above, as a share of the mean rank's; percents, for each column, of the device that is furthest above
---   the mean of those steps; steps, first_step and last_step, of the run.
+-- Purpose: a heat map of each rank's compute time against the mean over ranks in the same step, at most 64 rows by 48
+--   columns.
+-- Rows: a band of neighbouring devices, in a run with at least four devices and two steps that all of them ran. Warm-up
+--   is left out.
+-- Columns: first_rank, last_rank (device ids if there are no ranks); heaviest_rank in the band, with compute_us
+--   (microseconds in its mean step) and above (its excess as a fraction of the mean rank's); percents, for each column
+--   the largest excess in the band; steps, first_step and last_step, of the run.
 -- Needs: summary/steps
 -- Only with: several_devices
 WITH counted AS (

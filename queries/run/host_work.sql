@@ -1,7 +1,7 @@
 -- Purpose: copies, synchronisations and peak memory, and kernels that the vendor counted and the source lacks.
 -- Rows: a run.
--- Columns: counts and microseconds over the whole run, NULL unless every capture tells; peak_memory_bytes, of the
---   fullest rank; lost_kernels; disagrees, whether any total differs from the vendor's.
+-- Columns: counts and microseconds over the whole run, NULL unless every capture records them; peak_memory_bytes, of
+--   the fullest rank; lost_kernels; disagrees, whether any total differs from the vendor's.
 -- Needs: summary/host_work, summary/reconciliation
 WITH checks AS (
   SELECT capture, max(CASE WHEN figure = 'kernel count' THEN vendor - ours END) AS lost_kernels,

@@ -1,5 +1,5 @@
 -- Purpose: on the CPU, the operators that do most of another's work.
--- Rows: a pair of a run.
+-- Rows: an outer and an inner operator of a run.
 -- Columns: run_id, outer_op, inner_op, us (microseconds), as in `modules/inner_calls`.
 -- Needs: modules/inner_calls
 SELECT run_id, outer_op, inner_op, sum(inner_ns) / 1000 AS us

@@ -1,4 +1,4 @@
--- Purpose: the fewest ranks that the job can have had.
+-- Purpose: a lower bound on the number of ranks in the job.
 -- Rows: a run that has a communication matrix.
 -- Columns: members, the ranks of its largest group.
 -- Needs: step/matched

@@ -1,5 +1,5 @@
 -- Purpose: the places in the model that a run launched work from.
--- Rows: a site of a run.
+-- Rows: a place in the model (`site`) of a run.
 -- Columns: run_id, site, phase and frames, as in `modules/sites`.
 -- Needs: modules/sites
 SELECT DISTINCT ON (run_id, site) run_id, site, phase, coalesce(frames, []) AS frames

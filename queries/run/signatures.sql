@@ -1,9 +1,8 @@
 -- Purpose: the distinct kernels of each run, on which two runs are matched.
--- Rows: a signature of a run.
+-- Rows: a distinct kernel (`signature`) of a run.
 -- Columns: its description, as in `summary/signatures`; is_typed, whether the profiler gave its type; is_fused;
---   core_from_name; calls,
---   total_us and max_us, over the whole run; counted_us, the time whose counters can be trusted, and `pipes`, the part of
---   it in which each pipe was busy. Microseconds.
+--   core_from_name; calls, total_us and max_us, over the whole run; counted_us, the time whose counters can be trusted,
+--   and `pipes`, the part of it in which each pipe was busy. Microseconds.
 -- Needs: summary/signatures, run/kernel_names, views/fused_kernels
 SELECT
   run_id, signature, likeness, name_key, op_type, core, input_shapes, input_dtypes, input_formats, output_shapes,

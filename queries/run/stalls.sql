@@ -1,7 +1,7 @@
 -- Purpose: each device's stalls, by what the host did in them.
 -- Rows: a cause and an activity of a device of a run, the costliest first.
--- Columns: run_id, capture_id, rank, device; cause, name and activity, NULL without host events; units, the steps that
---   stalled; step_kinds, theirs; stalls_us, the length of each; weights, theirs in their kinds' means. Microseconds.
+-- Columns: run_id, capture_id, rank, device; cause, name and activity, NULL without host events; and lists with an item
+--   for each step that stalled: units (its id), step_kinds, stalls_us (microseconds) and weights (in its kind's mean).
 -- Needs: summary/stalls
 -- Only with: summary/stalls
 SELECT run_id, capture_id, rank, nullif(device, -1) AS device, cause, min(name) AS name, activity,

@@ -1,4 +1,5 @@
--- Purpose: what each run can be compared per, and what lies outside that.
+-- Purpose: whether each run is compared per step, per iteration or as a whole, and how much kernel time that leaves
+--   out.
 -- Rows: a run.
 -- Columns: unit_kind (`run` if its devices disagree); units; most_units, of any one device; devices, those with kernels
 --   left to compare; has_passes, whether the steps were found and not recorded; total_ns, the kept kernels that were not

@@ -1,7 +1,8 @@
--- Purpose: each device's communication by type of collective. The whole run takes its proportions from its steps.
+-- Purpose: each device's communication by type of collective. The rows of the whole run are only for proportions: they
+--   are the sums of the rows of its kinds.
 -- Rows: a type of collective of a device in a kind of step.
--- Columns: kind_id, capture_id, device, op_type; time_us, in which only it ran; waiting_us, the part of that which is
---   waiting, NULL where that cannot be told; is_sized, whether sizes were recorded. Microseconds in one step.
+-- Columns: kind_id, capture_id, device, op_type; time_us, in which nothing else ran; waiting_us, the part of that which
+--   is waiting, NULL where unknown; is_sized, whether sizes were recorded. Microseconds in one step.
 -- Needs: step/matched
 SELECT k.kind_id, k.capture_id, device, op_type, sum(elapsed_us) AS time_us, sum(behind_us + beyond_us) AS waiting_us,
   bool_or(is_sized) AS is_sized

@@ -1,7 +1,7 @@
 -- Purpose: the longest gaps of each run, and on each rank's timeline the longest of each cause.
 -- Rows: a gap, longest first.
 -- Columns: kind_id, rank, unit, cause, name; next_op_type, the work that ended it; gap_us; offset_us from the start of
---   its unit; is_drawn, whether that is the unit on the timeline; is_longest, whether it is among the run's 10 longest.
+--   its step; is_drawn, whether the timeline shows that step; is_longest, whether it is among its kind's 10 longest.
 --   Microseconds.
 -- Needs: summary/longest_gaps, summary/signatures, step/kind_captures
 SELECT kind_id, rank, unit, cause, g.name, s.op_type AS next_op_type, gap_us, offset_us, is_drawn,

@@ -1,5 +1,5 @@
 -- Purpose: what the kernels of one step cost, over all ranks. Exclusions are left out.
--- Rows: a signature in a kind of step.
+-- Rows: a distinct kernel (`signature`) in a kind of step.
 -- Columns: kind_id, signature, calls, us (microseconds).
 -- Needs: step/spent
 SELECT kind_id, signature, round(sum(calls), 9) AS calls, round(sum(us), 9) AS us

@@ -1,9 +1,10 @@
--- Purpose: which reading of each capture goes into each kind of step of its run, into each size, and into the whole run.
--- Rows: a capture in one of those.
+-- Purpose: join the captures of a run: which of each capture's averages (see `summary/readings`) goes into each kind of
+--   step of the run, each size, and the whole run.
+-- Rows: a capture in a kind of step, in a size, or in the whole run.
 -- Columns: kind_id; step_kind ('' for the whole run); size; is_kind, for a kind with all its sizes; reading; is_own,
---   false where the capture lacks the kind and its commonest stands in, as on a pipeline stage that does not hold what sets
---   the kind apart; scale, which makes the ranks that ran a pass of this phase or size stand for all; busy_share, of the ranks, those
---   that were not idle throughout; and those of `all_captures`.
+--   false where the capture lacks this kind and its commonest kind is used instead (a pipeline stage may not run the
+--   kernels that distinguish the kind); scale, which extrapolates from the ranks that ran this phase or size to all
+--   ranks; busy_share, the fraction of ranks that were not idle throughout; and those of `all_captures`.
 -- Needs: summary/figures
 WITH own AS (
   SELECT capture, reading, step_kind, size, max(steps) AS steps FROM figures GROUP BY ALL

@@ -10,7 +10,7 @@ WITH sums AS (
     run_id, kind_id, k.step_kind, k.size IS NOT NULL AS is_size,
     coalesce(bool_and(is_cut) FILTER (is_own), false) AS is_cut,
     coalesce(bool_or(speculates), false) AS speculates,
-    -- Ranks that serve other requests run other numbers of passes.
+    -- Ranks that serve different requests run different numbers of passes.
     CASE WHEN max(scale) > 1 OR count(tokens) > 0 THEN sum(steps) / count(*) / max(scale) / max(busy_share)
       ELSE coalesce(min(steps) FILTER (is_own), 0) END AS steps,
     sum(tokens * steps) / sum(steps) AS tokens, sum(requests * steps) / sum(steps) AS requests,
@@ -25,7 +25,7 @@ WITH sums AS (
 )
 SELECT run_id, kind_id, step_kind, is_size, is_cut, speculates, steps, tokens, requests, cached, spread,
   CASE WHEN kernel_count > 0 THEN {
-    -- Weights such as a sixth leave a trace in the last digit.
+    -- Rounding removes the floating-point noise of weights such as 1/6.
     kernel_count: round(kernel_count, 9),
     kernel_time_us: round(kernel_us, 9),
     busy_time_us: CASE WHEN has_timeline THEN round(busy_us, 9) END,

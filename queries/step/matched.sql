@@ -1,9 +1,9 @@
 -- Purpose: split each collective into transfer and waiting. The rank that comes last waits for nobody, so its time is
 --   the transfer. Where that rank may not have been captured, the transfer is the size over the bandwidth.
 -- Rows: a collective of a device, from `summary/collective_calls`.
--- Columns: late_rank, the captured rank (or device, without ranks) that came last; behind_us, the wait for it; beyond_us, the further wait for
---   a rank that was not captured; transfer_us. These three are NULL where waiting cannot be told. elapsed_us. All are
---   scaled so that elapsed_us adds up to the device's communication in one step, in microseconds.
+-- Columns: late_rank, the captured rank that came last (a device id if there are no ranks); behind_us, the wait for it;
+--   beyond_us, the further wait for a rank that was not captured; transfer_us. These three are NULL where the wait is
+--   unknown. All are scaled so that elapsed_us adds up to the device's communication in one step, in microseconds.
 --   is_sized, whether a size and a bandwidth were recorded.
 -- Needs: summary/collective_calls, summary/budgets, step/kind_captures
 WITH named AS (

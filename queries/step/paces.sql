@@ -13,12 +13,12 @@ WITH served AS (
     AND capture IN (SELECT capture FROM steps WHERE step_kind IN ('prefill', 'decode', 'mixed', 'idle'))
 )
 SELECT kind_id,
-  -- How many of the draft tokens that a step verified were accepted is not in the profile.
+  -- The profile does not say how many draft tokens were accepted, so speculative steps get no rate.
   CASE WHEN NOT bool_or(speculates AND s.step_kind <> 'prefill')
     THEN sum(tokens) / sum(ns) FILTER (tokens IS NOT NULL) * 1e9 END AS tokens_per_s,
   avg(ns) / 1000 AS mean_us,
   median(ns) / 1000 AS median_us,
-  -- Ranks that serve the same tokens repeat each step, and tell no more of how rare a slow one is.
+  -- Ranks that serve the same tokens repeat the same steps, so a 99th percentile needs 100 steps on each rank.
   CASE WHEN count(*) >= 100 * count(DISTINCT (s.capture, device)) THEN quantile_disc(ns, 0.99) / 1000 END AS p99_us,
   max(ns) / 1000 AS longest_us,
   avg(wait_ns) / 1000 AS request_wait_us

@@ -1,14 +1,14 @@
--- Purpose: match the calls of `summary/paired_calls` across ranks, by step, type and ordinal. Of a kernel that also
---   communicates, the rank that comes last waits for nobody, so its time is the work and the rest is waiting.
+-- Purpose: match the calls of `summary/paired_calls` across ranks, by step, type and order. In a kernel that also
+--   communicates, the rank that comes last waits for nobody, so its time is the work and any more is waiting.
 -- Rows: a type of kernel of a device in a row of `step/kinds`, for each rank that came last. Only matched calls count.
--- Columns: kind_id, is_kind, capture, capture_id, rank, device, op_type, is_expert; late_rank (a device, without ranks);
---   own_us; behind_us, above the shortest rank's; mean_us and longest_us, over the ranks; heavy_us, above the mean where
---   this rank is the longest. Microseconds in one step.
+-- Columns: kind_id, is_kind, capture, capture_id, rank, device, op_type, is_expert; late_rank (a device id if there are
+--   no ranks); own_us; behind_us, its time above the shortest rank's; mean_us and longest_us, over the ranks; heavy_us,
+--   its time above the mean in the calls where it is the longest. Microseconds in one step.
 -- Needs: summary/paired_calls, step/kind_captures
 WITH owned AS (
   SELECT p.*, run_id, coalesce(rank, device) AS who FROM paired_calls AS p JOIN captures USING (capture)
 ),
--- Each rank numbers the passes that were found from its own first. A pass that ends together on two ranks is the same.
+-- Each rank numbers detected passes from its own first. Align the numbers on a pass that ends at the same time on all.
 anchors AS (
   SELECT run_id, op_type, unit AS anchor, ends_ns AS anchor_ns
   FROM (

@@ -1,5 +1,5 @@
--- Purpose: the base of the findings' queries on kernels.
--- Rows: a signature of a capture in a kind of step, for kernels and collectives.
+-- Purpose: the kernel times of each rank, from which the queries in `findings/` start.
+-- Rows: a distinct kernel or collective (`signature`) of a capture in a kind of step.
 -- Columns: those of `summary/signatures`, with calls and total_ns those of the kind's steps; kind_id and rank; step_calls
 --   and step_us (microseconds), for one step of one device.
 -- Needs: summary/signatures, summary/kernel_times, step/kind_captures

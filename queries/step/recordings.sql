@@ -1,5 +1,5 @@
 -- Purpose: the steps that are replayed, on every rank. All ranks have the same number, and a large job has few.
--- Rows: a step of a device in the stretch of a kind.
+-- Rows: a replayed step of a device, for each kind of step.
 -- Columns: kind_id, capture_id, rank, device, and those of `summary/replayed_tasks`.
 -- Needs: summary/replayed_tasks, step/kind_captures
 WITH own AS (

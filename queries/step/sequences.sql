@@ -1,6 +1,6 @@
 -- Purpose: the kernels of one step in order, for each group of ranks that launch the same operators equally often, as
 --   the ranks of one pipeline stage do.
--- Rows: such a group; the 16 of a run with most kernel time. The rank with most kernel time stands for its group.
+-- Rows: such a group, up to the 16 with most kernel time. The lists come from the group's rank with most kernel time.
 -- Columns: kind_id; rank and steps, of that rank; capture_ids and ranks, of the group; groups, how many the run has;
 --   signatures, starts_ns, durations_ns, usual_ns, mean_ns and streams, lists with an item for each kernel (nanoseconds); alike,
 --   the number of steps behind usual_ns and mean_ns.
@@ -10,7 +10,7 @@ WITH mixes AS (
   FROM (SELECT kind_id, capture, op_type, round(sum(calls))::BIGINT AS calls, sum(us) AS us FROM spent WHERE size IS NULL GROUP BY ALL)
   GROUP BY ALL
 ),
--- With the warm-up, which launches the same kernels.
+-- Counts the warm-up steps too, since they launch the same kernels.
 lengths AS (
   SELECT capture, hash(step_kind, NULL::UBIGINT) AS reading, max(steps)::BIGINT AS steps
   FROM (SELECT capture, device, step_kind, sum(repetitions) AS steps FROM steps GROUP BY ALL)

@@ -1,5 +1,6 @@
 -- Purpose: what the kernels of one step cost at each place in the model, over all ranks.
--- Rows: a site and a signature in a kind of step. Site NULL holds the kernels that no host event covers.
+-- Rows: a distinct kernel (`signature`) at a place in the model (`site`), in a kind of step. Site NULL holds the
+--   kernels that no host event covers.
 -- Columns: kind_id, site, signature, calls, us (microseconds).
 -- Needs: modules/site_times, step/spent
 WITH sited AS (

@@ -1,5 +1,5 @@
 -- Purpose: the time and the calls of each distinct kernel in one step.
--- Rows: a signature of a capture in a row of `step/kinds`.
+-- Rows: a distinct kernel (`signature`) of a capture in a row of `step/kinds`.
 -- Columns: kind_id, size, capture, rank, signature, op_type; is_kept, unless an exclusion matches it; calls; us (microseconds).
 -- Needs: summary/signatures, summary/kernel_times, step/kind_captures
 SELECT kind_id, size, capture, capture_id, rank, signature, op_type, excluded_by IS NULL AS is_kept,

@@ -1,9 +1,9 @@
--- Purpose: copies between the cards of a server that are above 512 B and no multiple of it, and what that costs. Each
---   is set against aligned copies of half to twice its size: those of its collective, else of its capture. With
---   neither, an HCCS copy is set against the profiler's own `duration estimated`, which is 1.5 us and 19.3 GB/s.
+-- Purpose: the cost of copies between the cards of a server whose size is above 512 B and not a multiple of it. Each is
+--   compared with aligned copies of half to twice its size in the same collective, or failing that in the capture. With
+--   neither, an HCCS copy is compared with the profiler's `duration estimated`: 1.5 us plus its size at 19.3 GB/s.
 -- Rows: a type of collective whose copies have exact sizes, in a kind of step of a capture.
--- Columns: reading, op_type; collectives, with such a copy, and copies, in one step; example_bytes and example_name, of
---   the longest; copy_us, their time, summed over links; excess_us, what they add to the transfer. Microseconds a step.
+-- Columns: reading, op_type; collectives and copies, how many are unaligned; example_bytes and example_name, from the
+--   longest; copy_us, their time summed over links; excess_us, the time they add to the transfer. Microseconds a step.
 -- Needs: summary/collective_steps
 -- Only with: stored_collective_packets
 WITH copies AS (

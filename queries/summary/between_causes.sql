@@ -1,6 +1,6 @@
 -- Purpose: what the host did between a server's passes.
--- Rows: a cause and a name in a kind of step of a device. Those of `gap_pieces` add up; the cause `range` counts the
---   same time again, by the 3 ranges of the server that hold most of it.
+-- Rows: a cause and a name in a kind of step of a device. The causes from `gap_pieces` add up to the idle time. Rows
+--   with the cause `range` count the same time again, for the 3 ranges of the server that cover most of it.
 -- Columns: step_kind, cause, name; us and waiting_us, as in `between_passes`. Microseconds in one step.
 -- Needs: summary/pass_gaps, summary/gap_pieces, summary/readings
 -- Only with: summary/phases

@@ -1,6 +1,7 @@
 -- Purpose: a server's idle time between passes.
 -- Rows: a kind of step of a device of a server.
--- Columns: step_kind; us; waiting_us, the further idle time in which it may have waited for a request. Microseconds in one step.
+-- Columns: step_kind; us; waiting_us, further idle time in which the server may have been waiting for a request.
+--   Microseconds in one step.
 -- Needs: summary/pass_gaps, summary/readings
 -- Only with: summary/phases
 SELECT capture, device, r.step_kind, sum(counted_ns * turn_weight) / 1000 AS us,

@@ -1,4 +1,4 @@
--- Purpose: where the host says that something begins, so that iterations are looked for along those lines.
+-- Purpose: mark the kernels at which the host's events show that an iteration can or cannot begin.
 -- Rows: a kernel of a device that has no steps, if it has a mark.
 -- Columns: position; mark: `replayed` if one graph launch started it and an earlier kernel; `opens a range` if it is the
 --   first in one of the user's outermost ranges; `same call` if one operator launched it and an earlier kernel;

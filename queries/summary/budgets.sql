@@ -1,7 +1,8 @@
--- Purpose: each device's step time and its budget.
--- Rows: a reading of a device that has start times.
--- Columns: those of `steps`, as step_us, compute_us, exposed_us (communication), copy_us, idle_us, pause_us and
---   longest_gap_us; gaps; is_open, where no step of the device has a gap after it; is_vendors. Microseconds in one step.
+-- Purpose: each device's step time, split into compute, communication, copies and idle time.
+-- Rows: a device that has start times, for each kind of step, each size and the whole run (see `readings`).
+-- Columns: the means of the times in `steps`: step_us, compute_us, exposed_us (communication), copy_us, idle_us,
+--   pause_us and longest_gap_us; gaps, their number; is_open, if no step of the device is directly followed by another;
+--   is_vendors, if the figures come from the vendor's step table. Microseconds in one step.
 -- Needs: summary/readings
 WITH lent AS (
   SELECT s.* REPLACE (CASE WHEN r.step_kind = '' THEN 0 ELSE lent_ns END AS lent_ns), reading, turn_weight / 1000 AS scale

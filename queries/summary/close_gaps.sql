@@ -8,7 +8,7 @@ WITH bounds AS (
     capture, device, unit, kept_first_ns, kept_first_ns + kept_span_ns AS until_ns,
     min(kept_first_ns) OVER lane AS run_first_ns,
     max(kept_last_ns) OVER lane AS run_until_ns,
-    -- What ran beside a kept kernel made the span no longer.
+    -- An excluded kernel that ran at the same time as a kept one did not lengthen the span.
     greatest(0, busy_ns - kept_busy_ns) AS alone_ns
   FROM units
   WHERE NOT is_skipped AND busy_ns IS NOT NULL

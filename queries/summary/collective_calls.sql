@@ -1,9 +1,9 @@
--- Purpose: single collectives, to be matched across ranks. Every rank picks alike: of each kind the five middle
---   steps, and of those the first 2,000 collectives.
+-- Purpose: a sample of single collectives, to be matched across ranks. Every rank samples the same way: the five middle
+--   steps of each kind, and their first 2,000 collectives.
 -- Rows: a collective of a device. communication.json's where the capture has it, else the kernel table's.
--- Columns: reading; step, name, group_id; ordinal and namesakes, among those of its name in its step; op_type; elapsed_ns;
---   transit_ns, its size over its bandwidth, and size_bytes, over transport, where recorded; members, the ranks that
---   the matrix shows in its group. Times in nanoseconds.
+-- Columns: reading; step, name, group_id; namesakes, how many collectives of that name the step has, and ordinal, which
+--   of them this is; op_type; elapsed_ns; transit_ns (size over bandwidth), size_bytes and transport, where recorded;
+--   members, the number of ranks that the matrix shows in its group. Times in nanoseconds.
 -- Needs: summary/steps, views/recorded_collectives
 -- Only with: communication, stored_collective_times
 WITH recorded AS (FROM recorded_collectives WHERE is_analysed),

@@ -1,4 +1,4 @@
--- Purpose: the steps that communication.json covers, less the first of a kind, which is often warm-up.
+-- Purpose: the steps that communication.json covers, without the first of each kind, which is often warm-up.
 -- Rows: a step of a capture. `step` is NULL where the file has no steps.
 -- Columns: capture, capture_id, step, reading; weight, which turns a sum over a kind's steps into one step.
 -- Needs: summary/steps

@@ -1,5 +1,5 @@
 -- Purpose: how long the calls of each kernel took, in bins 1% wide. Unlike medians, bins add up across ranks.
--- Rows: a signature of a capture.
+-- Rows: a distinct kernel (`signature`) of a capture.
 -- Columns: signature; bins, a list of b (the logarithm, to the base 1.01, of the nanoseconds) and n (calls).
 SELECT capture, signature, list({b: bin, n: calls}) AS bins
 FROM (

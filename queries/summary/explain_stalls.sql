@@ -1,7 +1,7 @@
 -- Purpose: what the host did in each stall.
 -- Rows: those of `stalls`, in the captures that have host events.
--- Columns: sets cause and name, as in `gap_pieces`, of what fills most of it; activity, the innermost of the user's
---   ranges, or else of the Python frames, that covers most of it.
+-- Columns: sets cause and name, as in `gap_pieces`, to those of the stall's longest piece; and activity to the
+--   innermost user range, or failing that Python frame, that covers most of the stall.
 -- Needs: summary/stalls, summary/gap_pieces
 CREATE TABLE explained AS
 WITH causes AS (
@@ -16,7 +16,7 @@ activities AS (
     FROM stored_host_events JOIN batch USING (capture_id)
     WHERE duration_ns > 5e5 AND (kind = 'frame' OR (kind = 'range' AND NOT is_framework_range(name)))
   ) AS e ON e.capture = s.capture AND e.start_ns < until_ns AND e.start_ns + duration_ns > from_ns
-  -- What lasts much longer than the stall only holds it.
+  -- An event that lasts much longer than the stall merely encloses it, and explains nothing.
   WHERE least(e.start_ns + duration_ns, until_ns) - greatest(e.start_ns, from_ns) > (until_ns - from_ns) / 2
     AND duration_ns < 4 * stall_ns
   GROUP BY ALL

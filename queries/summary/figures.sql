@@ -1,5 +1,5 @@
--- Purpose: each device's figures in one step of each reading. Exclusions are left out.
--- Rows: a reading of a device.
+-- Purpose: each device's figures for the average step. Excluded kernels are left out.
+-- Rows: a device, for each kind of step, each size and the whole run (see `readings`).
 -- Columns: step_kind, size, is_cut, speculates; steps; tokens, requests and cached, their means; spread, the deviation of a step's
 --   kernel time within its size, as a fraction; kernel_count, kernel_ns, busy_ns, span_ns, communication_ns,
 --   overlapped_ns (communication hidden behind kernels) and exposed_ns (the rest). Nanoseconds; NULL without a timeline.

@@ -1,9 +1,8 @@
 -- Purpose: what the host was doing in each gap, on the thread that launched the work which ended it.
--- Rows: a piece of a gap in a turn. The pieces of a gap add up to it.
+-- Rows: a piece of a gap within a step. The pieces of a gap add up to its length.
 -- Columns: unit, gap_start_ns, gap_ns, next_signature (of the work that ended it), cause, name, duration_ns. The cause
 --   is data_loader, jit_compile, gc, sync, allocation, call (a named operator or API), python (the host, between
 --   calls), queued (the work was launched already) or unknown. Times in nanoseconds.
--- Gaps, notable events and outermost calls each lie side by side on a thread, so one sweep over their ends cuts them all.
 -- Needs: summary/steps
 WITH launched AS (
   SELECT capture, start_ns, min(coalesce(launch_ns, issue_ns)) AS launch_ns, min(coalesce(issue_ns, launch_ns)) AS issue_ns,
@@ -20,12 +19,13 @@ in_turns AS (
   WHERE w.start_ns <= t.until_ns
 ),
 gaps AS MATERIALIZED (
-  -- A copy has no launch of its own, so the next kernel's thread stands for it.
+  -- A copy has no launch of its own, so the launch of the next kernel is used.
   SELECT row_number() OVER () AS gap, g.*, launch_ns, launch_thread, issue_ns, issue_thread,
     coalesce(l.start_ns = g.until_ns OR (next_signature IS NULL AND launch_ns IS NOT NULL), false) AS is_known
   FROM in_turns AS g ASOF LEFT JOIN launched AS l ON l.capture = g.capture AND g.until_ns <= l.start_ns
 ),
--- Until the framework issues the work its own thread is waited for, and then the thread that launches (side -1).
+-- The device waits first for the framework's thread to issue the work (side 1), then for the launching thread (side
+-- -1).
 portions AS MATERIALIZED (
   FROM (
     SELECT gap, capture, device, issue_thread AS thread, from_ns, least(issue_ns, until_ns) AS until_ns, 1 AS side
@@ -53,7 +53,7 @@ events AS MATERIALIZED (
     ), true)
   )
 ),
--- A host that runs ahead has few events in gaps, and sweeping costs far more than finding those.
+-- Keep only the events that overlap a gap: there are few if the host runs ahead, and the sweep below is costly.
 near AS (
   SELECT e.*
   FROM (FROM events JOIN (SELECT DISTINCT capture, device, thread FROM portions) USING (capture, thread)) AS e
@@ -61,7 +61,9 @@ near AS (
     ON p.capture = e.capture AND p.device = e.device AND p.thread = e.thread AND e.end_ns > p.from_ns
   WHERE e.start_ns < p.until_ns
 ),
--- An end says 0, and sorts before a start at the same moment. A gap's number has the sign of its side.
+-- Gaps, notable events and outermost calls do not overlap their own sort on a thread, so one sweep over all their
+-- starts and ends cuts the gaps into pieces. An end is 0, which sorts before a start at the same time. A start is an
+-- id.
 edges AS (
   SELECT capture, device, thread, unnest([from_ns, until_ns]) AS at_ns, unnest([gap * side, 0]) AS gap,
     NULL::BIGINT AS notable, NULL::BIGINT AS ordinary
@@ -80,7 +82,7 @@ swept AS (
   )
   QUALIFY in_gap <> 0 AND duration_ns > 0
 ),
--- A host that waits for the device loses its head start, and the device then idles for at most as long as that wait.
+-- A synchronisation empties the device's queue. The idle time that follows is blamed on it, up to its own length.
 drained AS (
   SELECT gap, e.name AS sync_name, g.from_ns + e.end_ns - e.start_ns AS drained_until_ns
   FROM gaps AS g
@@ -90,7 +92,7 @@ drained AS (
 ),
 blamed AS (
   SELECT gap, duration_ns, sync_name,
-    -- What begins after the launch did not hold it up.
+    -- An event that begins after the launch cannot have delayed it.
     CASE WHEN e.start_ns <= launch_ns THEN e.cause ELSE in_portion END AS cause,
     CASE WHEN e.start_ns <= launch_ns THEN e.name END AS name,
     CASE WHEN coalesce(e.cause, in_portion) IN ('call', 'python')

@@ -1,13 +1,14 @@
 -- Purpose: the times when running requests waited long for their next token, because prompts were prefilled first or in
---   the same pass. Long is 10 ms, and five times the usual time from one token to the next.
+--   the same pass. A wait is long if the prefills took over 10 ms and over five times the usual time between tokens.
 -- Rows: a device on which that happened.
--- Columns: times; usual_us; median_us and worst_us, of those pauses; and of the worst one: unit, the first pass with a
---   prompt; tokens, of those passes; prefill_us, their time. Microseconds.
+-- Columns: times, how often; usual_us, the usual time between tokens; median_us and worst_us, of the long waits. For
+--   the worst: unit, its first pass with a prompt; tokens and prefill_us, the size and time of such passes.
+--   Microseconds.
 -- Needs: summary/steps
 -- Only with: summary/phases
 WITH passes AS (
   SELECT *, from_ns + span_ns AS end_ns,
-    -- The passes up to and including the next one that gives running requests a token.
+    -- Groups the passes up to and including the next one that gives running requests a token.
     count(*) FILTER (step_kind <> 'prefill') OVER (lane ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS turn,
     lag(end_ns) OVER lane AS after_ns,
     -- A server that idles has no running requests.
@@ -20,7 +21,8 @@ WITH passes AS (
 pauses AS (
   SELECT capture, device, min(unit) AS unit, max(end_ns) - min(after_ns) AS pause_ns,
     sum(tokens) FILTER (step_kind <> 'decode')::BIGINT AS tokens, sum(span_ns) FILTER (step_kind <> 'decode') AS prefill_ns,
-    -- Some of the requests after a prefill must be older than it. A graph may pad their number to nearly twice.
+    -- Someone waited only if the next pass has more requests than were just prefilled. A graph may pad that number to
+    -- nearly twice its size, hence the factor.
     max(requests) FILTER (step_kind <> 'prefill') >= 2 * coalesce(sum(requests) FILTER (step_kind = 'prefill'), 1)
       AND count(requests) = count(*) AS is_awaited
   FROM passes

@@ -1,6 +1,6 @@
 -- Purpose: copies and waits on the device, and calls in which the host waits for it.
 -- Rows: a capture.
--- Columns: a count and nanoseconds of each, over the whole capture. NULL where no side file tells.
+-- Columns: a count and nanoseconds of each, over the whole capture. NULL where no side file records them.
 WITH on_device AS (
   SELECT
     capture_id,

@@ -1,9 +1,9 @@
 -- Purpose: what each core did inside a kernel, from the tables of msprof op or from the counters of a kernel table.
 -- Rows: a core of a kernel of a capture, and a row with no `kind` for the kernel itself. A kernel table has only the
 --   mean core of each kind; its 20 longest kernels are kept, without the launches whose counters are impossible.
--- Columns: likeness, name and blocks tell the kernel; is_alone, if msprof op measured it; calls and us, the number of
---   launches and the sum of their times or of the core's; the other figures are means of the launches. `pipes` is in
---   the order of `run/signatures`. Times in microseconds.
+-- Columns: likeness, name and blocks identify the kernel; is_alone, if msprof op measured it; calls, the number of
+--   launches; us, their total time, or the core's; the other figures are means over the launches. `pipes` is in the
+--   order of `run/signatures`. Times in microseconds.
 -- Needs: summary/work
 -- Only with: counters, stored_core_counters
 WITH described_kernels AS (
@@ -13,7 +13,7 @@ WITH described_kernels AS (
   FROM interpreted
   WHERE role = 'kept' AND NOT also_communicates
 ),
--- Few captures have these groups of counters.
+-- Few captures have these groups of counters, so add the columns where they are missing.
 all_columns AS (
   FROM spelled
   UNION ALL BY NAME
@@ -75,7 +75,7 @@ lone_cores AS (
     CASE WHEN aiv_time_us > 0 THEN 'vector' WHEN sub_block_id IS NULL THEN 'unified' ELSE 'cube' END AS kind,
     count(*) AS calls,
     sum(greatest(aic_time_us, aiv_time_us)) AS us,
-    -- The ratios of a mixed kernel are shares of the task's time, so only the times will do.
+    -- The ratios of a mixed kernel are shares of the task's time and not the core's, so use the times instead.
     [
       avg(aic_cube_time_us), avg(greatest(aic_vec_time_us, aiv_vec_time_us)),
       avg(greatest(aic_scalar_time_us, aiv_scalar_time_us)), avg(aic_mte1_time_us),

@@ -12,7 +12,7 @@ WITH rows AS (
   WHERE needs_loop AND is_kept
 ),
 letters AS (
-  -- From U+10000 on there is a run of a million code points.
+  -- The million code points from U+10000 on are contiguous, with no surrogates among them.
   SELECT likeness, chr((65536 + row_number() OVER () % 1000000)::INTEGER) AS letter
   FROM (SELECT DISTINCT likeness FROM rows)
 ),

@@ -1,5 +1,5 @@
--- Purpose: the kernels by which a model's passes are found and sized.
--- Rows: a signature of a capture, for the kernels that are kept.
+-- Purpose: recognise the kernels that show where a model's forward passes begin and end, and how large they are.
+-- Rows: a distinct kernel (`signature`) of a capture, unless it is excluded.
 -- Columns: operator, by which steps are told apart (on a GPU the call, since its kernels change with the shapes);
 --   op_type, user_range, input_shapes; landmark: attention, opens (an embedding), closes (a sampler) or NULL;
 --   is_serving, for attention that only inference uses; is_backward; verifies, for a sampler that judges draft tokens;

@@ -1,4 +1,4 @@
--- Purpose: what each device's rows can be divided by.
+-- Purpose: what each device has for dividing its kernels into steps: start times, step ids, or neither.
 -- Rows: a device of a capture.
 -- Columns: has_timeline; has_steps; has_passes, where those were found and not recorded; needs_loop (no steps, so passes
 --   or iterations are looked for); last_skipped_step; kernels, how many are kept.

@@ -1,7 +1,8 @@
--- Purpose: how far kernels that also communicate lie above their least call on the same inputs, in steps of the same size.
+-- Purpose: compare the time of kernels that also communicate with their shortest call on the same inputs, in steps of
+--   the same size.
 -- Rows: a type of such a kernel in a kind of step of a device.
--- Columns: reading, op_type; calls, time_us, and least_us, which is their time if each took the least. For one step,
---   in microseconds.
+-- Columns: reading, op_type; calls; time_us; least_us, their time if every call were as short as the shortest.
+--   Microseconds in one step.
 -- Needs: summary/placed, summary/readings
 -- Only with: fused_collectives
 WITH calls AS (

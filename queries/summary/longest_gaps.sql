@@ -1,7 +1,8 @@
 -- Purpose: the longest gaps, each with the cause that fills most of it.
--- Rows: the 10 longest gaps in a kind of step of a device, and in the unit that the timeline draws the longest of each cause.
--- Columns: unit; reading; is_drawn; offset_us, from the start of that unit; gap_us; cause, name; next_signature, of the work
---   that ended it. Microseconds.
+-- Rows: a gap. Listed are the 10 longest in each kind of step of a device, and the longest of each cause in the step
+--   that the timeline draws.
+-- Columns: unit; reading; is_drawn; offset_us, from the start of its step; gap_us; cause, name; next_signature, of the
+--   work that ended it. Microseconds.
 -- Needs: summary/gap_pieces
 -- Only with: stored_host_events
 WITH gaps AS (

@@ -1,4 +1,4 @@
--- Purpose: count each collective once.
+-- Purpose: flag the duplicate rows that `views/twins` finds, so that each collective counts once.
 -- Rows: those of `work`.
 -- Columns: sets is_twin.
 -- Needs: views/twins

@@ -1,9 +1,10 @@
--- Purpose: each capture's memory over time, its peak, and what was alive then. The records are running totals of several
---   components, some of which sum others, so the one with the highest peak stands for the device.
+-- Purpose: each capture's memory over time, its peak, and what was allocated at the peak. The records are running
+--   totals of several components, some of which include others, so only the component with the highest peak is used.
 -- Rows: a capture that recorded allocated memory.
--- Columns: device, component; devices, how many recorded memory; peak_us, after the first record; allocated_bytes and reserved_bytes at the peak;
---   most_reserved_bytes; span_us; curve, the highest and the last {at_us, allocated_bytes, reserved_bytes} of each of
---   200 stretches; alive, a list of {name, count, size_bytes} by the operator that allocated, or NULL with no such record.
+-- Columns: device, component; devices, how many recorded memory; peak_us, counted from the first record;
+--   allocated_bytes and reserved_bytes at the peak; most_reserved_bytes; span_us; curve, the highest and the last
+--   {at_us, allocated_bytes, reserved_bytes} in each of 200 equal intervals; alive, a list of {name, count, size_bytes}
+--   by the operator that allocated, or NULL if allocations were not recorded.
 -- Only with: stored_memory_records
 WITH chosen AS (
   SELECT DISTINCT ON (capture_id) capture_id, device, component, max(allocated_bytes) AS peak_bytes,

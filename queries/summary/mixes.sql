@@ -14,7 +14,7 @@ called AS NOT MATERIALIZED (
   SELECT capture, device, unit, operator, operator_hash, user_range, coalesce(calls, 1) AS calls, duration_ns AS ns
   FROM placed JOIN (SELECT *, hash(operator) AS operator_hash FROM landmarks) USING (capture, signature)
 ),
--- A sum of hashes is equal where the operators and their counts are, in any order.
+-- The sum of the hashes identifies the operators and their counts, whatever their order.
 mixed AS MATERIALIZED (
   SELECT capture, device, unit, is_at_an_end, mix, count(*) OVER (PARTITION BY capture, device, mix) AS steps
   FROM (SELECT capture, device, unit, sum((operator_hash >> 1)::HUGEINT * calls) AS mix FROM called GROUP BY ALL)

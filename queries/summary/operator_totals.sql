@@ -1,4 +1,4 @@
--- Purpose: the median call of each operator type, which cannot be had from the medians of its signatures.
+-- Purpose: the median call of each operator type, which cannot be computed from the medians of its distinct kernels.
 -- Rows: an operator type of a capture.
 -- Columns: kind, op_type, calls, median_ns (nanoseconds).
 WITH medians AS (

@@ -1,5 +1,5 @@
 -- Purpose: kernels whose recorded duration cannot be true, since a stream runs one kernel after another.
--- Rows: a signature of a capture that has such calls.
+-- Rows: a distinct kernel (`signature`) of a capture that has such calls.
 -- Columns: calls, those that are wrong; max_ns, the longest of them, in nanoseconds.
 -- Needs: summary/work
 WITH on_streams AS NOT MATERIALIZED (
@@ -24,6 +24,6 @@ usual AS (
 )
 SELECT capture, signature, count(*) AS calls, max(duration_ns) AS max_ns
 FROM followed JOIN usual USING (capture, signature)
--- The branches of a graph may share a stream and overlap, but they do so alike in every replay.
+-- The branches of a graph may share a stream and overlap, but then their durations are similar in every replay.
 WHERE outlasts_one AND (duration_ns > 3 * least_ns OR (all_calls = 1 AND outlasts_two))
 GROUP BY ALL

@@ -1,9 +1,9 @@
 -- Purpose: the calls that every rank makes at once, to be matched across ranks: kernels that also communicate, and the
 --   experts' matmuls. A device keeps its first 20,000 of each type.
--- Rows: a type of kernel in a unit of a device.
--- Columns: unit, op_type; is_expert; namesakes, its calls in the unit; elapsed_ns, a list in start order; ends_ns, when
---   the last one ended; has_passes, as in `lanes`; weights, for each reading what turns nanoseconds into microseconds
---   in one step, and makes the calls that were kept stand for all.
+-- Rows: a type of kernel in a step of a device.
+-- Columns: unit, op_type; is_expert; namesakes, the number of its calls in the step; elapsed_ns, a list in start order;
+--   ends_ns, when the last one ended; has_passes, as in `lanes`; weights, a factor for each reading that turns
+--   nanoseconds into microseconds a step and makes up for the calls beyond the limit.
 -- Needs: summary/placed, summary/readings
 -- Only with: fused_collectives, experts
 WITH calls AS (
@@ -26,7 +26,7 @@ weighed AS (
 )
 SELECT * EXCLUDE (listed)
 FROM lists
--- A step that is warm-up on this rank has no weight here, and is still the others' match.
+-- A step that is warm-up on this rank has no weight, but stays so that the other ranks can be matched with it.
 LEFT JOIN (
   SELECT capture, device, unit, op_type, is_expert, list({reading: reading, weight: weight}) AS weights FROM weighed GROUP BY ALL
 ) USING (capture, device, unit, op_type, is_expert)

@@ -1,6 +1,6 @@
 -- Purpose: weaker signs of where a pass begins, for a device whose kernels have no embedding and no sampler, as on the
 --   middle stage of a pipeline.
--- Rows: a cue on a device that has no steps.
+-- Rows: a sort of sign (`cue`) on a device that has no steps.
 -- Columns: cue: range (the first kernel in each of the user's outermost ranges of one name), graph (in each replay),
 --   exchange (after a send or a receive) or pause (after an unusually long gap); positions, in order.
 -- Needs: summary/lanes, summary/boundaries

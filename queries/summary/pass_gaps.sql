@@ -1,14 +1,14 @@
 -- Purpose: the gaps between a server's passes: from the last matmul of one to the embedding of the next. The small
 --   kernels of sampling and of preparing inputs run in that time, so it is seldom one gap.
--- Rows: such a gap, unless it is a stall. It belongs to the step in whose turn it lies.
--- Columns: unit; from_ns, until_ns; is_closing, for the last of its step; counted_ns, its length. Before a prefill the
---   server may have had nothing to do, so there it is at most the usual gap before a decode. Before a mixed pass it lacks
---   the wait for a request. Nanoseconds.
+-- Rows: such a gap, unless it is a stall. It belongs to the last step that began before it.
+-- Columns: unit; from_ns, until_ns; is_closing, for the last gap of its step; counted_ns, its length without any wait
+--   for a request. Before a prefill the server may have had nothing to do, so there counted_ns is at most the usual gap
+--   before a decode. Nanoseconds.
 -- Needs: summary/steps, summary/stalls, summary/landmarks, summary/served
 WITH passes AS MATERIALIZED (
   FROM (SELECT *, lead(step_kind) OVER (PARTITION BY capture, device ORDER BY unit) AS next_kind FROM steps)
   WHERE step_kind IN ('prefill', 'decode', 'mixed') AND from_ns IS NOT NULL
-    -- A script that calls `generate` has passes too, and none of a server's options.
+    -- Servers only: a script that calls `generate` has passes too, but advice on a server's options would not apply.
     AND capture IN (SELECT capture FROM served UNION SELECT capture FROM landmarks WHERE landmark = 'attention' AND is_serving)
 ),
 marked AS MATERIALIZED (
@@ -43,6 +43,6 @@ SELECT capture, device, unit, start_ns - gap_ns AS from_ns, start_ns AS until_ns
     WHEN is_closing THEN gap_ns - request_wait_ns ELSE gap_ns END AS counted_ns
 FROM gaps LEFT JOIN usual USING (capture, device)
 UNION ALL
--- Every pass has a row, with the gap that it is lent if it is the last.
+-- An empty gap, so that every pass has a row. A pass that no other follows is counted the usual gap here.
 SELECT capture, device, unit, until_ns, until_ns, true, least(lent_ns, coalesce(usual_ns, 0))
 FROM passes LEFT JOIN usual USING (capture, device)

@@ -1,5 +1,5 @@
--- Purpose: where each landmark lies among the kernels of a device that has no steps.
--- Rows: a landmark of one type on such a device. All attention is one row.
+-- Purpose: the positions of attention, embedding and sampler kernels (see `landmarks`) on a device that has no steps.
+-- Rows: one type of such a kernel on such a device. All attention is one row.
 -- Columns: mark, the landmark, or `served` for the first kernel of each of a server's ranges, `verifies` or
 --   `experts`; positions, in order; kernels, how many the device ran; is_serving; has_backward.
 -- Needs: summary/lanes, summary/landmarks, summary/served

@@ -1,9 +1,9 @@
--- Purpose: what each pass of a language model did, and on how much: from a server's ranges, else from the shapes of its
---   attention.
+-- Purpose: the phase and the size of each pass of a language model, from a server's ranges or else from the shapes of
+--   its attention kernels.
 -- Rows: a step that is one pass.
--- Columns: phase (prefill, decode, mixed, idle, or NULL where the model does not generate); tokens; requests; cached, the
---   tokens in the cache that it read. Each is NULL where nothing tells. speculates: it drafts tokens or verifies
---   them; its tokens then include the drafts.
+-- Columns: phase (prefill, decode, mixed, idle, or NULL where the model does not generate); tokens; requests; cached,
+--   the tokens in the cache that it read. Each is NULL where unknown. speculates, if the pass drafts or verifies
+--   tokens; its tokens then include the drafts.
 -- Needs: summary/step_kernels, summary/landmarks, summary/served, pass_roles
 -- Only with: layers, server_ranges
 -- Else: capture INTEGER, device INTEGER, unit BIGINT, phase VARCHAR, speculates BOOLEAN, tokens BIGINT, requests BIGINT, cached BIGINT
@@ -21,7 +21,7 @@ attention AS (
     len(q) = 3 AND q[3] <= 576 AS is_packed,
     CASE WHEN len(q) = 3 OR regexp_matches(coalesce(launch_op, ''), '_(flash|efficient)_attention_forward')
       OR (q[2] = 1 AND k[2] > 1 AND k[3] <= q[3]) THEN 2 ELSE 3 END AS sequence_axis,
-    -- Several queries that share one row of a mask, in a model that samples, are one token's grouped heads.
+    -- Grouped-query attention may put one token's heads on the sequence axis. The sign: they share one row of the mask.
     len(q) = 4 AND q[2] = k[2] AND q[3] <= 16 AND q[3] < k[3] AND list_contains(inputs[4:], [q[1], 1, 1, k[3]])
       AND samples AS is_folded,
     CASE WHEN is_packed OR is_folded THEN q[1] WHEN len(q) IN (3, 4) THEN q[1] * q[sequence_axis] END AS tokens,
@@ -37,7 +37,7 @@ attention AS (
   FROM shaped
   WHERE landmark = 'attention'
 ),
--- A drafter's passes say nothing about what its target did.
+-- In speculative decoding, only the target model's kernels give the phase and size, so the draft model's are dropped.
 target_kernels AS (
   SELECT capture, device, unit, signature, calls
   FROM step_kernels ANTI JOIN (FROM pass_roles WHERE drafts_from IS NOT NULL) USING (capture, device, unit)
@@ -80,7 +80,7 @@ by_attention AS (
 ),
 drafted AS (
   SELECT *, coalesce(verifies, false) OR drafts_from IS NOT NULL AS speculates,
-    -- Tokens a request, where all have as many. Ascend's attention verifies at most 16.
+    -- The tokens of each request, if all requests have the same number. Ascend's attention verifies at most 16.
     CASE WHEN phases = 1 AND phase = 'mixed' AND (speculates OR may_be_dummy) AND tokens % requests = 0
       AND tokens <= 16 * requests THEN tokens // requests END AS width
   FROM by_attention FULL JOIN pass_roles USING (capture, device, unit)
@@ -95,7 +95,7 @@ verified AS (
 by_shapes AS (
   SELECT *,
     coalesce(may_be_dummy AND coalesce(phase, 'decode') = 'decode'
-      -- A prompt with no sampler is an early stage of a pipeline.
+      -- If a prompt has no sampler either, the device is an early stage of a pipeline and is not idle.
       AND NOT bool_or(coalesce(may_be_dummy AND phase <> 'decode', false)) OVER (PARTITION BY capture, device), false) AS is_idle
   FROM verified
 ),

@@ -1,4 +1,4 @@
--- Purpose: put each row in its unit: its step, else its iteration, else the whole run.
+-- Purpose: assign each row to its `unit`: its step, or failing that its iteration of a detected loop, or the whole run.
 -- Rows: `loops`, a device with iterations; `placed`, a row of `work`.
 -- Columns: unit (NULL outside every unit), unit_kind, is_skipped; period, the kernels of one iteration.
 -- Needs: summary/lanes, found_loops

@@ -1,8 +1,8 @@
--- Purpose: the ways in which a device's units are added up. Each kind of step is a reading, and so is each size of it,
---   and the whole run.
--- Rows: a unit in a reading. The whole run has step_kind '', and also what lies outside every unit.
--- Columns: reading, equal across captures for one kind and size; step_kind; size; weight, which makes a sum over units
---   the mean of one step, or the run's total; turn_weight, the same for the step time.
+-- Purpose: the groups of steps that figures are averaged over, and each step's weight in them. Such a group is called a
+--   reading. There is one for each kind of step, one for each size within a kind, and one for the whole run.
+-- Rows: a step (`unit`) in a reading. The whole run has step_kind '', and includes what ran outside every step.
+-- Columns: reading, a hash of step_kind and size; step_kind; size; weight, which turns a sum over steps into their mean
+--   (1 for the whole run); turn_weight, the same for step times, and 0 for a step that is not `is_timed` in `steps`.
 -- Needs: summary/steps
 WITH counted AS (
   SELECT capture, device, unit, step_kind, repetitions, is_timed, NULL::UBIGINT AS size FROM steps WHERE NOT is_warm_up

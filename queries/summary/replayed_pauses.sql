@@ -1,5 +1,5 @@
 -- Purpose: what held the host up during the steps that are replayed, other than its ordinary calls.
--- Rows: the stretch of a kind, on a device whose capture has such events.
+-- Rows: a kind of step of a device, if its replayed steps have such events.
 -- Columns: reading; pauses, JSON with the fields of `Pause` in digest/recording.py for each event, in order. Only the
 --   outermost events of threads that launch work are listed. The cause `launch` is the time by which a launch took
 --   longer than usual, as it does when the device's queue is full. Times in nanoseconds.
@@ -15,7 +15,7 @@ causes AS MATERIALIZED (
 events AS (
   SELECT capture, thread, cause, start_ns, start_ns + duration_ns AS end_ns
   FROM stored_host_events JOIN causes USING (kind, name) JOIN batch USING (capture_id)
-  -- A collection stops every thread.
+  -- Garbage collection stops every thread.
   WHERE cause <> 'call' AND duration_ns > 0 AND (cause = 'gc' OR (capture_id, thread) IN (SELECT (capture_id, thread) FROM launching))
   QUALIFY coalesce(start_ns >= max(end_ns) OVER (
     PARTITION BY capture ORDER BY start_ns, duration_ns DESC ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING

@@ -1,6 +1,6 @@
--- Purpose: the stretch of steps that is replayed for each kind. Ranks choose apart, so the first step goes by the number
---   of steps alone. The stretch has up to 32 steps of any kind, and fewer where steps are large.
--- Rows: a step in the stretch of a kind, on a device that has start times.
+-- Purpose: choose the consecutive steps that are replayed for each kind: up to 32 of any kind, and fewer if they are
+--   large. Each rank chooses on its own, so the first step depends only on the number of steps, and the ranks agree.
+-- Rows: a chosen step, for each kind of step of a device that has start times.
 -- Columns: reading; place, from 1; unit; counts, whether it is of that kind and no warm-up; from_ns and until_ns (NULL for
 --   a rank that lists no kernels); step_ns, compute_ns, lent_ns, repetitions and is_open, as in `steps`; kernels.
 --   Nanoseconds.

@@ -1,5 +1,5 @@
--- Purpose: the work of the steps that are replayed. Kernels that only follow each other on a stream are one task, and so
---   are a few launches in a row where a stretch has many thousands.
+-- Purpose: the work of the steps that are replayed. Kernels that run back to back on a stream are merged into one task.
+--   Where the steps hold many thousands of kernels, a few consecutive launches are merged too.
 -- Rows: a row of `replayed_steps`.
 -- Columns: those of `replayed_steps`; tasks, JSON with a list for each task, in start order, whose items are the fields
 --   of `Task` in digest/recording.py; count, their number. The first task of the next step comes last. Nanoseconds.
@@ -66,7 +66,7 @@ tasks AS (
 grouped AS (
   SELECT t.*, group_id, transit_ns, members
   FROM tasks AS t
-  -- The two files round a start apart.
+  -- The two files round start times differently.
   LEFT JOIN recorded_collectives AS r ON r.capture = t.capture AND r.name = t.name AND abs(r.start_ns - t.start_ns) < 2000
   QUALIFY row_number() OVER (PARTITION BY t.capture, t.device, reading, task ORDER BY group_id) = 1
   UNION ALL BY NAME

@@ -1,9 +1,9 @@
--- Purpose: how much of each kind of step ran as a graph, and what the steps that did not lost by it.
+-- Purpose: how much of each kind of step ran as a graph, and how much more idle time the steps without one had.
 -- Rows: a kind of step of a device, in the captures that hold a graph's kernels.
--- Columns: step_kind; steps; share, of its kernels that a graph ran; eager_steps, in which that is under a quarter (a
---   piecewise graph leaves out attention, and any graph the sampler); eager_tokens and replayed_tokens, the sizes of
---   those steps and of the others; eager_weight, their part in the mean step time; eager_us and replayed_us,
---   the mean idle time within one, without stalls. Microseconds.
+-- Columns: step_kind; steps; share, the fraction of kernels that a graph ran; eager_steps, how many steps have a share
+--   under a quarter (no graph holds the sampler, and a piecewise one omits attention); eager_tokens and
+--   replayed_tokens, the sizes of the eager steps and of the others; eager_weight, the eager steps' weight in the mean
+--   step time; eager_us and replayed_us, the mean idle time within such a step, without stalls. Microseconds.
 -- Needs: summary/steps, summary/stalls
 -- Only with: graphs
 WITH graph_launches AS (

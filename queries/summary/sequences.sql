@@ -1,8 +1,8 @@
 -- Purpose: the kernels of each kind's typical step in start order, in which fusions, blocks and layers are found.
 -- Rows: a kind of step of a capture that has a timeline; of several devices, the first. At most 100,000 tasks are listed.
--- Columns: reading; tasks, a list of k (signature), s (start), d (duration), q (stream), and u and a (the median and the mean
---   duration at that place in the step and in up to four like ones near it); alike, how many steps that is. Times in
---   nanoseconds from the start of the unit.
+-- Columns: reading; tasks, a list of k (signature), s (start), d (duration), q (stream), and u and a (the median and
+--   mean duration of the kernel at that position, over this step and up to four similar ones nearby); alike, how many
+--   steps that is. Times in nanoseconds from the start of the step.
 -- Needs: summary/steps
 WITH own AS (
   SELECT capture, device, unit, step_kind, size, is_typical, is_warm_up, kept_count, kept_first_ns, kept_last_ns
@@ -21,7 +21,7 @@ rows AS (
   SELECT capture, reading, is_typical, signature, start_ns - kept_first_ns AS start_ns, duration_ns, stream,
     row_number() OVER (PARTITION BY capture, reading, unit ORDER BY start_ns, stream, signature, duration_ns) AS place
   FROM placed JOIN chosen USING (capture, device, unit)
-  -- Of a block of iterations, the first.
+  -- If the unit is a block of iterations, take only the first.
   WHERE start_ns BETWEEN (SELECT min(kept_first_ns) FROM chosen) AND (SELECT max(kept_last_ns) FROM chosen)
     AND is_kept
     AND coalesce((iteration - skip_steps) % block, 0) = 0

@@ -1,7 +1,7 @@
 -- Purpose: the passes that a server's own ranges mark, as vLLM and SGLang write them.
--- Rows: such a range, on each device that it launched work on. A drafter's ranges count as part of its target's.
--- Columns: position and start_ns, of its first kernel that did not run ahead; phase; tokens; requests; cached, the tokens in the cache that
---   its decodes read, where the range says; speculates. Nanoseconds.
+-- Rows: such a range, on each device that it launched work on. A draft model's ranges count as part of the target's.
+-- Columns: position and start_ns, of the kernel with which the pass begins (see `owned` below); phase; tokens;
+--   requests; cached, the tokens in the cache that its decodes read, where the range says; speculates. Nanoseconds.
 -- Needs: summary/work
 -- Only with: server_ranges
 -- Else: capture INTEGER, device INTEGER, position INTEGER, start_ns BIGINT, phase VARCHAR, tokens INTEGER, requests INTEGER, cached BIGINT, speculates BOOLEAN
@@ -30,7 +30,7 @@ spans AS (
     nullif(try_cast(v.cached AS BIGINT), 0) AS cached
   FROM ranges
   WHERE v.prompts <> '' OR s.mode <> ''
-  -- Where both spellings are there, they mark the same passes.
+  -- A capture with both `execute_` and `step[` ranges marks each pass twice, so keep only the former.
   QUALIFY v.prompts <> '' OR NOT bool_or(v.prompts <> '') OVER (PARTITION BY capture)
 ),
 -- SGLang drafts, verifies, and then runs the drafter once more on what was accepted, as it does after a prefill.
@@ -56,8 +56,8 @@ launched AS (
   JOIN batch USING (capture)
   JOIN stored_launches AS l ON l.capture_id = batch.capture_id AND l.start_ns = w.start_ns
 ),
--- A host that is a pass ahead has its first kernels run at once on a side stream, while the model's stream is busy with
--- the pass before, which the capture may not hold. So a pass begins where a stream of it last had to wait for its turn.
+-- When the host is a pass ahead, that pass's first kernels may run at once on a side stream while the model's stream is
+-- still busy with the previous pass. So a pass begins at the last of its streams' first kernels that sat in a queue.
 owned AS (
   SELECT l.*, p.start_ns AS pass, phase, tokens, requests, cached, speculates,
     l.start_ns - greatest(launch_ns, max(l.start_ns + duration_ns) OVER earlier) AS queued_ns,

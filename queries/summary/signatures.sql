@@ -1,8 +1,8 @@
 -- Purpose: the time of each distinct kernel: the finest grain that reports drill down to.
--- Rows: a signature of a capture.
--- Columns: its description; calls, total_ns, median_ns and max_ns over the whole capture; run_ns, without skipped steps;
---   the counters of `spellings`. `name` is one of the raw names. Times in nanoseconds.
---   `likeness` is the signature less its launching site, which only some repeats may have recorded.
+-- Rows: a distinct kernel (`signature`) of a capture.
+-- Columns: its description; calls, total_ns, median_ns and max_ns over the whole capture; run_ns, without skipped
+--   steps; the counters of `spellings`; name, one of the raw names; likeness, a hash like the signature but without the
+--   launching site, which only some repeats may have recorded. Times in nanoseconds.
 -- Needs: summary/placed
 WITH times AS (
   SELECT

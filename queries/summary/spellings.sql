@@ -1,8 +1,9 @@
--- Purpose: the first of two passes over the stored rows. It gathers each distinct description, with its counters.
+-- Purpose: the first of two passes over the stored rows. It groups them by their description as the profiler wrote it
+--   (name, type, core, shapes and launching site), and sums their counters.
 -- Rows: `spelled`, a stored row; `spellings`, a distinct description within a capture.
--- Columns: `spelling` hashes the description. <pipe>_ns is time weighted by the pipe's busy share, over the rows whose
---   counters can be trusted, which together took counted_ns. working_ns is the time in which the cores computed
---   or loaded, as against waited. Times in nanoseconds.
+-- Columns: spelling, a hash of the description; <pipe>_ns, the time in which that pipe was busy, over the rows whose
+--   counters can be trusted; counted_ns, the total time of those rows; working_ns, the time in which the cores computed
+--   or loaded rather than waited. Times in nanoseconds.
 -- Needs: views/described, ingest/macros
 CREATE VIEW spelled AS
 SELECT

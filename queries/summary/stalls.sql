@@ -1,7 +1,8 @@
--- Purpose: the steps in which the device stands still for far longer than it does in the others.
+-- Purpose: the steps in which the device is idle for far longer at a time than it is in the others.
 -- Rows: such a step of a device. Warm-up, and a server's wait for a request, are left out.
--- Columns: unit; step_kind; stall_ns, the sum of its gaps over least_ns; from_ns and until_ns, the longest of them; cause,
---   name and activity, which `explain_stalls` sets; weight, of the step in its kind's mean step time. Nanoseconds.
+-- Columns: unit; step_kind; least_ns, the length above which a gap is a stall; stall_ns, the sum of such gaps; from_ns
+--   and until_ns, of the longest; cause, name and activity, which `explain_stalls` sets; weight, of the step in its
+--   kind's mean step time. Nanoseconds.
 -- Needs: summary/steps
 -- Only with: several_steps
 -- Else: capture INTEGER, device INTEGER, unit BIGINT, step_kind VARCHAR, stall_ns BIGINT, from_ns BIGINT, until_ns BIGINT, cause VARCHAR, name VARCHAR, activity VARCHAR, least_ns DOUBLE, weight DOUBLE

@@ -1,5 +1,5 @@
--- Purpose: the time of each landmark in each unit.
--- Rows: a signature in a unit of a device, if it is attention, an embedding or a sampler.
+-- Purpose: the time of the attention, embedding and sampler kernels in each step.
+-- Rows: a distinct kernel (`signature`) of those sorts in a step of a device.
 -- Columns: unit, signature, calls, ns (nanoseconds).
 -- Needs: summary/placed, summary/landmarks
 SELECT capture, device, unit, signature, sum(coalesce(calls, 1))::BIGINT AS calls, sum(duration_ns)::BIGINT AS ns

@@ -1,12 +1,19 @@
--- Purpose: every step with its kind and its size, and how much it counts. Nothing is left out but warm-up.
--- Rows: a unit of a device that is compared. A rank that lists no kernels has the vendor's own steps, in which copies
---   are idle time.
--- Columns: those of `turns`; kept_ns, its kernel time; step_kind; is_cut, for a step that the capture began or ended in;
---   tokens, requests, cached and speculates, as in `phases`; size, equal for steps within about 2% of each other in those;
---   is_warm_up; is_timed, false for a step that has no gap after it and is like those that have; lent_ns, the usual gap,
---   which any other step without one is given; may_wait, if the next step may serve only new requests; request_wait_ns,
---   how far an unusual gap before such a step exceeds the usual one; unsure_ns, all that may be such a wait; is_typical, the
---   one step of its kind that is drawn; deviation, of its kernel time from that of its size. Times in nanoseconds.
+-- Purpose: every step with its kind, its size and its times. Warm-up is marked here, and left out by `readings`.
+-- Rows: a step (`unit`) of a device, unless it is skipped or has no kernels. For a rank that lists no kernels, the
+--   steps come from the vendor's step table, in which copies are idle time.
+-- Columns: those of `turns`, and (times in nanoseconds)
+--   kept_ns          its kernel time
+--   step_kind        its kind; is_cut, if the capture began or ended in the middle of it
+--   tokens, requests, cached, speculates   as in `phases`
+--   size             a hash of tokens, requests and cached, in bins 2%, 10% and 5% wide
+--   is_warm_up       one of the slow steps at the start of its kind
+--   is_timed         false if it has no step time, or is open and about as long as the closed steps of its size
+--   lent_ns          for an open step, the usual gap between steps, which replaces the gap that it lacks
+--   may_wait         the next step may serve only new requests, so the server may have waited for them
+--   request_wait_ns  how far an unusually long gap before such a step exceeds the usual gap
+--   unsure_ns        the most that such a wait can have been
+--   is_typical       the median step of its kind, which the timeline draws
+--   deviation        of its kernel time from the mean of its size, as a fraction
 -- Needs: summary/turns, summary/phases, summary/served, sorted_steps
 WITH own AS (
   SELECT t.* EXCLUDE (capture, device, unit), capture, device, unit, unit_kind, repetitions, kept_ns, false AS is_vendors,
@@ -41,12 +48,13 @@ usual AS (
   GROUP BY ALL
   HAVING count(*) >= 3
 ),
--- Warm-up is the slow steps with which a kind begins, and at most a third of it.
+-- Warm-up is the unbroken series of slow steps at the start of a kind, up to a third of its steps.
 warmed AS (
   SELECT s.*,
     bool_and(coalesce(each_kernel_ns > slow_kernel_ns OR each_step_ns > slow_step_ns, false)) OVER (alike ORDER BY unit)
       AND 3 * row_number() OVER (alike ORDER BY unit) <= count(*) OVER alike AS is_warm_up,
-    -- Only a server's range tells a pass that holds running requests from a prompt with a cached prefix.
+    -- Without a server's ranges, a `mixed` pass may be just a new prompt with a cached prefix, so a wait may precede
+    -- it.
     coalesce(list_contains(['prefill', CASE WHEN s.capture NOT IN (SELECT capture FROM served) THEN 'mixed' END],
       lead(s.step_kind) OVER (PARTITION BY s.capture, s.device ORDER BY unit)), false) AS may_wait
   FROM sized AS s
@@ -57,7 +65,7 @@ warmed AS (
 closed AS (
   SELECT *,
     median(CASE WHEN NOT is_warm_up AND NOT may_wait THEN closing_gap_ns END) OVER lane AS busy_gap_ns,
-    -- Where every gap may be a wait, the shortest is the server's own, unless that is long too.
+    -- If every gap may be a wait for a request, take the shortest as the server's overhead, unless it is over 5 ms.
     coalesce(busy_gap_ns, min(CASE WHEN may_wait AND closing_gap_ns <= 5e6 THEN closing_gap_ns END) OVER lane, 0) AS usual_gap_ns,
     avg(CASE WHEN NOT is_open THEN coalesce(span_ns, 0) / repetitions END) OVER same_size AS closed_span_ns,
     step_ns IS NOT NULL AND NOT coalesce(
@@ -69,7 +77,7 @@ closed AS (
 )
 SELECT * EXCLUDE (tokens_bin, each_kernel_ns, each_step_ns, busy_gap_ns, usual_gap_ns, closed_span_ns),
   CASE WHEN is_open THEN usual_gap_ns ELSE 0 END AS lent_ns,
-  -- A server with nothing to do waits for a request, which is the input's doing.
+  -- Waiting for a request depends on the load, so it is kept apart from the server's own overhead.
   CASE WHEN may_wait AND closing_gap_ns > greatest(2 * usual_gap_ns, 1e6) THEN closing_gap_ns - usual_gap_ns ELSE 0 END
     AS request_wait_ns,
   CASE WHEN may_wait OR is_open THEN greatest(0, coalesce(closing_gap_ns, lent_ns) - coalesce(busy_gap_ns, 0)) ELSE 0 END

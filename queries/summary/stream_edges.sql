@@ -1,5 +1,5 @@
 -- Purpose: which task had to wait for which, on another stream of its device, because of a recorded wait for an event.
--- Rows: a pair of tasks of `work`: kernels, collectives or copies. A wait whose record is not known gives none.
+-- Rows: a pair of tasks of `work`: kernels, collectives or copies. A wait whose matching record is unknown has no row.
 -- Columns: capture, device; start_ns, of the task that waited; awaited_start_ns, of the task that had to end first.
 --   Times in nanoseconds.
 -- Needs: summary/work
@@ -12,7 +12,7 @@ WITH events AS MATERIALIZED (
 ),
 waits AS (FROM events WHERE kind = 'wait' AND task_start_ns IS NOT NULL),
 records AS (FROM events WHERE kind = 'record'),
--- Ascend does not say which record a wait is for. A wait that held its stream ends within microseconds of it.
+-- Ascend does not say which record a wait is for. But a wait that blocked its stream ends within microseconds of it.
 released AS (
   SELECT w.*, r.task_start_ns AS released_by_ns, coalesce(
     w.duration_ns > 2000 AND r.start_ns > greatest(w.start_ns, w.end_ns - 10000) AND r.stream <> w.stream, false
@@ -20,7 +20,8 @@ released AS (
   FROM waits AS w ASOF LEFT JOIN records AS r ON r.capture = w.capture AND r.device = w.device AND w.end_ns >= r.start_ns
   WHERE w.capture NOT IN (SELECT capture FROM events WHERE record_correlation IS NOT NULL)
 ),
--- Ids count the host's calls. A few that launch nothing, such as a watchdog's queries, may come between two.
+-- Correlation ids number the host's calls. Two count as consecutive even with a few others between, such as a
+-- watchdog's.
 calls AS (
   SELECT capture, correlation, lag(correlation) OVER (PARTITION BY capture ORDER BY correlation) AS previous_call
   FROM (
@@ -37,14 +38,15 @@ pairs AS (
   UNION ALL
   SELECT capture, device, task_start_ns, released_by_ns FROM released WHERE is_released
   UNION ALL
-  -- One that found its event done is tied to it only where the host made the two calls in a row, as `wait_stream` does.
+  -- A wait that did not block is matched with a record only if the host made the two calls in a row, as `wait_stream`
+  -- does.
   SELECT w.capture, w.device, w.task_start_ns, r.task_start_ns
   FROM (FROM released JOIN calls USING (capture, correlation) WHERE NOT is_released) AS w
   ASOF JOIN records AS r
     ON r.capture = w.capture AND r.device = w.device AND r.correlation = w.previous_call AND w.end_ns >= r.start_ns
   WHERE r.stream <> w.stream
 ),
--- The kernel table and the timeline round a start apart.
+-- The kernel table and the timeline round start times differently, so the joins below allow a nanosecond.
 tasks AS MATERIALIZED (
   SELECT capture, device, start_ns, min(start_ns + duration_ns) AS end_ns FROM work
   WHERE occupied_ns IS NOT NULL AND capture IN (SELECT capture FROM pairs)

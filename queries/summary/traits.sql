@@ -1,5 +1,5 @@
 -- Purpose: what a capture holds, so that queries which could find nothing in it are not even planned.
--- Rows: a trait of a capture, as `Only with` lines name them.
+-- Rows: a feature (`trait`) of a capture, such as `communication` or `graphs`, by the name that `Only with` lines use.
 -- Columns: trait.
 -- Needs: summary/landmarks
 SELECT DISTINCT capture, trait

@@ -1,6 +1,6 @@
--- Purpose: the step time of each unit, and how it was spent. A turn lasts from the start of a unit's first work to the
---   start of the next unit's. One that no unit follows is open, and ends with its own last work.
--- Rows: a unit of a device that has a timeline.
+-- Purpose: the time of each step, and how it was spent. A step's time (its turn) runs from the start of its first work
+--   to the start of the next step's. A step that no other follows directly is open, and ends with its own last work.
+-- Rows: a step (`unit`) of a device that has a timeline.
 -- Columns: from_ns, until_ns; gaps, their number; step_ns, the sum of compute_ns (a kernel runs), communication_ns (only a collective
 --   runs), copy_ns (only a copy runs) and idle_ns; pause_ns, idle time that may be a benchmark's and not the program's;
 --   longest_gap_ns; closing_gap_ns, the gap before the next unit; span_ns, to the end of its own work. Time in which
@@ -20,7 +20,7 @@ bounds AS (
     false AS is_between
   FROM starts
 ),
--- Every row starts in one stretch: a turn, the time before the first, or the time after an open one.
+-- Every row starts in exactly one stretch: a step, the time before the first step, or the time after an open one.
 stretches AS (
   FROM bounds WHERE until_ns > from_ns
   UNION ALL BY NAME
@@ -29,7 +29,7 @@ stretches AS (
   UNION ALL BY NAME
   SELECT capture, device, -1 AS from_ns, min(from_ns) AS until_ns, true AS is_between FROM bounds GROUP BY ALL
 ),
--- Most rows start inside their own unit's turn. They count as one, just after its start, which spares sorting them.
+-- Most rows start inside their own step. Merging those into one row just after the step's start avoids sorting them.
 moments AS (
   SELECT
     capture, device,
@@ -63,7 +63,8 @@ sums AS (
   ASOF JOIN stretches AS s ON s.capture = m.capture AND s.device = m.device AND m.at_ns >= s.from_ns
   GROUP BY ALL
 ),
--- What a stretch covers is what its rows add, plus what reaches into it, less what reaches out of it.
+-- The time covered in a stretch is that of its rows, plus earlier work that runs into it, less work that runs past its
+-- end.
 covers AS (
   SELECT
     capture, device, unit, unit_kind, repetitions, is_open, is_between, from_ns, until_ns, kept_last_ns,
@@ -92,7 +93,7 @@ spent AS (
     (counted_ns - kept_ns)::BIGINT AS communication_ns,
     (occupied_ns - covered_ns)::BIGINT AS copy_ns,
     (until_ns - from_ns - occupied_ns)::BIGINT AS idle_ns,
-    -- Only steps say where a program's own loop begins and ends.
+    -- Without step ids, a gap may lie between a benchmark's iterations instead of inside the program.
     least(idle_ns, CASE unit_kind WHEN 'step' THEN excluded_gaps_ns
       WHEN 'iteration' THEN excluded_gaps_ns + longest_gap_ns * repetitions ELSE idle_ns END)::BIGINT AS pause_ns
   FROM covers

@@ -1,5 +1,5 @@
 -- Purpose: the figures of each step or iteration.
--- Rows: a unit of a device; unit NULL holds what lies outside every unit.
+-- Rows: a step or iteration (`unit`) of a device; unit NULL holds what ran outside all of them.
 -- Columns: kept_* leave out excluded kernels; kernel_* and busy_ns do not. covered_ns is the union of kernels and
 --   collectives, communicating_ns that of collectives. `repetitions` is 1 unless the unit is a block of iterations.
 --   kept_span_ns is the span of one repetition; `close_gaps` takes excluded kernels out of it.

@@ -1,16 +1,22 @@
--- Purpose: the second pass. It reduces each stored row to a few numbers, on which the rest of the summary works.
--- Rows: `interpreted`, a distinct description, interpreted; `work`, a stored row or a copy.
--- Columns: `signature` is equal, across captures too, for the same kernel on the same inputs from the same place.
---   is_kept marks kernels that no exclusion matches, and `position` numbers them in start order; any other row takes
---   that of the kernel before it. It is NULL where no iterations are looked for.
---   A row adds busy_ns to the union of all kernels, own_ns to that of its own role,
---   counted_ns to that of kept kernels and collectives, covered_ns to that of all kernels and collectives, and
---   occupied_ns to that of all work, copies included. gap_ns is the time before it in which no work ran: this is the
---   one definition of a gap. A copy has no signature, and a missing device is -1. Times in nanoseconds.
+-- Purpose: the second pass over the stored rows. It reduces each to a few numbers, from which the other summaries are
+--   made.
+-- Rows: `interpreted`, a distinct description (`spelling`) with its meaning; `work`, a stored row or a copy.
+-- Columns: (times in nanoseconds; a missing device is -1)
+--   signature    equal, across captures too, for the same kernel on the same inputs from the same place; NULL for a copy
+--   is_kept      a kernel that no exclusion matches
+--   position     numbers kept kernels in start order, and other rows take that of the kernel before them; NULL where
+--                no iterations are looked for
+--   gap_ns       the time before the row in which no work ran. This is the one definition of a gap
+-- The rest say how much the row adds to a union of intervals, so that their sums count overlapping work once:
+--   busy_ns      all kernels
+--   own_ns       kept kernels, or collectives, whichever the row is
+--   counted_ns   kept kernels and collectives
+--   covered_ns   all kernels and collectives
+--   occupied_ns  all work, copies included
 -- Needs: summary/spellings, views/meanings
 CREATE TYPE role AS ENUM ('kept', 'excluded', 'communication', 'copy', 'other');
 
--- Why a host event would keep the device waiting. NULL for a range or a frame that only holds others.
+-- The cause of idle time that a host event can be. NULL for a range or a frame that only encloses other events.
 CREATE MACRO host_cause(kind, name) AS CASE
   WHEN kind = 'gc' OR name = 'Python GC' THEN 'gc'
   WHEN regexp_matches(name, '^enumerate\(Data(Loader|Pipe)\)|dataloader\.py\(\d+\): __next__$') THEN 'data_loader'
@@ -66,7 +72,7 @@ SET VARIABLE present = (
   FROM scope
 );
 
--- A union of intervals is the sum of how far each reaches beyond all that started before it.
+-- The length of a union of intervals is the sum of how far each extends beyond all that started before it.
 CREATE TABLE work AS
 WITH narrow AS (
   SELECT

@@ -1,6 +1,6 @@
 -- Purpose: all that a timeline shows, in a bounded number of bars: a coarse drawing, and a fine one where that differs.
--- Rows: a bar of a drawing. The first `detail` items of the tasks have a bar each, and half as many of the gaps and of
---   the host's events. Of the others, those that start close together in a lane share one.
+-- Rows: a bar of a drawing. The `detail` highest-ranked tasks have a bar each, as do half as many gaps and host events.
+--   The rest share a bar with those that start near them in the same lane.
 -- Columns: detail (2,000 or 20,000); items, how many share the bar; empty_ns, the part of it in which none of them ran;
 --   kind, that of the longest; gaps, those of an idle bar; the others as in `drawn_items`. Nanoseconds.
 -- Needs: timeline/drawn_items

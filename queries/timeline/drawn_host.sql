@@ -1,6 +1,6 @@
--- Purpose: what the host's threads did while each drawn unit ran on the device.
--- Rows: an outermost range, an outermost call, or an event that can hold the device up, such as a synchronisation.
---   Of a capture, the four threads that launched most.
+-- Purpose: what the host's threads did while each drawn step ran on the device.
+-- Rows: an outermost range, an outermost call, or an event that can hold the device up, such as a synchronisation. Only
+--   the four threads of a capture that launched most are listed.
 -- Columns: role (host, or queue for a thread that only launches what others issued); thread; place, its order;
 --   cause, as in `gap_pieces`, or range; name; start_ns from the start of the unit; duration_ns. Nanoseconds.
 -- Needs: timeline/drawn_spans, summary/signatures

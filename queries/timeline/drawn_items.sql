@@ -1,5 +1,5 @@
--- Purpose: all that a timeline shows, each ranked by its claim to a bar of its own.
--- Rows: a task, a gap or a host event of a drawn unit.
+-- Purpose: everything that a timeline shows, ranked to decide which items get a bar of their own.
+-- Rows: a task, a gap or a host event of a drawn step.
 -- Columns: family (tasks, gaps or host); role (range, host, queue, kernel, communication, copy or idle); lane, the stream
 --   or thread, and -1 for all streams beyond the 12 busiest; place, the order of a thread; kind, a signature or the hash
 --   of a host event's name; cause and name, of a host event; start_ns from the start of the unit; duration_ns;

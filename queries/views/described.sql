@@ -20,7 +20,7 @@ SELECT
 FROM stored_tasks AS t
 LEFT JOIN stored_launches AS l ON l.capture_id = t.capture_id AND l.start_ns = t.start_ns AND l.name = t.name
 LEFT JOIN (
-  -- Task ids wrap, so a task is known by its stream and start. Level0 has no streams, and goes by the start alone.
+  -- Task ids wrap around, so tasks are matched by stream and start. Level0 has no streams: there, by the start alone.
   SELECT capture_id, device, stream, start_ns, min(runtime_type) AS runtime_type
   FROM stored_runtime_tasks
   WHERE stream IS NOT NULL AND regexp_matches(runtime_type, '^(KERNEL_|AI_|MIX_|AIV_|DSA|STARS_COMMON)')

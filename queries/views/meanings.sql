@@ -1,5 +1,5 @@
 -- Purpose: what a task is. Every rule that interprets a name, a type or a core is here.
--- Rows: a row of `spellings`, which holds distinct values only, so that the patterns run once for each.
+-- Rows: a distinct combination of name, type and core (a row of `spellings`), so that the patterns run once for each.
 -- Columns: those of `spellings`, and
 --   kind         kernel; communication; twin (drives a collective that is counted elsewhere); other (placeholders, copies)
 --   also_communicates  a kernel that computes and communicates at once; see store/collectives.toml

@@ -22,7 +22,7 @@ SELECT capture, coalesce(vendors_device, only_device, -1) AS device, t.step, t.n
   coalesce(t.transit_ns, wait_ns, synchronization_ns, idle_ns) IS NOT NULL AS is_analysed
 FROM stored_collective_times AS t
 JOIN batch USING (capture_id)
--- As `budgets` names the device of a rank that lists no kernels.
+-- A rank that lists no kernels takes its device from the vendor's steps, as it does in `budgets`.
 LEFT JOIN (
   SELECT capture, min(device) AS vendors_device
   FROM stored_vendor_steps JOIN batch USING (capture_id) ANTI JOIN lanes USING (capture) GROUP BY capture

@@ -1,5 +1,6 @@
 -- Purpose: every row that the profiler listed, with what it is. No row is left out.
--- Rows: a kernel, a collective, a twin or a placeholder; or, where `calls` is set, a total from op_statistic.
+-- Rows: a kernel, a collective, a task that drives a collective (kind `twin`) or a placeholder; or, where `calls` is
+--   set, a total from op_statistic.
 -- Columns: run_id, rank, kind, name_key, type_source, core_source, and every stored column. Times in nanoseconds.
 SELECT
   c.run_id,

@@ -1,5 +1,5 @@
--- Purpose: a collective can be listed twice, as a summary with no stream and as a task on a stream. This finds the
---   second by device and interval, since the names can differ.
+-- Purpose: find duplicate rows of collectives. The profiler can list one twice: as a summary with no stream, and as a
+--   task on a stream. The task is the duplicate. They are matched by device and time, since the names can differ.
 -- Rows: a communication row whose time another row already counts.
 -- Columns: capture, source_row.
 WITH summaries AS (
@@ -18,5 +18,5 @@ FROM on_streams AS t
 ASOF JOIN summaries AS s ON s.capture = t.capture AND s.device = t.device AND t.middle_ns >= s.start_ns
 WHERE t.middle_ns <= s.covered_until_ns
 UNION ALL
--- With no start times, a task on a stream is taken for a twin wherever there are summaries.
+-- Without start times, every task on a stream counts as a duplicate if its capture has summaries.
 SELECT capture, source_row FROM on_streams WHERE middle_ns IS NULL AND capture IN (SELECT capture FROM summaries)
