@@ -24,7 +24,7 @@ ranges AS MATERIALIZED (
   FROM host_rows JOIN roles USING (kind, name)
   WHERE role IS NOT NULL
 ),
--- The innermost range has the least `width`: the shortest, and of two as long the later in the file.
+-- The innermost range has the least `width`: it is the shortest, or on a tie the later in the file.
 covered AS MATERIALIZED (
   SELECT position, role, has_line, start_ns, duration_ns::HUGEINT * (1::BIGINT << 62) - position AS width,
     unnest(range(first_number, b.number + 1)) AS number
@@ -47,7 +47,7 @@ innermost AS MATERIALIZED (
   FROM covered
   GROUP BY number
 ),
--- What an operator opens inside itself is not the user's range.
+-- A range that an operator opens inside itself is not the user's.
 around AS (
   SELECT number, arg_min(position, width) AS range_id
   FROM covered JOIN innermost USING (number) JOIN instants USING (number)

@@ -20,7 +20,7 @@ moments AS (
   FROM launch_points AS p
   ASOF LEFT JOIN dequeues AS d ON d.thread = p.launch_thread AND p.launch_ns >= d.start_ns
 ),
--- The vendor rounds a start for the kernel table and for the timeline apart, so the two may differ by a nanosecond.
+-- The kernel table and the timeline round start times differently, so they may differ by a nanosecond.
 near_misses AS (
   SELECT name, start_ns AS table_ns, start_ns + unnest([-1, 1]) AS start_ns
   FROM kernel_table ANTI JOIN device_events USING (start_ns, name)

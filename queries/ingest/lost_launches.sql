@@ -1,6 +1,6 @@
 -- Purpose: launches on a GPU whose kernels the profiler lost.
 -- Rows: one.
--- Columns: lost, and launches, the number of them all.
+-- Columns: launches, their total number, and lost, how many of them have no kernel.
 WITH calls AS MATERIALIZED (
   SELECT name, link, start_ns FROM events
   WHERE role = 'runtime' AND label = 'cuda' AND regexp_matches(name, 'Launch|(Begin|End)Capture|DeviceSynchronize')

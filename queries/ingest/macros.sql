@@ -13,7 +13,7 @@ CREATE MACRO tensors(value) AS storable(CASE
   ELSE replace(value, chr(13) || chr(10), '')
 END);
 
--- Of frames joined by `;`, innermost first, the first that is neither torch's nor Python's own.
+-- The innermost frame of a `;`-separated stack that is neither torch's nor Python's own.
 CREATE MACRO user_frame(stack) AS trim(split_part(regexp_replace(
   stack,
   '^(?:\s*(?:(?:(?:[^;]*/)?torch(?:_npu)?/|<|nn\.Module|[^;]*/lib/python[\d.]+/(?:[^-;/]*[/(]))[^;]*)?(?:;|$))*\s*',

@@ -1,4 +1,4 @@
--- Purpose: a Kineto trace's memory events, for whatever does the work. Its device type 0 is the host.
+-- Purpose: a Kineto trace's memory events: the host's (device type 0) in a CPU run, otherwise the GPU's.
 -- Rows: memory_events and memory_records, an allocation or a release.
 -- Columns: at_ns, as recorded; start_ns, the same, but a nanosecond apart where events share a time, since what is alive
 --   at the peak depends on their order; size_bytes, negative for a release; allocated_bytes and reserved_bytes after it.
