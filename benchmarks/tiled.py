@@ -28,7 +28,7 @@ _NUMBERS = re.compile(
     r'|(?:ProfilerStep#|"step|^step)(?P<step>\d+)'
     r"|hcom_[A-Za-z]+__\d+_(?P<collective>\d+)"
     r'|(?:HostToDevice|"(?:id|\w+ion_id|Sequence number|Task Id|task id|Python (?:parent )?id)": "?)'
-    r'(?P<id>\d{1,15})(?!\d|", "item_id)'
+    r'(?P<id>\d{1,15}|\d{20})(?!\d|", "item_id)'
 )
 _COLUMNS = {
     "step": "Step Id,Step,step,STEP_TIME.id",

@@ -5,8 +5,8 @@
 --   Microseconds.
 -- Needs: summary/longest_gaps, summary/signatures, step/kind_captures
 SELECT kind_id, rank, unit, cause, g.name, s.op_type AS next_op_type, gap_us, offset_us, is_drawn,
-  row_number() OVER (PARTITION BY kind_id ORDER BY gap_us DESC, rank, offset_us) <= 10 AS is_longest
+  row_number() OVER (PARTITION BY kind_id ORDER BY gap_us DESC, rank, unit, offset_us) <= 10 AS is_longest
 FROM longest_gaps AS g
 JOIN kind_captures USING (capture, reading)
 LEFT JOIN (SELECT capture, signature AS next_signature, op_type FROM signatures) AS s USING (capture, next_signature)
-ORDER BY gap_us DESC, rank, offset_us
+ORDER BY gap_us DESC, rank, unit, offset_us

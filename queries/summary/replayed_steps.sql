@@ -15,8 +15,8 @@ WITH own AS (
 ),
 stretches AS (
   SELECT o.* EXCLUDE (number, steps, is_timed), hash(f.step_kind, NULL::UBIGINT) AS reading, o.unit - f.unit + 1 AS place,
-    o.step_kind = f.step_kind AND (o.is_timed OR o.unit = f.unit) AS counts
-  -- The first step is often warm-up.
+    o.step_kind = f.step_kind AND (o.is_timed AND o.lent_ns = 0 OR o.unit = f.unit) AS counts
+  -- The first step is often warm-up. The last has no recorded gap, so nothing shows what would shorten it.
   FROM (FROM own WHERE number = CASE WHEN steps < 3 THEN 1 ELSE greatest(2, (steps - 32) // 2) END) AS f
   JOIN own AS o ON o.capture = f.capture AND o.device = f.device AND o.unit BETWEEN f.unit AND f.unit + 31
   WINDOW so_far AS (PARTITION BY o.capture, o.device, f.step_kind ORDER BY o.unit)

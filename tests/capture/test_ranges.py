@@ -93,7 +93,7 @@ NESTED = """
         def forward(self, x):
             print("frames of the hook:", sum(f.name == "around" for f in traceback.extract_stack()))
             time.sleep(0.02)
-            return x.sin()
+            return x.sin().cos()
 
     net = torch.nn.Sequential(torch.nn.Identity(), Inner())
     for _ in range(8): net(torch.ones(8))

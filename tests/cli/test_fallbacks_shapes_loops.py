@@ -69,7 +69,8 @@ def test_a_slower_shape_does_not_hide_behind_a_faster_one(cli):
 def test_one_operator_in_a_loop_gets_no_advice_about_the_host(cli, corpus):
     for name in ("msprof-triton", "torch-npu-triton"):
         run = cli.show(corpus / name)
-        assert (run["host_bound"], run["plan"], run["looped"]["op_type"]) == (None, [], "matmul_kernel")
+        assert (run["plan"], run["looped"]["op_type"]) == ([], "matmul_kernel")
+        assert "bottleneck" not in cli("show", corpus / name).stdout
         assert not {"host_bound", "sync"} & {finding["code"] for finding in run["findings"]}
     model = cli.show(corpus / "torch-npu-steps")
     assert model["host_bound"]

@@ -91,7 +91,7 @@ def test_host_time_is_never_called_kernel_time(cli, corpus):
     for label in ("base", "pr"):
         cli("ingest", trace, "--label", label)
     for args in (["show", "base"], ["report", "--compare", "base", "pr"]):
-        text = cli(*args, "--format", "text").stdout
+        text = cli(*args, "--format", "text", "--all").stdout
         assert "Host time" in text
         assert "Kernel time" not in text
 

@@ -127,7 +127,7 @@ def test_10_step_ids_vanish(cli):
     assert totals(cli.show("none")) == (3, 60)
     by_step = {row["step"]: row["kernel_time_us"] for row in cli.show("blank")["by_step"]}
     assert by_step == {3: 1, None: 2, 4: 4}
-    assert "outside any step" in cli("show", "blank").stdout.lower()
+    assert "outside any step" in cli("show", "blank", "--all").stdout.lower()
 
 
 def test_11_a_task_is_no_step(cli):

@@ -98,7 +98,9 @@ def test_an_overview_row_has_the_figures_of_the_deciding_kind(cli):
     training("old/a"), training("new/a", usual=800, rare=1402)
     repeats("old/b", model()), repeats("new/b", model(211))
     overview = text(cli, "./old", "./new").partition("Overview")[2]
-    assert re.search(r"a +slower +steps with ApplyAdamW +\+20.0% .*\n +b +slower .*\+10.0%", overview)
+    assert re.search(
+        r"a +slower +kernel time per step, steps with ApplyAdamW +\+20.0% .*\n +b +slower .*\+10.0%", overview
+    )
 
 
 def test_another_mix_is_a_fact_and_no_verdict(cli):
@@ -131,7 +133,7 @@ def test_the_name_of_a_kind_stays_text(cli):
             "Prefill is 41% slower and decode 9% faster.",
         ),
         ([("decode", "unchanged", "slower", 0.03)], "Decode is 3.0% slower by the clock."),
-        ([("evalLoop", "faster", "unchanged", -0.2)], "“evalLoop” steps are 20% faster in the kernels."),
+        ([("evalLoop", "faster", "unchanged", -0.2)], "“evalLoop” steps are 20% faster in kernel time."),
         ([("mixed", "inconclusive", "inconclusive", 0.04)], "Mixed steps are undecided."),
         (
             [("step", "unchanged", "unchanged", 0), ("without Sort", "slower", "slower", 0.5, False)],
@@ -145,4 +147,7 @@ def test_the_headline_tells_how_each_kind_did(told, expected):
     def kind(name, verdict, clock, change, decides=True):
         return KindChange(name, verdict, clock, 1, 1 + change, change, change, 1, 1, 0.5, 0.5, decides, bare)
 
-    assert kinds.answer(replace(bare, step_kinds=tuple(kind(*k) for k in told)), Translator()) == expected
+    assert (
+        kinds.answer(replace(bare, step_kinds=tuple(kind(*k) for k in told)), "kernel", Translator())
+        == expected
+    )

@@ -152,6 +152,11 @@ def test_a_click_in_the_chart_opens_that_step_or_says_which_stands_in(cli, visit
 
 def test_a_comparison_in_which_head_stalls_opens_on_the_stall(cli, visit):
     base, head = loop(*[110] * 9), loop(*[110] * 4, 5000, *[110] * 4)
+    # With one operator alone, the stall would be a benchmark's pause.
+    base, head = (
+        [*rows, *(kernel("Mul", 1, start=r["start"] + 50, step=r["step"]) for r in rows)]
+        for rows in (base, head)
+    )
     cli("report", "--compare", profile("base", base), profile("head", head, at_s=1), "-o", "page.html")
     page = visit(Path("page.html").resolve())
     page.wait_for_selector(".lane")

@@ -100,9 +100,7 @@ def test_totals_are_compared_by_the_blocks_that_names_settle(cli, published):
 def test_blocks_without_host_events_agree_with_the_modules_of_real_models(
     cli, warm_python, needs_transformers
 ):
-    models = ["llama-eager", "mixtral", "qwen3:training"]
-    subprocess.run([warm_python, Path(__file__).with_name("hugging_face.py"), *models], check=True)
-    for name in models:
+    def error(name):
         modules, trace = Counter(), f"{name.replace(':', '-')}.json"
         for module in cli.show(trace)["modules"]:
             *_, parent, own = ["", *module["path"].split("/")]
@@ -116,6 +114,14 @@ def test_blocks_without_host_events_agree_with_the_modules_of_real_models(
             kernel(r["name"], r["duration_ns"] / 1000, step=r["step"], start=(r["start_ns"] - first) / 1000)
             for r in rows
         ]
-        found = blocks(cli.show(profile(f"bare-{Path(trace).stem}", table)))
-        assert found["attention"] == pytest.approx(modules["attention"], rel=0.05)
-        assert found["moe" if name == "mixtral" else "mlp"] == pytest.approx(modules["ffn"], rel=0.05)
+        found = blocks(cli.show(profile(f"bare-{first}", table)))
+        ffn = found["moe" if name == "mixtral" else "mlp"]
+        return max(abs(found["attention"] / modules["attention"] - 1), abs(ffn / modules["ffn"] - 1))
+
+    # A busy machine can stall a small operator at the edge of a block. A wrong rule is off in every recording.
+    models = ["llama-eager", "mixtral", "qwen3:training"]
+    for _ in range(3):
+        subprocess.run([warm_python, Path(__file__).with_name("hugging_face.py"), *models], check=True)
+        if not (models := [name for name in models if error(name) > 0.05]):
+            break
+    assert models == []

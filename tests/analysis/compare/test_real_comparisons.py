@@ -28,7 +28,7 @@ def test_rmsnorm_compares_as_ten_iterations_a_side(cli, corpus):
     ]
     (label,) = (row["op_type"] for row in case["operators"] if row["cause"] == "fusion gained")
     assert label.endswith("→ RmsNorm")
-    printed = cli("report", "--compare", "base", "pr", "--format", "text").stdout
+    printed = cli("report", "--compare", "base", "pr", "--format", "text", "--all").stdout
     assert printed.startswith("FASTER")
     assert "363 us" in printed
     assert "78.6 us" in printed
@@ -89,7 +89,7 @@ def test_a_run_lists_its_ai_cpu_kernels(cli, corpus):
 
 
 def test_unknown_cores_never_read_as_no_fallback(cli, corpus):
-    assert "AI_CPU: cannot tell: capture at Level1" in cli("show", corpus / "bare-level0").stdout
+    assert "Not checked: AI_CPU fallbacks." in cli("show", corpus / "bare-level0").stdout
 
 
 def test_a_planted_slowdown_is_called_and_named(cli, corpus, tmp_path):

@@ -60,7 +60,7 @@ def test_what_has_no_frame_stays_in_view(cli):
 
 
 def test_like_layers_fold_and_an_odd_one_is_shown(cli):
-    text = cli("show", training(layers=(100, 101, 99, 180, 100, 100)).write("run.json")).stdout
+    text = cli("show", training(layers=(100, 101, 99, 180, 100, 100)).write("run.json"), "--all").stdout
 
     assert "layers.* ×5" in text and "layers.3 (unlike the others)" in text
     assert "layers.4" not in text

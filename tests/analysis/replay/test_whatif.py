@@ -5,6 +5,7 @@ import pytest
 import tracepipe
 from tests import serving
 from tests.support import kernel, profile, write
+from tests.traces import Trace
 
 
 def job(folder, work, gaps=None, steps=4):
@@ -78,6 +79,25 @@ def test_each_kind_of_step_is_predicted(cli):
     kinds = cli.json("whatif", "server", "--speed-up", "MatMulV2", "2")["step_kinds"]
     gains = {kind["name"]: kind["measured_us"] - kind["predicted_us"] for kind in kinds}
     assert gains == pytest.approx({"prefill": (3 * 1000 + 80) / 2, "decode": (3 * 250 + 80) / 2}, rel=0.01)
+
+
+def test_a_gap_does_not_grow_with_the_prompts_that_were_replayed(cli):
+    """The stretch that is replayed holds only the second prompt, which is a tenth of the mean."""
+    serving.runs("server", [step for tokens in (900, 100, 2000) for step in serving.request(tokens, 40)], [1])
+    asked = cli.json("whatif", "server", "--step-kind", "prefill", "--speed-up", "host", "1000")
+    assert asked["measured_us"] - asked["predicted_us"] == pytest.approx(serving.BETWEEN_US, rel=0.05)
+
+
+def test_a_last_step_without_its_gap_does_not_dilute_a_gain(cli):
+    """Each step waits 800 us for its data. The last kernel is longer, so that the last step counts."""
+    trace = Trace()
+    for step, us in enumerate((100, 100, 130)):
+        trace.step(step, 1000 * step, 1000)
+        trace.span("user_annotation", "enumerate(DataLoader)#_Iter.__next__", 1000 * step, 800)
+        trace.kernel("add", 1000 * step + 810, 50, 1000 * step + 801)
+        trace.kernel("mul", 1000 * step + 860, us, 1000 * step + 805)
+    first = cli.show(trace.write("loader.json"))["findings"][0]
+    assert (first["code"], first["saving_us"]) == ("data_loader", pytest.approx(800, rel=0.03))
 
 
 def test_totals_alone_are_taken_to_run_in_a_row(cli):

@@ -21,7 +21,6 @@ from tracepipe.analysis.compare.fusion_rows import fused_shares
 from tracepipe.analysis.compare.graphs import different_graphs
 from tracepipe.analysis.compare.operator_rows import Details, operator_rows
 from tracepipe.analysis.compare.sample import Sample, Side
-from tracepipe.analysis.figures.operator_loop import looped_kernels
 from tracepipe.analysis.figures.problems import CANNOT_TELL
 from tracepipe.analysis.figures.settings import METRICS
 from tracepipe.analysis.figures.units import is_host_bound
@@ -99,7 +98,7 @@ def _figures(side: Side) -> SideFigures:
         per_unit=_median_figures([repeat.figures for repeat in side.repeats]),
         total=_median_figures([run.total for run in runs]),
         host_bound=None
-        if any(run.run.has_module_ranges or looped_kernels(run.digest) for run in runs)
+        if any(run.run.has_module_ranges for run in runs)
         else is_host_bound([budget for repeat in side.repeats for budget in repeat.cost.budgets]),
         host=HostWork(*host),
         layout_us=sum(work.us for work in layout),

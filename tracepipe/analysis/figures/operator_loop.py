@@ -28,6 +28,10 @@ def looped_kernels(digest: Digest) -> tuple[Signature, ...]:
     own = tuple(k for k in digest.signatures if not (_is_marker(k) or _MAKES_INPUTS.match(_operator(k))))
     if any(map(_is_marker, digest.signatures)):
         return own
+    # Profiler steps that each call the operator many times are a program's own, and so are their gaps.
+    steps = digest.units.units if digest.units and digest.units.unit_kind == "step" else 0
+    if steps > 1 and max((kernel.calls for kernel in own), default=0) >= _LEAST_CALLS * steps:
+        return ()
     is_loop = len(set(map(_operator, own))) == 1 and max(kernel.calls for kernel in own) >= _LEAST_CALLS
     return own if is_loop else ()
 

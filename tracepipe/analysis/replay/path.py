@@ -86,7 +86,7 @@ def path_line(replay: Replay) -> PathLine | None:
     """Returns the path through the first counted step, as measured. Returns None without two or more distinct
     ranks.
     """
-    graph, walk = replay.graph, replay.unchanged
+    graph, walk = replay.graph, replay.as_measured
     ranks = [lane.rank for lane in replay.lanes if lane.rank is not None]
     if len(set(ranks)) < max(2, len(replay.lanes)):
         return None

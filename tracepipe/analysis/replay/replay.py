@@ -61,17 +61,23 @@ class Replay:
         for tag in dict.fromkeys([*self.graph.uses, *self.graph.switches]):
             self._tags[tag.part].append(tag)
         self._host_paces: list[float] = []
-        self.unchanged = self.walk(Change())
+        self._size = 1.0
+        self.unchanged = self.as_measured = self.walk(Change())
+        sample_us = max(_mean(lane, [step.us for step in lane.steps]) for lane in self.lanes)
+        # What the replay makes of the step with nothing changed.
+        self.replayed_us = round(self.unchanged.us * measured_us / (sample_us or 1), 6)
+        if recorded and len(kind.sizes) > 1:
+            # The replayed prompts may be far from the mean one. Kernels grow with a prompt, and gaps do not.
+            self._size = sum(spent.us for spent in kind.cost.kernels) / devices / self._kernel_us()
+            self.unchanged = self.walk(Change())
         self._host_paces = [_host_pace(device, self.unchanged.times) for device in self.devices]
         self.scale = measured_us / (self.unchanged.us or 1)
 
-    @functools.cached_property
-    def replayed_us(self) -> float:
-        """The replayed step time with nothing changed, which shows how well the replay matches the
-        measurement.
-        """
-        sample_us = max(_mean(lane, [step.us for step in lane.steps]) for lane in self.lanes)
-        return round(self.unchanged.us * self.measured_us / (sample_us or 1), 6)
+    def _kernel_us(self) -> float:
+        """The kernel time of a replayed step, on the average device that lists its kernels."""
+        listed = [device for device in self.devices if not device.lane.is_lent] or self.devices
+        means = (_mean(d.lane, [sum(us for _, us in edges) for edges in d.kernels]) for d in listed)
+        return fmean(means) or 1
 
     @property
     def steps(self) -> int:
@@ -96,7 +102,8 @@ class Replay:
             # A collective's transfer is on two edges into one node.
             into = {self.graph.targets[edge]: us for edge, us in self.graph.uses[tag]}
             totals[tag.lane] += share * sum(us for node, us in into.items() if self._counts(node))
-        return max(totals.values(), default=0) * self.scale / (self.steps or 1)
+        size = self._size if cut.part == "compute" else 1
+        return max(totals.values(), default=0) * size * self.scale / (self.steps or 1)
 
     def _counts(self, node: int) -> bool:
         times, device = self.graph.times, self.devices[self.graph.lanes[node]]
@@ -122,7 +129,8 @@ class Replay:
 
     def walk(self, change: Change) -> Walk:
         keeps: dict[Tag, float] = {KEPT_ARRIVAL if change.is_shared else KEPT_WAIT: 0}
-        for cut in (_EXCLUDED, *change.cuts):
+        resized = [Cut("compute", keep=self._size)] if self._size != 1 else []
+        for cut in (_EXCLUDED, *resized, *change.cuts):
             for tag, share in self._matching(cut):
                 keeps[tag] = keeps.get(tag, 1) * (1 + share * (cut.keep - 1))
         weights, scales = self._weights(keeps, change.balance)

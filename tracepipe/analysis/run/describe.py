@@ -201,9 +201,7 @@ def _with_step(run: d.RunDescription, subject: Subject) -> d.RunDescription:
         looped=next(
             (row for row in run.operators if any(k.op_type == row.op_type for k in subject.looped)), None
         ),
-        host_bound=None
-        if subject.run.has_module_ranges or subject.looped
-        else is_host_bound(subject.budgets, request_wait_us),
+        host_bound=None if subject.run.has_module_ranges else is_host_bound(subject.budgets, request_wait_us),
         longest_gaps=tuple(gap for gap in subject.kind.gaps if gap.is_longest),
         findings=diagnosis.findings,
         minor_findings=diagnosis.minor,

@@ -53,7 +53,7 @@ SECTIONS = (
     _further(kinds.of_the_first(step.budget)),
     _further(kinds.of_the_first(plan.critical_path)),
     roofline_floor.section,
-    _further(kinds.of_the_first(model_blocks.of_run)),
+    _unless_there_are_findings(kinds.of_the_first(model_blocks.of_run)),
     summary.caveats,
     _further(kinds.costs_by_size),
     _further(kinds.of_the_first(step.idle_time)),

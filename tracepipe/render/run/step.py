@@ -81,7 +81,7 @@ def tiles(run: RunDescription, _: Translator) -> Iterator[Tile]:
     yield Tile(_time_name(run, _), duration(run.step_us), note)
     if run.findings and run.findings[0].saving_us:
         yield Tile(_("Largest saving"), duration(run.findings[0].saving_us), _("at most"), "warn")
-    if run.host_bound:
+    if run.host_bound and not run.looped:
         yield Tile(_("Idle"), share(_share(run.budget, "idle")), _("Host is the bottleneck"), "warn")
 
 
