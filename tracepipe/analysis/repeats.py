@@ -15,7 +15,7 @@ Key = TypeVar("Key", bound=Hashable)
 
 
 def repeats_by(runs: Iterable[Run], key: Callable[[Run], Key]) -> dict[Key, tuple[Run, ...]]:
-    """Of the runs that were profiled or timed, in the order given."""
+    """Groups runs by `key`, keeping their order. Runs that were neither profiled nor timed are dropped."""
     groups = defaultdict(list)
     for run in runs:
         if run.captures or run.measurement:
@@ -24,7 +24,7 @@ def repeats_by(runs: Iterable[Run], key: Callable[[Run], Key]) -> dict[Key, tupl
 
 
 def refuse_mixture(selector: str, case: str, filings: Sequence[Filing]) -> None:
-    """One case under two commits or labels is two answers, and the user must choose."""
+    """Raises if runs of one case differ in commit, backend or label: they are then not repeats of each other."""
     for field in ("commit", "backend", "label"):
         values = dict.fromkeys(getattr(filing, field) for filing in filings)
         if len(values) > 1:

@@ -1,7 +1,7 @@
-"""Gives each kernel of a step its block and its layer.
+"""Assigns each kernel of a step to a block and a layer, by matching patterns in the letters of `letters.py`.
 
-Some kernels can be in one block only: attention, an activation, a router, a sampler. These are the anchors. The matmuls
-between two anchors are shared out between them, at a norm where there is one, and a block ends with its
+Some kernels can be in only one block: attention, an activation, a router, a sampler. These are the anchors.
+The matmuls between two anchors are divided between them, at a norm if there is one, and a block ends with its
 outermost matmul.
 """
 
@@ -19,7 +19,8 @@ from tracepipe.analysis.blocks.letters import BLOCK_OF
 OTHER = "other"
 FEED_FORWARD = ("mlp", "moe")
 _IN_A_LAYER = ("attention", *FEED_FORWARD)
-# Square, mean, add, reciprocal root and two products, with their casts. Their gradient has two powers.
+# An unfused norm: square, mean, add, reciprocal root and two products, with casts. Its gradient has two
+# powers.
 _WRITTEN_OUT_NORM = re.compile(r"\.?[.^]?~[.+]{0,2}/\.{0,3}|(?<=M)[.+]{0,40}\^[.+]{0,16}\^[.+]{0,16}")
 # A matmul, a softmax and a matmul, before the projection. The backward pass has twice as many matmuls.
 _WRITTEN_OUT_ATTENTION = re.compile(r"M[.+G]*S[.+]*M(?=[.+]*M)")
@@ -47,7 +48,7 @@ class _Part(NamedTuple):
 
 
 class Labels(NamedTuple):
-    """A block and a layer for each kernel. Layers count from 0, and `depth` is 0 if they cannot be told."""
+    """A block and a layer for each kernel. Layers count from 0, and `depth` is their number, or 0 if unknown."""
 
     blocks: list[str]
     layers: list[int | None]
@@ -55,7 +56,9 @@ class Labels(NamedTuple):
 
 
 def label(letters: str, kernels: Sequence[object]) -> Labels | None:
-    """`kernels` tells like kernels from unlike ones. None if the step has no attention."""
+    """Labels a step, or returns None if it has no attention. `kernels` has an id for each letter, equal for
+    equal kernels.
+    """
     text = _plain(letters, kernels)
     if "A" not in text.upper():
         return None
@@ -71,7 +74,9 @@ def label(letters: str, kernels: Sequence[object]) -> Labels | None:
 
 
 def _plain(letters: str, kernels: Sequence[object]) -> str:
-    """With every letter that could mean two things settled."""
+    """Resolves ambiguous letters: unfused norms and attention become N and A, and a top-k becomes a router or
+    a head.
+    """
     letters = _WRITTEN_OUT_NORM.sub(lambda match: "N" * len(match[0]), letters)
     letters = re.sub("[~/^]", ".", letters)
     letters = _WRITTEN_OUT_ATTENTION.sub(lambda match: "A" * len(match[0]), letters)
@@ -111,7 +116,7 @@ def _between(left: Anchor, right: Anchor, text: str) -> list[str]:
         return [left.block] * len(text)
     left_end, right_start = _reaches(left, right, text)
     blocks = [OTHER] * len(text)
-    # The matmuls that neither side has follow the last layer.
+    # Matmuls that neither anchor claims come after the last layer, and so belong to the head.
     for block, start, end in (
         ("head", left_end, right_start),
         (left.block, 0, left_end),
@@ -150,17 +155,22 @@ def _reaches(left: Anchor, right: Anchor, text: str) -> tuple[int, int]:
 
 
 def _reach_of(anchor: Anchor, nearest_norm: int) -> int | None:
-    """How far from it its matmuls may lie. None for as far as the other side leaves."""
+    """Returns how far from the anchor its matmuls may lie, or None if it takes whatever the other anchor
+    leaves.
+    """
     if anchor.block in ("attention", "head"):
         return None
     return nearest_norm if anchor.block in FEED_FORWARD else 0
 
 
 def _layers(blocks: Sequence[str], anchors: Sequence[Anchor]) -> tuple[list[int | None], int]:
-    """A step may hold several passes, forward and backward. Like layers of each get the same number."""
+    """Returns each kernel's layer, and the number of layers. A layer has the same number in every pass of the
+    step.
+    """
     passes = [(is_backward, own) for is_backward, own in _passes(blocks, anchors) if own]
     lengths = [len(own) for _, own in passes]
-    # Micro-batches follow each other unmarked on a later stage. Beside a model that generates, a drafter is shorter.
+    # In training, a later pipeline stage runs micro-batches with nothing between them, so take the common
+    # divisor. In inference, take the longest pass, since a draft model has fewer layers.
     count = math.gcd(*lengths) if any(is_backward for is_backward, _ in passes) else max(lengths, default=0)
     layers: list[int | None] = [None] * len(blocks)
     if count < 2:
@@ -178,7 +188,8 @@ def _passes(blocks: Sequence[str], anchors: Sequence[Anchor]) -> Iterator[tuple[
     parts: list[_Part] = []
     for (block, is_backward), own in itertools.groupby(anchors[1:-1], lambda anchor: anchor[1:]):
         places, floor = [anchor.at for anchor in own], parts[-1].last_anchor + 1 if parts else 0
-        # Where two like blocks meet, nothing shows which has the kernels between their anchors.
+        # Between two blocks of the same type, nothing shows where one ends, so the second starts at its
+        # anchor.
         start = places[0] if parts and parts[-1].block == block else blocks.index(block, floor)
         parts.append(_Part(block, is_backward, start, places[-1]))
     ends = [part.start for part in parts[1:]] + [len(blocks)]

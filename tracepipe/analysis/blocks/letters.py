@@ -1,6 +1,7 @@
-"""A letter for each kernel, from its name. A step is then a text, in which blocks are patterns.
+"""Gives each kernel a letter from its name, so that a step is a string and regular expressions can find its
+blocks.
 
-A capital is a forward kernel, and its small letter the backward one.
+A capital is a forward kernel, its small letter the backward one, and a dot any other kernel.
 """
 
 from __future__ import annotations
@@ -30,7 +31,7 @@ _LETTERS = {
 }
 _WITH_A_BACKWARD = "ACEGSX"
 _BACKWARD = re.compile(r"Grad($|[A-Z])|(?i:backward|bwd)")
-# The block that a name alone settles.
+# The letters that decide a block by themselves.
 BLOCK_OF = {"A": "attention", "C": "attention", "G": "mlp", "X": "moe", "N": "norm", "O": "optimizer"}
 BLOCK_OF |= {"E": "embedding", "H": "head"}
 
@@ -41,7 +42,7 @@ class Letters:
         self._known: dict[tuple[str, str | None], str] = {}
 
     def has_attention(self, kernels: Iterable[Signature]) -> bool:
-        """A quick test, which spares a run of any other program the rest."""
+        """Whether any kernel is attention or a softmax. This quick test spares other programs the labelling."""
         names = {kernel.op_type for kernel in kernels}
         return any(self._patterns.has_role(name, "attention", "softmax") for name in names)
 

@@ -12,7 +12,8 @@ from tracepipe.analysis.blocks.times import Layout, by_block, by_layer
 from tracepipe.digest.model import Digest, StepKind
 from tracepipe.operators.patterns import Patterns
 
-# A layer is unlike the others if its time is this far from theirs, and few others' is. A lone step must show more.
+# A layer is odd if its time is _UNLIKE times above or below the median, and under _FEW of the layers are.
+# With only one or two steps, that ratio is squared.
 _UNLIKE = 1.25
 _FEW = 0.25
 
@@ -35,7 +36,7 @@ class OddLayer(Struct, frozen=True):
 
 
 class Layers(Struct, frozen=True):
-    """The layers that some ranks run. `kernel_time_us` is the median layer's, per unit on one rank."""
+    """The layers that a group of ranks runs. `kernel_time_us` is the median layer's, per unit on one rank."""
 
     NOT_IN_JSON: ClassVar = ("each", "steps")
 
@@ -69,7 +70,7 @@ def _odd(layers: Sequence[dict[str, float]], steps: int) -> Iterator[OddLayer]:
     usual_us, totals = _usual(layers), [sum(layer.values()) for layer in layers]
     far = _UNLIKE if steps > 2 else _UNLIKE**2
     odd = [at for at, us in enumerate(totals) if not usual_us / far <= us <= usual_us * far]
-    # More of them are a pattern, as where every fourth layer has full attention.
+    # Many odd layers are the model's design, as when every fourth layer has full attention.
     if len(odd) >= _FEW * len(layers) and (len(odd) > 1 or len(layers) < 4):
         return
     blocks = sorted({block for layer in layers for block in layer})

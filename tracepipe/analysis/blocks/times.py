@@ -17,7 +17,7 @@ from tracepipe.operators.patterns import Patterns
 
 
 class Stage(NamedTuple):
-    """Ranks that run the same layers. `steps` is the number of steps that the layers' times rest on."""
+    """Ranks that run the same layers. `steps` is the number of steps that the layers' times were measured on."""
 
     ranks: tuple[int, ...]
     captures: int
@@ -32,7 +32,7 @@ class Place(NamedTuple):
 
 
 class Layout:
-    """Where the kernels of some kinds of step of one run lie."""
+    """Maps each kernel of a run to the blocks and layers that it runs in, for the given kinds of step."""
 
     def __init__(self, digest: Digest, kinds: Sequence[StepKind], patterns: Patterns) -> None:
         self._letters = Letters(patterns)
@@ -47,7 +47,9 @@ class Layout:
 
     @property
     def is_ordered(self) -> bool:
-        """Without an order, as in op_statistic, only a kernel's name can place it."""
+        """Whether the order of kernels is known. If not, as in op_statistic, kernels are placed by name
+        alone.
+        """
         return bool(self._shares)
 
     def times(self, spent: Iterable[tuple[Signature, float]]) -> dict[Place, float]:
@@ -63,7 +65,7 @@ class Layout:
 
     def _by_name(self, kernel: Signature) -> str:
         letter = self._letters.of(kernel).upper() if self.has_attention else ""
-        # A gather is an embedding only by its place.
+        # Only its position in the step could show that a gather is an embedding.
         return OTHER if letter == "E" else BLOCK_OF.get(letter, OTHER)
 
     def _add(self, order: KernelOrder, kernels: Sequence[Signature], steps: float) -> None:
@@ -71,7 +73,8 @@ class Layout:
         if labels is None:
             return
         stage = Stage(order.ranks, len(order.capture_ids), labels.depth, order.alike)
-        # Means divide a kernel's time among the blocks. Medians do among the layers: one slow call marks none.
+        # Divide a kernel's time among blocks by means, but among layers by medians, so that one slow call
+        # does not make its layer look odd.
         means: dict[tuple[int, str], float] = defaultdict(float)
         medians: dict[tuple[int, str], Counter[int | None]] = defaultdict(Counter)
         for at, key in enumerate(zip(order.signatures, labels.blocks, strict=True)):
@@ -87,7 +90,10 @@ class Layout:
                     self._shares[known][place] += ns * scale * steps * stage.captures
 
     def _keys(self, kernel: Signature) -> Iterator[Hashable]:
-        """The most exact first. A step of another size has other signatures, but the same weights."""
+        """Yields keys to look a kernel up by, the most exact first.
+
+        A step of another size has other signatures, but its matmuls have weights of the same shapes.
+        """
         yield kernel.signature
         if self._letters.of(kernel) == "M":
             matrices = [shape for shape in (kernel.input_shapes or "").split(";") if "," in shape]
@@ -98,7 +104,7 @@ class Layout:
 
 
 def by_block(times: dict[Place, float]) -> dict[str, float]:
-    """Largest first."""
+    """Returns the time in each block, largest first."""
     sums: dict[str, float] = defaultdict(float)
     for place, us in times.items():
         sums[place.block] += us

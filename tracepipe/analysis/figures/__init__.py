@@ -1,1 +1,1 @@
-"""A run's figures per unit, on which every other subject builds."""
+"""A run's figures per unit (step, iteration or whole run), which the other analyses build on."""

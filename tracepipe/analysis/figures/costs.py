@@ -53,12 +53,12 @@ def mixed(parts: Iterable[tuple[float, Cost]]) -> Cost:
 
 
 def working(kinds: Sequence[StepKind]) -> Sequence[StepKind]:
-    """Less an idle rank's dummy passes, whose number only says how the requests were spread."""
+    """Drops the dummy passes of ranks that had no requests, unless there are no other steps."""
     return [kind for kind in kinds if kind.name != IDLE] or kinds
 
 
 def average_step(kinds: Sequence[StepKind]) -> Cost:
-    """Over the steps of all kinds."""
+    """Returns the cost of an average step, weighting each kind by its number of steps."""
     kinds = [kind for kind in working(kinds) if kind.cost.figures]
     steps = sum(kind.steps for kind in kinds)
     return mixed((kind.steps / steps, kind.cost) for kind in kinds) if kinds else Cost()
@@ -79,7 +79,10 @@ def paced(cost: Cost, pace: float) -> Cost:
 def resized(
     kind: Cost, own_sizes: Sequence[tuple[float, Cost]], wanted: Sequence[tuple[float, Cost]]
 ) -> Cost:
-    """A kind's cost at other sizes. What is not kept by size, such as ranks and modules, keeps its proportions."""
+    """Returns a kind's cost for the `wanted` mix of step sizes instead of its `own_sizes`.
+
+    Figures that are not stored by size, such as those of ranks and modules, are scaled in proportion.
+    """
     found = mixed((weight, replace(cost, budgets=())) for weight, cost in wanted)
     assert found.figures and kind.figures
     scaled = paced(kind, found.figures.kernel_time_us / (kind.figures.kernel_time_us or 1))
@@ -113,7 +116,9 @@ def _spent(parts: Iterable[tuple[float, Sequence[Spent]]]) -> tuple[Spent, ...]:
 
 
 def _budget(parts: Sequence[tuple[float, Budget]], whole: float) -> Budget:
-    """A device that some kinds of step lack counts as if it had run them like its others."""
+    """Returns one device's weighted budget. If it lacks some kinds of step, its other kinds take their
+    weight.
+    """
     scale = whole / sum(weight for weight, _ in parts)
     weights, budgets = [weight * scale for weight, _ in parts], [budget for _, budget in parts]
     causes: dict[tuple[str, str | None], float] = defaultdict(float)

@@ -1,7 +1,7 @@
-"""Whether a profile is of one operator in a loop.
+"""Detects a profile of one operator called in a loop, as in a microbenchmark.
 
-A model hands each operator's result to another, and the host's time between them is part of its step. Where one
-operator is all that runs, the time between its calls belongs to the script that measures it, and nobody ships that.
+In a model, the host's time between operators is part of the step. In such a loop it belongs to the benchmark
+script, and is not worth reporting.
 """
 
 from __future__ import annotations
@@ -37,10 +37,12 @@ def looped_kernels(digest: Digest) -> tuple[Signature, ...]:
 
 
 def _is_marker(kernel: Signature) -> bool:
-    """CANN-Bench, which measures one operator at a time, warms the chip and empties its cache with these."""
+    """Whether it is one of the kernels with which CANN-Bench warms the chip and empties its cache."""
     return kernel.excluded_by == MARKERS
 
 
 def _operator(kernel: Signature) -> str:
-    """One aclnn call may launch several kernels, and each bears its name: aclnnMatmul_CastAiCore_Cast."""
+    """Returns the operator's name. All kernels of one aclnn call begin with its name:
+    aclnnMatmul_CastAiCore_Cast.
+    """
     return kernel.name_key.partition("_")[0] if kernel.name_key.startswith("aclnn") else kernel.op_type

@@ -1,4 +1,4 @@
-"""What a reader should know of one run's figures, whether it is described or compared."""
+"""Warnings about one run's figures, for both `show` and comparisons."""
 
 from __future__ import annotations
 

@@ -24,7 +24,8 @@ class Settings(Struct, frozen=True):
 
     metric: str = "kernel"
     unit: str = "auto"
-    # How many iterations the base and the head ran, where the user knows better than the search does.
+    # How many iterations the base and the head ran, if the user gave that instead of leaving it to be
+    # detected.
     iterations: tuple[int, int] | None = None
     skip_steps: int = 0
     exclude: tuple[str, ...] = ()

@@ -29,7 +29,7 @@ def serving_notes(digest: Digest) -> Iterator[Problem]:
 
 
 def unlike_speculation(base: Sequence[StepKind], head: Sequence[StepKind]) -> str | None:
-    """Why a step of one side does not yield as many tokens as a step of the other, if that is so."""
+    """Returns why the two sides' steps may produce different numbers of tokens, or None if they do not."""
     speculates = [any(kind.speculates for kind in side) for side in (base, head)]
     if speculates == [True, False]:
         return phrase("Only the base speculates.")
@@ -50,6 +50,6 @@ def unlike_speculation(base: Sequence[StepKind], head: Sequence[StepKind]) -> st
 
 
 def _drafts(kinds: Sequence[StepKind]) -> int | None:
-    """A request's draft tokens, if they are always as many. N-gram drafting finds now more and now fewer."""
+    """Returns the draft tokens per request, or None if the number varies, as it does with n-gram drafting."""
     widths = {round(size.tokens / size.requests, 6) for kind in kinds for size in kind.sizes if size.requests}
     return int(width) - 1 if len(widths) == 1 and (width := widths.pop()).is_integer() else None

@@ -21,16 +21,17 @@ from tracepipe.records import Capture, Run
 from tracepipe.store.catalog import Catalog
 
 MOST_RANKS = 16
-# The runs of a page share these. The bytes bound the page, and the others the time that it takes to make.
+# Limits for all the runs of a page together. The bytes bound its size, and the others the time to make it.
 _PAGE_BYTES = 1_000_000
 _PAGE_RANKS = 32
 _PAGE_ROWS = 2_000_000
 
 
 class Sheet(Struct, frozen=True):
-    """One device's unit: a row of `timeline/timelines.sql`, its `drawing` deflated and in Base64.
+    """The drawing of one step (or other unit) on one device: a row of `timeline/timelines.sql`.
 
-    `origin_us` is where it starts on the clock of the critical path, if it is drawn under that line.
+    `drawing` is deflated and in Base64. If the step is shown with the critical path, `origin_us` is its start
+    on that path's clock.
     """
 
     rank: int | None
@@ -51,7 +52,7 @@ class Sheet(Struct, frozen=True):
 
 
 class Timeline(Struct, frozen=True):
-    """The sheets of each device. The first is shown first. `left_out` counts the ranks or devices that have no room."""
+    """The sheets of each device, in the order shown. `left_out` counts the ranks or devices that did not fit."""
 
     devices: tuple[tuple[Sheet, ...], ...]
     left_out: int
@@ -59,7 +60,7 @@ class Timeline(Struct, frozen=True):
 
 
 def ranks_of(findings: Sequence[Finding]) -> list[int | None]:
-    """Those worth drawing: where each finding is seen, and the first rank that it blames."""
+    """Returns the ranks worth drawing: where each finding shows, and the first rank that it blames."""
     return [rank for f in findings for rank in (*([f.place.rank] if f.place else ()), *f.ranks[:1])]
 
 
@@ -77,19 +78,20 @@ def load_timelines(
     scope: Scope,
     digests: Digests,
     runs: Sequence[Run],
-    telling: Mapping[str, Sequence[int | None]],
+    preferred: Mapping[str, Sequence[int | None]],
     leading: Mapping[str, str],
     asked: Sequence[int] = (),
     lines: Mapping[str, PathLine] | None = None,
 ) -> dict[str, Timeline]:
-    """By run id. The `asked` ranks are drawn, then as room allows a run's `telling` ones, then its others.
+    """Returns each run's timeline by run id. There is none without start times, or with --module.
 
-    The step of a run's line comes first, then its `leading` kind of step, the others by their time, then the stall.
-    A run with no start times is absent, and a part of a model has none.
+    The `asked` ranks are always drawn. Then come a run's `preferred` ranks and its others, while there is
+    room. Each device shows the critical path's step first, then the `leading` kind of step, the other kinds
+    by cost, and last a stalled step.
     """
     if not runs or scope.module:
         return {}
-    chosen = {run.run_id: list(_chosen(run, asked, telling.get(run.run_id, ()), len(runs))) for run in runs}
+    chosen = {run.run_id: list(_chosen(run, asked, preferred.get(run.run_id, ()), len(runs))) for run in runs}
     drawings = load_drawings(store, [capture for own in chosen.values() for capture in own], scope)
     timelines = {}
     for run in runs:
@@ -123,7 +125,10 @@ def _by_device(drawings: Sequence[Drawing], kinds: Sequence[str | None]) -> list
 
 
 def _sheets(capture: Capture, units: Sequence[Sequence[Drawing]], line: PathLine | None) -> list[list[Sheet]]:
-    """A typical step that the line runs through is listed twice, so that all ranks offer the same steps."""
+    """Returns a device's sheets, each in versions from coarse to fine.
+
+    A typical step that is also the critical path's is listed twice, so that all ranks offer the same steps.
+    """
     origins = {(step.rank, line.unit): step.from_us for step in line.steps} if line else {}
     under_line, others = [], []
     for rows in units:
@@ -136,8 +141,8 @@ def _sheets(capture: Capture, units: Sequence[Sequence[Drawing]], line: PathLine
     return under_line + others
 
 
-def _chosen(run: Run, asked: Sequence[int], telling: Sequence[int | None], runs: int) -> Iterator[Capture]:
-    wanted = list(dict.fromkeys((*asked, *telling)))
+def _chosen(run: Run, asked: Sequence[int], preferred: Sequence[int | None], runs: int) -> Iterator[Capture]:
+    wanted = list(dict.fromkeys((*asked, *preferred)))
     ordered = sorted(run.captures, key=lambda c: wanted.index(c.rank) if c.rank in wanted else len(wanted))
     rows = 0
     for count, capture in enumerate(ordered[:MOST_RANKS], 1):
@@ -150,7 +155,9 @@ def _chosen(run: Run, asked: Sequence[int], telling: Sequence[int | None], runs:
 def _fitting(
     devices: Sequence[Sequence[Sequence[Sheet]]], room: int, asked: Sequence[int]
 ) -> list[list[Sheet]]:
-    """As many devices as fit coarsely. What room is left makes their sheets fine, from the first on."""
+    """Takes as many devices as fit in `room` bytes when drawn coarsely, then spends the rest on finer
+    drawings.
+    """
     fitting: list[list[Sheet]] = []
     for units in devices:
         coarse = [versions[0] for versions in units]

@@ -17,7 +17,7 @@ from tracepipe.phrases import listing
 from tracepipe.problems import Input
 from tracepipe.records import Run
 
-# Idle for more of a step than this, a device is waiting for the host.
+# The host is the bottleneck if the device is idle for more than this share of a step.
 HOST_BOUND = 0.5
 
 
@@ -42,7 +42,7 @@ class Measured(Struct, frozen=True):
 
     @property
     def parts(self) -> int:
-        """As `units`, except where only some devices have steps or iterations: then it is their number."""
+        """Like `units`, but if only some devices have steps or iterations, the most that any device has."""
         return self.shape.most_units if self.unit == "run" else self.units
 
     @property
@@ -55,7 +55,10 @@ class Measured(Struct, frozen=True):
 
 
 class Basis(Struct, frozen=True):
-    """What a case is compared per. `is_doubtful` where the sides' units may not be the same piece of work."""
+    """The unit that a case is compared per. Unless `per_unit`, each side's total is divided by its divisor.
+
+    `is_doubtful` if a unit may not be the same piece of work on both sides.
+    """
 
     unit: str
     per_unit: bool
@@ -75,7 +78,7 @@ class Basis(Struct, frozen=True):
 
 
 def measure(run: Run, digests: Digests) -> Measured | None:
-    """None for a run with no kernels left to compare."""
+    """Returns the run's figures, or None if it has no kernels left to compare."""
     digest = digests.get(run.run_id)
     if not (digest and digest.units and digest.whole.figures and digest.kinds[0].cost.figures):
         return None
@@ -87,7 +90,7 @@ def measure(run: Run, digests: Digests) -> Measured | None:
 
 
 def time_of(kind: StepKind) -> float:
-    """Of all its steps: their step time or, without start times, their kernel time."""
+    """Returns the total time of all the kind's steps: step time or, without start times, kernel time."""
     figures = kind.cost.figures
     return kind.steps * (figures.step_us or figures.kernel_time_us) if figures else 0.0
 
@@ -100,7 +103,7 @@ def unknown_kind(name: str, known: Sequence[str]) -> TracepipeError:
 
 
 def usable(runs: Iterable[Run], digests: Digests, settings: Settings) -> list[Measured]:
-    """Those that have the figure which is compared."""
+    """Returns the runs that have a value for the chosen metric."""
     metric, found = METRICS[settings.metric], (measure(run, digests) for run in runs)
     return [run for run in found if run and getattr(run.typical, metric) and getattr(run.total, metric)]
 
@@ -118,7 +121,7 @@ def _divided(figures: UnitFigures, by: float) -> UnitFigures:
 
 
 def choose_basis(runs: Sequence[Measured], settings: Settings) -> Basis:
-    """`runs` are the base's, then the head's."""
+    """Chooses the unit on which the runs can be compared. `runs` are the base's, followed by the head's."""
     if settings.iterations:
         return Basis("iteration", per_unit=False, divisors=settings.iterations)
     base, head = (settings.iterations_of(run.run.filing) for run in (runs[0], runs[-1]))

@@ -100,7 +100,9 @@ _FOR_CAVEAT: dict[str, str] = {
 
 
 def for_caveat(caveat: Problem) -> str:
-    """A code that a later release stored is taken for damage."""
+    """Returns the advice for a caveat. An unknown code, stored by a later release, is treated as damaged
+    data.
+    """
     return _FOR_CAVEAT.get(caveat.code, _AGAIN)
 
 
@@ -116,7 +118,7 @@ def more_repeats(least: int) -> str:
 
 
 def for_doubt(judged: Judged[Any], case: CaseComparison, min_repeats: int) -> str:
-    """For a figure that is neither slower nor shown to be no slower."""
+    """Returns the advice for a figure whose verdict is inconclusive."""
     if case.is_blocked and judged.reason == case.reason:
         return for_withheld(case)
     if misfiled := [caveat for caveat in case.caveats if caveat.code == Storing.REPEATS_AS_CASES]:

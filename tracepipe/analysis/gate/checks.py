@@ -18,7 +18,9 @@ from tracepipe.phrases import phrase
 
 
 class Rule(NamedTuple):
-    """`subject` is its name in a sentence. With `blames_kernels`, a case that it objects to has its kernels shown."""
+    """One check. `subject` is its name in a sentence. With `blames_kernels`, a case that it flags has its
+    kernels shown.
+    """
 
     name: str
     subject: str

@@ -1,4 +1,6 @@
-"""Every `bench` process also times eager. A change that eager's own drift accounts for proves nothing."""
+"""Withholds a verdict on `bench` results if the eager time, measured in the same process, drifted just as
+much.
+"""
 
 from __future__ import annotations
 
@@ -16,8 +18,11 @@ from tracepipe.analysis.stats.verdict import Verdicted
 def controlled(
     judged: Verdicted, case: CaseComparison, policy: Policy, *, over_eager: bool = False
 ) -> Verdicted:
-    """With `over_eager` the figure is a time divided by eager's, which a drift moves the other way."""
-    # Only bench records details. Under the eager backend the two times are one, and so no control.
+    """Returns `judged`, withheld if the drift in eager time explains it. `over_eager` is as in
+    `Drift.accounts_for`.
+    """
+    # Only bench records details. With the eager backend, the eager time is the figure itself and so no
+    # control.
     base, head = (
         [m.eager_us for m in measurements(runs) if m.details and m.eager_us != m.steady_us]
         for runs in (case.base_runs, case.head_runs)

@@ -20,7 +20,7 @@ _WORSE: dict[Status, str] = {
 
 
 def is_correct(runs: Sequence[Run]) -> bool | None:
-    """One wrong repeat is enough. None where none was checked."""
+    """Returns False if any repeat was wrong or failed, and None if none was checked."""
     found = measurements(runs)
     if any(m.correct is False or m.status == "failed" for m in found):
         return False
@@ -118,7 +118,7 @@ def _loosened(case: CaseComparison) -> Remark | None:
 
 
 def _tolerances(runs: Sequence[Run]) -> dict[str, float]:
-    """The loosest of the repeats."""
+    """Returns the loosest rtol and atol among the repeats."""
     stated = {name: [getattr(m, name) for m in measurements(runs)] for name in _TOLERANCES}
     known = {name: [value for value in values if value is not None] for name, values in stated.items()}
     return {name: max(values) for name, values in known.items() if values}

@@ -49,7 +49,7 @@ def gate(
     timelines: int = 0,
     judge: Judge | None = None,
 ) -> Gate:
-    """`timelines` is the number of regressions, worst first, whose typical unit is to be drawn."""
+    """Compares the sides and runs every check. The worst `timelines` regressions also get timelines."""
     policy = policy or Policy()
     per_case = {pair.case: policy.thresholds(pair.case) for pair in pair_cases(base, head)}
     comparison = (
@@ -141,7 +141,9 @@ def _under_policy(finding: Remark, check: str, policy: Policy, used: Counter[Wai
 
 
 def _message(findings: Sequence[Remark]) -> str:
-    """One line for the checklist: the first finding, and what else is as bad."""
+    """Returns one line for the checklist: the first finding's message, and the other subjects with the same
+    result.
+    """
     first = findings[0]
     alike = [f.subject for f in findings if f.message == first.message and f.subject]
     message = first.message
@@ -184,7 +186,7 @@ def _regressions(inputs: Inputs, checks: Sequence[Check]) -> list[CaseComparison
 
 
 def _undecided(checks: Sequence[Check]) -> set[tuple[str, str | None]]:
-    """The checks and cases whose verdict the gate does not believe, and so must not show as a gain."""
+    """Returns the (check, case) pairs that were inconclusive, whose verdicts must not be shown as gains."""
     pairs = {(c.name, f.subject) for c in checks for f in c.findings if f.result == "inconclusive"}
     return pairs | {("kernel_time", subject) for name, subject in pairs if name == "comparable"}
 

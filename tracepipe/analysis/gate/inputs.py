@@ -53,17 +53,19 @@ def measurements(runs: Sequence[Run]) -> list[Measurement]:
 
 
 def passed(summary: str) -> Remark:
-    """The last word of a check that found something in order."""
+    """Returns the remark that a check yields last if anything was in order."""
     return Remark("pass", None, summary)
 
 
 def absent(message: str) -> Remark:
-    """The only word of a check whose evidence was never supplied."""
+    """Returns the remark for a check whose evidence was never supplied."""
     return Remark("not checked", None, message)
 
 
 def one_sided(case: CaseComparison, *, in_base: bool, in_head: bool) -> Remark:
-    """What the parent measured and the PR did not has gone missing, which is worse than never supplied."""
+    """Returns the remark for evidence that a side lacks. It is inconclusive only if the parent had it and the
+    PR not.
+    """
     if in_base:
         advice = CRASHED if any(m.status == "failed" for m in measurements(case.head_runs)) else ""
         return Remark(
@@ -75,7 +77,9 @@ def one_sided(case: CaseComparison, *, in_base: bool, in_head: bool) -> Remark:
 
 
 def by_case(findings: Iterable[Remark | None], summary: str) -> Iterator[Remark]:
-    """From one entry a case, None where it is in order: the findings, then `summary` with the count of the rest."""
+    """Takes one remark for each case, or None if it passed. Yields the remarks, then `summary` with the count
+    of passes.
+    """
     entries = list(findings)
     yield from filter(None, entries)
     if count := entries.count(None):

@@ -49,7 +49,7 @@ def _counted(inputs: Inputs, advice: str, *counts: Count) -> Iterator[Remark]:
 
 
 def _incomplete(case: CaseComparison) -> Remark | None:
-    """A count says nothing where a side lost kernels, or ran on other ranks."""
+    """Returns "not checked" if a side lost kernels or ran on other ranks, since its counts would mislead."""
     for caveat in case.caveats:
         if caveat.effect in (Effect.DATA_LOST, Effect.UNLIKE_WORK):
             message = phrase("A side lacks part of the work, so the counts do not compare.")
@@ -104,7 +104,8 @@ def _more(case: CaseComparison, advice: str, *counts: Count) -> Remark | None:
     if not known:
         return Remark("not checked", case.case, phrase("The profiles do not both record these."))
     for base, head in known:
-        # With fewer steps, the same set-up is more per step; so the total must have grown too, or a whole one a step.
+        # With fewer steps, the same set-up counts for more per step. So the total must have grown too, or the
+        # count per step by at least 1.
         if head > base + 1e-9 and (
             head * case.head.units > base * case.base.units + 1e-6 or head >= base + 1
         ):

@@ -57,7 +57,7 @@ def matches(pattern: str, name: str) -> bool:
 
 
 def waiver_text(check: str, subject: str) -> str:
-    """The TOML that waives `check` for `subject` and no other. It holds nothing that a terminal or a page acts on."""
+    """Returns the TOML that waives `check` for exactly `subject`, escaped to be safe in a terminal or a page."""
 
     def escaped(letter: str) -> str:
         if letter in '"\\':

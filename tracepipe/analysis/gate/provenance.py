@@ -17,7 +17,7 @@ from tracepipe.problems import Comparing, Effect, Storing
 from tracepipe.records import Run
 from tracepipe.store.attachments import ENV_TEXT, STATED
 
-# Besides what a comparison warns of.
+# Settings that must agree, besides those that a comparison warns about.
 _PROTOCOL = ("backend", "compile_backend", "card", "warmup", "steps", "threads", "profiler_options")
 # Until one of each group is known for both sides, they have not been shown to be comparable.
 _ESSENTIAL = (("chip", "chip_family"), ("torch",))
@@ -94,13 +94,16 @@ def traceable(inputs: Inputs) -> Iterator[Remark]:
 
 
 def commits_of(runs: Sequence[Run]) -> tuple[str, ...]:
-    """A short hash and its full form are one commit."""
+    """Returns the runs' distinct commits, counting a short hash and its full form as one."""
     found = {run.filing.commit for run in runs if run.filing.commit}
     return tuple(sorted(c for c in found if not any(other != c and other.startswith(c) for other in found)))
 
 
 def _settings(cases: Sequence[CaseComparison]) -> Iterator[Setting]:
-    """Case by case, since cases may be spread over cards, and profiled runs apart from those that were only timed."""
+    """Yields the settings of both sides case by case, since cases may run on different cards.
+
+    Profiled runs are compared separately from those that were only timed.
+    """
     seen = set()
     for case in cases:
         sides = (case.base_runs, case.head_runs)
@@ -118,7 +121,9 @@ def _settings(cases: Sequence[CaseComparison]) -> Iterator[Setting]:
 
 
 def _with_env_text(settings: Sequence[Setting]) -> Iterator[Setting]:
-    """What the two env.txt say is compared too, where a profile says otherwise."""
+    """Yields the settings, and also any difference between the sides' env.txt files that their profiles
+    override.
+    """
     rows = {row.key: row for row in settings}
     files = rows.get(ENV_TEXT)
     is_one_sided = files is not None and not (files.base and files.head)
@@ -150,7 +155,7 @@ def _unlike_work(case: CaseComparison) -> Iterator[Remark]:
         if caveat.effect is Effect.UNLIKE_WORK:
             yield Remark("fail", case.case, caveat.message, for_caveat(caveat))
         elif caveat.code == Comparing.DIFFERENT_SHAPES and same_kernels and not case.fusions:
-            # A compiler changes shapes by fusing. With no such change, the inputs were probably other ones.
+            # Fusion changes shapes. With the same kernel count and no fusion, the inputs probably differed.
             yield Remark("inconclusive", case.case, caveat.message, for_caveat(caveat))
         elif caveat.effect is Effect.WEAKENS:
             yield Remark("warning", case.case, caveat.message, for_caveat(caveat))

@@ -29,9 +29,10 @@ class Remark(Struct, frozen=True):
     advice: str = ""
     to_waive: str | None = None
     waiver: str | None = None
-    # The check whose objection this one merely follows from. A waiver of that covers both.
+    # The check whose failure caused this one, as slower kernels cause a slower step. A waiver of that covers
+    # both.
     follows: str | None = None
-    # It says that the runs cannot tell, and not that anything got worse.
+    # The remark says only that the runs are inconclusive, and not that anything got worse.
     is_doubt: bool = False
     offers_waiver: bool = True
 
@@ -44,7 +45,7 @@ class Check(Struct, frozen=True):
     message: str
     title: str
     findings: tuple[Remark, ...] = ()
-    # The first finding's.
+    # The advice of the first finding.
     advice: str = ""
 
 
@@ -58,7 +59,10 @@ class Waiver(Struct, frozen=True):
 
 
 class CaseRow(Struct, frozen=True):
-    """`correct` is the head's. None is "not measured". The figures of `speedup` are ratios, and no times."""
+    """One case in the gate's table. `correct` is the head's, and None means not measured.
+
+    In `speedup`, `base_us` and `head_us` hold ratios and not times.
+    """
 
     case: str
     latency: Judged[float | None]

@@ -1,4 +1,4 @@
-"""Checks that a step is not slower by the clock. Where it cannot tell it only warns: a noisy host blocks nobody."""
+"""Checks that the step time is not longer. An unclear result only warns, so that a noisy host blocks nobody."""
 
 from __future__ import annotations
 

@@ -43,7 +43,7 @@ def _timings(
     *,
     over_eager: bool = False,
 ) -> Timings:
-    """Larger values of `figure` are slower."""
+    """Collects and judges one figure of each case's measurements. Larger values of `figure` must mean slower."""
     values = {}
     for case in cases:
         base, head = (
@@ -145,7 +145,7 @@ def _kernel_finding(case: CaseComparison, inputs: Inputs) -> Remark | None:
 def of_the_worst_kind(
     case: CaseComparison, remark: Callable[[CaseComparison], Remark | None]
 ) -> Remark | None:
-    """A case of several kinds of step passes only if each of them does."""
+    """Applies `remark` to each deciding kind of step, and returns the worst result."""
     if not case.deciding_kinds or case.is_blocked:
         return remark(case)
     remarks = [
@@ -172,7 +172,7 @@ def objection(judged: Judged[Any], case: str, policy: Policy) -> tuple[Outcome, 
         # Equal medians can differ in their last bits, after a division.
         return ("fail", phrase("The median is worse than the parent's.")) if judged.change > 1e-12 else None
     limits = policy.thresholds(case)
-    # The gate asks one side of the question: it need not know whether the change is a gain.
+    # The gate needs only a slowdown to be ruled out, and not a speed-up.
     is_ruled_out = judged.interval and judged.interval[1] < max(limits.margin, limits.threshold)
     return ("inconclusive", judged.reason) if judged.verdict == "inconclusive" and not is_ruled_out else None
 
@@ -186,7 +186,7 @@ def _slowdown(
     if found[0] == "fail":
         return Remark("fail", case.case, message, fix(case) if judged.verdict == "slower" else advice.STRICT)
     next_step = advice.for_doubt(judged, case, policy.min_repeats)
-    # Where one run a side is all that is wrong, a waiver would accept any slowdown unseen.
+    # Offer no waiver if the only problem is a single run: it would accept any slowdown unseen.
     return Remark(
         "inconclusive", case.case, message, next_step, is_doubt=True, offers_waiver=not judged.provisional
     )

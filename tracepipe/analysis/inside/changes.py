@@ -15,12 +15,14 @@ from tracepipe.digest.model import Digest
 from tracepipe.phrases import duration, phrase
 
 _MOST, _MOST_OF_A_MODEL = 10, 3
-# Of a launch. Counters of one kernel differ by a few percent from run to run.
+# The least change that counts, as a share of a launch. Counters differ by a few percent from run to run.
 _MOVED = 0.05
 
 
 class KernelChange(Struct, frozen=True):
-    """`pipe` moved most, the way that the kernel did. `core` is named if it moved unlike the others."""
+    """`pipe` is the pipe that changed most in the kernel's direction. `core` is set if one changed unlike the
+    others.
+    """
 
     NOT_IN_JSON: ClassVar = ("sentences",)
 
@@ -46,7 +48,11 @@ def kernel_changes(base: Digest, head: Digest) -> tuple[KernelChange, ...]:
 
 
 def _paired(base: Sequence[Kernel], head: Sequence[Kernel]) -> Iterator[tuple[Kernel, Kernel]]:
-    """By name and inputs. A new build changes the hash in a name, and two lone kernels are a pair by any name."""
+    """Pairs kernels by name and inputs.
+
+    Those measured by msprof op also match without the hash in their name, which a new build changes, or by
+    any name if each side has only one.
+    """
     is_lone = len(base) == len(head) == 1
     for key in (
         lambda k: (k.name, k.input_shapes, k.record.input_dtypes, k.record.is_alone),

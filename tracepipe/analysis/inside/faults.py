@@ -56,7 +56,7 @@ class Fault(Struct, frozen=True):
 
 
 def faults_of(kernel: Kernel, chip: Chip | None) -> list[Fault]:
-    """The surest first, then the largest. They overlap, so their savings do not add up."""
+    """Returns the kernel's faults, those surely avoidable first and then the largest. Their savings overlap."""
     found = [
         *_imbalance(kernel),
         *_pipe(kernel),
@@ -72,7 +72,9 @@ def faults_of(kernel: Kernel, chip: Chip | None) -> list[Fault]:
 
 
 def _room(kernel: Kernel, pipe: str) -> float:
-    """No fix takes off more than the pipe's own time, or takes the kernel below its next pipe."""
+    """Returns the most that work on this pipe could save: its own time, but no more than its lead over the
+    next pipe.
+    """
     core_us = min(kernel.core_us or 0, kernel.time_us)
     return min(kernel.pipes.get(pipe, core_us), core_us - kernel.beside(pipe))
 
@@ -117,7 +119,8 @@ def _pipe(kernel: Kernel) -> Iterator[Fault]:
         return
     is_scalar = kernel.pipe == "scalar" and kernel.share >= MUCH_SCALAR
     takes_turns = sum(kernel.pipes.values()) <= 1.1 * kernel.core_us
-    # In a model, a full pipe is a kernel at work, and one that is not full may be waiting for the other kind of core.
+    # In a model's profile, a full pipe is normal, and one that is not full may only be waiting for the other
+    # kind of core. So report only much scalar work, or pipes that never overlap.
     if not kernel.record.is_alone and (
         len(kernel.cores) > 1
         or not (kernel.share >= 0.5 if is_scalar else takes_turns and kernel.share < 0.6)

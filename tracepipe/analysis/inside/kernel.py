@@ -15,16 +15,19 @@ from tracepipe.digest.insides import CoreWork, Inside
 from tracepipe.digest.model import Digest
 from tracepipe.phrases import phrase
 
-# The vendor's lines: a pipe is full from the first, and scalar work is too much from the second.
+# The vendor's thresholds: a pipe is full from the first, and scalar work is excessive from the second.
 FULL, MUCH_SCALAR = 0.8, 0.3
-# A core that only starts and stops still shows a trace of other work.
+# An idle core still counts a little non-scalar work. Below this share of the busiest core's, it is taken as
+# idle.
 _TRACE = 0.01
 
 
 class Kernel(Struct, frozen=True):
-    """`cores` are those that work, and `pipes` their mean busy times on the kind of core that takes longest.
+    """One kernel's counters. `cores` are those that do work, and `leading` those of the kind that limits the
+    kernel.
 
-    `pipe` is the busiest, and `share` its part of `core_us`. `least_bytes` touches each tensor once.
+    `pipes` has each pipe's mean busy time on the leading cores. `pipe` is the busiest, and `share` its part
+    of `core_us`. `least_bytes` is the traffic if each tensor were touched once.
     """
 
     NOT_IN_JSON: ClassVar = ("record", "cores", "leading")
@@ -44,7 +47,9 @@ class Kernel(Struct, frozen=True):
     least_bytes: float | None
 
     def beside(self, pipe: str) -> float:
-        """The time that stays if this pipe costs nothing: that of the next, on any kind of core."""
+        """Returns the time that would remain if this pipe cost nothing: that of the next busiest, on any kind
+        of core.
+        """
         kinds = {core.kind for core in self.cores}
         means = {kind: mean_pipes(core for core in self.cores if core.kind == kind) for kind in kinds}
         own = self.leading[0].kind
@@ -63,7 +68,9 @@ def kernels_of(digest: Digest) -> list[Kernel]:
 
 
 def pipes_of(core: CoreWork) -> dict[str, float]:
-    """Counters and core time come from different replays, so a pipe can seem busy for longer than its core."""
+    """Returns a core's pipe times, capped at its own time: they come from different replays, and can exceed
+    it.
+    """
     return {pipe: min(us, core.time_us) for pipe, us in zip(PIPES, core.pipes, strict=False)}
 
 
@@ -81,7 +88,7 @@ def core_name(core: CoreWork) -> str:
 
 
 def limit_of(kernel: Kernel) -> str:
-    """One sentence."""
+    """Returns a sentence that says which pipe limits the kernel, if any does."""
     if not (kernel.pipe and kernel.share):
         return phrase("Its pipes were not counted, so what limits it is not known.")
     figures = {"pipe": PIPE_NAMES[kernel.pipe], "share": kernel.share}
@@ -127,7 +134,7 @@ def _besides_scalar(pipes: dict[str, float]) -> float:
 
 
 def _working(cores: tuple[CoreWork, ...]) -> tuple[CoreWork, ...]:
-    """An idle core starts, finds nothing to do and stops, all of which is scalar time."""
+    """Drops the idle cores, which only start, find nothing to do and stop. All of that counts as scalar time."""
     work = [_besides_scalar(pipes_of(core)) for core in cores]
     longest_us = max((core.time_us for core in cores), default=0)
     return tuple(
@@ -139,7 +146,11 @@ def _working(cores: tuple[CoreWork, ...]) -> tuple[CoreWork, ...]:
 
 
 def _least_bytes(record: Inside, digest: Digest) -> float | None:
-    """msprof op records no shapes. A kernel table of the same run lends them, if it has just one set of them."""
+    """Returns the bytes moved if each tensor is touched once.
+
+    msprof op records no shapes, so they come from the run's kernel table, if that has only one set for the
+    operator.
+    """
     like = {
         kernel.likeness: kernel
         for kernel in digest.signatures

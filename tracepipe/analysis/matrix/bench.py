@@ -103,9 +103,9 @@ def bench_result(store: Catalog, runs: Sequence[Run]) -> BenchResult:
 
 
 def summarise(runs: Sequence[Run], digests: Digests | None = None) -> BenchRow | None:
-    """The repeats of one case and backend, or None if none has a measurement.
+    """Summarises the repeats of one case and backend, or returns None if none has a measurement.
 
-    One failed repeat fails the row, and one wrong repeat takes its speedup: neither is averaged away.
+    One failed repeat fails the row, and one wrong repeat removes its speedup: neither is averaged away.
     """
     measured = {run.run_id: run.measurement for run in runs if run.measurement}
     if not measured:
@@ -116,9 +116,9 @@ def summarise(runs: Sequence[Run], digests: Digests | None = None) -> BenchRow |
         # A backend that was missing at some other time says nothing of these figures.
         measured = {run_id: m for run_id, m in measured.items() if m.status != "unavailable"}
     runs = [run for run in runs if run.run_id in measured]
-    telling = (failed or [m for m in good if m.correct is False] or list(measured.values()))[-1]
+    decisive = (failed or [m for m in good if m.correct is False] or list(measured.values()))[-1]
     problems = {problem.code: problem for run in reversed(runs) for problem in run.all_problems}
-    parts: dict[str, Any] = {key: telling.details.get(key) for key in _CONDITIONS}
+    parts: dict[str, Any] = {key: decisive.details.get(key) for key in _CONDITIONS}
     if good and not failed:
         kernels = [found.typical for run in runs if (found := measure(run, digests or {}))]
         parts |= _correctness(good) | _counts(good) | _kernels(kernels) | _times(good)
@@ -130,8 +130,8 @@ def summarise(runs: Sequence[Run], digests: Digests | None = None) -> BenchRow |
     return BenchRow(
         case=runs[0].case,
         backend=runs[0].filing.backend,
-        status=telling.status,
-        message=telling.message,
+        status=decisive.status,
+        message=decisive.message,
         repeats=len(good),
         problems=tuple(problems.values()),
         environment=_common([run.environment for run in runs]),
@@ -168,7 +168,7 @@ def _within_noise(spread: Mapping[str, Spread]) -> bool:
 
 
 def _slow_start(repeat: Measurement) -> float:
-    """Graph capture, and a training step's second compilation, happen in the warm-up."""
+    """Returns the warm-up's time above the steady rate, which holds graph capture and any second compilation."""
     warmup = repeat.details.get("warmup_us") or ()
     return max(0.0, float(sum(warmup)) - len(warmup) * (repeat.steady_us or 0))
 
@@ -236,7 +236,9 @@ def _all_true(answers: Sequence[bool | None]) -> bool | None:
 
 
 def _worst(differences: Sequence[float | None]) -> float | None:
-    """None may stand for a NaN or a wrong shape, which is worse than any number."""
+    """Returns the largest difference, or None if any is None: that may be a NaN or a wrong shape, which is
+    worse.
+    """
     return None if None in differences else _largest(differences)
 
 

@@ -75,7 +75,10 @@ def arrange(selection: Selection, baseline: str | None) -> Grid:
 
 
 def measure_cells(digests: Digests, grid: Grid, settings: Settings) -> dict[Place, Cell]:
-    """Every cell, with no standing yet. Its unit, and its mix of steps, are those on which it meets the baseline."""
+    """Returns every cell with its own figures, not yet ranked.
+
+    A cell's unit and mix of steps are those on which it will be compared with the baseline.
+    """
     cells, measured = {}, {}
     for place in ((case, backend) for case in grid.cases for backend in grid.backends):
         runs = grid.runs.get(place, ())

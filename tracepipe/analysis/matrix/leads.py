@@ -1,4 +1,4 @@
-"""Who is fastest, in one case and over all. No winner is named within the noise."""
+"""Decides which backend is fastest, in each case and overall. A lead within the noise names no winner."""
 
 from __future__ import annotations
 
@@ -34,7 +34,7 @@ def rank(
     threshold: float,
     doubtful: frozenset[Place] = frozenset(),
 ) -> Ranking:
-    """`times` are of the cells that take part. `referee` compares backends other than the baseline with each other.
+    """Ranks the cells that have `times`. `referee` compares two backends of which neither is the baseline.
 
     The speedup of a `doubtful` cell has a sure direction but no sure size.
     """
@@ -57,7 +57,9 @@ def rank(
 def _leader(
     case: str, entrants: Sequence[str], times: Mapping[Place, float], standings: Mapping[Place, Standing]
 ) -> str:
-    """The one to beat. Speedups order the cells even where their units differ."""
+    """Returns the backend that looks fastest. It goes by speedups, which compare even if the cells' units
+    differ.
+    """
     speedups = {b: standings[case, b].speedup or 0.0 for b in entrants if (case, b) in standings}
     if not speedups:
         return min(entrants, key=lambda backend: times[case, backend])
@@ -155,7 +157,11 @@ def _mean(backend: str, standings: Sequence[Standing], wins: int) -> Mean:
 
 
 def _overall(means: Sequence[Mean], threshold: float, proven: set[str]) -> Lead:
-    """`proven` differ from the baseline in some case. Two backends of which neither does are not told apart."""
+    """Names the overall winner or tie.
+
+    `proven` are the backends that differ from the baseline in some case. Two that are both unproven always
+    tie.
+    """
     leader = max(means, key=lambda mean: mean.speedup)
     unbeaten = [
         mean.backend
@@ -167,7 +173,9 @@ def _overall(means: Sequence[Mean], threshold: float, proven: set[str]) -> Lead:
 
 
 def _beats(leader: Mean, other: Mean, threshold: float) -> bool:
-    """Their intervals must lie apart. The baseline has none, and is given one as wide as its rival's."""
+    """Whether the two intervals do not overlap. The baseline has none, and is given one as wide as its
+    rival's.
+    """
     reaches = [math.log(mean.interval[1] / mean.interval[0]) / 2 for mean in (leader, other) if mean.interval]
     gap = math.log(leader.speedup / other.speedup)
     return gap > max(2 * sum(reaches) / len(reaches), math.log1p(threshold))

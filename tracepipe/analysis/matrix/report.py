@@ -27,7 +27,7 @@ from tracepipe.store.selectors import Selection
 MOST_FINDINGS = 5
 # With this many units in a run, a slow first one cannot move their median.
 _MANY_UNITS = 10
-# Said of the baseline's cell too, so that where all cells share it, it needs no footnotes.
+# These caveats are also put on the baseline's cell, so that one which all cells share needs no footnote.
 _OF_BOTH_SIDES = (Comparing.TYPES_FROM_NAMES,)
 
 
@@ -111,7 +111,7 @@ def _with_findings(cell: Cell, found: CaseComparison | None) -> Cell:
 def _problems(
     grid: Grid, cells: Mapping[Place, Cell], comparisons: Mapping[Place, CaseComparison]
 ) -> dict[Place, list[Problem]]:
-    """For each cell that has a result."""
+    """Returns the problems of each cell that has a result."""
     baseline = grid.backends[0]
     problems: dict[Place, list[Problem]] = {p: [] for p, c in cells.items() if c.status in ("ok", "wrong")}
     for place, found in comparisons.items():
@@ -149,7 +149,9 @@ def _problems(
 
 
 def _for_every_cell(caveat: Problem, grid: Grid) -> Problem:
-    """Without the figures that the cell shows itself, so that one note serves all such cells."""
+    """Rewords a caveat without the cell's own figures, so that one footnote serves all the cells that have
+    it.
+    """
     message = caveat.message
     if caveat.code == Comparing.DIFFERENT_ITERATIONS and caveat.withholds:
         message = uncounted(grid)
@@ -174,7 +176,7 @@ def _unit_problems(cell: Cell, baseline: Cell) -> Iterator[Problem]:
 
 
 def _notes(problems: Mapping[Place, Sequence[Problem]]) -> tuple[list[Problem], tuple[Note, ...]]:
-    """What holds for every cell, and footnotes for the rest."""
+    """Splits the problems into those that every cell has, and numbered footnotes for the rest."""
     places: dict[Problem, dict[Place, None]] = defaultdict(dict)
     for place, listed in problems.items():
         for problem in listed:

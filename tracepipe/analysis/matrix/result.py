@@ -27,14 +27,17 @@ class CoreShare(Struct, frozen=True):
 
 
 class Readings(Struct, frozen=True):
-    """The speedup if each iteration that was found is one call, and if both profiles hold as many calls."""
+    """The speedup under two assumptions: each detected iteration is one call, or both profiles have equally
+    many calls.
+    """
 
     per_iteration: float
     in_total: float
 
 
 class Standing(Judged[float | None], frozen=True, kw_only=True):
-    """A cell against the baseline's cell of the same case. Where they do not compare, `reason` says why.
+    """How a cell compares with the baseline's cell of the same case. If it cannot be compared, `reason` says
+    why.
 
     In JSON, `interval` is that of the speedup.
     """
@@ -52,7 +55,7 @@ class Standing(Judged[float | None], frozen=True, kw_only=True):
 
     @property
     def is_split(self) -> bool:
-        """Which is the faster depends on the mix of steps."""
+        """Whether the cell is slower in some kinds of step but faster in others, or overall."""
         return bool(self.slower_kinds and (self.faster_kinds or (self.speedup or 0) > 1))
 
 
@@ -77,7 +80,7 @@ class Cell(Struct, frozen=True):
     fused_time_share: float | None = None
     fused_count_share: float | None = None
     cores: tuple[CoreShare, ...] = ()
-    # By the compared metric, by the step time, and by `bench`'s steady time.
+    # Its comparison with the baseline: by the chosen metric, by the step time, and by `bench`'s steady time.
     device: Standing | None = None
     step: Standing | None = None
     latency: Standing | None = field(default=None, name="clock")
@@ -116,7 +119,7 @@ class Mean(Struct, frozen=True):
     backend: str
     speedup: float
     interval: tuple[float, float] | None
-    # Of all the matrix's cases.
+    # The cases that it wins, counted over the whole matrix and not only `Summary.cases`.
     wins: int
 
 

@@ -1,4 +1,4 @@
-"""How the cells of a case stand against each other, by their profiles and by their latency."""
+"""Compares the cells of each case with each other, by their profiles and by their latency."""
 
 from __future__ import annotations
 
@@ -49,7 +49,7 @@ def by_device(
     def standing(duel: Duel, found: CaseComparison) -> Standing:
         case, base, head = duel
         changes = next(((c.each, c.total) for c in found.caveats if isinstance(c, CountCaveat)), None)
-        # If something else withholds the verdict too, neither reading is to be trusted.
+        # If something else withholds the verdict too, neither speedup can be trusted.
         is_sound = all(c.code == Comparing.DIFFERENT_ITERATIONS for c in found.caveats if c.withholds)
         readings = Readings(*(1 / (1 + change) for change in changes)) if changes and is_sound else None
         if found.is_blocked:
@@ -127,7 +127,9 @@ def by_latency(grid: Grid, cells: Mapping[Place, Cell], settings: Settings) -> R
 
 
 def _controlled(standing: Standing, base: Cell, head: Cell, settings: Settings) -> Standing:
-    """Every `bench` process also times eager. If that moved between two cells, the machine did, not the backend."""
+    """Withholds a verdict that the machine may explain: the cells ran on different devices, or their eager
+    times drifted.
+    """
     if not (base.bench and head.bench and standing.speedup):
         return standing
     if base.bench.device and head.bench.device and base.bench.device != head.bench.device:

@@ -14,14 +14,15 @@ from tracepipe.digest.model import Digest
 
 
 class Aliases(Struct, frozen=True):
-    """From the inner operator to the outer one: among the operator calls, and among the kernels of a CPU run."""
+    """Maps an inner operator's name to the outer one's: for operator calls, and for the kernels of a CPU run."""
 
     calls: Mapping[str, str] = {}
     kernels: Mapping[str, str] = {}
 
 
 def find_aliases(*sides: Sequence[Digest]) -> Aliases:
-    # Which sides have each name as a call (True) or as a kernel (False); and the time of each inner one in an outer.
+    # The bool in each key is True for an operator call and False for a kernel. `callers` has the sides that
+    # use a name, and `nested` the time of each inner operator within an outer one.
     callers: dict[tuple[bool, str], set[int]] = defaultdict(set)
     nested: dict[tuple[int, bool, str, str], float] = defaultdict(float)
     for side, digest in (

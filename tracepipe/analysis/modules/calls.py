@@ -1,4 +1,6 @@
-"""Two sides by the operators that they called, which match across chips and backends where kernel names do not."""
+"""Compares two sides by framework operator, since those match across chips and backends where kernel names do
+not.
+"""
 
 from __future__ import annotations
 
@@ -11,7 +13,9 @@ from tracepipe.analysis.modules.places import NO_FRAME, NO_OPERATOR, KernelTime,
 
 
 class Call(Struct, frozen=True):
-    """`kernels` are those beneath it on each side, largest first. Microseconds a unit."""
+    """One framework operator: its microseconds per unit on each side, and the kernels that it launched,
+    largest first.
+    """
 
     name: str
     base_us: float
@@ -21,7 +25,7 @@ class Call(Struct, frozen=True):
 
 
 def operator_calls(base: Sequence[Site], head: Sequence[Site]) -> list[Call]:
-    """Largest change first."""
+    """Returns each operator's time on both sides, the largest change first."""
     beneath: dict[str, tuple[list[KernelTime], list[KernelTime]]] = defaultdict(lambda: ([], []))
     for side, sites in enumerate((base, head)):
         for site in sites:

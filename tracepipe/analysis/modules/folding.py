@@ -1,4 +1,4 @@
-"""Folds like layers into one node, and keeps apart one that is not like the others."""
+"""Folds similar layers into one node, such as `layers.*`, and keeps any that differs as a node of its own."""
 
 from __future__ import annotations
 
@@ -17,7 +17,9 @@ _ODD = 0.25
 
 
 def stem(step: str) -> str:
-    """`layers.3`, `.3` and `BertLayer_3` with a star for the number. `fc1` and `Conv2d` are names of their own."""
+    """Replaces the index in `layers.3`, `.3` or `BertLayer_3` with a star. `fc1` and `Conv2d` stay as they
+    are.
+    """
     return re.sub(r"(?<=[/._ ])\d+(?=$|[. ])", "*", step)
 
 
@@ -39,7 +41,7 @@ def _fold(group: Sequence[Node]) -> list[Node]:
     alike = [node for node in usual if not _stands_out(node, typical)]
     if len(alike) < max(_LEAST_ALIKE, built_so * 2 / 3):
         return list(group)
-    # Among the unlike members of a Sequential, none is the odd one.
+    # If many members differ, as in a Sequential of unrelated modules, none is marked as odd.
     has_odd_ones = len(alike) >= len(group) * 2 / 3
     others = (node for node in group if not any(node is other for other in alike))
     return [
@@ -58,7 +60,9 @@ def _build(node: Node) -> Hashable:
 
 
 def _merged(nodes: Sequence[Node]) -> Node:
-    """Children that are numbered through the whole model, as Linear_0 to Linear_71 are, pair up by their order."""
+    """Sums nodes into one. Children numbered through the whole model, like Linear_0 to Linear_71, are matched
+    by order.
+    """
     by_place = defaultdict(list)
     for node in nodes:
         seen: Counter[str] = Counter()

@@ -17,7 +17,7 @@ _MOST = 0.8
 
 
 class ModuleTime(Struct, frozen=True):
-    """Per unit, summed over the ranks, and with all that lies below it."""
+    """A module's kernels per unit, summed over the ranks and including its children."""
 
     path: str
     kind: str
@@ -39,7 +39,9 @@ def listed(tree: Node | None) -> tuple[ModuleTime, ...]:
 
 
 def module_of(finding: Finding, digest: Digest, cost: Cost) -> str | None:
-    """The deepest module below the model's root, with a star where like layers share the time."""
+    """Returns the deepest module with most of the finding's time, with a star if similar layers share it:
+    `layers.*`.
+    """
     place = finding.place if finding.place and finding.place.input_shapes else None
     meant = {
         kernel.signature

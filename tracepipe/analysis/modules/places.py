@@ -34,7 +34,10 @@ class Site(Struct, frozen=True):
 def sites_of(
     costs: Iterable[tuple[Digest, Cost, float]], aliases: Mapping[str, str] | None = None
 ) -> list[Site]:
-    """The weighted sum of some runs' steps. Empty if no kernel has a place; those that lack one have no phase."""
+    """Returns kernel time by launching site, as the weighted sum of some runs' steps.
+
+    It is empty if no kernel has a known site. Otherwise the kernels without one form a site with no phase.
+    """
     costs = list(costs)
     places = {place.site: place for digest, _, _ in costs for place in digest.places}
     sums: dict[int | None, dict[str, list[float]]] = defaultdict(lambda: defaultdict(lambda: [0.0, 0.0]))

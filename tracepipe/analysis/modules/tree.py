@@ -12,7 +12,11 @@ from tracepipe.digest.model import Frame
 
 
 class Node(Struct, frozen=True):
-    """`times` and `launches` have a figure for each side. `copies` is the number of like layers folded into it."""
+    """A phase, module, range or operator. `step` is its own part of `path`, with the separator before it.
+
+    `times` and `launches` have a figure for each side. `copies` is the number of similar layers folded into
+    it.
+    """
 
     kind: str
     step: str
@@ -52,7 +56,7 @@ class _Leaf(Struct, frozen=True):
 
 
 def grow(*sides: Sequence[Site]) -> Node:
-    """The root, whose children are the phases."""
+    """Builds the tree and returns its root, whose children are the phases."""
     leaves = [
         _Leaf(
             side,
@@ -88,7 +92,11 @@ def _node(frame: Frame, above: str, leaves: Sequence[_Leaf], sides: int) -> Node
 
 
 def _share_a_frame(leaves: Sequence[_Leaf]) -> bool:
-    """Sides are compared as deep as both recorded: compiling a model hides its layers, and does not remove them."""
+    """Whether the sides have a module or range in common at this level.
+
+    If not, only operators are compared below it: compiling a model hides its layers, and does not remove
+    them.
+    """
     named: dict[int, set[Frame]] = {leaf.side: set() for leaf in leaves}
     for leaf in leaves:
         named[leaf.side].update(frame for frame in leaf.frames[:1] if frame.kind != "operator")

@@ -22,7 +22,7 @@ def ascend_backward(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> Work
 
 
 def without_lengths(_inputs: Sequence[Tensor], _outputs: Sequence[Tensor]) -> Work:
-    """In inference the shapes are those of the whole cache, however little of it is in use."""
+    """Gives no figures: in inference the shapes are those of the whole cache, however little of it is in use."""
     return Work("attention", doubt=_LENGTHS)
 
 

@@ -41,7 +41,7 @@ def named_chip(name: str) -> Chip:
 
 
 def chip_of(environment: Mapping[str, str], option: str | None = None) -> Chip | None:
-    """What the capture recorded outranks the user's word."""
+    """Returns the chip, if known. What the capture recorded takes precedence over --chip."""
     asked = named_chip(option) if option else None
     named = _listed(environment.get("chip", ""))
     cores, mhz = (environment.get(key, "") for key in ("ai_cores", "ai_core_mhz"))
@@ -51,7 +51,7 @@ def chip_of(environment: Mapping[str, str], option: str | None = None) -> Chip |
     chip = Chip(named.name if named else None, "capture", int(cores), int(mhz))
     like_cores = [row for row in map(named_chip, _table()["chips"]) if row.cores == chip.cores]
     if said := named or asked:
-        # By its name, whatever its clock: cards run at other clocks than the table's.
+        # Trust the name even if the clock differs: cards run at other clocks than the table's.
         could_be = [said] if said.cores == chip.cores else []
     else:
         could_be = [] if environment.get("chip") else [row for row in like_cores if row.mhz == chip.mhz]

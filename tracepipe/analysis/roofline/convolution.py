@@ -58,7 +58,7 @@ def aten_without_geometry(_inputs: Sequence[Tensor], _outputs: Sequence[Tensor])
 
 
 def _images(*each: Tensor) -> list[Tensor]:
-    """Without biases and lists of sizes."""
+    """Returns the tensors of three or more axes, which leaves out biases and lists of sizes."""
     return [tensor for tensor in each if len(tensor.shape) >= 3 and tensor.elements]
 
 

@@ -1,4 +1,6 @@
-"""The floor of a decode step: the weights and cache that it must read, over the memory's rate."""
+"""The least time that a decode step could take: the weights and cache that it must read, over the memory's
+rate.
+"""
 
 from __future__ import annotations
 
@@ -16,16 +18,16 @@ from tracepipe.digest.clues import Timed
 from tracepipe.digest.model import Digest, StepKind
 from tracepipe.phrases import phrase
 
-# With more than this of the matmuls' and attention's time unread, a floor would say little.
+# No floor is given if matmuls and attention with unknown reads take more than this share of their time.
 _MOST_UNREAD = 0.5
 
 
 class Floor(Struct, frozen=True):
-    """Of the average step on the average device. `share` is the floor over the step time.
+    """The floor of the average step on the average device. `share` is the floor over the step time.
 
     `unknown` says why there is no floor. `experts_bytes` is the most that the experts can add, and
-    `cached_token_bytes` what a token in a paged cache adds: neither is in the floor. `unread_share` is the part of the
-    time of matmuls and attention whose shapes do not tell what they read.
+    `cached_token_bytes` what each token in a paged cache adds; neither is in the floor. `unread_share` is the
+    share of matmul and attention time whose shapes do not show what is read.
     """
 
     floor_us: float | None = None
@@ -42,7 +44,7 @@ class Floor(Struct, frozen=True):
 
 
 def decode_floor(digest: Digest, kind: StepKind, chip: Chip | None, step_us: float) -> Floor | None:
-    """None for any other kind of step."""
+    """Returns the floor of a decode step, or None for any other kind."""
     if kind.name != "decode":
         return None
     reads = Reads(kind.clues.operations)
@@ -74,7 +76,10 @@ def decode_floor(digest: Digest, kind: StepKind, chip: Chip | None, step_us: flo
 
 
 def _rate(roof: Roof, rows: Sequence[tuple[Timed, Read]], size: float, step_us: float) -> Rate | None:
-    """The chip's peak does not bind a step that its L2 cache can feed, or one that is seen to beat it."""
+    """Returns the memory rate for the floor: the chip's peak, or else the best that the run reached.
+
+    The peak is no limit for a step whose data fits in the L2 cache, or one that was measured to beat it.
+    """
     timed = [(row, read.weights + read.cache) for row, read in rows if read.weights or read.cache]
     reading_us = sum((row.quickest_us or 0) * (row.step_calls or 0) for row, _ in timed)
     if not (reading_us and step_us):

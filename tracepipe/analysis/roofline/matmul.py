@@ -57,7 +57,7 @@ def grouped_matmul(inputs: Sequence[Tensor], outputs: Sequence[Tensor]) -> Work:
     left, result = (_matrix(each) for each in (*_first(inputs, 1), *_first(outputs, 1)))
     if not left or not result or len(outputs) > 1:
         return Work("matmul", doubt=_GROUPS)
-    # Whether the groups divide the rows or, in a weight's gradient, the inner length.
+    # This holds whether the groups divide the rows or, in a weight's gradient, the inner length.
     flops = 2 * inputs[0].elements * result.lengths[1]
     return Work("matmul", inputs[0].dtype, flops, total_bytes(*inputs, *outputs), _GROUPS)
 

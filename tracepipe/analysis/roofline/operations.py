@@ -26,7 +26,7 @@ class Operation(Struct, frozen=True):
 
 
 def operations_of(rows: Iterable[Timed]) -> list[Operation]:
-    """Operators with no model are left out."""
+    """Pairs each row with its work, leaving out operators whose work we cannot compute."""
     operations = []
     for row in rows:
         inputs = tensors(row.input_shapes, row.input_dtypes, row.input_formats)

@@ -1,4 +1,6 @@
-"""The weights and the cache that one call must read. In doubt it is less, so that sums stay lower bounds."""
+"""The bytes of weights and cache that one call must read. In doubt it takes less, so that sums stay lower
+bounds.
+"""
 
 from __future__ import annotations
 
@@ -20,7 +22,11 @@ _BLOCK_TABLE = 14
 
 
 class Read(NamedTuple):
-    """Bytes. `experts` is the most that a grouped matmul can read. A cache with `is_capacity` is not in `cache`."""
+    """The bytes that a call reads. `experts` is the most that a grouped matmul can read.
+
+    `is_capacity` if the shapes show only a cache's capacity and not how full it is. It is then left out of
+    `cache`.
+    """
 
     weights: float = 0
     cache: float = 0
@@ -30,7 +36,11 @@ class Read(NamedTuple):
 
 
 class Reads:
-    """It takes the other operators of the steps to tell a cache from a weight, and a length from a capacity."""
+    """Works out what each operator reads.
+
+    It needs all the step's operators, to distinguish a cache from a weight, and a cache's length from its
+    capacity.
+    """
 
     def __init__(self, rows: Sequence[Timed]) -> None:
         self._score_lengths: set[int] = set()
@@ -63,9 +73,9 @@ class Reads:
             return None
         is_paged = len(inputs) > _BLOCK_TABLE and len(inputs[_BLOCK_TABLE].shape) == 2
         if not is_paged and len(self._key_shapes[row.operator, Tensor(inputs[0].shape)]) > 2:
-            # A capacity would not change from step to step.
+            # The keys' shape changes from step to step, so it is their real length and not a capacity.
             return self._cache(*inputs[1:3])
-        # Blocks, a block's tokens, and a token's width.
+        # A paged cache's axes are blocks, tokens in a block, and a token's width.
         token = [each._replace(shape=each.shape[2:]) for each in inputs[1:3] if len(each.shape) == 3]
         return Read(is_capacity=True, per_cached_token=(is_paged and total_bytes(*token)) or 0)
 
@@ -81,7 +91,9 @@ class Reads:
         return Read(weights=size / math.prod(batch))
 
     def _cache(self, *parts: Tensor) -> Read | None:
-        """Heads that were repeated for grouped queries are in the cache only once."""
+        """Returns the bytes of these cache tensors, counting heads that were repeated for grouped queries
+        only once.
+        """
         size = 0.0
         for part in parts:
             if not part.size_bytes:
@@ -92,7 +104,7 @@ class Reads:
 
 
 def _experts(rows: Tensor, weights: Tensor) -> Read | None:
-    """The rows may all be padding, as on a rank that was sent no token, so not one expert is sure to be read."""
+    """Returns only an upper bound: the rows may all be padding, as on a rank that was sent no token."""
     if not (weights.size_bytes and rows.shape and len(weights.shape) > 2):
         return None
     return Read(experts=weights.size_bytes * min(1, rows.shape[0] / weights.shape[0]))

@@ -17,7 +17,7 @@ _POINTS = 40
 
 
 class Rates(Struct, frozen=True):
-    """With a `doubt` they are upper bounds, or missing."""
+    """An operator type's achieved rates. With a `doubt` they are upper bounds, or missing."""
 
     tflops: float | None = None
     gbps: float | None = None
@@ -41,10 +41,12 @@ class Point(Struct, frozen=True):
 
 
 class Roofline(Struct, frozen=True):
-    """The roof is that of `dtype`, in which the cube spent most time. A source of `run` is the run's own best rate.
+    """The roof is that of `dtype`, in which the cube spent most time. A source of `run` is the run's own best
+    rate.
 
-    `step_tflops` is a device's matmuls, convolutions and attention over the whole step. `cube_utilisation` is their
-    time at the chip's peak over the step, and None where the peak is not known. `refuted_chip` was too slow to be true.
+    `step_tflops` is a device's matmuls, convolutions and attention over the whole step. `cube_utilisation` is
+    their time at the chip's peak over the step time, or None if the peak is unknown. `refuted_chip` is a chip
+    that was named, but whose peak a kernel beat.
     """
 
     chip: Chip | None
@@ -56,7 +58,7 @@ class Roofline(Struct, frozen=True):
     roof_gbps_source: Literal["capture", "option", "run"] | None
     step_tflops: float | None
     cube_utilisation: float | None
-    # Those two are upper bounds where some work is in doubt, and None where some cannot be counted at all.
+    # Why `step_tflops` and `cube_utilisation` are only upper bounds, or are missing.
     step_doubt: str | None
     points: tuple[Point, ...]
 
@@ -95,7 +97,9 @@ def roofline(operations: Sequence[Operation], chip: Chip | None, step_us: float 
 
 
 def rates_by_type(operations: Sequence[Operation]) -> dict[str, Rates]:
-    """Work over time, for each kernel type. On a GPU an operator's rate stands with its longest kernel."""
+    """Returns the achieved rates by kernel type. On a GPU, an operator's rate is listed under its longest
+    kernel.
+    """
     by_type = defaultdict(list)
     for operation in operations:
         by_type[operation.timed.op_type].append(operation)

@@ -56,7 +56,7 @@ def describe(
     timelines: int = 0,
     ranks: Sequence[int] = (),
 ) -> d.Description:
-    """`timelines` is the number of runs, from the first, whose typical unit is to be drawn, on `ranks` at least."""
+    """Describes each run. The first `timelines` runs also get timelines, which include at least `ranks`."""
     check_ranks(ranks, selection.runs)
     expected = None if expect is None else parse_expectation(expect)
     if chip:
@@ -72,7 +72,7 @@ def describe(
         runs.append(
             replace(described, problems=(*described.problems, *problems.read_by_an_older_release(run, store)))
         )
-    telling = {run.run_id: ranks_of(run.findings) for run in runs}
+    preferred = {run.run_id: ranks_of(run.findings) for run in runs}
     leading = {run.run_id: run.step_kinds[0].name for run in runs if run.step_kinds}
     lines = {run.run_id: run.path_line for run in runs if run.path_line}
     drawn = load_timelines(
@@ -80,7 +80,7 @@ def describe(
         scope,
         digests,
         sorted(selection.runs, key=_as_listed)[:timelines],
-        telling,
+        preferred,
         leading,
         ranks,
         lines,
@@ -236,14 +236,16 @@ def _with_modules(run: d.RunDescription, subject: Subject) -> d.RunDescription:
 
 
 def _uncaptured_ranks(run: Run, digest: Digest) -> tuple[int, ...]:
-    """A group of N ranks shows that the ranks 0 to N - 1 exist, whichever of them it holds."""
+    """Returns the ranks known to exist but not captured. Any group of N ranks shows that ranks 0 to N - 1
+    exist.
+    """
     captured = {capture.rank for capture in run.all_captures}
     members = digest.largest_group.members if digest.largest_group and None not in captured else 0
     return tuple(sorted({*run.missing_ranks, *range(members)} - captured))
 
 
 def _unit_launches(subject: Subject) -> Mapping[str, float]:
-    """Per device, so that ranks do not multiply what one iteration launches."""
+    """Returns the launches of each operator type in one unit, on the average device."""
     digest = subject.digest
     devices = digest.units.devices if digest.units else 1
     calls = {spent.signature: spent.calls for spent in subject.kind.cost.kernels}

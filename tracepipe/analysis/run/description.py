@@ -78,7 +78,7 @@ class KindDescription(Struct, frozen=True):
     # For decodes only.
     floor: Floor | None
     blocks: tuple[BlockTime, ...]
-    # The run as it would be described if this kind led.
+    # The whole description of the run, with this kind of step in place of the costliest.
     detail: RunDescription
     # Only in a run that generates tokens.
     pace: Pace | None = None
@@ -98,7 +98,7 @@ class RunDescription(Struct, frozen=True):
     problems: tuple[Problem, ...]
     environment: Mapping[str, str]
     measurement: Measurement | None
-    # Costliest first. What follows per unit is of the first.
+    # Costliest first. The per-unit fields below describe the first.
     step_kinds: tuple[KindDescription, ...] = ()
     # Per unit. The step time is the slowest rank's, and the findings come largest first.
     step_us: float | None = None
@@ -110,7 +110,7 @@ class RunDescription(Struct, frozen=True):
     plan: tuple[PlanEntry, ...] = ()
     critical_path: tuple[PathPart, ...] = ()
     path_line: PathLine | None = None
-    # What the replay behind those, and behind the savings, had to assume.
+    # What the replay had to assume for the plan, the critical path and the savings.
     assumptions: tuple[str, ...] = ()
     bubble: Bubble | None = None
     # Per unit, summed over the ranks, each parent before its children. `modules_unknown` says how to record more.

@@ -11,7 +11,7 @@ from tracepipe.store.selectors import Selection
 
 
 def finding_rows(store: Catalog, selection: Selection) -> Iterator[FindingRow]:
-    """Those of every kind of step, numbered as `show` numbers them."""
+    """Yields the findings of every kind of step, numbered as `show` numbers them."""
     for run in describe(store, selection).runs:
         kinds = [(kind.name, kind.findings) for kind in run.step_kinds]
         for kind, findings in kinds if kinds else [(None, run.findings)]:

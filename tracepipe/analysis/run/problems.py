@@ -19,7 +19,7 @@ from tracepipe.problems import Comparing, Problem, Timing
 from tracepipe.records import Run
 from tracepipe.store.catalog import Catalog, default_location
 
-# A revision of the readers.
+# The first `READER_REVISION` that stored host events.
 _FIRST_WITH_HOST_EVENTS = 2
 
 

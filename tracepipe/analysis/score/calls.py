@@ -99,13 +99,13 @@ def _of_run(run: Run, measured: Measured | None, side: str, calls: int | None) -
         flags += _assumed_calls(rows, side, measured.units, devices)
     elif not flushes:
         in_step = _common_count([(row.unit_calls, row.unit_us) for row in rows], devices)
-    # Per device, so that a missing rank does not read as speed.
+    # Per device, so that a missing rank does not look like a speed-up.
     us /= devices
     return CallTime(us or None, unit, in_step, _cores(rows, us), tuple(flags))
 
 
 def _operators(digest: Digest) -> list[_Operator]:
-    """Longest first. CANN-Bench's markers are left out."""
+    """Returns the run's operators, longest first, without CANN-Bench's marker kernels."""
     typical = {spent.signature: spent for spent in average_step(digest.kinds).kernels}
     rows: dict[tuple[str, str], _Operator] = {}
     for kernel in (kernel for kernel in digest.signatures if kernel.excluded_by is None):
@@ -123,7 +123,7 @@ def _flushes(kernel: Signature) -> int:
 
 
 def _common_count(launches_and_times: Sequence[tuple[float, float]], devices: int) -> int:
-    """The largest number of equal calls that the main operators' launches divide into."""
+    """Guesses the number of calls, as the greatest common divisor of the main operators' launch counts."""
     least = _MAIN_SHARE * sum(time for _, time in launches_and_times)
     main = [pair for pair in launches_and_times if pair[1] >= least] or launches_and_times
     return max(1, math.gcd(*(round(launches / devices) for launches, _ in main)))

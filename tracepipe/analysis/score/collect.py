@@ -58,7 +58,9 @@ def collect(
     skip_existing: bool = False,
     force: bool = False,
 ) -> Collected:
-    """Without `force`, a case that has no sound time, or another chip than the file's, refuses the whole."""
+    """Returns the new baseline. Without `force`, it raises if any case's time is unsound or from another
+    chip.
+    """
     chips = [chip] if chip else chips_of(selection.runs)
     timed = timed_cases(store, selection, existing.entries, naming or Naming())
     keys = _keys(selection.name, [subject for subject, _ in timed], existing)
@@ -124,7 +126,9 @@ def _keys(selector: str, subjects: Sequence[Subject], existing: Baseline) -> lis
 
 
 def _new_key(subject: Subject) -> str:
-    """CANN-Bench's own nesting, `level1/exp/1`, as far as the names show it; else the name itself."""
+    """Returns a key in CANN-Bench's form, `level1/exp/1`, as far as the names show it, or else the name
+    itself.
+    """
     name = tuple(subject.name.split("/"))
     if path := next(filter(None, map(task_path, subject.places)), None):
         return "/".join(literal_key(path))
@@ -176,7 +180,7 @@ def _warnings(times: dict[str, Elapsed], values: Values) -> list[str]:
 
 
 def _text(document: dict[str, Any], before: str) -> str:
-    """Laid out like the file before, so that a diff shows only the times that changed."""
+    """Formats the JSON like the old file, so that a diff shows only the times that changed."""
     indent = re.search(r'\n([ \t]+)"', before)
     escaped = before.isascii() and "\\u" in before
     text = json.dumps(document, indent=indent[1] if indent else 2, ensure_ascii=escaped)

@@ -1,4 +1,4 @@
-"""CANN-Bench's `elapsed_us` of each case, with all that casts doubt on it."""
+"""Computes CANN-Bench's `elapsed_us` for each case, with flags for anything that makes it doubtful."""
 
 from __future__ import annotations
 
@@ -22,7 +22,6 @@ from tracepipe.store.catalog import Catalog
 _MOST_COPIES = 5
 # Repeats further apart than this are more likely two versions of the code, or two cases.
 _REPEATS_DIFFER = 1.2
-# Time that is not all there would read as a speed-up.
 NOT_PROFILED = Comparing.NOT_PROFILED.problem(phrase("No profile. Clock times are never scored."))
 _NO_NPU = Scoring.NO_NPU_KERNEL.problem(
     phrase("No NPU kernel in the profile. Time on a host or a GPU is never scored.")
@@ -46,7 +45,7 @@ class Elapsed(Struct, frozen=True):
 
 
 def measure(store: Catalog, cases: Sequence[tuple[Subject, Batch | None]]) -> list[list[Elapsed]]:
-    """For each subject, one time; for a batch, one for each of its cases."""
+    """Returns a list for each subject: one time, or for a batch one time for each of its cases."""
     steps = [
         (run, (b.warmup, b.repeat) if b else None)
         for subject, b in cases
@@ -130,7 +129,9 @@ def _doubts(profile: Profile, rows: Sequence[Median], batch: Batch | None) -> It
 
 
 def run_flags(run: Run) -> list[Problem]:
-    """What ingest found that bears on a time. An error among them means that the time is too low."""
+    """Returns the problems found at ingest that affect the time. An error among them means that it is too
+    low.
+    """
     wanted = (Storing.MISSING_RANKS, Input.REPLAYED_KERNELS, Input.SYNTHETIC)
     return [
         problem
@@ -174,5 +175,5 @@ def unlike_repeats(times: Sequence[float], op_types: Iterable[set[str]]) -> list
 
 
 def shared(flags: Sequence[Sequence[Problem]]) -> tuple[Problem, ...]:
-    """The flags that are said once, as caveats, and not beside each case."""
+    """Returns the flags to show once as caveats, instead of beside each case."""
     return tuple(dict.fromkeys(flag for own in flags for flag in own if flag.code == Input.SYNTHETIC))

@@ -25,7 +25,10 @@ def case_lists_beside(baseline: Path, operators: Iterable[str]) -> list[Path]:
 
 
 def read_expected(paths: Iterable[Path]) -> Expected:
-    """By folded operator and id. The operator is known by its column and, if it is alone, by its folder."""
+    """Returns the expected kernels, keyed by the `folded` operator and case id.
+
+    An operator is listed under the name in its column and, if the file has no other, under its folder's name.
+    """
     expected: Expected = {}
     for path in paths:
         listed = read_case_list(path)

@@ -26,14 +26,14 @@ def is_capped(baseline: float, bound: float) -> bool:
 
 
 def is_estimate(baseline: float, bound: float) -> bool:
-    """Tasks 2.x fill a gap with three times the bound."""
+    """Whether the baseline is three times the bound, which tasks 2.x use where nothing was measured."""
     return abs(baseline - 3 * bound) <= _ESTIMATE_ROUNDING
 
 
 def perf_score(
     baseline: float | None, elapsed: float | None, bound: float | None, rules: Rules
 ) -> float | None:
-    """0.5 at the baseline and 1 at the hardware bound."""
+    """Returns a case's performance score, which is 0.5 at the baseline and 1 at the hardware bound."""
     if not elapsed or not bound:
         return None
     if rules.case_cap and elapsed < bound:
@@ -109,7 +109,7 @@ def operator_score(
 
 
 def _rules_of(evaluation: Evaluation, chosen: Rules) -> Rules:
-    """The rules that a report's points fit. It may have been written under others than those chosen."""
+    """Returns the rules that a report's points fit, which may not be the `chosen` ones."""
     correct = statistics.fmean(evaluation.passed.values()) if evaluation.passed else 0
 
     def fits(rules: Rules) -> bool:

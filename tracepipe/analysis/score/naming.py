@@ -33,9 +33,10 @@ _NUMBERED = re.compile(r"(?is)(?:(?P<operator>.*?)[\W_]+)??(?:case[\W_]*)?(?P<id
 
 
 class Subject(Struct, frozen=True):
-    """A case and its repeats. `places` are fuller names for it, the most trusted first.
+    """A case to be scored, with its repeats.
 
-    Without `is_named`, nobody gave it a case, and its name is only its label.
+    `places` are paths that may name the case, such as ("level1", "exp", "1"), the most trusted first. Without
+    `is_named`, the user gave no case, and `name` is only the label.
     """
 
     name: str
@@ -75,12 +76,16 @@ def task_path(place: Parts) -> str | None:
 
 
 def literal_key(name: str) -> Parts:
-    """A name as a path in a baseline, whose own keys it must not take."""
+    """Splits a name into a path in a baseline, prefixing any part that would clash with one of the file's own
+    keys.
+    """
     return tuple(f"case:{part}" if part in (METADATA, *FIELDS) else part for part in name.split("/"))
 
 
 def folded(parts: Iterable[str]) -> tuple[str, str | None]:
-    """The letters and the final number of a name: `L1_RmsNorm_case_07` and `level1/rms_norm/7` are equal."""
+    """Normalises a name to its letters and final number: `L1_RmsNorm_case_07` and `level1/rms_norm/7` are
+    equal.
+    """
     text = unicodedata.normalize("NFKC", "/".join(parts)).casefold()
     text = re.sub(r"^l(\d)(?=[\W_])", r"level\1", text)
     match = _NUMBERED.fullmatch(text)
@@ -99,12 +104,14 @@ def _without_vendor_names(parts: Parts) -> Parts:
 
 
 def _is_filed_by_place(run: Run, capture: Capture) -> bool:
-    """Otherwise someone named the case, and the folders must not overrule them."""
+    """Whether the run's case is the default or came from its folders. If the user named it, that name wins."""
     return run.case == DEFAULT_CASE or f"/{'/'.join(_folders(capture)[:-1])}".endswith(f"/{run.case}")
 
 
 def _own_name(run: Run, capture: Capture) -> str | None:
-    """The store files a capture under the folders above it, but its own folder or file may be the case."""
+    """Returns the capture's own folder or file name if that may be its case. The store uses only the folders
+    above.
+    """
     own = _folders(capture)[-1]
     is_case = _is_filed_by_place(run, capture) and len(run.ranks) < 2 and not _NAMES_NO_CASE.fullmatch(own)
     return own if is_case else None
@@ -166,7 +173,9 @@ class Matcher:
         self._has_one_operator = len({key.rpartition("/")[0] for key in self.keys}) == 1
 
     def certain(self, subject: Subject) -> list[str]:
-        """The keys that the subject's name, or the end of one of its places, spells."""
+        """Returns the keys that match the subject's name, or the end of one of its places, without any
+        guessing.
+        """
         if (exact := "/".join(literal_key(subject.name))) in self.keys:
             return [exact]
         return next(filter(None, map(self.ending, subject.places)), [])
@@ -185,7 +194,7 @@ class Matcher:
         return []
 
     def match(self, subject: Subject, *, may_guess: bool = False) -> Match:
-        """With `may_guess`, a lone key is taken whatever it is called."""
+        """Finds the subject's key. With `may_guess`, the only key is taken unless its case number differs."""
         found = self.certain(subject)
         if len(found) == 1:
             return Match(found[0])
@@ -194,13 +203,13 @@ class Matcher:
         if not found and may_guess and len(self.keys) == 1:
             found = [key for key in self.keys if None in (name[1], folded([key])[1])]
         if len(found) == 1 and not name[0] and any(map(task_path, subject.places)):
-            # Its folders name its operator, and that is another.
+            # Only the number matched, and the folders name a different operator.
             found = []
         if len(found) == 1 and (name[0] or self._has_one_operator):
             message = phrase("Taken for {key}, though the names do not say so in full.", key=found[0])
             return Match(found[0], Scoring.GUESSED_CASE.problem(message))
         if found:
-            # Named by operator, all of its cases get one message, which is then said once.
+            # List operators and not keys, so that all cases of one operator get the same message, shown once.
             operators = [key.rpartition("/")[0] for key in found]
             is_by_operator = len(set(operators)) == len(found) > 1 and all(operators)
             message = phrase(
@@ -216,7 +225,7 @@ class Matcher:
 
 
 def refuse_mixed_filings(selector: str, keyed: Iterable[tuple[str | None, Subject]]) -> None:
-    """Subjects of one key are one case."""
+    """Raises if subjects with the same key differ in commit, backend or label."""
     filings = defaultdict(list)
     for key, subject in keyed:
         filings[key or subject.name].append(subject.filing)

@@ -35,7 +35,9 @@ Reference = Selection | CaseTable | float
 
 
 class Thresholds(Struct, frozen=True):
-    """`mean` outranks the tables. `case` serves the cases that no table has a value for."""
+    """Thresholds for the ratio. `mean` overrides any table's; `case` is for cases that no table has a value
+    for.
+    """
 
     mean: float | None = None
     case: float | None = None
@@ -144,7 +146,7 @@ def _ratio(subject: Subject, npu: CallTime, match: Match, gpu: CallTime | None) 
     gpu = gpu or CallTime()
     flags = [*filter(None, [match.problem]), *npu.flags, *gpu.flags]
     gpu_us, gpu_unit = gpu.us, gpu.unit
-    # A step is only known to be the same piece of work as another step. Doubt never favours the NPU.
+    # Unless the NPU's unit is a step too, take the GPU's step for several calls. That never favours the NPU.
     if gpu_us and gpu.calls_in_step > 1 and npu.unit != "step":
         gpu_us, gpu_unit = gpu_us / gpu.calls_in_step, "call"
     if npu.us and gpu_us and npu.calls_in_step != gpu.calls_in_step:
@@ -211,7 +213,7 @@ def _mean_threshold(tables: Sequence[CaseTable], rows: Sequence[Sequence[CaseRow
 
 
 def _is_below(value: float | None, threshold: float | None) -> bool:
-    """Strictly: 48.6 / 100 is not below 0.486, whatever its last bit."""
+    """Whether `value` is below by more than a rounding error: 48.6 / 100 is not below 0.486."""
     if value is None or threshold is None:
         return False
     return value < threshold and not math.isclose(value, threshold, rel_tol=1e-12)

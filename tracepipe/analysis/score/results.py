@@ -52,7 +52,7 @@ class CaseScore(Struct, frozen=True):
 class Points(Struct, frozen=True):
     """An operator's points under one formula.
 
-    `total` needs evidence for every part. `total_if_correct` grants the cases of unknown correctness.
+    `total` needs evidence for every part. `total_if_correct` assumes that unchecked cases are correct.
     """
 
     performance: float | None

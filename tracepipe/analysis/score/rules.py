@@ -50,7 +50,7 @@ def choose_rules(baseline: Path, given: str | None = None, report: Report | None
 
 
 def _versions(baseline: Path, given: str | None, report: Report | None) -> Iterator[tuple[str, str | None]]:
-    """Each source and what it says, in CANN-Bench's order of rank."""
+    """Yields each source with the version that it gives, in CANN-Bench's order of precedence."""
     yield "--rules", given
     yield VARIABLE, os.environ.get(VARIABLE, "").strip()
     # Elsewhere, a file of this name is some other project's.

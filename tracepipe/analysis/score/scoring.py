@@ -99,7 +99,7 @@ def score(
 
 
 def _match(subject: Subject, own: Matcher, every: Matcher, *, is_alone: bool) -> Match:
-    """The file's own cases come before those of the default platform."""
+    """Matches a subject with the file's own cases first, and then with those of the default platform."""
     if subject.is_batch:
         return Match(None)
     matcher = every if not own.certain(subject) and every.certain(subject) else own
