@@ -30,7 +30,9 @@ def __getattr__(name: str) -> object:
 
 
 class _CallablePackage(ModuleType):
-    """`tracepipe.capture` is both a function and a subpackage, and any import from that would replace a function."""
+    """Makes the subpackage `tracepipe.capture` callable. A function of that name would be replaced on
+    importing it.
+    """
 
     def __call__(self, *args: Any, **options: Any) -> Any:
         return importlib.import_module("tracepipe.api").capture(*args, **options)

@@ -54,7 +54,9 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {
 
 
 def open_store(location: PathLike | None = None, *, lang: str = "en") -> Store:
-    """A folder or `s3://bucket/prefix`; by default `$TRACEPIPE_STORE`, else `.tracepipe`. Opening writes nothing."""
+    """Opens a folder or `s3://bucket/prefix`; by default `$TRACEPIPE_STORE`, else `.tracepipe`. It writes
+    nothing.
+    """
     return Store(location, lang=lang)
 
 
@@ -187,7 +189,9 @@ class Store:
         return self._result(gate, *self._sides(base, head), rules)
 
     def query(self, sql: str, selector: PathLike | None = None) -> pandas.DataFrame:
-        """SQL or a query's name. Whole numbers with gaps stay exact, so nanosecond times survive."""
+        """Runs SQL or a named query. Integer columns with NULLs stay integers, so nanosecond times remain
+        exact.
+        """
         import pandas
         import pyarrow
 
@@ -260,7 +264,9 @@ def capture(
 
 
 class CapturedRun:
-    """After its block, it prints as the run's text, and a notebook shows the run's page."""
+    """What `with tracepipe.capture()` yields. After the block it prints as text, and a notebook shows its
+    page.
+    """
 
     def __init__(self, store: Store, options: BlockOptions, filing: Filing) -> None:
         self._store, self._options, self._filing = store, options, filing
@@ -312,7 +318,7 @@ def _filing(tags: Any, **named: Any) -> Filing:
 
 
 def _options(arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """Those of a method's arguments that say how to compare, checked."""
+    """Picks out and checks the arguments that say how to compare."""
     given = {name: value for name, value in arguments.items() if name in _CHECKS}
     return {
         name: None if value is None and name in ("module", "step_kind") else _CHECKS[name](name, value)

@@ -16,7 +16,7 @@ _MOST = 10**9
 
 
 def text(name: str, value: Any) -> str:
-    # Other surrogates than these stand for no bytes that a command line could hold.
+    # Surrogates that escape a byte (U+DC80 to U+DCFF) are allowed, since a command line can hold those too.
     if not isinstance(value, str) or re.search("[\ud800-\udc7f\udd00-\udfff]", value):
         raise _refusal(name, value, "text")
     return value
@@ -79,7 +79,9 @@ def paths(name: str, value: Any) -> tuple[Path, ...]:
 
 
 def counts_of_sides(name: str, value: Any) -> tuple[int, int] | dict[str, int] | None:
-    """One count stands for both sides. A dictionary has one for each backend or label."""
+    """One count applies to both sides, a pair is (base, head), and a dictionary is keyed by backend
+    or label.
+    """
     if value is None:
         return None
     if isinstance(value, Mapping):
@@ -91,7 +93,7 @@ def counts_of_sides(name: str, value: Any) -> tuple[int, int] | dict[str, int] |
 
 
 def fraction(name: str, value: Any) -> float:
-    """`0.02` or `"2%"`. A bare 2 could be meant as either, so it is refused."""
+    """Accepts `0.02` or `"2%"`. A bare 2 could mean either 2% or 200%, so it is refused."""
     is_percentage = isinstance(value, str) and value.strip().endswith("%")
     with suppress(OverflowError, TypeError, ValueError):
         number = float(value.strip()[:-1]) / 100 if is_percentage else float(value)
@@ -101,7 +103,7 @@ def fraction(name: str, value: Any) -> float:
 
 
 def speed_ups(name: str, value: Any) -> tuple[tuple[str, float], ...]:
-    """A dictionary from patterns to factors, or such pairs."""
+    """Accepts a dictionary from patterns to factors, or a sequence of (pattern, factor) pairs."""
     try:
         pairs = [
             (pattern, factor)

@@ -1,4 +1,4 @@
-"""Bytes and names that are not UTF-8, as text."""
+"""Decodes bytes and file names that are not UTF-8."""
 
 import os
 import re
@@ -17,14 +17,16 @@ def decode(data: bytes) -> str:
 
 
 def readable(name: str) -> str:
-    """A file name or an argument whose bytes are not the locale's, as on a disk that Chinese Windows wrote to."""
+    """Decodes a file name or an argument that is not in the locale's encoding, such as one from Chinese
+    Windows.
+    """
     if not re.search("[\udc80-\udcff]", name):
         return name
     return "".join(decode(os.fsencode(piece)) for piece in re.split("([/,=])", name))
 
 
 def detect(data: bytes, encodings: tuple[str, ...]) -> str:
-    """The first of `encodings` stands where none fits."""
+    """Guesses which of `encodings` the data is in. Falls back to the first."""
     import chardet
 
     found = chardet.detect(data, include_encodings=encodings, no_match_encoding=encodings[0])

@@ -32,7 +32,7 @@ def git(
 
 
 def ask_git(folder: Path, *arguments: str, given: str = "") -> str | None:
-    """Fetches nothing. None if git is missing, fails or hangs."""
+    """Returns git's output, or None if git is missing, fails or hangs. It never fetches from a remote."""
     try:
         answer = git(folder, arguments, os.environ | {"GIT_NO_LAZY_FETCH": "1"}, _QUESTION_TIMEOUT_S, given)
     except GitError:

@@ -15,12 +15,14 @@ class _Refuser:
 
 
 def keep_out_heavy_imports() -> None:
-    """pyarrow and DuckDB import pandas and numpy if they can, which takes longer than most commands do."""
+    """Blocks pandas and numpy. pyarrow and DuckDB import them if they can, which takes longer than most
+    commands.
+    """
     if not any(name in sys.modules for name in _HEAVY):
         sys.meta_path.insert(0, _Refuser)
 
 
 def collect_less_garbage() -> None:
-    """Imports and results make many objects and few cycles, and the last collection, at exit, frees nothing of use."""
+    """Makes garbage collection rare, and skips it at exit. We create many objects but few cycles."""
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)

@@ -35,7 +35,7 @@ def _restore(template: str, values: dict[str, Any]) -> Phrase:
 
 
 def dumped(text: Phrase) -> dict[str, Any]:
-    """As JSON data. `phrases` has those of the values that are phrases themselves."""
+    """The phrase as JSON data. Values that are phrases themselves are also dumped under `phrases`."""
     inner = {place: dumped(value) for place, value in text.values.items() if isinstance(value, Phrase)}
     return {"template": text.template, "values": text.values} | ({"phrases": inner} if inner else {})
 
@@ -46,7 +46,7 @@ def loaded(data: Mapping[str, Any]) -> Phrase:
 
 
 def phrases_in(text: object) -> Iterator[Phrase]:
-    """A phrase, and all that it was made from."""
+    """Yields the phrase and, recursively, every phrase among its values."""
     if isinstance(text, Phrase):
         yield text
         for value in text.values.values():

@@ -1,4 +1,6 @@
-"""Runs other programs: to ask them something, apart with a log and a time limit, or on the user's own streams."""
+"""Runs other programs: for their output, in the background with a log and a time limit, or on the user's
+terminal.
+"""
 
 from __future__ import annotations
 
@@ -20,8 +22,9 @@ from tracepipe.scratch import scratch_folder
 POLL_S = 0.5
 GRACE_S = 15
 _PASSED_ON = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-# Each line that it reads names the process group at work, or none. Its input ends when tracepipe does, even by
-# SIGKILL. The group's leader is killed outright, so that it cannot keep half a run; the others may wind down.
+# A shell script that cleans up after tracepipe. Each input line names the running process group, or none. The
+# input ends when tracepipe does, even by SIGKILL. It then kills the group's leader at once, so that half a
+# run is never stored, and gives the other processes time to exit.
 _JANITOR = """
 while read -r line; do group=$line; done
 if [ -n "$group" ]; then
@@ -42,7 +45,7 @@ def ask(
     variables: Mapping[str, str] | None = None,
     given: str = "",
 ) -> subprocess.CompletedProcess[bytes] | None:
-    """None if it cannot start, or hangs."""
+    """Runs a command and captures its output. Returns None if it cannot start or times out."""
     with contextlib.suppress(OSError, ValueError, subprocess.TimeoutExpired):
         text = given.encode(errors="replace")
         return subprocess.run(command, input=text, capture_output=True, timeout=timeout_s, env=variables)
@@ -50,7 +53,9 @@ def ask(
 
 
 class Janitor(Struct, frozen=True):
-    """Sees that neither `folder` nor the group that it watches outlives tracepipe, however that ends."""
+    """A helper process that removes `folder` and kills the watched process group when tracepipe ends, however
+    it ends.
+    """
 
     folder: Path
     pipe: int
@@ -77,10 +82,13 @@ def run_apart(
     cwd: Path | None = None,
     janitor: Janitor | None = None,
 ) -> int | None:
-    """The return code, or None past the time limit. What the command prints is added to `log`."""
+    """Runs a command in its own session, appending its output to `log`. Returns its code, or None on a
+    timeout.
+    """
     with log.open("ab") as output:
         child = _start_apart(command, subprocess.DEVNULL, output, cwd=cwd, env=variables)
-    # What it leaves running would disturb the next run. After an interrupt, a janitor lets that wind down.
+    # Leftover processes would disturb the next run, so the group is killed. After Ctrl-C the janitor does
+    # that gently.
     left_to_janitor = None
     try:
         if janitor:
@@ -118,7 +126,10 @@ def run_attached(
     receiver: Callable[[], int | None] = lambda: None,
     **popen: Any,
 ) -> Exit:
-    """Passes signals on to the command, or to the process that `receiver` names. Ends it once it is `overdue`."""
+    """Runs a command on the user's terminal, and ends it once `overdue()` is true.
+
+    Signals are passed on to the command, or to the process that `receiver` returns.
+    """
     received: list[int] = []
     family: set[tuple[int, str]] = set()
     ended = False
@@ -146,7 +157,7 @@ def run_attached(
                 _end({(child.pid, _stat(child.pid)[2]), *_descendants(child.pid)})
                 child.kill()
                 child.wait()
-        # A shell dies of SIGTERM and leaves what it started holding the device.
+        # A shell dies of SIGTERM without ending its children, which would keep holding the device.
         _end(family)
     return Exit(shell_status(child.returncode), bool(received), ended)
 
@@ -156,7 +167,7 @@ def shell_status(returncode: int) -> int:
 
 
 def after(seconds: float, condition: Callable[[], bool]) -> Callable[[], bool]:
-    """True once `condition` has held for that long."""
+    """Returns a function that is true once `condition` has held for `seconds` without a break."""
     since: float | None = None
 
     def overdue() -> bool:
@@ -188,7 +199,9 @@ def _in_foreground() -> bool:
 
 
 def _end(processes: set[tuple[int, str]]) -> None:
-    """A process is its id and its start time, so that an id used again is left alone."""
+    """Sends SIGTERM, then SIGKILL. Each process is an id and a start time, so that a reused id is
+    left alone.
+    """
 
     def alive() -> list[int]:
         return [pid for pid, born in processes if (now := _stat(pid))[2] == born and now[0] not in "Z"]

@@ -24,14 +24,14 @@ CODE_KEY = "code"
 STORE_FILE = "tracepipe-store.json"
 # Names a file of further collectives.
 COLLECTIVES_VARIABLE = "TRACEPIPE_COLLECTIVES"
-# Raise it when the readers come to store more, or better: ingesting a profile again then reads it again.
+# Raise this when a reader stores more or fixes a value. Ingesting a stored profile then reads it again.
 READER_REVISION = 4
 
 Int64 = Annotated[int, Meta(gt=-(2**63), le=2**63 - 1)]
 if TYPE_CHECKING:
     Status = Literal["ok", "failed", "unavailable"]
 else:
-    # A run file may say anything here, and its run must still open.
+    # Not checked at run time: a run must still open if its run file has an unknown status.
     Status = str
 
 
@@ -105,7 +105,9 @@ class Capture(Struct, frozen=True):
 
     @property
     def lasting_id(self) -> str:
-        """Unlike `capture_id`, it outlasts a better reader and a corrected side file. Run ids are made from it."""
+        """An id that, unlike `capture_id`, survives a newer reader or a corrected side file. Run ids are made
+        from it.
+        """
         return self.origin or self.capture_id
 
 
@@ -122,7 +124,7 @@ class Run(Struct, frozen=True):
     measurement: Measurement | None = None
     evidence: Mapping[str, Any] = {}
     attachments: Mapping[str, StoredFile] = {}
-    # Ranks that say how their steps were spent but list no kernels. They are among `missing_ranks` too.
+    # Ranks that have step times but no kernels. They are in `missing_ranks` too.
     timed_ranks: tuple[Capture, ...] = ()
 
     @classmethod
@@ -137,7 +139,7 @@ class Run(Struct, frozen=True):
 
     @property
     def has_module_ranges(self) -> bool:
-        """They cost the host time between operators, which cannot be told from the program's own."""
+        """Whether modules were marked with ranges. Those add host time that looks like the program's own."""
         return self.environment.get("module_ranges") == "on"
 
     @property

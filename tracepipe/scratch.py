@@ -21,9 +21,10 @@ def scratch_folder() -> Iterator[Path]:
 
 
 def plain_path(path: str) -> str:
-    """A name that DuckDB can open. It takes paths as UTF-8, and a backslash as a separator.
+    """Returns a form of the path that DuckDB can open. It takes paths as UTF-8, and a backslash as a
+    separator.
 
-    A folder that is named otherwise, as in GBK, is reached through a descriptor, which stays open.
+    A folder with any other name, as in GBK, is reached through a file descriptor in /proc, which stays open.
     """
     if _is_plain(path):
         return path

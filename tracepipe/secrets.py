@@ -38,7 +38,7 @@ _PROGRAM = re.compile(r"([\w.-]*/)*[\w.-]+")
 _SCRIPT = re.compile(r"([\w.-]*/)*[\w.-]+\.(py|sh|ya?ml|toml|json)")
 _MODULE = re.compile(r"[a-z_]+(\.[a-z_]+)*")
 _FINGERPRINT = re.compile(r"(.*) #[0-9a-f]{6}", re.DOTALL)
-# Variables that are recorded by how their names begin, so that nobody knows what they hold.
+# Any variable with one of these prefixes is recorded, so its value could be anything, a secret included.
 OPEN_PREFIXES = ("HCCL_", "TORCHINDUCTOR_", "TRITON_")
 _PLAIN_ENDINGS = ("_DIR", "_PATH", "_BACKEND", "_BACKENDS", "_MODE", "_ALGO", "_IFNAME", "_RANGE")
 
@@ -49,7 +49,9 @@ def is_secret(name: str) -> bool:
 
 
 def scrub(text: str) -> str:
-    """For an error's text, which is of no use unless it is read: hides the known shapes of a secret."""
+    """Hides what looks like a secret and keeps the rest. It is for error messages, which must stay
+    readable.
+    """
     text = _SHAPES.sub(HIDDEN, text)
     for pattern in (_ASSIGNED, _FLAG):
         for match in reversed(list(pattern.finditer(text))):
@@ -62,7 +64,9 @@ def scrub(text: str) -> str:
 
 
 def public_command(command: Sequence[str], variables: Mapping[str, str]) -> str:
-    """The command as one line. The shell may have put a secret variable's value anywhere in it."""
+    """The command as one line, with possible secrets hidden, including the value of any secret in
+    `variables`.
+    """
     known = [value for name, value in variables.items() if is_secret(name) and _could_be_secret(value)]
     words = [HIDDEN if any(value in word for value in known) else word for word in _public_words(command)]
     line = " ".join(word if word.endswith(HIDDEN) else shlex.quote(word) for word in words)
@@ -80,7 +84,9 @@ def public_variable(name: str, value: str) -> str:
 
 
 def public_environment(environment: Mapping[str, str]) -> dict[str, str]:
-    """Earlier releases recorded more. What this one recorded comes back as it is."""
+    """Hides the secrets that earlier releases recorded. Values that are already safe are returned
+    unchanged.
+    """
     return {key: _public_fact(key, value) for key, value in environment.items()}
 
 
@@ -130,7 +136,9 @@ def _is_harmless(value: str) -> bool:
 
 @functools.cache
 def _fingerprint(text: str) -> str:
-    """The same on every machine. It is short and slow to work out, so that it is a poor test of a guess."""
+    """A hash that is the same on every machine. It is short and slow, so that it is of little use in guessing
+    a secret.
+    """
     data = text.encode("utf-8", "backslashreplace")
     return hashlib.scrypt(data, salt=b"tracepipe", n=2**12, r=8, p=1, dklen=3).hex()
 

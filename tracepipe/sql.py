@@ -73,10 +73,11 @@ class Database:
         if memory_limit:
             config["memory_limit"] = memory_limit
         self.scratch = scratch
-        # How to make each table that a query needs and that is no query's result.
+        # Python functions that create the tables which queries need and no query file defines.
         self.makers: dict[str, Callable[[Database], None]] = {}
         self.defined: set[str] = set()
-        # What `Only with` lines may name, and the queries that were not run for them.
+        # `filled` has the `Only with` conditions that are met; `skipped`, the queries not run because theirs
+        # were not.
         self.filled: set[str] = set()
         self.skipped: set[str] = set()
         self._locks: dict[str, threading.Lock] = {}
@@ -128,7 +129,9 @@ class Database:
         return [msgspec.convert(row, kind, strict=False) for row in self.query(name)]
 
     def side_by_side(self, work: Callable[[Database, Item], Result], items: Iterable[Item]) -> list[Result]:
-        """For work that is independent. With few rows the time goes into planning, which is on the calling thread."""
+        """Runs independent work on threads. With few rows most time goes into planning, which DuckDB does on
+        one thread.
+        """
 
         def on_own_cursor(item: Item) -> Result:
             db = copy.copy(self)

@@ -1,1 +1,3 @@
-"""What SQL makes of one run: typed, cached, and all that a question about the run needs."""
+"""The digest: what SQL computes for one run. It is typed and cached, and is all that reports on the
+run need.
+"""

@@ -1,7 +1,7 @@
-"""The store's cache. Whatever in it is outdated or damaged reads as absent, and so is made again.
+"""The store's cache. An outdated or damaged entry is treated as missing, and so is made again.
 
-A folder is named after all that shapes its files: the queries, the code around them and the scope. A file is named
-after the stored tables that it comes from, and ends in a checksum.
+A folder's name is a hash of everything that affects its files: the queries, the code around them and the
+scope. A file's name is a hash of the stored tables that it comes from, and its content ends in a checksum.
 """
 
 from __future__ import annotations
@@ -35,7 +35,7 @@ class Cache:
         self._is_writable = True
 
     def name(self, captures: Sequence[Capture], what: str, *details: object) -> str:
-        """It begins with a capture's id, by which `rm` finds it."""
+        """The path of a cache entry. Its file name begins with a capture's id, by which `rm` finds it."""
         content = [
             (c.capture_id, c.rank, sorted((table, file.crc32) for table, file in c.tables.items()))
             for c in captures
@@ -43,7 +43,7 @@ class Cache:
         return f"{self._folder}/{captures[0].capture_id}.{short_hash([content, details])}.{what}"
 
     def read(self, names: Sequence[str], kind: Any = bytes) -> dict[str, Any]:
-        """Those that are there and whole."""
+        """Returns the entries that exist and pass their checksum, by name."""
         found = {}
         for name, path in zip(names, self.store.files.fetch(names), strict=True):
             sealed = memoryview(Path(path).read_bytes() if os.access(path, os.R_OK) else b"")
@@ -52,7 +52,9 @@ class Cache:
         return found
 
     def write(self, name: str, value: object) -> None:
-        """A store that cannot be written to costs time, and no answer."""
+        """Only warns if the store cannot be written to: the answer is still right, and the next one
+        slower.
+        """
         content = msgspec.msgpack.encode(value)
         try:
             if self._is_writable:

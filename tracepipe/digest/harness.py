@@ -13,7 +13,7 @@ from tracepipe.records import Run
 from tracepipe.schema import INTEGER, TEXT
 from tracepipe.store.catalog import Catalog
 
-# The warm-up and the timed steps of each case, in a profile that many cases share.
+# The numbers of warm-up steps and of timed steps for each case, in a profile that many cases share.
 BatchSteps = tuple[int, int]
 
 
@@ -48,7 +48,7 @@ class Terms(Struct, frozen=True):
 
 
 def load_terms(store: Catalog, runs: Sequence[tuple[Run, BatchSteps | None]]) -> dict[str, Terms]:
-    """By run id, for runs that were profiled."""
+    """Returns the terms of each run by its id, from the cache where possible. The runs must have captures."""
     cache = Cache(store, Scope())
     store.check([file for run, _ in runs for file in run.files])
     names = {run.run_id: cache.name(run.captures, "terms", steps) for run, steps in runs}

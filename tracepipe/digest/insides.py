@@ -8,9 +8,11 @@ from msgspec import Struct
 
 
 class CoreWork(Struct, frozen=True, omit_defaults=True):
-    """One core. With no `block`, the mean core of its kind, whose bytes are those of all of them together.
+    """The work of one core. With no `block`, times are the mean over cores of that kind, and bytes are their
+    total.
 
-    `pipes` has each pipe's busy time, in the order of `Signature.pipes`, and is empty where they were not counted.
+    `pipes` has each pipe's busy time, in the order of `Signature.pipes`, and is empty where they were not
+    counted.
     """
 
     kind: Literal["cube", "vector", "unified"]
@@ -26,7 +28,9 @@ class CoreWork(Struct, frozen=True, omit_defaults=True):
 
 
 class Inside(Struct, frozen=True, omit_defaults=True):
-    """`is_alone`: msprof op measured it, by itself. Otherwise it is a kernel of an ordinary table."""
+    """One kernel. `is_alone` means that msprof op measured it in isolation; otherwise it comes from a kernel
+    table.
+    """
 
     likeness: int
     name: str

@@ -28,7 +28,9 @@ _SAMPLED_BLOCKS = 200
 
 
 class Loop(NamedTuple):
-    """`count` whole iterations of `period` kernels from index `first`. From `end` on, kernels no longer follow it."""
+    """`count` whole iterations of `period` kernels, from index `first`. The repetition stops at index
+    `end`.
+    """
 
     first: int
     period: int
@@ -37,7 +39,11 @@ class Loop(NamedTuple):
 
 
 def find_loop(sequence: str, replayed: Collection[int] = ()) -> Loop | None:
-    """`replayed` are the positions inside a graph's replay. What repeats within one replay is a model's layers."""
+    """Finds the loop that covers most of the sequence, if there is one.
+
+    `replayed` are the positions inside a graph's replay. What repeats within one replay is layers, not
+    iterations.
+    """
     loops = []
     for low, high in _WINDOWS:
         if loop := _exact_loop(sequence, int(low * len(sequence)), round(high * len(sequence))):
@@ -72,7 +78,7 @@ def _exact_loop(sequence: str, low: int, high: int) -> Loop | None:
 
 
 def _shuffled_loop(sequence: str) -> Loop | None:
-    """Streams interleave differently each time round, but every iteration still holds the same kernels."""
+    """Finds a loop whose iterations hold the same kernels in varying order, as when streams interleave."""
     counts = Counter(sequence)
     frequent = Counter(count for count in counts.values() if count >= _FEWEST)
     for count in sorted(frequent)[:3]:

@@ -1,4 +1,4 @@
-"""Sorts steps into kinds that do the same work, and names each for what sets it apart."""
+"""Sorts steps into kinds that do the same work, and names each by how it differs, as in `with Adam`."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from tracepipe.digest.model import USUAL_KIND
 # Steps are of one kind if the operators that differ take less than this share of their time.
 ALIKE = 0.03
 MOST_KINDS = 8
-# Calls that differ by less than this factor are about as many.
+# Call counts within this factor of each other are treated as equal.
 _AS_OFTEN = 1.25
 # By operator, its calls and its time.
 Operators = Mapping[str, tuple[float, float]]
@@ -47,7 +47,9 @@ def beyond(own: Operators, other: Operators) -> dict[str, float]:
 
 
 def unlikeness(one: Operators, other: Operators) -> float:
-    """From 0 for the same calls to 1 for none in common."""
+    """The share of time in calls that the other side does not make: 0 for the same calls, 1 for none in
+    common.
+    """
     shares = (
         sum(beyond(a, b).values()) / (sum(time for _, time in a.values()) or 1)
         for a, b in ((one, other), (other, one))
@@ -56,7 +58,10 @@ def unlikeness(one: Operators, other: Operators) -> float:
 
 
 def sort_steps(mixes: Sequence[Mix]) -> Iterator[tuple[int, str, bool]]:
-    """Each step with its kind, and whether the capture seems to have cut it short. The commonest mix comes first."""
+    """Yields each step, its kind, and whether the capture cut it short; nothing if all are of one kind.
+
+    `mixes` must have the commonest first.
+    """
     works = [mix.work for mix in mixes]
     kinds: dict[int, list[Mix]] = {}
     for at, mix in enumerate(mixes):

@@ -20,7 +20,9 @@ _FEW_CAPTURES = 32
 def load_digests(
     store: Catalog, runs: Iterable[Run], scope: Scope | None = None, *, for_a_page: bool = False
 ) -> Digests:
-    """`for_a_page` draws the timelines with any digest that has to be made, which shares most of the work."""
+    """Reads or makes the digests. `for_a_page` draws the timelines along with a new digest, which shares most
+    work.
+    """
     cache, runs = Cache(store, scope or Scope()), [run for run in runs if run.captures]
     captures = [capture for run in runs for capture in run.all_captures]
     store.check([file for capture in captures for file in capture.tables.values()])
@@ -39,7 +41,7 @@ def load_digests(
 
 
 def load_drawings(store: Catalog, captures: Sequence[Capture], scope: Scope) -> dict[str, list[Drawing]]:
-    """By capture id."""
+    """Reads or makes the timeline drawings, and returns them by capture id."""
     cache = Cache(store, scope)
     names = {capture.capture_id: cache.name([capture], "drawings") for capture in captures}
     found = cache.read(list(names.values()), list[Drawing])

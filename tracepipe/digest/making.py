@@ -1,4 +1,4 @@
-"""Makes digests from the rows that `queries/run/`, `step/` and `findings/` draw from the summaries."""
+"""Makes digests by running `queries/run/`, `step/` and `findings/` over the captures' summaries."""
 
 from __future__ import annotations
 
@@ -112,7 +112,10 @@ def _digest(rows: _Rows, run: int) -> dict[str, Any]:
 
 
 def _with_lent_gap(causes: list[Row], idle_us: float) -> list[Row]:
-    """A last step is lent the usual gap, whose causes are those of the gaps after the other steps."""
+    """Makes the causes add up to `idle_us`.
+
+    A last step is given the usual gap between steps. That time is split like the gaps after the other steps.
+    """
     lent_us = idle_us - sum(cause["us"] for cause in causes)
     key = "closing_us" if lent_us > 0 and any(cause["closing_us"] for cause in causes) else "us"
     whole = sum(cause[key] for cause in causes)
@@ -120,7 +123,7 @@ def _with_lent_gap(causes: list[Row], idle_us: float) -> list[Row]:
 
 
 def _budgets(rows: dict[str, Any]) -> list[Row]:
-    """Each device's, with its causes of idle time and its collectives."""
+    """The budget of each device, with its causes of idle time and its collectives attached."""
     budgets = {
         (b["capture_id"], b["device"]): b | {"idle_causes": [], "collectives": []} for b in rows["budgets"]
     }
@@ -143,7 +146,7 @@ def _budgets(rows: dict[str, Any]) -> list[Row]:
 
 
 def _move_to_waiting(budget: Row, op_type: str, us: float) -> None:
-    """A kernel that waits for other ranks computes nothing meanwhile."""
+    """Moves the time in which a kernel waits for other ranks from compute to communication."""
     budget["compute_us"] -= us
     budget["communication_us"] += us
     budget["waiting_us"] = (budget.get("waiting_us") or 0) + us

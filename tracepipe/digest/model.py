@@ -19,7 +19,7 @@ from tracepipe.digest.recording import RecordedPauses, RecordedStep
 PARTS = ("compute", "communication", "copy", "idle")
 # The cause of idle time where the capture has no host events.
 UNKNOWN = "unknown"
-# The kind of step that nothing sets apart, and the kinds of a language model's passes.
+# The name of the ordinary kind of step. Other kinds are named by how they differ from it, or by a phase.
 USUAL_KIND = "step"
 # The dummy passes of a data-parallel rank that has no requests.
 IDLE = "idle"
@@ -66,7 +66,10 @@ class Spent(Struct, frozen=True, omit_defaults=True, gc=False):
 
 
 class Frame(Struct, frozen=True):
-    """`kind` is phase, module, range or operator. A step is `/name`, or `.name` for an attribute of its parent."""
+    """A piece of a path in the model. `kind` is phase, module, range or operator.
+
+    `step` is its text: `/name`, or `.name` for an attribute of its parent.
+    """
 
     kind: str
     step: str
@@ -89,7 +92,9 @@ class InnerCall(Struct, frozen=True):
 
 
 class UnitFigures(Struct, frozen=True):
-    """From `step/kinds`: summed over a run's devices, but for `step_us`, which is the slowest one's."""
+    """From `step/kinds`. Figures are summed over a run's devices, except `step_us`, which is the slowest
+    one's.
+    """
 
     kernel_count: float
     kernel_time_us: float

@@ -186,7 +186,9 @@ class RankMemory(Struct, frozen=True):
 
 
 class Memory(Struct, frozen=True):
-    """`run/memory`, at the peak. What `alive` leaves of `allocated_bytes` was allocated before the capture began."""
+    """`run/memory`, at the peak. The part of `allocated_bytes` not in `alive` was allocated before the
+    capture.
+    """
 
     NOT_IN_JSON: ClassVar = ("curve", "devices", "component")
 

@@ -1,7 +1,11 @@
-"""Finds the passes of a model among a device's kernels, where the profiler numbered no steps.
+"""Finds the forward passes of a model among a device's kernels, when the profiler numbered no steps.
 
-Attention runs once a layer, so it cuts the kernels into stretches. A pass begins in a stretch with an embedding or
-a sampler; failing those, where a weaker cue recurs every so many layers. Positions count a device's kernels from 0.
+A position is a kernel's index on its device. Attention runs once a layer, so it divides the kernels into
+stretches, numbered by how many attention calls came before. A pass begins in a stretch with an embedding or a
+sampler. Without those, it begins where a weaker sign (a cue, such as a receive or a long gap) recurs every so
+many layers.
+
+Passes are returned as edges: the position at which each begins, and then the one at which the last ends.
 """
 
 from __future__ import annotations
@@ -13,13 +17,16 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
-# A layer holds a projection or two beside its attention. A loop of attention alone is a benchmark.
+# The fewest kernels in a layer, which has projections beside its attention. Attention alone is a benchmark.
 LEAST_LAYER = 3
 _MOSTLY = 0.8
 
 
 class Landmarks(Struct):
-    """Of one device: the rows of `summary/pass_marks`. `opens` and `closes` have a list for each type of kernel."""
+    """The positions of the kernels that show one device's passes, from `summary/pass_marks`.
+
+    `opens` (embeddings) and `closes` (samplers) have a list for each type of kernel.
+    """
 
     kernels: int
     attention: Sequence[int] = ()
@@ -38,15 +45,16 @@ class Landmarks(Struct):
         )
 
     def stretch(self, position: int) -> int:
-        """How many calls of attention come before it."""
+        """The number of attention calls before this position."""
         return bisect.bisect_left(self.attention, position)
 
 
 def by_ranges(marks: Landmarks) -> list[int]:
-    """Where each whole pass begins, and then where the last ends."""
+    """The edges of the complete passes that a server's own ranges mark."""
     edges = [*marks.served, marks.kernels]
     kept = whole(marks, edges, [])
-    # Beside steps that verify, a prefill has fewer calls of attention because it drafts less.
+    # With speculative decoding a first prefill drafts less than later steps. It is short, but was not cut
+    # off.
     if kept and marks.verifies and marks.verifies[0] >= edges[1]:
         return sorted({edges[0], *kept})
     return kept
@@ -57,7 +65,9 @@ def opening(marks: Landmarks) -> dict[int, list[int]]:
 
 
 def edges_of(marks: Landmarks) -> tuple[list[int], list[int]]:
-    """Where each pass begins, be it cut or a drafter's, and where the last ends; and where the samplers are."""
+    """Returns the edges of all passes, including cut-off ones and a draft model's, and the samplers'
+    positions.
+    """
     if not marks.has_layers:
         return [], []
     opens, closes = opening(marks), _once_a_pass(marks, marks.closes)
@@ -68,7 +78,8 @@ def edges_of(marks: Landmarks) -> tuple[list[int], list[int]]:
         opens = {stretch: own for stretch, own in opens.items() if stretch in closes or not stretch}
     starts, end = [0] if closes and not opens and 0 not in closes else [], marks.kernels
     for stretch in sorted({*opens, *closes}):
-        # The logits are gathered too, before the sampler.
+        # A gather before the sampler picks logits and is no embedding, so only what follows the sampler opens
+        # a pass.
         after = max(closes.get(stretch, [-1])) + 1
         opened = [position for position in opens.get(stretch, ()) if position >= after]
         if stretch < len(marks.attention):
@@ -86,7 +97,7 @@ def _are_passes(marks: Landmarks, opens: Iterable[int], closes: Iterable[int]) -
 
 
 def by_cues(marks: Landmarks, cues: Iterable[tuple[str, Sequence[int]]]) -> list[int]:
-    """As `by_ranges`, from the rows of `summary/pass_cues`."""
+    """The edges of the complete passes, from the first cue of `summary/pass_cues` that recurs regularly."""
     for cue, positions in cues if marks.has_layers else ():
         # A benchmark pauses every so often too.
         if cue == "pause" and not marks.is_serving:
@@ -106,7 +117,9 @@ def by_cues(marks: Landmarks, cues: Iterable[tuple[str, Sequence[int]]]) -> list
 
 
 def by_host(kernels: int, cues: Iterable[tuple[str, Sequence[int]]]) -> list[int]:
-    """For unlike steps of any program: each replay of a graph, or each range of one name."""
+    """The edges of steps for any program, from the host: each replay of a graph, or each range of one
+    name.
+    """
     marked = [positions for cue, positions in cues if cue in ("range", "graph")]
     return (
         [*marked[0], kernels]
@@ -123,9 +136,12 @@ def _by_stretch(marks: Landmarks, types: Iterable[Sequence[int]]) -> dict[int, l
 
 
 def _once_a_pass(marks: Landmarks, types: Sequence[Sequence[int]]) -> dict[int, list[int]]:
-    """Less the types that layers use too, as a rotary embedding gathers and a router takes a maximum."""
+    """Groups positions by stretch, without the types that also run inside layers, such as a rotary
+    embedding's gather.
+    """
     most = len(marks.attention) // 2 + 1
-    # A drafter may have more passes than the target has layers. What comes before the target's last layer tells then.
+    # A draft model may run more passes than the target has layers, so counting would mislead. Instead, drop
+    # the types that occur just before the target's last attention, which is inside a layer.
     if len(inside := {marks.stretch(at) - 1 for at in marks.verifies} - {-1, 0}) > 1:
         outside = [
             own for own in types if 2 * len(inside.intersection(map(marks.stretch, own))) < len(inside)
@@ -136,7 +152,11 @@ def _once_a_pass(marks: Landmarks, types: Sequence[Sequence[int]]) -> dict[int, 
 
 
 def _with_ends(marks: Landmarks, starts: list[int], cues: Sequence[int]) -> list[int]:
-    """A cue outside all attention cuts off a sliver of another pass, if it is as far from attention as `starts`."""
+    """Adds the first and last edges to `starts`: at cues outside all attention, else at the ends of the
+    capture.
+
+    Such a cue must be at least as far from attention as the other starts are.
+    """
     first = marks.attention[0] - min(marks.attention[marks.stretch(at)] - at for at in starts)
     last = marks.attention[-1] + min(at - marks.attention[marks.stretch(at) - 1] for at in starts)
     return [
@@ -147,7 +167,7 @@ def _with_ends(marks: Landmarks, starts: list[int], cues: Sequence[int]) -> list
 
 
 def whole(marks: Landmarks, edges: list[int], closes: Sequence[int]) -> list[int]:
-    """Less a first or last pass that the capture began or ended in."""
+    """Returns the edges without a first or last pass that the start or the end of the capture cut off."""
     starts = edges[:-1]
     layers = [range(*map(marks.stretch, pair)) for pair in itertools.pairwise(edges)]
     if len(starts) < 2 or not all(layers):

@@ -1,4 +1,6 @@
-"""Which kernels count, and what they are counted per. A digest is made for one scope."""
+"""The options that decide which kernels count and how they are divided into steps. Each digest has
+one scope.
+"""
 
 from __future__ import annotations
 
@@ -52,7 +54,9 @@ class Scope(Struct, frozen=True):
 
 
 def module_regex(pattern: str) -> str:
-    """Matches whole names in a path. `*` stands for any text, and `BertLayer` for `BertLayer_0` too."""
+    """A regex that matches whole names in a path. `*` matches any text, and `BertLayer` also matches
+    `BertLayer_0`.
+    """
     text = ".*".join(re.sub(r"[!-/:-@\[-^`{-~]", r"\\\g<0>", part) for part in pattern.split("*"))
     return rf"(^|[/.]){text}(_\d+)?($|[/.])"
 

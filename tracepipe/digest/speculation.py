@@ -1,4 +1,6 @@
-"""Tells a server's steps from its other passes: those of a drafter, and the dummy passes of a rank with no requests."""
+"""Groups a server's passes into steps, allowing for a draft model's passes and an idle rank's dummy
+passes.
+"""
 
 from __future__ import annotations
 
@@ -28,7 +30,7 @@ class Step(Struct, frozen=True):
 
 
 def steps_of(marks: Landmarks) -> list[Step]:
-    """Empty if the landmarks do not tell."""
+    """The device's complete steps, or an empty list if its kernels do not show where passes begin."""
     edges, closes = passes.edges_of(marks)
     drafts = _drafts(marks, edges)
     whole = passes.whole(marks, [edge for edge in edges if edge not in drafts], closes)
@@ -44,7 +46,9 @@ def steps_of(marks: Landmarks) -> list[Step]:
 
 
 def steps_without_attention(marks: Landmarks) -> list[Step]:
-    """Of a rank that ran only dummy passes, and skipped attention in them. Its experts count the layers."""
+    """The steps of a rank that ran only dummy passes, with no attention. Expert kernels mark the layers
+    instead.
+    """
     steps = steps_of(layered := replace(marks, attention=marks.experts, is_serving=True))
     are_dummies = all(
         not step.is_sampled and layered.stretch(step.drafts) - layered.stretch(step.start) > 1
@@ -76,7 +80,9 @@ def _drafts(marks: Landmarks, edges: Sequence[int]) -> set[int]:
 
 
 def _with_dummies(marks: Landmarks, edges: list[int], drafts: list[int], closes: Sequence[int]) -> list[int]:
-    """Adds the passes that skip attention: an embedding, and then most of a pass's kernels with no landmark."""
+    """Adds edges for the passes that skip attention: an embedding, then many kernels with no attention or
+    sampler.
+    """
     spans = []
     for start, end in itertools.pairwise(edges):
         if own := _within(marks.attention, start, min(_within(drafts, start, end), default=end)):

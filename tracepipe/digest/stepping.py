@@ -1,4 +1,4 @@
-"""Puts a capture's kernels into steps, and its steps into kinds. SQL finds the marks, and these functions read them."""
+"""Assigns a capture's kernels to steps, and its steps to kinds, from the marks that SQL finds."""
 
 from __future__ import annotations
 
@@ -23,7 +23,11 @@ _BOUNDARIES = _LANE | {"position": INTEGER, "range_name": TEXT, "mark": TEXT}
 
 
 def define_steps(db: Database, *, has_host_events: bool, only_loops: bool) -> None:
-    """Gives each device without step ids its passes, else its loop, else what the host marks. Defines `placed`."""
+    """Defines the view `placed`, which has each kernel's step.
+
+    A device without step ids is divided by a model's passes, or else a repeating loop, or else the host's
+    ranges.
+    """
     if not has_host_events:
         db.makers["summary/boundaries"] = lambda db: db.table("boundaries", _BOUNDARIES)
     db.makers["sorted_steps"] = _define_kinds
@@ -90,7 +94,9 @@ def _numbered(lane: _Lane, edges: Sequence[int]) -> list[tuple[int | None, ...]]
 
 
 def _landmarks(db: Database) -> dict[_Lane, passes.Landmarks]:
-    """Of the devices that ran attention, experts or a server's ranges."""
+    """Reads `summary/pass_marks` by device. Empty unless some capture has attention, experts or a server's
+    ranges.
+    """
     marks: dict[_Lane, passes.Landmarks] = {}
     db.define("summary/landmarks")
     if not db.value(

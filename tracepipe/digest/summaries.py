@@ -1,6 +1,6 @@
-"""The work on rows: reduces each capture to a few small tables. The SQL is in `queries/summary/`.
+"""Reduces each capture's rows to a few small tables, the summaries. The SQL is in `queries/summary/`.
 
-The ranks of a large run are summarised apart, often by other processes, and handed over through the cache.
+The ranks of a large run are summarised separately, often by other processes, and passed on through the cache.
 """
 
 from __future__ import annotations
@@ -75,7 +75,9 @@ SUMMARIES = (
 
 
 def size_of(capture: Capture) -> int:
-    """In rows. Errs on the high side: a stored host event takes about six bytes, and fewer where steps repeat."""
+    """Estimates the rows of tasks and host events, on the high side: a stored host event takes about six
+    bytes.
+    """
     return capture.rows + (events.size // 2 if (events := capture.tables.get("host_events")) else 0)
 
 
@@ -94,7 +96,9 @@ def batches(items: Sequence[Item], size: Callable[[Item], int]) -> Iterator[list
 
 @contextmanager
 def summarised(cache: Cache, captures: Sequence[Capture], draws: bool) -> Iterator[Database]:
-    """A database with those of `SUMMARIES` that the captures have. Their column `capture` is an index into these."""
+    """Yields a database with the captures' summaries. In each table, `capture` is an index into
+    `captures`.
+    """
     names = [cache.name([capture], "summary") for capture in captures]
     handed = cache.read(names)
     rest = list(batches([c for c, name in zip(captures, names, strict=True) if name not in handed], size_of))
@@ -126,7 +130,7 @@ def summarised(cache: Cache, captures: Sequence[Capture], draws: bool) -> Iterat
 
 
 def hand_over(store: Catalog, capture: Capture, threads: int | None) -> None:
-    """Summarises one capture ahead, for whichever process makes its run's digest."""
+    """Summarises one capture into the cache, for the process that later makes its run's digest."""
     cache = Cache(store, Scope())
     if not cache.read([name := cache.name([capture], "summary")]):
         cache.write(name, _packed(cache, [capture], False, threads))
@@ -147,7 +151,7 @@ def _packed(cache: Cache, captures: Sequence[Capture], draws: bool, threads: int
 
 
 def define_summarised_steps(db: Database, store: Catalog, captures: Sequence[Capture]) -> None:
-    """The table `summarised_steps` in another database: `summary/steps`, with each capture's id."""
+    """Creates the table `summarised_steps` in `db`: the rows of `summary/steps`, with each capture's id."""
     paths: list[Path] = []
     for batch in batches(captures, size_of):
         with _placed(Cache(store, Scope()), batch, None) as source:
@@ -197,7 +201,7 @@ def _summaries(
 
 @contextmanager
 def _placed(cache: Cache, captures: Sequence[Capture], threads: int | None) -> Iterator[Database]:
-    """With every row read, and put in its step."""
+    """Yields a database in which every row of the captures has been read and assigned to its step."""
     with database(threads if sum(map(size_of, captures)) >= FEW_ROWS else 1) as db:
         define_stored(db, cache.store, captures)
         _define_scope(db, captures, cache.scope)

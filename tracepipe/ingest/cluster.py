@@ -31,7 +31,7 @@ _RETRIES = 3
 _CONNECT_S = 10
 _QUIET_S = 30
 _ADDRESS = re.compile(r"(?:ray://)?(?P<host>[\w.-]+|\[[0-9a-fA-F:.]+\]):(?P<port>\d{1,5})")
-# Ray reads these as it starts. Its own patience, of many minutes, is meant for a head that is still starting.
+# Ray reads these as it starts. Its defaults retry for many minutes, in case the head node is still starting.
 _IMPATIENCE = {"RAY_NUM_REDIS_GET_RETRIES": "2", "RAY_py_gcs_connect_timeout_s": "5"}
 _RESUMES = "Run the command again; it resumes."
 
@@ -48,7 +48,7 @@ class _Task(Struct, frozen=True):
 
 
 class _Answer(NamedTuple):
-    """An error is returned, since Ray would wrap a raised one in a traceback."""
+    """A task's result. An error is returned, since Ray would wrap a raised one in a traceback."""
 
     outcome: Capture | Refusal | TracepipeError
     took_keys: bool = False
@@ -85,7 +85,7 @@ def run_on_ray(
 
 
 def _check_address(address: str) -> None:
-    """Ray would go on trying a port that is closed."""
+    """Fails early on a closed port, which Ray would keep retrying."""
     if address == "auto":
         return
     parts = _ADDRESS.fullmatch(address)
@@ -160,7 +160,9 @@ def _run_tasks(ray: Any, tasks: Mapping[int, _Task], at_once: int, warn: Callabl
 
 
 def _answer(ray: Any, reference: Any, path: Path) -> _Answer:
-    """A fault of the cluster stops the ingest. As a refusal it would commit a run that lacks a good rank."""
+    """Fetches a task's result. A cluster fault stops the ingest, or the run would be stored without a good
+    rank.
+    """
     try:
         answer: _Answer = ray.get(reference)
     except ray.exceptions.RayTaskError as error:
@@ -216,7 +218,7 @@ def _readable_size(path: Path) -> int | None:
 
 
 def _run_task(task: _Task) -> _Answer:
-    """On a node, which asks for the driver's keys only if its own are refused."""
+    """Runs on a node. It fetches the driver's S3 keys only if the node's own are refused."""
     import ray
 
     remove_abandoned()

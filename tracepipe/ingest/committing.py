@@ -30,18 +30,18 @@ _MOST_LOOKS = 16
 
 
 class IngestResult(Struct, frozen=True):
-    """`runs` are all that the paths hold. `changes` says, by id, what became of each."""
+    """`runs` are all the runs found at the paths. `changes` says, by run id, what the ingest did to each."""
 
     runs: tuple[Run, ...]
     changes: Mapping[str, Change]
     refused: tuple[Refusal, ...]
-    # Runs that were filed otherwise before.
+    # How many runs were removed because their captures are now filed differently.
     removed: int = 0
-    # Runs that these are no repeats of, under their new labels.
+    # Earlier runs that are not repeats of the new ones, and so were given new labels.
     set_aside: tuple[Run, ...] = ()
 
     def notes(self) -> list[str]:
-        """What became of runs that were stored before, which results may already have been drawn from."""
+        """Messages about stored runs that this ingest changed, since earlier results may rest on them."""
         wordings = {
             Change.READ_AGAIN: "Read again, because the files changed or this tracepipe reads more of them: {}.",
             Change.REPAIRED: "Repaired the damaged manifest of {}.",
@@ -68,7 +68,8 @@ def commit(
         refused += place_timed_ranks(groups[key], captures)
         ledger.release(capture.capture_id for capture in captures)
     runs = _put(ledger, filings, groups)
-    # Another process may have stored other ranks of these runs meanwhile, so a look follows every write.
+    # Another process may have stored other ranks of these runs meanwhile, so list the store again after every
+    # write.
     for _ in range(_MOST_LOOKS):
         if not ledger.wrote_since_looking:
             break
@@ -121,7 +122,9 @@ def _sorted_out(
 
 
 def _with_stored(ledger: Ledger, filings: Mapping[_Key, Filing], fresh: _Drafts) -> _Drafts:
-    """Every run of these filings: each fresh group is joined with any stored run that it repeats or completes."""
+    """Returns every run of these filings, with each new group joined to any stored run that it copies or
+    completes.
+    """
     stored: _Drafts = defaultdict(list)
     for run in ledger.runs(lambda filing: filing.key in fresh):
         key = run.filing.key
@@ -138,7 +141,9 @@ def _with_stored(ledger: Ledger, filings: Mapping[_Key, Filing], fresh: _Drafts)
 
 
 def _is_namesake(run: Run, filing: Filing, drafts: Sequence[Draft]) -> bool:
-    """Two paths named as selectors may share a label by chance. Joined, base and head would be one run."""
+    """Whether a stored run only shares its label with the new ones, as when old/prof and new/prof are
+    selectors.
+    """
     if PATH_TAG not in filing.tags and PATH_TAG not in run.filing.tags:
         return False
     fresh = {
@@ -157,17 +162,22 @@ def _put(ledger: Ledger, filings: Mapping[_Key, Filing], groups: _Drafts) -> lis
 
 
 def _run_of(draft: Draft, filing: Filing, ledger: Ledger) -> Run:
-    """A run keeps its id however its captures are read. It gets another when it gains a rank with kernels."""
+    """Makes the run. It keeps its id when its captures are read again, and gets a new one when it gains a
+    rank.
+    """
     run = named_by_environment(draft.run(filing))
     while not draft.stored and ledger.has(run.run_id):
-        # A namesake with the same kernels and other side files, or the same run, set aside.
+        # The id is taken by a run with the same kernels and other side files, or by this run after it was set
+        # aside.
         run = replace(run, run_id=short_hash([run.run_id, [capture.capture_id for capture in run.captures]]))
     same = [old.run_id for old in draft.stored if len(old.captures) == len(run.captures)]
     return replace(run, run_id=same[0]) if same else run
 
 
 def _filed_otherwise(ledger: Ledger, jobs: Sequence[Job], outcomes: Sequence[Capture | Refusal]) -> set[str]:
-    """Earlier runs whose every capture has just been stored under the same label, but otherwise filed."""
+    """The ids of earlier runs whose captures were all just stored again, under the same label but another
+    filing.
+    """
     keys = {job.filing.key for job in jobs}
     labels = {job.filing.label for job in jobs}
     stored = {

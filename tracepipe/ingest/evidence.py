@@ -38,7 +38,9 @@ def stated_environment(contents: Contents) -> dict[str, str]:
 
 
 def with_stated(recorded: RunFile, own: Mapping[str, str], stated: Mapping[str, str]) -> RunFile:
-    """env.txt fills gaps. What the profiler recorded stands, with env.txt's other word kept beside it."""
+    """Adds env.txt's facts to the environment. Where the profiler disagrees, env.txt's value gets a prefixed
+    key.
+    """
     known = {**own, **recorded.environment}
     added = {
         STATED + key if key in known else key: value
@@ -49,7 +51,7 @@ def with_stated(recorded: RunFile, own: Mapping[str, str], stated: Mapping[str, 
 
 
 def named_by_environment(run: Run) -> Run:
-    """A corrected env.txt gives another id, so that the run replaces its earlier self."""
+    """Mixes env.txt's facts into the run's id, so that correcting the file replaces the run."""
     if ENV_TEXT not in run.environment:
         return run
     facts = {key: value for key, value in run.environment.items() if key != ENV_TEXT}
@@ -72,7 +74,9 @@ def commit_evidence(ledger: Ledger, evidence: Evidence) -> list[Run]:
 
 
 def is_stored(evidence: Evidence, runs: Sequence[Run]) -> bool:
-    """These runs hold its every latency and its test results, however they are filed."""
+    """Whether these runs already hold all of the archive's latencies and test results, however they are
+    filed.
+    """
     contents = evidence.contents
     measured = {short_hash(run.measurement) for run in runs}
     results = {run.attachments[UNIT_RESULTS].crc32 for run in runs if UNIT_RESULTS in run.attachments}
@@ -86,7 +90,7 @@ def _results_text(contents: Contents) -> bytes:
 
 
 def _latency_runs(evidence: Evidence) -> Iterator[Run]:
-    """A row is known by its content, so rows added to a table later are the only new runs."""
+    """Yields a run for each latency row. Its id comes from its content, so only added rows make new runs."""
     seen: Counter[str] = Counter()
     environment = stated_environment(evidence.contents)
     for table, rows in evidence.contents.latencies.items():
@@ -105,7 +109,7 @@ def _latency_runs(evidence: Evidence) -> Iterator[Run]:
 
 
 def _left_over(earlier: Iterable[Run], evidence: Evidence) -> list[Problem]:
-    """For this ingest's warnings only: it is not stored."""
+    """Warns of stored rows that the latency table no longer has. The warning itself is not stored."""
     stale = [run.run_id for run in earlier if run.evidence.get("table") in evidence.contents.latencies]
     if not stale:
         return []
@@ -119,7 +123,9 @@ def _left_over(earlier: Iterable[Run], evidence: Evidence) -> list[Problem]:
 
 
 def _commit_files(ledger: Ledger, evidence: Evidence) -> Run:
-    """Changed results make a further run and replace none, so that a passing rerun erases no failure."""
+    """Stores test results and unread files as a run. Changed results add a run, so a rerun erases no
+    failure.
+    """
     contents, root = evidence.contents, evidence.archive.at.path
     kept = {
         path.name if path == root else path.relative_to(root).as_posix(): path for path in contents.not_read

@@ -18,7 +18,7 @@ from tracepipe.readers.evidence import PROFILES, Archive
 from tracepipe.records import DEFAULT_CASE, REPEAT_FOLDER, Filing
 
 _FIELDS = ("label", "commit", "backend", "case")
-# Names that a profiler makes up, and the words by which a pattern shows that it means one.
+# Folder names that a profiler generates, and the words that show a --pattern to be meant for such a name.
 _MADE_UP = re.compile(r"(OP)?PROF_.*|.*_\d{14,}_ascend_(pt|ms)|.*_\d+\.\d+\.pt\.trace\.json(\.gz)?")
 _PROFILERS_WORD = re.compile(r"PROF_|_ascend_|\.pt\.trace")
 # run2 and mlp_run2. A bare number is left alone: it is as often a batch size.
@@ -26,7 +26,9 @@ _REPEAT = re.compile(rf"(^|[-_]){REPEAT_FOLDER.pattern}$", re.I)
 
 
 class Pattern:
-    """Folder names with `{case}` and the like. `*` and `{repeat}` match and are forgotten; other names become tags."""
+    """A --pattern, such as `{backend}/{case}`. `*` and `{repeat}` match and are ignored; unknown names become
+    tags.
+    """
 
     def __init__(self, text: str) -> None:
         self.text = text
@@ -67,7 +69,7 @@ def _last_name_read(match: re.Match[str]) -> str:
 
 
 def case_of(folders: Sequence[str]) -> str:
-    """Folders that count repeats name no case."""
+    """The case that these folders name, without repeat numbers: `mlp/run2` gives `mlp`."""
     return readable("/".join(filter(None, (_REPEAT.sub("", name) for name in folders)))) or DEFAULT_CASE
 
 
@@ -82,7 +84,7 @@ def own_name(path: Path) -> str:
 
 
 def readable_filing(flags: Filing) -> Filing:
-    """Arguments come as the bytes that the terminal sent, which need not be UTF-8."""
+    """Decodes the flags, which arrive as the bytes that the terminal sent and need not be UTF-8."""
     label, commit, backend, case = (value and readable(value) for value in flags.key)
     return Filing(label, commit, backend, case, {readable(k): readable(v) for k, v in flags.tags.items()})
 
@@ -104,7 +106,10 @@ def filing_in_archive(
     pattern: Pattern | None,
     recorded: Filing,
 ) -> Filing:
-    """`place` has the archive's label and commit. Its own folders, profile/ and run1/ name no case."""
+    """Files a capture inside an archive, whose label and commit are in `place`.
+
+    The archive's own folders, profile/ and run1/ do not become part of the case.
+    """
     folders = found.folders[len(archive.at.folders) :]
     folders = folders[folders[:1] == (PROFILES,) :]
     # A pattern that names the archive's own levels describes the whole path.
@@ -116,12 +121,14 @@ def filing_in_archive(
 
 
 def archive_label(archive: Archive, path: Path) -> str:
-    """Archives below one path must not become repeats of each other: their commits or their names part them."""
+    """Archives below one path must not become repeats, so one without a commit is labelled with its
+    own name.
+    """
     return readable(archive.name) if archive.at.folders and not archive.commit else own_name(path)
 
 
 def archive_commit(said: Sequence[str | None]) -> tuple[str, tuple[Problem, ...]]:
-    """The first that is said, at its fullest, and a problem if others contradict it."""
+    """Returns the first commit named, in its longest form, and a problem if the others contradict it."""
     first, *rest = dict.fromkeys(filter(None, said))
     commit = max((other for other in (first, *rest) if other.startswith(first)), key=len)
     if others := [other for other in rest if not commit.startswith(other)]:

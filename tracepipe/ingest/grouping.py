@@ -37,7 +37,7 @@ class _Index:
 
 
 class _Outline:
-    """What the rules ask of a draft's captures, kept up as they are added."""
+    """The folders, ranks and time span of a draft's captures, updated as captures are added."""
 
     def __init__(self, captures: Iterable[Capture]) -> None:
         self.folders: set[str] = set()
@@ -78,7 +78,8 @@ class Draft(Struct):
     @classmethod
     def of(cls, run: Run) -> Draft:
         problems = tuple(problem for problem in run.problems if problem.code != Storing.MISSING_RANKS)
-        # What the captures say is taken from them anew, since they may be read again.
+        # Facts that came from the captures are dropped, and taken from them again in `run`, since they may be
+        # reread.
         own = _environment(run.captures)
         environment = {key: value for key, value in run.environment.items() if own.get(key) != value}
         recorded = RunFile(run.filing, environment, problems, run.measurement)
@@ -134,7 +135,7 @@ class Draft(Struct):
             sorted(self.captures, key=lambda c: (c.rank is None, c.rank, c.devices, c.lasting_id))
         )
         present = {capture.rank for capture in captures if capture.rank is not None}
-        # Of two captures of one rank, the later stands.
+        # If a rank has two such captures, the later one is used.
         timed = {c.rank: c for c in self.timed_ranks if c.rank is not None and c.rank not in present}
         world = max(capture.world_size or 0 for capture in captures) if present else 0
         missing = tuple(sorted({*self.missing_ranks, *range(world), *timed} - present))
@@ -158,7 +159,10 @@ _Keys = Callable[[Draft], Iterable[Hashable]]
 
 
 def group(drafts: Iterable[Draft]) -> list[Draft]:
-    """Copies are matched first, then neighbours, so that repeats with equal clocks keep their own ranks."""
+    """Joins drafts into runs: copies first, then ranks in one folder, then any that overlap in time.
+
+    In that order, repeats that ran at the same time keep their own ranks.
+    """
     groups = _join(
         drafts,
         _holds_copy,
@@ -172,7 +176,9 @@ def group(drafts: Iterable[Draft]) -> list[Draft]:
 def _join(
     drafts: Iterable[Draft], belongs: Callable[[Draft, Draft], bool], keys: _Keys, sought: _Keys
 ) -> list[Draft]:
-    """Each draft joins the first group that it belongs to, among those that have a key which it seeks."""
+    """Merges each draft into the first group that `belongs` accepts, trying only groups that have a key in
+    `sought`.
+    """
     merged: list[Draft] = []
     index = _Index()
     for draft in drafts:
@@ -191,7 +197,7 @@ def _twin_keys(capture: Capture) -> list[Hashable]:
 
 
 def _twin_keys_sought(capture: Capture) -> list[Hashable]:
-    """Whatever `_same_work` accepts has one of these."""
+    """The index keys under which any capture that `_same_work` would match with this one is found."""
     extent = capture.start_ns, capture.rows
     if capture.rank is None:
         return [capture.lasting_id, capture.path, extent]
@@ -207,7 +213,9 @@ def _is_timed(draft: Draft) -> list[Hashable]:
 
 
 def doubtful_repeats(runs: Iterable[Run]) -> list[str]:
-    """Warnings of repeats that ran at the same time, as ranks do. Equal starts are copies, not neighbours."""
+    """Warns of repeats that overlap in time, and so may be ranks. Those with equal starts are copies, and are
+    ignored.
+    """
     spans: dict[Hashable, list[tuple[int, int, str]]] = defaultdict(list)
     for run in runs:
         if span := _Outline(run.captures).span:
@@ -233,7 +241,9 @@ def note_missing_rank(groups: Sequence[Draft], rank: int, path: str) -> bool:
 
 
 def _same_work(a: Capture, b: Capture) -> bool:
-    """The same kernels, though perhaps from another file: the nested copy, the database, a re-saved table."""
+    """Whether two captures hold the same kernels, perhaps from different files, such as a table and a
+    database.
+    """
     if a.lasting_id == b.lasting_id or _read_by_another_reader(a, b) or _is_correction(a, b):
         return True
     return has_same_kernels(a, b)
@@ -242,7 +252,8 @@ def _same_work(a: Capture, b: Capture) -> bool:
 def has_same_kernels(a: Capture, b: Capture) -> bool:
     if (a.start_ns, a.rows) != (b.start_ns, b.rows) or (a.rank != b.rank and None not in (a.rank, b.rank)):
         return False
-    # msprof op has no start times and a coarse clock, so repeats do agree. Each names its folder anew.
+    # msprof op has no start times and a coarse clock, so repeats can look identical. Their folder names
+    # differ.
     names = {os.path.basename(capture.path) for capture in (a, b)}
     if len(names) > 1 and all(name.startswith("OPPROF_") for name in names):
         return False
@@ -253,7 +264,9 @@ def has_same_kernels(a: Capture, b: Capture) -> bool:
 
 
 def _read_by_another_reader(a: Capture, b: Capture) -> bool:
-    """A better reader may find other rows in the same files. A new profile at an old path has other times."""
+    """Whether one profile was read by two reader revisions. Its rows may then differ, but most of its times
+    agree.
+    """
     agreeing = (a.start_ns == b.start_ns) + (a.end_ns == b.end_ns) + (a.total_ns == b.total_ns)
     return (
         a.revision != b.revision and a.path == b.path and None not in (a.end_ns, b.end_ns) and agreeing >= 2
@@ -261,7 +274,9 @@ def _read_by_another_reader(a: Capture, b: Capture) -> bool:
 
 
 def _is_correction(a: Capture, b: Capture) -> bool:
-    """Other kernels in the same place, which begin or end at the very same time."""
+    """Whether one is an edited copy of the other: same path and rank, same start or end, but different
+    kernels.
+    """
     return (
         (a.path, a.rank) == (b.path, b.rank)
         and (a.start_ns, a.rows, a.total_ns) != (b.start_ns, b.rows, b.total_ns)
@@ -289,7 +304,9 @@ def _richness(capture: Capture) -> tuple[object, ...]:
 
 
 def _holds_copy(a: Draft, b: Draft) -> bool:
-    """One adds nothing to the other but ranks. Two runs that merely share one rank's bytes are still two."""
+    """Whether one draft is a copy of the other, apart from extra ranks. Sharing one identical rank is not
+    enough.
+    """
     fewer, more = sorted((a, b), key=lambda draft: len(draft.captures))
     own = [capture for capture in fewer.captures if more.twin_of(capture) is None]
     # Two ingests at once may each have joined other ranks to the same files.
@@ -302,7 +319,9 @@ def _holds_copy(a: Draft, b: Draft) -> bool:
 
 
 def _distinct(a: Draft, b: Draft) -> bool:
-    """Each capture is known to be another rank's or another device's."""
+    """Whether every capture of one is known to be of a different rank or device from every capture of the
+    other.
+    """
     return a.outline.ranks.isdisjoint(b.outline.ranks) and all(
         x.devices and y.devices and set(x.devices).isdisjoint(y.devices)
         for one, other in ((a, b), (b, a))

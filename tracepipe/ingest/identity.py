@@ -1,4 +1,4 @@
-"""Which capture some files are, whatever their path, and which reading of it."""
+"""Computes a capture's ids from the content of its files, so that they do not depend on its path."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from tracepipe.readers.metadata import Facts
 from tracepipe.records import READER_REVISION, Filing, short_hash
 
 _BLOCK_BYTES = 2**20
-# Formats that the first readers passed over stay out of `origin`, so that a profile keeps the run id that it had.
+# Formats that early releases did not read stay out of `origin`, so that a profile keeps its run id.
 _READ_LATER = (
     Format.OPERATOR_MEMORY,
     Format.COMMUNICATION,
@@ -58,13 +58,13 @@ def metadata_files(found: Found) -> list[Path]:
 
 
 def bytes_to_read(found: Found, options: ReadOptions) -> int:
-    """About how much reading it takes. A file that has gone is for the reader to report."""
+    """Estimates the bytes to read, for showing progress. A missing file is left for the reader to report."""
     paths = {*(found.sources[0].paths if found.sources else ())}.union(*found.side_files.values())
     return sum(path.stat().st_size for path in paths - _skipped(found, options) if os.path.exists(path))
 
 
 def _skipped(found: Found, options: ReadOptions) -> set[Path]:
-    """--no-launches is for sparing slow storage these, so only their beginnings are compared."""
+    """The files that --no-launches does not read. Only their first block is hashed, to spare slow storage."""
     if options.launches:
         return set()
     return {
@@ -73,7 +73,9 @@ def _skipped(found: Found, options: ReadOptions) -> set[Path]:
 
 
 def _side_digest(path: Path, most_blocks: int | None) -> str:
-    """A side file that cannot be read is a problem of the capture, not its end."""
+    """Hashes a side file. An unreadable one gives "", since it does not stop the capture from being
+    stored.
+    """
     try:
         return _digest([path], most_blocks)
     except OSError:
@@ -85,6 +87,6 @@ def _digest(paths: Iterable[Path], most_blocks: int | None = None) -> str:
     for path in paths:
         with path.open("rb", buffering=0) as file:
             for block in itertools.islice(iter(functools.partial(file.read, _BLOCK_BYTES), b""), most_blocks):
-                # A checksum of each block tells files apart as surely as is needed, in half the time.
+                # Hashing each block's CRC distinguishes files well enough, in half the time.
                 digest.update(zlib.crc32(block).to_bytes(4, "big"))
     return digest.hexdigest()

@@ -54,7 +54,11 @@ def ingest(store: Catalog, paths: Sequence[Path], options: IngestOptions | None 
 def ingest_named(
     store: Catalog, paths: Sequence[Named], options: IngestOptions, warn: Callable[[str], None]
 ) -> list[Sequence[Run]]:
-    """The runs of each path that a selector named. Going on without a refused capture could hide a slowdown."""
+    """Ingests the paths given as selectors, and returns the runs of each.
+
+    A refused capture is an error, unless its run records it as a missing rank: leaving it out could hide a
+    slowdown.
+    """
     filings = [_filing_to_read(named, options) for named in paths]
     tagged = [
         ([named.path], replace(options, filing=filing))
@@ -75,7 +79,9 @@ def ingest_named(
 
 
 def _filing_to_read(named: Named, options: IngestOptions) -> Filing | None:
-    """None where the stored runs of that name stand for the path: it holds no profile that they lack."""
+    """The filing under which to ingest the path, or None if the stored runs of that name already hold all of
+    it.
+    """
     root = readable(os.path.abspath(named.path))
     if not named.namesakes:
         return Filing(tags={PATH_TAG: root})
@@ -103,7 +109,9 @@ def _filing_to_read(named: Named, options: IngestOptions) -> Filing | None:
 
 
 def _holds_all(runs: Sequence[Run], found: Sequence[Capture | Refusal]) -> bool:
-    """A profile that cannot be read may be a new one, unless it is a rank that the runs are known to lack."""
+    """Whether the runs hold every capture found. An unreadable one counts only if it is a rank known to be
+    missing.
+    """
     known = [capture for run in runs for capture in run.all_captures]
     return all(
         any(one.rank in run.missing_ranks for run in runs)
@@ -114,7 +122,9 @@ def _holds_all(runs: Sequence[Run], found: Sequence[Capture | Refusal]) -> bool:
 
 
 def _was_ingested_plainly(runs: Sequence[Run], root: str, keys: Collection[object]) -> bool:
-    """All came from `root`, and are filed as an ingest with no options would file them now."""
+    """Whether all the runs came from `root`, and are filed as an ingest with no options would file
+    them now.
+    """
     return all(
         run.captures
         and run.filing.key in keys
@@ -128,7 +138,7 @@ def _was_ingested_plainly(runs: Sequence[Run], root: str, keys: Collection[objec
 def _ingest_each(
     store: Catalog, groups: Sequence[tuple[Sequence[Path], IngestOptions]], shared: IngestOptions
 ) -> list[IngestResult]:
-    """The groups are read together, to keep every core busy, and committed apart."""
+    """Reads all the groups together, to keep every core busy, and commits each separately."""
     with scratch_folder() as scratch:
         plans = [Planner(store, o.filing, o.pattern, o.read).plan(paths, scratch) for paths, o in groups]
         outcomes = _read(store, [job for plan in plans for job in plan.jobs], shared, scratch)
@@ -143,7 +153,7 @@ def _ingest_each(
 def _read(
     store: Catalog, jobs: Sequence[Job], options: IngestOptions, scratch: Path
 ) -> Iterator[Capture | Refusal]:
-    """The outcomes, in the order of the jobs."""
+    """Runs the jobs, and returns their outcomes in the same order."""
     progress = Progress([bytes_to_read(job.found, job.options) for job in jobs], scratch)
     # Workers start first: showing progress takes a thread, which would rule out forking them.
     ending = options.runner(

@@ -41,14 +41,16 @@ class Ledger:
                 self._by_owner[owner].append(manifest)
 
     def runs(self, is_wanted: Callable[[Filing], bool]) -> list[Run]:
-        """Those that can be read, as they were when it last looked."""
+        """The wanted runs whose manifests were undamaged when the store was last listed."""
         return [m.run() for m in self._manifests.values() if is_wanted(m.filing) and not m.damage]
 
     def has(self, run_id: str) -> bool:
         return run_id in self._manifests and not self._manifests[run_id].damage
 
     def put(self, run: Run, succeeds: Collection[str] = ()) -> Run:
-        """Stores `run` in place of the runs that it `succeeds`, unless it is there. Returns it as it is stored."""
+        """Stores `run`, unless it is already there, in place of the run ids in `succeeds`. Returns the stored
+        run.
+        """
         own = self._manifests.get(run.run_id)
         stored = own.run() if own and not own.damage else None
         damaged = self._damaged_selves(run)
@@ -73,7 +75,7 @@ class Ledger:
         return run
 
     def release(self, owners: Iterable[str]) -> None:
-        """Their files go at `close`, unless a run has them then."""
+        """Marks these captures' files for removal at `close`, unless a run uses them by then."""
         self._released.update(owners)
 
     def close(self, runs: Sequence[Run]) -> None:
@@ -91,7 +93,7 @@ class Ledger:
 
 def _change(stored: Run, run: Run) -> Change:
     if not run.captures:
-        # Its id stands for all that it holds.
+        # Without captures, the id is a hash of the run's content, so the same id means no change.
         return Change.NONE
     if not {c.capture_id for c in stored.all_captures} <= {c.capture_id for c in run.all_captures}:
         return Change.READ_AGAIN
@@ -99,6 +101,6 @@ def _change(stored: Run, run: Run) -> Change:
 
 
 def _substance(run: Run) -> object:
-    """Moving a profile changes nothing of it."""
+    """What decides whether a run changed. Paths are left out, so moving a profile is no change."""
     captures = [replace(capture, path="") for capture in run.all_captures]
     return captures, run.missing_ranks, run.problems, {**run.environment, ENV_TEXT: ""}

@@ -1,4 +1,6 @@
-"""Sets aside the runs that newer ones are no repeats of. They stay stored, under a label such as `pr~1`."""
+"""Relabels earlier runs that are not repeats of the new ones. They stay stored, under a label such as
+`pr~1`.
+"""
 
 from __future__ import annotations
 
@@ -17,7 +19,10 @@ from tracepipe.store.selectors import OUTDATED_TAG, lies_in
 def set_aside_outdated(
     store: Catalog, fresh: Sequence[Run], roots: Sequence[str], read: Collection[str]
 ) -> list[Run]:
-    """`fresh` are the runs of the captures at the paths `read`, found in `roots`. Returns runs as now filed."""
+    """Relabels the runs that ran other code than `fresh`, or whose profiles are gone, and returns them.
+
+    `roots` are the paths that this ingest searched, and `read` those of the captures that it read.
+    """
     by_key: dict[object, list[Run]] = defaultdict(list)
     for run in fresh:
         if not run.evidence:
@@ -57,7 +62,10 @@ def _ran_other_code(old: Run, new: Run) -> bool:
 
 
 def _share_code(old: Run, new: Run) -> bool:
-    """By their fingerprints or their commit. With no clock, a further repeat cannot be told from a correction."""
+    """Whether a commit or fingerprints show the code to be the same.
+
+    False if `old` has no start times: a further repeat and a corrected file then look alike.
+    """
     return bool(
         _start_ns(old)
         and (old.filing.commit or (CODE_KEY in old.environment and CODE_KEY in new.environment))
@@ -65,7 +73,7 @@ def _share_code(old: Run, new: Run) -> bool:
 
 
 def _is_gone(run: Run, roots: Sequence[str], read: Collection[str]) -> bool:
-    """Its profiles lay where this ingest looked, and were overwritten or deleted."""
+    """Whether the run's profiles were where this ingest looked, and have been overwritten or deleted."""
     return bool(run.captures) and all(
         capture.path in read
         or (any(lies_in(capture.path, root) for root in roots) and not os.path.exists(capture.path))

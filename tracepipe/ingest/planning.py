@@ -162,7 +162,7 @@ def _run_file(found: Found) -> RunFile:
 
 
 def _shared(filings: Sequence[Filing]) -> Filing:
-    """The label, the commit and the backend, each where all agree on it."""
+    """A filing with the label, commit and backend that all these agree on, and None for any that differs."""
     label, commit, backend = (
         values.pop() if len(values := {filing.key[index] for filing in filings}) == 1 else None
         for index in range(3)

@@ -27,7 +27,9 @@ _MOST_WORKERS = 16
 
 
 def run_locally(store: Catalog, jobs: Sequence[Job], workers: int | None = 1) -> Outcomes:
-    """Starts the jobs. Each one's index and outcome follow as it ends. `workers=None` goes by the size of the work."""
+    """Starts the jobs, and yields each one's index and outcome as it ends. `workers=None` chooses by their
+    size.
+    """
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     is_little = workers is None and len(jobs) <= _WORTH_A_POOL_JOBS and _size(jobs) <= _WORTH_A_POOL_BYTES
     workers = min(workers or min(cores, _MOST_WORKERS), len(jobs))
@@ -52,7 +54,7 @@ def _as_they_end(pool: ProcessPoolExecutor, futures: Mapping[Future[Capture | Re
 
 
 def _has_one_thread() -> bool:
-    """Forking a process that has others, such as DuckDB's or Arrow's, can deadlock."""
+    """Whether forking is safe. It can deadlock a process with other threads, such as DuckDB's or Arrow's."""
     try:
         return len(os.listdir("/proc/self/task")) == 1
     except OSError:

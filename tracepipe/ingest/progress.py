@@ -14,7 +14,7 @@ _COUNT = struct.Struct("q")
 
 
 class Meter(Struct):
-    """One capture's count, in a file that the processes of this machine share."""
+    """Counts the bytes read of one capture, in a file that this machine's processes share."""
 
     file: Path
     slot: int
@@ -28,7 +28,7 @@ class Meter(Struct):
 
 
 class Progress:
-    """Any thread may ask."""
+    """The progress of all the jobs. It is safe to read from any thread."""
 
     def __init__(self, sizes: Sequence[int], scratch: Path) -> None:
         self.total_bytes = sum(sizes)

@@ -1,4 +1,4 @@
-"""Tells two jobs that merely ran at the same time from the ranks of one job."""
+"""Distinguishes separate jobs that ran at the same time from the ranks of one job."""
 
 from __future__ import annotations
 
@@ -16,7 +16,9 @@ _EXCHANGE = re.compile(r"COMMUNICATION|hccl|hcom|[nr]ccl|all_?(reduce|gather)|se
 
 
 def refuse_unrelated(store: Catalog, captures: Sequence[Capture]) -> None:
-    """Ranks are known by a recorded rank or world size, by exchanging data, or by running the same operators."""
+    """Raises unless the captures look like ranks: they have a rank or world size, communicate, or share
+    operators.
+    """
     if len(captures) < 2 or any(map(_has_recorded_rank, captures)) or _are_named_as_ranks(captures):
         return
     first = None
@@ -37,7 +39,9 @@ def _has_recorded_rank(capture: Capture) -> bool:
 
 
 def _are_named_as_ranks(captures: Sequence[Capture]) -> bool:
-    """As in rank0_ascend_pt and rank1_ascend_pt. So a large job's rows need not be fetched."""
+    """Whether the paths differ only in numbers, as rank0_ascend_pt and rank1_ascend_pt do. This needs no
+    rows.
+    """
     names = {re.sub(r"\d+", "", capture.path) for capture in captures}
     return len(names) == 1 and all(capture.rank is not None for capture in captures)
 

@@ -41,7 +41,7 @@ class Job(Struct, frozen=True):
 
 
 class Refusal(Struct, frozen=True):
-    """A capture that was not stored. With a rank, it is a rank that its run will be known to lack."""
+    """A capture that was not stored. `rank`, where known, lets its run record that rank as missing."""
 
     path: str
     message: str
@@ -79,7 +79,9 @@ def _receipt(capture_id: str) -> str:
 
 
 def _already_stored(store: Catalog, capture_id: str, options: ReadOptions) -> Capture | None:
-    """The receipt is written after the capture's tables, so that an interrupted ingest resumes from it."""
+    """The capture, if it is stored intact. Its receipt is written last, so an interrupted ingest can
+    resume.
+    """
     receipt = store.files.read(_receipt(capture_id))
     try:
         capture = checked_capture(receipt or b"")
@@ -131,7 +133,7 @@ def _read_and_store(store: Catalog, identity: Identity, job: Job, facts: Facts) 
         environment=facts.environment,
         problems=tuple(facts.problems),
         revision=READER_REVISION,
-        # A main file with no kernels is the same in every repeat, and so tells none from another.
+        # A main file with no kernels is identical in every repeat, so it cannot identify one.
         origin=identity.origin if source in found.sources[:1] and extent.rows else "",
     )
     store.files.write(_receipt(capture_id), json.dumps(stored(capture)).encode())

@@ -1,1 +1,1 @@
-"""What kernel names and operator types mean: TOML data that users can extend, and the reading of a name."""
+"""What kernel names and operator types mean: TOML data that users can extend, and the parsing of names."""

@@ -29,7 +29,9 @@ class Reading(NamedTuple):
 
 
 def read_name(name: str, op_type: str, patterns: Patterns) -> Reading | None:
-    """None unless a compiler made the kernel. A generated kernel of one operator is not `fused`."""
+    """Parses the name of a compiler's kernel, and returns None for any other. A kernel of one operator is not
+    `fused`.
+    """
     for compiler in patterns.compilers:
         if match := compiler.pattern.match(name):
             return _generated(compiler, match.groupdict(), patterns)
@@ -67,7 +69,9 @@ def _types(text: str) -> tuple[str, ...]:
 
 
 def _aten_names(text: str, cut: bool, patterns: Patterns) -> tuple[str, ...]:
-    """Splits by the dictionary. In doubt words are joined, so that the count stays a lower bound."""
+    """Splits a name into known aten operators. In doubt words are joined, so that the count stays a lower
+    bound.
+    """
     words = [word for word in text.split("_") if word]
     members: list[str] = []
     known = True
@@ -100,7 +104,9 @@ def _is_stump(rest: list[str], known_words: int, patterns: Patterns) -> bool:
 
 
 def _joined(name: str, op_type: str, patterns: Patterns) -> Reading | None:
-    """GE joins the members' node names with no separator, and types the kernel as its first member."""
+    """Recognises GE's buffer fusion, which joins its members' names with no separator and takes the first
+    one's type.
+    """
     if "/" in name:
         members, complete = _nodes(name, patterns)
         return Reading(_BUFFER_FUSION, members, True, complete) if complete and len(members) > 1 else None

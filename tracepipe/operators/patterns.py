@@ -31,7 +31,7 @@ _BLOCK_ROLES = (
 )
 _STYLES = ("aten", "types", "ends", "none")
 _VERSION = re.compile(r"(?<=[A-Za-z])(?:V\d+)?(?:(?<=[a-z])D|(?<=V\d)D|(?<=[a-z]V)D)?$")
-# An unfused form may hold any number of these, whatever it computes.
+# Operations that the unfused form of any operator may include, any number of times.
 CONVERSIONS = frozenset({"cast", "copy", "memset", "transdata"})
 
 
@@ -58,7 +58,9 @@ class Compiler(Struct, frozen=True):
 
 
 class Recipe(Struct, frozen=True):
-    """A library operator and its unfused form, in operations. Each of `needs` is a choice."""
+    """A library operator and the operations of its unfused form. One operation from each set in `needs` must
+    occur.
+    """
 
     name: str
     needs: tuple[frozenset[str], ...]
@@ -128,7 +130,7 @@ class Patterns:
         )
 
     def operation(self, name: str) -> str:
-        """One spelling for `Muls`, `aten::mul_` and `mul`."""
+        """A canonical name for an operation: `Muls`, `aten::mul_` and `mul` all give the same."""
         spelling = _spelling(name)
         # The exact name goes first: PyTorch's `select` is a slice, and Ascend's `Select` a choice.
         return self._exact_synonyms.get(name.rpartition("::")[2]) or self._synonyms.get(spelling, spelling)
@@ -139,7 +141,7 @@ class Patterns:
         )
 
     def block_role(self, name: str) -> str | None:
-        """The first list that has the name wins."""
+        """The role of the first list that matches the name."""
         return next(
             (role for role, names in self._block_names if _wildcards(names).search(name.lower())), None
         )

@@ -45,7 +45,9 @@ class Code(str, enum.Enum):
         return member
 
     def problem(self, message: str, *, harmless: bool = False) -> Problem:
-        """`harmless` where it has been shown that the result would be the same without the problem."""
+        """Makes a problem of this code. Pass `harmless` if the result is known to be the same without the
+        problem.
+        """
         problem = Problem(self.value, _EFFECTS[self.value].severity, message)
         return problem.harmless() if harmless else problem
 
@@ -68,7 +70,9 @@ class Problem(Struct, frozen=True):
 
     @property
     def effect(self) -> Effect:
-        """A harmless problem, and one that a later release stored, goes by its severity."""
+        """The effect of its code; or of its severity, if that was changed or the code is from a later
+        release.
+        """
         effect = _EFFECTS.get(self.code)
         if effect and effect.severity == self.severity:
             return effect
@@ -95,7 +99,7 @@ class Problem(Struct, frozen=True):
         return replace(self, severity="warning" if self.withholds else "info")
 
     def withholding(self) -> Problem:
-        """For a result that cannot do without what others merely lack."""
+        """The problem as an error, for a result that needs the missing data even though others do not."""
         return replace(self, severity="error")
 
 

@@ -1,1 +1,3 @@
-"""Finds captures and reads each format into the one schema. Vendor spellings stop here."""
+"""Finds captures, and reads each format into one schema. The vendors' column names go no further than this
+package.
+"""

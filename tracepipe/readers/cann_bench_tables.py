@@ -83,7 +83,9 @@ def read_case_list(path: Path) -> list[ListedCase]:
 
 
 def is_times_table(path: Path) -> bool:
-    """A table that is no profile. One without the right columns counts, so that the error can name them."""
+    """Whether the file should be read as a table of times. Wrong columns still count, so that the error can
+    name them.
+    """
     from tracepipe.readers.formats import Format
     from tracepipe.readers.recognize import recognize
 
@@ -128,7 +130,7 @@ def _times_table(path: Path) -> Table | None:
 
 
 def _time_column(table: Table) -> tuple[int | None, str | None]:
-    """Its place and its unit. A column that says GPU outranks one that only says time."""
+    """The index and the unit of the time column. A column that says GPU outranks one that only says time."""
     for pattern in _TIMES:
         found = [(i, match) for i, key in enumerate(table.keys) if (match := pattern.fullmatch(key))]
         # Beside "GPU time (us)", a bare "GPU" names the card.

@@ -29,7 +29,9 @@ class ReadOptions(Struct, frozen=True):
 
 
 def read_capture(found: Found, sink: Sink, facts: Facts, options: ReadOptions) -> Source:
-    """Fills `sink` and `facts`, and returns the source that was read: step times, for a rank with no kernels."""
+    """Fills `sink` and `facts`, and returns the source that was read. For a rank with no kernels, that is
+    step times.
+    """
     reasons: list[str] = []
     advice = NoKernels.advice
     for source in found.sources:
@@ -56,7 +58,7 @@ def read_capture(found: Found, sink: Sink, facts: Facts, options: ReadOptions) -
 
 
 def _read_step_times(found: Found, sink: Sink, facts: Facts, options: ReadOptions) -> Source | None:
-    """A rank whose kernels were not kept still says how its steps were spent."""
+    """Reads the step times of a rank that has no kernel table."""
     from tracepipe.readers.side_files import reach_of_collectives
 
     files = found.side_files
@@ -142,7 +144,9 @@ def _read_side_files(
 
 
 def _traces(side_files: Files) -> list[Source]:
-    """Best first. msprof's own exports know nothing of the framework, and a database is the quicker to read."""
+    """The traces, best first. msprof's own exports lack the framework's events, and a database is quicker to
+    read.
+    """
     traces = [Source(f, side_files[f]) for f in (Format.DATABASE, Format.TIMELINE) if f in side_files]
     return sorted(traces, key=lambda trace: trace.paths[0].name.startswith("msprof"))
 

@@ -53,7 +53,7 @@ def stored_type(kind: Kind) -> pa.DataType:
 
 
 class _Irregular(Exception):
-    """The chunk needs a closer look."""
+    """The chunk must be read row by row in Python."""
 
 
 class BatchReader:
@@ -71,7 +71,7 @@ class BatchReader:
         self._numeric = [i for i, column in self._columns.items() if _PARSED_AS[column.kind] != _TEXT]
 
     def __iter__(self) -> Iterator[dict[str, pa.Array]]:
-        # With another delimiter, 1.234 may be a thousand and more, which Arrow would not notice.
+        # With another delimiter, the point in 1.234 may separate thousands, which Arrow would not notice.
         plain = self.table.delimiter == "," or set(self._marks.values()) <= {"."}
         for chunk in self.table.chunks():
             self.progress(len(chunk.data))
@@ -133,9 +133,11 @@ class BatchReader:
         return batch
 
     def _drop_cut_starts(self, batch: dict[str, pa.Array]) -> None:
-        """Without the vendor's tab behind them, a spreadsheet keeps 15 of a start's 16 digits.
+        """Drops start times that a spreadsheet rounded: it keeps 15 of their 16 digits unless the vendor's
+        tab follows.
 
-        It shows in starts that are all round, while no durations are as round or some starts coincide.
+        The sign is that all starts are multiples of 10 us, while the durations are finer or some starts
+        coincide.
         """
         if "start_ns" not in batch:
             return

@@ -178,9 +178,11 @@ def _bytes_of_megabytes(rows: Iterable[Row]) -> Callable[[Any], int | None]:
 
 
 def _megabyte(rows: Iterable[Row]) -> int | None:
-    """Releases differ on whether an MB is 1000² or 1024² bytes. `rows` end in a size, a time and a bandwidth.
+    """Infers whether an MB is 1000² or 1024² bytes, which differs by release. None if the rows do not show
+    it.
 
-    The bandwidth tells: it is the size over the time where a GB is 1000 MB, and 2.3% less where it is 1024.
+    `rows` end in a size, a time and a bandwidth. The bandwidth is the size over the time if a GB is 1000 MB,
+    and 2.3% less if it is 1024.
     """
     votes = {1000: 0, 1024: 0}
     for row in rows:

@@ -65,7 +65,7 @@ def _read_launch(paths: Sequence[Path], facts: Facts) -> Counters:
 
 
 def _read_table(path: Path) -> Counters:
-    """All of it or nothing: with a core left out, the others would pass for the whole kernel."""
+    """Reads the whole table or raises: with a core left out, the others would look like the whole kernel."""
     table = find_table(
         path, lambda keys: any(key.startswith(("aic", "aiv")) for key in keys) and len(keys) > 1
     )
@@ -92,7 +92,7 @@ def _read_table(path: Path) -> Counters:
 
 
 def _is_counter(name: str) -> bool:
-    """Any other column is someone's notes."""
+    """Whether a column is a counter. Any other is taken to be the user's notes."""
     return name.startswith(("aic_", "aiv_")) or "_datas_" in name or "_usage_rate" in name
 
 

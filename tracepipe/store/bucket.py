@@ -32,7 +32,7 @@ _VIRTUAL_HOSTS = (".myhuaweicloud.com", ".aliyuncs.com")
 
 _ATTEMPTS = 7
 _CONNECT_S, _SILENCE_S = 3, 10
-# An endpoint that has never answered is more likely mistyped than restarting.
+# The time limit for an endpoint that has never answered, which is more likely mistyped than restarting.
 _FIRST_CONTACT_S = 1.5
 # After giving up, further requests fail at once for this long.
 _REST_S = 30
@@ -73,7 +73,9 @@ def environment(values: Mapping[str, str | None]) -> Iterator[None]:
 
 
 class Bucket:
-    """The objects below one prefix. "Absent" is only ever said of a service that answers."""
+    """The objects below one prefix. An object is reported absent only once the service is known to be
+    answering.
+    """
 
     def __init__(self, location: str) -> None:
         self._root = _root_of(location)
@@ -97,16 +99,20 @@ class Bucket:
         return [self._entry(info) for info in self._retried("list", folder, request) if info.is_file]
 
     def entry(self, path: str) -> Entry | None:
-        """None is a bare 404. Call `confirm_answering` before believing it."""
+        """Returns None on a 404, which may be a proxy's. Call `confirm_answering` before trusting it."""
         info = self._retried("read", path, lambda: self._client.get_file_info(self._key(path)))
         return self._entry(info) if info.is_file else None
 
     def confirm_answering(self) -> None:
-        """Unlike a 404, an empty listing can only come from the service, and from a bucket that exists."""
+        """Raises unless the service answers and the bucket exists. An empty listing proves that, and a 404
+        does not.
+        """
         self.listing("nothing", recursive=False)
 
     def get(self, path: str, consume: Callable[[Iterator[bytes]], T]) -> T | None:
-        """`consume` is given the object's pieces, anew after a fault. None if there is no such object."""
+        """Passes the object's pieces to `consume`, from the start again on a retry. None if there is no such
+        object.
+        """
 
         def request() -> T | None:
             try:
@@ -121,7 +127,7 @@ class Bucket:
         return self._retried("read", path, request)
 
     def put(self, path: str, data: Any) -> None:
-        """Not for the main thread: pyarrow commits a stream that an interrupt has cut short."""
+        """Do not call this on the main thread: after Ctrl-C, pyarrow would commit a truncated object."""
         # A delayed stream whose multipart upload cannot be started would be closed as an empty object.
         client = self._small_writer if len(data) <= _ONE_REQUEST_BYTES else self._client
 
@@ -217,7 +223,7 @@ def _pieces(file: Any) -> Iterator[bytes]:
 
 
 def _cause(error: Exception) -> str:
-    """The service's own words, less any key that they quote."""
+    """The service's error message, with any credentials in it hidden."""
     cause = " ".join(str(error).split()).rpartition("AWS Error ")[2]
     for name in KEY_VARIABLES:
         if value := os.environ.get(name):
@@ -226,7 +232,9 @@ def _cause(error: Exception) -> str:
 
 
 def _root_of(location: str) -> str:
-    """No message repeats the location before it is known to hold no credentials."""
+    """Checks the address and returns `bucket/prefix`. Errors quote it only once it is known to hold no
+    credentials.
+    """
     scheme, _, root = location.partition("://")
     if scheme.lower() != "s3":
         named = f"{scheme}://" if re.fullmatch(r"[\w+.-]{1,12}", scheme) else "that kind of address"

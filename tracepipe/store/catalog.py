@@ -47,12 +47,13 @@ class Catalog:
         return self._marked_format is not None
 
     def manifests(self) -> list[Manifest]:
-        """One for each run, in the order they were stored. A run that gained ranks hides its earlier self."""
+        """The manifest of each run, oldest first. One that a later manifest replaces is left out."""
         for _ in range(_LISTINGS):
             names = [name for name in self.files.names("runs") if name.endswith(".json") and name[0] != "."]
             paths = [f"runs/{name}" for name in sorted(names)]
             found = list(filter(None, map(self._read_manifest, paths, self.files.fetch(paths))))
-            # One that has gone since the listing may have a successor that the listing lacks.
+            # A manifest that vanished since the listing may have been replaced by one that the listing lacks,
+            # so list again.
             if len(found) == len(names):
                 break
         by_id: dict[str, Manifest] = {}
@@ -69,7 +70,7 @@ class Catalog:
         return [manifest.run() for manifest in self.manifests()]
 
     def commit(self, run: Run, earlier: Sequence[Manifest] = ()) -> None:
-        """`earlier` are the manifests that it takes the place of, under its own id or another."""
+        """Writes the run's manifest, and deletes the `earlier` ones that it replaces."""
         text, path = manifest_text(run, earlier), _manifest_path(run.run_id)
         try:
             checked_run(text)
@@ -83,7 +84,9 @@ class Catalog:
         self.files.delete(*{old for manifest in earlier for old in manifest.paths} - {path})
 
     def add_file(self, source: Path, owner_id: str, name: str, layout: str = "") -> StoredFile:
-        """The checksum is in the name, so two writers never give one path different bytes."""
+        """Copies a file into the store. Its checksum is in its name, so two writers never put different bytes
+        at one path.
+        """
         self.mark()
         checksum = crc32(source)
         file = StoredFile(f"data/{owner_id}/{checksum:08x}-{name}", source.stat().st_size, checksum, layout)
@@ -104,7 +107,9 @@ class Catalog:
         return paths
 
     def mark(self) -> None:
-        """Comes before any writing. A store that is only read keeps its format."""
+        """Writes the store's format version, before any other write. A store that is only read keeps its old
+        version.
+        """
         if self._marked_format != FORMAT:
             self.files.write(STORE_FILE, json.dumps({"format": FORMAT}).encode())
             self._marked_format = FORMAT

@@ -1,4 +1,6 @@
-"""This machine's copies of a bucket's objects. Beside each lies a stamp, which says what it is a copy of."""
+"""Local copies of a bucket's objects. A stamp file beside each records the object's size, date and
+checksum.
+"""
 
 from __future__ import annotations
 
@@ -45,7 +47,9 @@ class Copies:
         return True
 
     def keep(self, entry: Entry, pieces: Iterator[bytes]) -> bool:
-        """A fault of this disk is a StoreError. An OSError is the download's."""
+        """Saves a download. A fault of the local disk raises StoreError, so any OSError comes from the
+        download.
+        """
         is_settled = time.time() - entry.modified > _SETTLED_S
         path = Path(self.path(entry.path))
         partial = path.with_name(f"{path.name}.{os.urandom(4).hex()}.partial")
@@ -111,7 +115,7 @@ def _remove(path: str) -> None:
 
 
 def _cache_folder() -> str:
-    """Containers often have a home that cannot be written to. There the copies last for one command."""
+    """The folder for the copies. If it is not writable, as in many containers, a temporary one is used."""
     named = os.environ.get(CACHE_VARIABLE) or f"{os.environ.get('XDG_CACHE_HOME') or '~/.cache'}/tracepipe"
     folder = f"{os.path.abspath(os.path.expanduser(named))}/s3"
     with suppress(OSError):

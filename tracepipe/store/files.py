@@ -1,4 +1,4 @@
-"""The few things that a store asks of the place where it lives, and a local folder that does them."""
+"""The file operations that a store needs, and their implementation for a local folder."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The JSON file that says what a run is: reading it, telling that it is damaged, and writing it."""
+"""Reads, checks and writes manifests, the JSON files that describe runs."""
 
 from __future__ import annotations
 
@@ -42,7 +42,9 @@ class _Envelope(Struct, frozen=True):
 
 
 class Manifest(Struct, frozen=True, dict=True):
-    """Checked only as far as selecting needs until its run is asked for: a store may hold thousands."""
+    """A manifest file. A store may hold thousands, so only what selectors need is parsed until `run` is
+    called.
+    """
 
     run_id: str
     # Empty if it cannot be read.
@@ -50,11 +52,11 @@ class Manifest(Struct, frozen=True, dict=True):
     filing: Filing
     replaces: tuple[str, ...]
     text: bytes
-    # As messages name it.
+    # Its full path, for messages.
     location: str
     # Below the store's root: its own file, and any copies of it.
     paths: tuple[str, ...]
-    # Why not even the above could be read. It then holds what could still be made out.
+    # Why the fields above could not be parsed, if so. They then hold what could be recovered.
     unreadable: str | None = None
 
     @classmethod
@@ -111,7 +113,9 @@ class Manifest(Struct, frozen=True, dict=True):
 
 
 def checked_run(text: bytes) -> Run:
-    """Whatever would crash a report, or quietly take rows from it, is a ValueError."""
+    """Parses a manifest's run. Raises ValueError for any damage that would crash a report or silently drop
+    rows.
+    """
     data = _numbers_as_text(_parsed(text, object_hook=_with_phrase)["run"])
     run = convert(data, Run)
     run = replace(run, environment=public_environment(run.environment))
@@ -132,7 +136,7 @@ def checked_run(text: bytes) -> Run:
 
 
 def _with_translatable_reason(run: Run) -> Run:
-    """A measurement's message is stored as plain text, and again with its template in one of the run's problems."""
+    """Gives the measurement's message its template back, from the problem that holds the same text."""
     if run.measurement and run.measurement.message:
         for text in (text for problem in run.problems for text in phrases_in(problem.message)):
             if text == run.measurement.message:
@@ -158,7 +162,7 @@ def _check_capture(capture: Capture, data: Any) -> None:
 
 
 def manifest_text(run: Run, earlier: Sequence[Manifest]) -> bytes:
-    """What a later release added to the `earlier` manifests of this run is carried over."""
+    """The manifest as JSON. Fields that a later release added to the `earlier` manifests are carried over."""
     replaces = {run_id for old in earlier for run_id in (old.run_id, *old.replaces)} - {run.run_id}
     data: dict[str, Any] = {"format": FORMAT, "replaces": sorted(replaces), "run": stored(run)}
     for old in (json.loads(manifest.text) for manifest in earlier if not manifest.damage):
@@ -217,7 +221,7 @@ def _numbers_as_text(run: Any) -> Any:
 
 
 def _made_out(key: str, text: bytes) -> str | None:
-    """A file that was cut short still begins with its label, and so need not cast doubt on other labels."""
+    """Recovers one field from a damaged manifest, so that the damage affects only selectors that match it."""
     if found := re.search(rb'"%s":\s*("(?:[^"\\]|\\.)*"|null)' % key.encode(), text):
         with suppress(ValueError):
             return convert(_parsed(found[1]), str)

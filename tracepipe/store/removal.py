@@ -17,13 +17,15 @@ _FEW_OWNERS = 32
 
 
 def remove_runs(store: Catalog, manifests: Sequence[Manifest]) -> None:
-    """Manifests go first, so that an interruption leaves leftovers and never half a run."""
+    """Deletes manifests before their files, so that an interruption leaves unused files and never
+    half a run.
+    """
     store.files.delete(*(path for manifest in manifests for path in manifest.paths))
     remove_unused(store, _owners(manifests))
 
 
 def remove_unused(store: Catalog, owners: Collection[str]) -> None:
-    """The tables and summaries of those of these captures that are in no run."""
+    """Deletes the tables and summaries of these captures, except those that a run still uses."""
     if not (unused := owners and set(owners) - _owners(store.manifests())):
         return
     folders = [f"data/{owner}" for owner in unused] if len(unused) <= _FEW_OWNERS else ["data"]
@@ -34,7 +36,7 @@ def remove_unused(store: Catalog, owners: Collection[str]) -> None:
 def remove_leftovers(store: Catalog, older_than_s: float) -> tuple[int, int]:
     """Returns the files and bytes removed. Younger files may belong to an ingest that is still running."""
     manifests = store.manifests()
-    # Its files would pass for leftovers, and restoring it would then be of no use.
+    # A damaged manifest's files would look unused, and deleting them would make restoring it useless.
     if damage := next((manifest.damage for manifest in manifests if manifest.damage), None):
         raise StoreError(damage)
     owners = {*_owners(manifests), None}

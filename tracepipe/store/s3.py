@@ -28,7 +28,8 @@ class S3Files:
         self.location = self._bucket.location
         self._copies = Copies(self._bucket.endpoint, self.location)
         self._copies.prune()
-        # As `names` last saw them. Their size also tells how long a listing of the store would be.
+        # As `names` last listed them. Their total size also gives an estimate of how long the store's listing
+        # is.
         self._manifests: dict[str, Entry] = {}
 
     def names(self, folder: str) -> list[str]:
@@ -78,7 +79,9 @@ class S3Files:
             self._copies.drop(entry.path)
 
     def _entries(self, paths: Collection[str]) -> dict[str, Entry]:
-        """Those of `paths` that exist, by whichever takes the fewest round trips."""
+        """The entries of the paths that exist, fetched by listing or one by one, whichever takes fewer round
+        trips.
+        """
         wanted = set(paths)
         if wanted <= self._manifests.keys():
             return {path: self._manifests[path] for path in wanted}
@@ -99,7 +102,7 @@ class S3Files:
 
 
 def _each(work: Callable[[T], R], items: Collection[T]) -> list[R]:
-    """In other threads, even for one item. The first failure cancels what has not begun."""
+    """Maps `work` over threads, even for one item. The first failure cancels what has not begun."""
     pool = ThreadPoolExecutor(_AT_ONCE)
     try:
         return list(pool.map(work, items))

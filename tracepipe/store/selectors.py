@@ -22,7 +22,8 @@ _FIELDS = ("label", "commit", "backend", "case")
 _SHORTEST_PREFIX = 4
 # Marks runs that were ingested because a selector named their path.
 PATH_TAG = "path"
-# Marks runs that newer ones took the place of, with the label that they had. They count only where no other matches.
+# On a run that newer ones replaced, this tag holds its old label. Such runs are selected only if no others
+# match.
 OUTDATED_TAG = "outdated"
 
 
@@ -32,7 +33,7 @@ class Selection(Struct, frozen=True):
 
 
 class Named(Struct, frozen=True):
-    """A path that a selector names, and the stored runs that the same word means."""
+    """A selector that is a path. `namesakes` are the stored runs that the same word also selects."""
 
     path: Path
     namesakes: tuple[Run, ...] = ()
@@ -43,7 +44,9 @@ def lies_in(path: str, root: str) -> bool:
 
 
 def is_untouched(named: Named) -> bool:
-    """Its namesakes were read from it, and nothing there has been written, moved or deleted since."""
+    """Whether the stored runs were read from this path, and nothing there has been written, moved or deleted
+    since.
+    """
     root = readable(os.path.abspath(named.path))
     stored = [run.created for run in named.namesakes if any(lies_in(c.path, root) for c in run.captures)]
     if not stored:
@@ -67,10 +70,10 @@ def select_all(
     ingest_paths: Callable[[Sequence[Named]], Sequence[Sequence[Run]]] | None = None,
     warn: Callable[[str], None] | None = None,
 ) -> list[Selection]:
-    """A selection for each selector; None selects every run.
+    """Returns a selection for each selector; None selects every run.
 
-    `ingest_paths` stores the profiles at some paths and returns the runs of each. Without it, a path is no selector.
-    A damaged manifest stops the selections that it is seen to be part of. `warn` is told of others.
+    `ingest_paths` stores the profiles at some paths and returns the runs of each. Without it, paths are not
+    accepted. A damaged manifest is an error if a selector matches it, and otherwise goes to `warn`.
     """
     index = _Index(store)
     found = {text: _current(index.match(text and readable(text))) for text in selectors}
@@ -98,7 +101,7 @@ def select_all(
 
 
 def select_manifests(store: Catalog, selector: str) -> list[Manifest]:
-    """Damaged ones too."""
+    """The manifests that a selector matches, including damaged ones."""
     index = _Index(store, certain_only=True)
     if not (found := index.match(readable(selector))):
         raise TracepipeError(index.unknown(selector, may_be_path=False))
@@ -171,7 +174,9 @@ class _Index:
 
 
 def _check_one_origin(text: str, found: list[Manifest]) -> None:
-    """Naming old/prof and new/prof as selectors files both under "prof", which makes them no repeats."""
+    """Refuses a label that several paths share. old/prof and new/prof are both filed as "prof", but are not
+    repeats.
+    """
     if any(m.filing.label != readable(text) for m in found):
         return
     origins = {m.filing.tags.get(PATH_TAG) for m in found if not m.unreadable}

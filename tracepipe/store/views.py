@@ -82,13 +82,17 @@ def open_views(store: Catalog, runs: Sequence[Run]) -> Iterator[Database]:
 
 
 def define_captures(db: Database, columns: dict[str, str], rows: Iterable[Sequence[object]]) -> None:
-    """Each row ends in whether the capture lists kernels. `captures` has those that do."""
+    """Defines `all_captures`, and `captures` for those that list kernels. Each row's last value says whether
+    it does.
+    """
     db.table("all_captures", columns | {"has_kernels": "BOOLEAN"}, rows)
     db.execute("CREATE VIEW captures AS SELECT * EXCLUDE (has_kernels) FROM all_captures WHERE has_kernels")
 
 
 def define_name_readings(db: Database, patterns: Patterns) -> None:
-    """What each name in `kernel_names` spells, where it spells anything. Splitting names is beyond SQL."""
+    """Defines `name_readings`: the compiler and member operators that each kernel name shows. SQL cannot
+    parse those.
+    """
     rows: list[tuple[object, ...]] = []
     for name, op_type in db.execute("SELECT DISTINCT name, op_type FROM kernel_names").fetchall():
         if reading := name and read_name(name, op_type, patterns):
