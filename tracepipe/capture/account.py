@@ -1,4 +1,4 @@
-"""What is stored with a run about how it was recorded: its environment and its problems."""
+"""Builds what is stored with a run about how it was recorded: its environment and its problems."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ from tracepipe.problems import Capturing, Problem
 
 
 def process_environment(journal: Journal) -> dict[str, str]:
-    """The process's own view, which a wrapper or the script itself may have changed."""
+    """The environment as the profiled process saw it, which a wrapper or the script may have changed."""
     found = {**journal.facts, **variable_environment(journal.variables)}
     home = journal.variables.get("ASCEND_HOME_PATH")
     cann = cann_version(Path(home)) if home else None

@@ -21,7 +21,7 @@ from tracepipe.processes import run_apart
 PARSE_LOG = "parse.log"
 PARSED = "ASCEND_PROFILER_OUTPUT"
 _DONE = "analyse.done"
-# Without one of these, a capture with no kernel table was parsed and has no kernels.
+# Without one of these messages, a capture with no kernel table was parsed, and simply has no kernels.
 _GAVE_UP = re.compile("Failed to export|run failed|has not run successfully")
 
 # The default number of workers is half the cores, which is none on a machine with one.
@@ -40,7 +40,9 @@ class Parse(Struct, frozen=True):
 
     @property
     def was_killed(self) -> bool:
-        """A worker that is killed, as for want of memory, leaves half its files and an exit status of 0."""
+        """Whether a worker was killed, as for lack of memory. That leaves half the files, and still an exit
+        status of 0.
+        """
         begun, ended = map(self.output.count, ("Start parsing profiling data", "All profiling data parsed"))
         return self.status < 0 or begun > ended or "[KernelViewParser] run failed" in self.output
 
@@ -59,7 +61,7 @@ def analyse(folder: Path, python: str, timeout_s: float, variables: Mapping[str,
     try:
         parse = run_parser([python, "-u", "-c", _PROGRAM, *paths], folder, timeout_s, retry, variables)
         if parse.was_killed:
-            in_turn = [str(capture.resolve()) for capture in waiting]  # Which takes less memory.
+            in_turn = [str(capture.resolve()) for capture in waiting]  # One at a time takes less memory.
             parse = run_parser([python, "-u", "-c", _PROGRAM, *in_turn], folder, timeout_s, retry, variables)
     except (TracepipeError, KeyboardInterrupt):
         _discard_output(waiting)
@@ -84,12 +86,12 @@ def is_parsed(capture: Path) -> bool:
 
 
 def mark_parsed(capture: Path) -> None:
-    """Not every release of torch_npu does."""
+    """Writes the marker of a finished parse, which not every release of torch_npu does itself."""
     (capture / PARSED / _DONE).touch()
 
 
 def _discard_output(captures: Sequence[Path]) -> None:
-    """Half a table would read as fewer kernels, and so as a speed-up."""
+    """Deletes partial output, since half a table would look like fewer kernels, and so like a speed-up."""
     for capture in captures:
         shutil.rmtree(capture / PARSED, ignore_errors=True)
 

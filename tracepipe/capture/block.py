@@ -69,7 +69,7 @@ class Block:
         self._raw = RawFolder.create(parent, filing.label or "block", ascend=profiler == "torch_npu")
         self._settings = _settings(options, profiler, self._raw.work)
         device = "npu" if profiler == "torch_npu" else "cuda" if facts.is_awake("cuda") else "cpu"
-        # Not a `window`, whose length torch_npu would have to be told now.
+        # The kind is not `window`, because torch_npu would need the number of steps in advance.
         self._recording = Recording(
             "block", profiler, device, self._settings.output, "script", "step", options.warmup
         )
@@ -105,14 +105,16 @@ class Block:
         return self._raw.home
 
     def discard(self) -> None:
-        """It raises nothing, as an exception of the user's may be on its way out."""
+        """Stops and deletes the recording. It raises nothing, so as not to hide an exception from the user's
+        block.
+        """
         with contextlib.suppress(Exception):
             self._stop(keep=False)
         step.in_block = None
         shutil.rmtree(self._raw.work, ignore_errors=True)
 
     def _advance(self) -> None:
-        """The profiler warms up during the last step of the warm-up."""
+        """Prepares, starts or steps the profiler. It is prepared during the last step of the warm-up."""
         done, first = self._journal.steps_seen, self._options.warmup
         if done == max(first - 1, 0):
             kind = NpuRecorder if self._recording.device == "npu" else TorchRecorder
@@ -131,7 +133,9 @@ class Block:
                 self._stop(keep=True)
 
     def _wait_for_graphs(self, recorder: Recorder) -> None:
-        """torch_npu sees no launch for a graph's kernels, so they get the step during which they ran."""
+        """Waits for the NPU after a step that replays a graph. Its kernels have no launch, so their time
+        gives their step.
+        """
         if graph := getattr(facts.device_module("npu"), "NPUGraph", None):
             replay = graph.replay
 
@@ -227,7 +231,7 @@ def _settings(options: BlockOptions, profiler: str, folder: Path) -> Settings:
 
 
 def _choose_profiler(asked: str) -> str:
-    """Imports what it will use, since the block may be the first to."""
+    """Chooses the profiler and imports its package, which the user's code may not have done yet."""
     _import("torch", "Install it, or profile a program without torch with `tracepipe capture`.")
     if asked == "torch" or (
         asked == "auto" and "torch_npu" not in sys.modules and not importlib.util.find_spec("torch_npu")

@@ -90,7 +90,7 @@ def _summary(run: Run) -> str:
 
 
 def _default_label(command: Sequence[str]) -> str:
-    """New each time: a shared default would file different code as repeats of one another."""
+    """A label with the time in it. A fixed default would file runs of different code as repeats."""
     scripts = [word for word in command if re.fullmatch(r"[^\s=]+\.(py|sh)", word)]
     name = Path(scripts[0] if scripts else command[0]).stem
     return f"{name}-{time.strftime('%m%d-%H%M%S')}"

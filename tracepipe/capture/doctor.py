@@ -50,7 +50,7 @@ def diagnose(python: str | None, raw_parent: Path) -> Diagnosis:
     if python and not shutil.which(python):
         raise TracepipeError(f"--python {python}: no such program. Give the path of an interpreter.")
     python = shutil.which(python or "python") or shutil.which("python3") or sys.executable
-    # The marker alone is wanted: with no settings there, the hook must not attach to torch.
+    # The folder has no settings: this only tests that the hook loads, and it must not attach to torch.
     with tempfile.TemporaryDirectory(prefix="tracepipe-") as notes:
         listed = target.inspect_python(python, variables=hooking.hooked_variables(Path(notes)))
     loaded = listed and target.inspect_python(python, load=True)

@@ -50,7 +50,7 @@ class RawFolder(Struct, frozen=True):
 
 
 def default_parent(store_root: Path | None) -> Path:
-    """A store in a bucket has no local root, and the profilers write only to disk."""
+    """The default folder for raw output: in the store, or in .tracepipe if the store is a bucket."""
     return (store_root or Path(".tracepipe")) / "raw"
 
 

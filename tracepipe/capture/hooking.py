@@ -22,7 +22,7 @@ _PARSER_PREFIX = "ASCEND_"
 
 
 def choose_profiler(options: Options) -> Choice:
-    """Raises unless it can do all that was asked."""
+    """Chooses the profiler, and raises unless it can do all that was asked."""
     choice = choose(options.command, options.profiler)
     options.check(choice.profiler)
     if choice.profiler != "torch" and (rival := rival_message(os.environ)):

@@ -1,6 +1,6 @@
-"""Makes one profile of the several that a process recorded, since a run has one for each rank.
+"""Joins the several profiles that a process recorded, since a run has one for each rank.
 
-The profilers' own files move to a folder that `ingest` passes over. Times need no change: they are the clock's.
+The originals move to a folder that `ingest` skips. Times need no change, as all are from the same clock.
 """
 
 from __future__ import annotations
@@ -16,7 +16,8 @@ import msgspec
 
 PIECES = ".pieces"
 _OUTPUT = "ASCEND_PROFILER_OUTPUT"
-# A row is an event or a step. The other tables hold sums, which would be wrong for the whole.
+# In these tables a row is an event or a step. The others hold sums, which would be wrong for the joined
+# profile.
 _TABLES = (
     *("kernel_details.csv", "operator_details.csv", "step_trace_time.csv"),
     *("memory_record.csv", "operator_memory.csv", "npu_module_mem.csv"),
@@ -27,7 +28,7 @@ _LONGEST_ENDING = 10_000
 
 
 def join(pieces: Sequence[Path]) -> None:
-    """`pieces` are Kineto traces, or parsed torch_npu folders. The whole takes the place of the first."""
+    """Joins Kineto traces, or parsed torch_npu folders. The result takes the path of the first."""
     target, moved = pieces[0], set_aside(pieces)
     if moved[0].is_file():
         _join_traces(moved, target)
@@ -47,7 +48,7 @@ def set_aside(pieces: Sequence[Path]) -> list[Path]:
 
 
 def _join_traces(paths: Sequence[Path], target: Path) -> None:
-    """As text, since Kineto does not always write valid JSON. The reader mends that."""
+    """Joins the traces as text, since Kineto does not always write valid JSON. The reader repairs that."""
     with target.open("wb") as whole:
         for path in paths:
             text = path.read_bytes()
@@ -58,7 +59,7 @@ def _join_traces(paths: Sequence[Path], target: Path) -> None:
 
 
 def _join_documents(paths: Sequence[Path], target: Path) -> None:
-    """Lists of events, or objects with a key for each step."""
+    """Joins JSON files that are lists of events, or objects with a key for each step."""
     shape: Any = list[msgspec.Raw] | dict[str, msgspec.Raw]
     whole, *rest = (msgspec.json.decode(path.read_bytes(), type=shape) for path in paths)
     for document in rest:
@@ -67,7 +68,7 @@ def _join_documents(paths: Sequence[Path], target: Path) -> None:
 
 
 def _join_tables(paths: Sequence[Path], target: Path) -> None:
-    """A piece has the counter columns of only those cores that it used."""
+    """Joins CSV files by column name, since each has the counter columns of only the cores that it used."""
     rows: list[dict[str, str]] = []
     columns: dict[str, None] = {}
     for path in paths:

@@ -21,7 +21,7 @@ def last_words(log: Path) -> str:
 
 
 def tail(log: Path) -> str:
-    """Enough to show a traceback, less its secrets."""
+    """The end of the log, long enough for a traceback, with secrets hidden."""
     with log.open("rb") as file:
         file.seek(max(0, log.stat().st_size - _TAIL_BYTES))
         return scrub(file.read().decode("utf-8", "replace"))

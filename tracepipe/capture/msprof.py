@@ -28,7 +28,7 @@ _TIMELINES = ("mindstudio_profiler_output/msprof_*.json", "device_*/timeline/*")
 
 
 def flags(options: Options) -> list[str]:
-    """`on` is the spelling of level 1 that every release knows."""
+    """msprof's flags for these options. Level 1 is written `on`, which every release knows."""
     chosen = {"--task-time": "on" if options.level else "l0"}
     if options.counter_group:
         chosen |= {"--ai-core": "on", "--aic-metrics": options.counter_group}
@@ -50,7 +50,9 @@ def launcher(options: Options, folder: Path) -> list[str]:
 def launch(
     words: list[str], options: Options, folder: Path, notes: Path, variables: Mapping[str, str]
 ) -> processes.Exit:
-    """`words` start the launcher, and the relay writes in `notes`. The outcome is the command's own."""
+    """Runs the command under the launcher `words`, through `relay`. The exit status returned is the command's
+    own.
+    """
     output = os.dup(1)
     os.set_inheritable(output, True)
     order = {

@@ -37,7 +37,7 @@ def launcher(options: Options, folder: Path) -> list[str]:
 
 
 def check(folder: Path, options: Options, overdue: bool) -> list[Problem]:
-    """It reports success whatever came of the profiling, so only its files tell."""
+    """Checks the files that msprof op left, since it reports success whatever happened."""
     log, chosen = folder / MSPROF_LOG, _chosen(options)
     if overdue:
         raise TracepipeError(

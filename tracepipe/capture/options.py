@@ -53,7 +53,7 @@ class Options(Struct, frozen=True):
         return None if self.level == 0 or self.counters == "none" else self.counters or DEFAULT_COUNTERS
 
     def check(self, profiler: str) -> None:
-        """Refuses what `profiler` would ignore in silence."""
+        """Refuses the options that `profiler` would silently ignore."""
         if self.level == 0 and self.counters not in (None, "none"):
             raise TracepipeError("--level 0 collects no counters. Leave out --counters, or use --level 1.")
         if self.step_on == "none" and (self.stop or self.warmup is not None or self.steps is not None):

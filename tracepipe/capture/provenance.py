@@ -80,7 +80,9 @@ def variable_environment(variables: Mapping[str, str]) -> dict[str, str]:
 
 
 def code_environment(repos: Sequence[Path], command: Sequence[str], ignoring: str = "") -> dict[str, str]:
-    """Covers each repository with its edits, and the command's scripts with those beside them, tracked or not."""
+    """A fingerprint of the code: each repository with its edits, the command's scripts, and the .py files
+    beside them.
+    """
     paths = ("--", ":/", f":(top,exclude){ignoring}") if ignoring else ()
     named = [Path(word) for word in command if word.endswith((".py", ".sh")) and os.path.isfile(word)]
     scripts = sorted({*named, *(file for script in named for file in script.parent.glob("*.py"))})
@@ -98,12 +100,14 @@ def code_environment(repos: Sequence[Path], command: Sequence[str], ignoring: st
 
 
 def head_commit(repo: Path) -> str | None:
-    """None outside a repository, before its first commit, or without git."""
+    """The commit that is checked out. None outside a repository, before its first commit, or without git."""
     return ask_git(repo, "rev-parse", "--verify", "--quiet", "HEAD")
 
 
 def checked_repos(given: Sequence[Path]) -> Sequence[Path]:
-    """Those of --repo, or else the current folder, which need not be a repository."""
+    """Checks and returns the --repo folders. The default is the current folder, which need not be a
+    repository.
+    """
     for repo in given:
         if head_commit(repo) is None:
             raise TracepipeError(
@@ -143,7 +147,7 @@ def driver_version() -> str | None:
 
 
 def chip_name() -> str | None:
-    """From `npu-smi`. The profiled process knows better, and its answer replaces this one."""
+    """The chip according to `npu-smi`. The profiled process's own answer replaces this, if it has one."""
     table = tool_output("npu-smi", "info") or ""
     # A chip's first row is `| id name | health | ...`; its second has a bus id where the health is.
     names = re.findall(r"^\|\s*\d+\s+(\w*[A-Za-z]\w*)\s*\|\s*[A-Za-z]+\s*\|", table, re.MULTILINE)
@@ -173,6 +177,6 @@ def _info(file: Path) -> dict[str, str]:
 
 
 def tool_output(*command: str) -> str | None:
-    """None if the tool is missing, fails or hangs."""
+    """Runs a tool and returns its output, or None if it is missing, fails or hangs."""
     done = ask(command, TOOL_TIMEOUT_S)
     return done.stdout.decode("utf-8", "replace").strip() if done and not done.returncode else None

@@ -36,7 +36,9 @@ class Repeat(Struct):
     say: Callable[[str], None]
 
     def execute(self) -> processes.Exit:
-        """Unless the status is 0, the folder is marked as failed. Raises if there is nothing to ingest."""
+        """Runs the command, and marks the folder as failed unless it succeeds. Raises if there is nothing to
+        ingest.
+        """
         settings = hooking.hook_settings(self.options, self.profiler, self.folder)
         self._fail("The capture did not finish.")
         append_log(settings.log, f"command: {self.environment['command']}")
@@ -156,12 +158,14 @@ class Repeat(Struct):
                 joining.join(profiles)
 
     def _outside_the_process(self) -> dict[str, str]:
-        """A wrapper may have unset variables, so the process's list replaces this one's."""
+        """The environment without its variables. The profiled process reports those, as a wrapper may have
+        changed them.
+        """
         own = ("env.", "visible_devices")
         return {key: value for key, value in self.environment.items() if not key.startswith(own)}
 
     def _gather(self, parts: Sequence[selection.Part], folder: Path) -> list[list[Path]]:
-        """Returns each part's profiles."""
+        """Moves the parts' profiles into `folder`, and returns each part's paths."""
         folder.mkdir(exist_ok=True)
         return [
             [path for recording in part.recordings for path in _move(recording, part.journal, folder)]
@@ -203,7 +207,7 @@ def _move(recording: Recording, journal: Journal, folder: Path) -> list[Path]:
 
 
 def _all_stopped(journals: Sequence[Journal]) -> bool:
-    """Every process with steps or a rank has filled its window and been stopped."""
+    """Whether every process with steps or a rank has filled its window and been stopped."""
     stopped = {None} | {journal.rank for journal in journals if journal.stopped_job}
     working = [journal for journal in journals if journal.steps_seen or journal.rank not in stopped]
     return bool(working) and all(journal.stopped_job for journal in working)

@@ -20,7 +20,9 @@ def write_run_file(
     measurement: Measurement | None = None,
     failure: str | None = None,
 ) -> None:
-    """With `failure`, a sentence, `ingest` refuses the folder. An earlier file is replaced whole."""
+    """Writes or replaces the run file. With `failure`, a sentence that says why, `ingest` refuses the
+    folder.
+    """
     content = {
         "filing": plain(filing),
         "environment": public_environment(environment),

@@ -29,7 +29,7 @@ _LIBRARIES = (sysconfig.get_path("stdlib"), os.path.dirname(os.path.dirname(__fi
 
 
 class CodeWatch:
-    """Made on entering the block, and asked on leaving it."""
+    """Fingerprints a block's code. Create it on entering the block, and call `fingerprint` on leaving it."""
 
     def __init__(self) -> None:
         self._frames = [(frame, *_source_and_names(frame)) for frame in _users_frames()]
@@ -40,7 +40,9 @@ class CodeWatch:
         return [frame.f_code.co_filename for frame, _, _ in self._frames]
 
     def fingerprint(self) -> str:
-        """A counter or a list that the block itself changed, such as its losses, is its output and does not count."""
+        """Hashes the code and settings. Values that the block changed, such as its losses, are output and do
+        not count.
+        """
         now = self._look()
         settings = {path: value for path, value in now.data.items() if self._before.data.get(path) == value}
         return short_hash([[source for _, source, _ in self._frames], now.code, settings])
@@ -53,7 +55,7 @@ class CodeWatch:
 
 
 class _Look:
-    """What some names lead to, by the path that leads there."""
+    """A snapshot of everything reachable from some names, keyed by the path that leads there."""
 
     def __init__(self) -> None:
         self.code: dict[str, str] = {}
@@ -88,7 +90,7 @@ class _Look:
         return repr(value) if isinstance(value, simple) else None
 
     def _summary(self, value: Any, path: str, depth: int) -> str:
-        """One text for a whole list, so that all of it is left out if it grows."""
+        """Hashes a whole list as one value, so that all of it is left out if it grows."""
         if isinstance(value, (int, float)) or depth >= _DEEPEST:
             return self._plain(value) or ""
         if id(value) in self._seen:
@@ -105,7 +107,9 @@ class _Look:
         return short_hash([len(value), inner.code, inner.data])
 
     def _opened(self, value: Any) -> tuple[str, dict[str, Any]]:
-        """What it is, and its parts. A library's insides are left shut: its version is recorded with the run."""
+        """Returns a description of the object, and its parts. Libraries are not entered: their versions are
+        recorded.
+        """
         if isinstance(value, FunctionType):
             wrapped = {"wrapped": getattr(value, "__wrapped__", None)}
             if not _is_users(value.__code__.co_filename):
@@ -148,7 +152,9 @@ def _used_by(function: FunctionType) -> dict[str, Any]:
 
 
 def _users_frames() -> Iterator[FrameType]:
-    """Out to the cell or script that is running, since the block may be in a helper that it calls."""
+    """Yields the user's frames out to the running cell or script, since the block may be in a helper
+    function.
+    """
     frame: FrameType | None = sys._getframe()
     while frame:
         if _is_users(frame.f_code.co_filename):
@@ -190,7 +196,7 @@ def _with_inner(code: CodeType) -> list[CodeType]:
 
 
 def _code_hash(code: CodeType) -> str:
-    """Free of file names and line numbers, which change each time a cell runs."""
+    """Hashes code without its file name and line numbers, which change each time a cell runs."""
 
     def constant(value: Any) -> Any:
         return sorted(map(repr, value)) if isinstance(value, frozenset) else repr(value)
@@ -212,7 +218,9 @@ def _is_users(file: str) -> bool:
 
 
 def _is_users_module(name: str) -> bool:
-    """torch and torch_npu may be checkouts, and are libraries all the same."""
+    """Whether a module is the user's own. torch and torch_npu count as libraries even when they are
+    checkouts.
+    """
     file = getattr(sys.modules.get(name), "__file__", None)
     is_library = name.partition(".")[0] in ("torch", "torch_npu")
     return name == "__main__" or (bool(file) and not is_library and _is_users(str(file)))

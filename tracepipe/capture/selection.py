@@ -18,7 +18,7 @@ class Part(Struct, frozen=True):
 
     @property
     def recordings(self) -> list[Recording]:
-        """With those of rare kinds of step, in the order they were made."""
+        """The main recording and the chosen ones of rare kinds of step, in the order they were made."""
         chosen = [self.recording, *_warmest_rare(self.journal, self.recording)]
         return [recording for recording in self.journal.recordings if recording in chosen] or chosen
 
@@ -34,12 +34,16 @@ def best_recordings(journal: Journal) -> list[Recording]:
 
 
 def rare_seen(journal: Journal) -> dict[str, int]:
-    """With no decode, prefills are the steps of a plain loop."""
+    """How often each rare kind of step was seen. Without any decode, prefills are ordinary steps and are left
+    out.
+    """
     return {kind: count for kind, count in journal.rare_seen.items() if kind != PREFILL or journal.decoded}
 
 
 def _warmest_rare(journal: Journal, main: Recording) -> list[Recording]:
-    """Of each kind, those after its warm-up; else all but its first; else its first."""
+    """Chooses the recordings of each rare kind: those after the warm-up; else all but the first; else the
+    first.
+    """
     chosen = []
     for kind, count in rare_seen(journal).items() if has_steps(main) else ():
         held = [r for r in journal.recordings if kind in r.rare and (r is main or r.kind == "rare")]

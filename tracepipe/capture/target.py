@@ -46,7 +46,9 @@ class Choice(Struct, frozen=True):
 def inspect_python(
     python: str, *, load: bool = False, variables: Mapping[str, str] | None = None
 ) -> Interpreter | None:
-    """None if it cannot run the probe: it is missing, hangs, crashes or is older than 3.8."""
+    """Asks an interpreter what it has installed. None if it is missing, hangs, crashes or is older
+    than 3.8.
+    """
     # With -c, as Python would put the file's own folder first on the path.
     source = Path(probe.__file__).read_text(encoding="utf-8")
     done = ask([python, "-c", source, *["load"] * load], PROBE_TIMEOUT_S, variables)
@@ -55,7 +57,9 @@ def inspect_python(
 
 
 def choose(command: Sequence[str], asked: str) -> Choice:
-    """Raises if the profiler is missing. Behind a wrapper this is a guess, which the hook corrects."""
+    """Chooses the profiler, and raises if it is missing. Behind a wrapper this is a guess, which the hook
+    corrects.
+    """
     if not shutil.which(command[0]):
         hint = f"python {command[0]}" if command[0].endswith(".py") else "its full path"
         raise TracepipeError(f"{command[0]}: no such command, or it is not executable. Try {hint}.")
@@ -127,7 +131,7 @@ def _automatic(program: str, python: str | None, found: Interpreter | None, wrap
 
 
 def _python_of(word: str) -> str | None:
-    """The interpreter that a word of a command is, or is run by."""
+    """The Python interpreter that a command word is, or that its #! line names."""
     path = shutil.which(word)
     if path is None:
         return None

@@ -37,7 +37,7 @@ def ab(
     gated: bool,
     timelines: int = 0,
 ) -> MeasuredComparison | MeasuredGate:
-    """Unless `gated`, only the policy's settings count."""
+    """Compares the sides. With `gated` it applies the whole policy, and otherwise only its settings."""
     with open_lab(store, request, "ab", sides, repeats.most, say) as lab:
         trial = Pairs(lab, sides, "ab", policy, repeats.most, with_latency=gated)
         least = max(repeats.least, policy.min_repeats if gated else 0)

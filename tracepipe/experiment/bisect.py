@@ -79,9 +79,9 @@ def _line(request: Request, good: str, bad: str) -> list[Commit]:
 
 
 class _Walk(Struct):
-    """Asks the question, passes over a commit that fails, and tells the user.
+    """Wraps the question to skip commits that fail, and to report progress.
 
-    A failure is not kept for a resume: its cause, such as a full disk, may have been mended.
+    A failure is not remembered for a resume: its cause, such as a full disk, may have been fixed.
     """
 
     question: Question
@@ -120,7 +120,7 @@ class _Walk(Struct):
 
     @contextlib.contextmanager
     def _timed(self) -> Iterator[None]:
-        """Only a commit that ran tells how long the next will take."""
+        """Times one commit for the estimate, unless its runs were already stored."""
         finished, started = self.lab.journal.finished, time.monotonic()
         yield
         if self.lab.journal.finished > finished:

@@ -12,7 +12,7 @@ from pathlib import Path
 from tracepipe.errors import TracepipeError
 from tracepipe.processes import ask
 
-# A .pth file lends the new environment the packages of the old: as paths, which pip's isolated builds know to
+# A .pth file gives the new environment the packages of the old: as paths, which pip's isolated builds know to
 # leave out, and then with their own .pth files.
 _CREATE = """\
 import glob, os, sys
@@ -28,7 +28,9 @@ print(sys.prefix)
 
 
 def lay_over(command: Sequence[str], folder: Path) -> dict[str, str]:
-    """Makes the environment over the command's Python, and returns the variables that select it."""
+    """Makes a virtual environment on top of the command's Python, and returns the variables that
+    activate it.
+    """
     named = [word for word in command if re.fullmatch(r"python[\d.]*t?", os.path.basename(word))]
     python = next(filter(None, map(shutil.which, [*named, "python", "python3"])), None)
     if python is None:

@@ -1,4 +1,4 @@
-"""What runs depend on besides their commit. If any of it changes, earlier runs are of something else."""
+"""What runs depend on besides their commit. If any of it changes, earlier runs cannot be reused."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from pathlib import Path
 Stamps = dict[str, tuple[int, int]]
 # A folder may be a data set.
 _FILES_A_FOLDER = 2000
-# These tell one terminal, login or CI job from the next. Any other variable may be read by the command.
+# These differ between terminals, logins or CI jobs, and are ignored. The command may read any other variable.
 _OF_THE_SESSION = re.compile(
     r"_|OLDPWD|SHLVL|COLUMNS|LINES|DISPLAY|WINDOW|WINDOWID|STY|GPG_TTY|INVOCATION_ID|JOURNAL_STREAM|SYSTEMD_EXEC_PID"
     r"|(TERM|COLORTERM|TMUX|SSH|XDG_SESSION|DBUS|VSCODE|ACTIONS|CI_JOB|CI_PIPELINE)(_.*)?|RUNNER_TRACKING_ID"
@@ -25,7 +25,7 @@ def variables() -> list[tuple[str, str]]:
 
 
 def stamps(files: Iterable[str | Path]) -> Stamps:
-    """Of those that are there."""
+    """The size and modification time of each file that exists."""
     found = {str(file): os.stat(file) for file in files if os.path.isfile(file)}
     return {file: (stat.st_size, stat.st_mtime_ns) for file, stat in found.items()}
 

@@ -11,7 +11,7 @@ from tracepipe.experiment.inputs import Stamps, stamps
 from tracepipe.records import Run
 from tracepipe.store.catalog import Catalog
 
-# The tag that ties a run to the turn that made it.
+# The tag that ties a run to the turn (one execution of one side) that made it.
 TURN_TAG = "turn"
 
 
@@ -27,7 +27,9 @@ class _Entries(Struct):
 
 
 class Journal:
-    """An experiment that has its answer has no journal: the machine may have changed before it is asked again."""
+    """The turns that an experiment has made. It is deleted once there is an answer, so asking again measures
+    again.
+    """
 
     def __init__(self, store: Catalog, key: str, *, fresh: bool, most_repeats: int) -> None:
         self._store, self._path = store, f"experiments/{key}.json"
@@ -47,11 +49,11 @@ class Journal:
         return len(self._runs)
 
     def runs(self, turn: str) -> list[Run]:
-        """Empty if the turn is still to be made."""
+        """The stored runs of a turn; empty if it is still to be made."""
         return self._runs.get(self._entries.turns.get(turn, ""), [])
 
     def begin(self, turn: str, *, is_atomic: bool) -> str:
-        """Returns the tag for its runs."""
+        """Records that a turn begins, and returns the tag for its runs."""
         self._entries.turns[turn] = os.urandom(6).hex()
         self._entries.partial = None if is_atomic else turn
         self._write()
@@ -65,12 +67,12 @@ class Journal:
         return self.runs(turn)
 
     def depend_on(self, inputs: Stamps) -> None:
-        """A file keeps the stamp that the first run saw."""
+        """Records files that the runs read. Each keeps the stamp that the first run saw."""
         self._entries.inputs = inputs | self._entries.inputs
         self._write()
 
     def close(self, gave_up_at: int | None) -> None:
-        """With no answer the journal stays, for a higher --max-repeats to go on from."""
+        """Deletes the journal, unless there was no answer: a higher --max-repeats can then go on from it."""
         self._entries.gave_up_at = gave_up_at
         if gave_up_at:
             self._write()

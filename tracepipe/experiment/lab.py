@@ -74,7 +74,7 @@ class Lab:
 
     @property
     def caveats(self) -> tuple[Problem, ...]:
-        """Reasons to doubt that sides which seem the same are."""
+        """Warnings that the runs may never have executed the code in which the sides differ."""
         return self._own_code.caveats(built=bool(self._request.build)) if self._own_code else ()
 
     def prepare(self, side: Variant) -> Workspace:
@@ -92,7 +92,7 @@ class Lab:
         return self._workspaces[side]
 
     def keep_only(self, sides: Collection[Variant]) -> None:
-        """A built tree may take gigabytes."""
+        """Deletes the workspaces of all other sides, since a built tree may take gigabytes."""
         for side in self._workspaces.keys() - set(sides):
             shutil.rmtree(self._workspaces.pop(side).folder, ignore_errors=True)
 
@@ -130,7 +130,7 @@ class Lab:
         return code and shell_status(code)
 
     def _file_time(self) -> int:
-        """Files are stamped more coarsely than `time` counts."""
+        """The current time by the file system's clock, which is coarser than that of `time`."""
         self._log.touch()
         return self._log.stat().st_ctime_ns
 
@@ -186,7 +186,9 @@ class Lab:
             self._note_inputs(workspace)
 
     def _note_inputs(self, workspace: Workspace) -> None:
-        """What the run loaded, and what its command names. A file that it changed is its output."""
+        """Records the files that the run loaded or its command names, except those that it changed, which are
+        output.
+        """
         unchanged = dict(self._named.items() & stamps(self._named).items())
         found = unchanged | stamps(file for _, file in loaded_files(workspace, workspace.command()))
         # A side links to the data in the checkout.
@@ -209,7 +211,7 @@ class Lab:
 def open_lab(
     store: Catalog, request: Request, kind: str, ends: tuple[Variant, Variant], most_repeats: int, say: Say
 ) -> Iterator[Lab]:
-    """With the journal of an earlier, unfinished experiment of this `kind` on the same work, if there is one."""
+    """Opens a lab. It resumes an unfinished experiment of this `kind` on the same work, if there is one."""
     base, head = ends
     own_code = None
     if base.commit and head.commit:
@@ -232,7 +234,7 @@ def open_lab(
 
 
 def _hide_from_git(store: Catalog) -> None:
-    """The default store lies in the user's checkout, which must stay as clean as it was."""
+    """Gives a new store a .gitignore, since the default one is in the user's checkout."""
     if store.local_root and not store.local_root.exists():
         store.mark()
         (store.local_root / ".gitignore").write_text("*\n", encoding="ascii")
@@ -251,7 +253,9 @@ def _identity(request: Request, side: Variant) -> object:
 
 
 def _forget_caches(folder: Path) -> None:
-    """Each side has its own on purpose. Recorded, they would read as a difference between the sides."""
+    """Removes the cache variables from the run files. They differ on purpose, and would be reported as a
+    difference.
+    """
     caches = {f"env.{name}" for name in CACHE_VARIABLES}
     for path in folder.rglob(RUN_FILE):
         run = read_run_file(path)

@@ -41,7 +41,7 @@ class OwnCode(Struct):
                 )
 
     def caveats(self, *, built: bool) -> tuple[Problem, ...]:
-        """Where the runs so far show no sign that the code which differs took part."""
+        """Warns if the runs so far show no sign of having executed the code that differs."""
         python = [path for path in self.changed if path.endswith(".py")]
         compiled = [path for path in self.changed if path.endswith(_COMPILED)]
         if compiled and not built:
@@ -96,7 +96,7 @@ class OwnCode(Struct):
 
 
 def loaded_files(workspace: Workspace, command: Sequence[str]) -> Iterator[tuple[str, Path]]:
-    """Each file with its module's name, if it has one."""
+    """Yields the module name ("" if none) and the path of each file that the run loaded."""
     if program := shutil.which(command[0], path=workspace.variables().get("PATH")):
         yield "", Path(program).resolve()
     for line in dict.fromkeys(os.fsdecode(workspace.loaded.read_bytes()).splitlines()):

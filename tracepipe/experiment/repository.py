@@ -97,7 +97,8 @@ class Repository(Struct, frozen=True):
         tags = self.git("for-each-ref", "--format=%(objectname) %(refname)", "refs/tags")
         (own / "packed-refs").write_bytes(os.fsencode(tags and f"{tags}\n"))
         (own / "HEAD").write_text(f"{commit}\n", encoding="ascii")
-        # By this repository, which has the filters (LFS) and can fetch what a partial clone lacks.
+        # The user's repository does the checkout, since it has the filters (LFS) and can fetch what a partial
+        # clone lacks.
         settings = [word for name in _PLAIN_CHECKOUT for word in ("-c", f"{name}=false")]
         index = {"GIT_INDEX_FILE": str(own / "index")}
         self.git(*settings, f"--work-tree={tree}", "read-tree", "--reset", "-u", commit, variables=index)
@@ -118,11 +119,11 @@ class Repository(Struct, frozen=True):
         return self._list("diff-index", "-z", "--name-only", "--ignore-submodules", commit, "--")
 
     def untracked(self) -> list[str]:
-        """Ignored ones too. A folder with no tracked file is one entry."""
+        """Untracked files, including ignored ones. A folder with no tracked file is one entry."""
         return self._list("ls-files", "-z", "--others", "--directory")
 
     def uncommitted(self, commit: str = "HEAD") -> Iterator[str]:
-        """Those that were edited, and new ones that are not ignored; in submodules too."""
+        """The files that were edited, and new ones that are not ignored, including those in submodules."""
         yield from self.edited(commit)
         yield from self._list("ls-files", "-z", "--others", "--exclude-standard")
         for path, wanted in self._submodules(commit):
@@ -152,7 +153,7 @@ class Repository(Struct, frozen=True):
         ]
 
     def _submodules(self, commit: str = "HEAD") -> Iterator[tuple[str, str]]:
-        """The path and the commit of each."""
+        """Yields the path and the commit of each submodule."""
         for entry in self._list("ls-tree", "-r", "-z", commit):
             if entry.startswith(_SUBMODULE_MODE):
                 facts, _, path = entry.partition("\t")

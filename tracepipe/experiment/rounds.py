@@ -12,10 +12,11 @@ from tracepipe.analysis.stats.verdict import Verdict
 
 
 class Reading(Struct, frozen=True):
-    """One figure of one case, so far. `interval` is None where no number of runs would give a verdict.
+    """The result so far for one figure, such as kernel time, of one case.
 
-    `withheld` where the runs are clear, but the comparison does not trust what they show. `kind` names a kind of
-    step, where the case has several. A reading that `decides` nothing is only there for a bisection to look up.
+    `interval` is None if no number of runs would give a verdict. `withheld` means that the runs are clear,
+    but the comparison does not trust them. `kind` names a kind of step, if the case has several. Without
+    `decides`, it does not affect when to stop, and is only there for a bisection to look up.
     """
 
     case: str
@@ -30,7 +31,9 @@ class Reading(Struct, frozen=True):
 
     @property
     def is_settled(self) -> bool:
-        """A change between the threshold and the margin is worth more runs, though `unchanged` already covers it."""
+        """Whether to stop. An `unchanged` verdict still gets more runs if the change is above the
+        threshold.
+        """
         if not self.decides or self.interval is None or self.withheld or self.verdict in ("slower", "faster"):
             return True
         return self.verdict == "unchanged" and abs(self.change) <= self.threshold
@@ -40,7 +43,7 @@ class Trial(Protocol):
     def run(self, side: int, pair: int) -> None: ...
 
     def read(self, pairs: int) -> Sequence[Reading]:
-        """By the first `pairs` pairs."""
+        """The results of the first `pairs` pairs."""
 
 
 class Repeats(Struct, frozen=True):
@@ -55,7 +58,9 @@ def all_settled(readings: Sequence[Reading]) -> bool:
 def measure(
     trial: Trial, repeats: Repeats, is_enough: Callable[[Sequence[Reading]], bool] = all_settled
 ) -> tuple[int, Sequence[Reading]]:
-    """The pairs that it took, and what they show."""
+    """Runs pairs until the results suffice or the limit is reached. Returns how many it took, and the
+    results.
+    """
     pairs = 0
     while True:
         for side in order_of(pairs):

@@ -1,4 +1,6 @@
-"""Finds the first bad commit of a line. Commits are places in it: 0 is the good end, and the last the bad one."""
+"""Finds the first bad commit. A commit is an index (`place`): 0 is the good end, and the last is the
+bad one.
+"""
 
 from __future__ import annotations
 
@@ -16,9 +18,10 @@ _SECOND_THOUGHTS = 2
 
 
 class Mark(Struct, frozen=True):
-    """A commit against an earlier one. Unless `sure`, the runs only lean that way.
+    """The result of comparing a commit with an earlier one.
 
-    `partial` where it is bad, but seems less so than the bad end.
+    Unless `sure`, the runs only lean that way. `partial` means that it is bad, but seems less so than the bad
+    end.
     """
 
     result: Result
@@ -35,15 +38,18 @@ class Mark(Struct, frozen=True):
 
 class Question(Protocol):
     def ends(self, last: int) -> Mark:
-        """Asked first. What it finds is what `mark` then looks for."""
+        """Compares the two ends. It is called first, and what it finds is what `mark` then looks for."""
 
     def mark(self, base: int, head: int, attempt: int) -> Mark:
-        """A later `attempt` makes runs of its own."""
+        """Compares two commits. Each `attempt` makes new runs."""
 
 
 class Found(Struct, frozen=True):
-    """The answer lies after `good` and up to `bad`. `direct` sets those two against each other, `rest` the bad end
-    against `bad`. `marks` are in the order they were made."""
+    """The first bad commit is after `good` and no later than `bad`.
+
+    `direct` compares those two, and `rest` compares `bad` with the bad end. `marks` are in the order they
+    were made.
+    """
 
     marks: Mapping[int, Mark]
     good: int
@@ -59,7 +65,7 @@ class Found(Struct, frozen=True):
 def search(
     question: Question, last: int, progress: Callable[[int, int, int], None] = lambda *_: None
 ) -> Found:
-    """`progress` gets the commit that is next, and the good and the bad one around it."""
+    """Bisects. `progress` is called with the next commit to try, and the good and the bad one around it."""
     ends = question.ends(last)
     marks = {0: Mark("good"), last: ends}
     if ends.result != "bad":
@@ -117,7 +123,8 @@ class Slowdown:
         found = [
             (reading, whole)
             for (case, figure, kind), whole in self._sought.items()
-            # Where these two commits' steps do not fall into kinds, all their steps stand for each kind.
+            # If these two commits' steps are not divided into kinds, the result for all steps is used for
+            # each kind.
             if (reading := known.get((case, figure, kind)) or known.get((case, figure, "")))
             and reading.interval
         ]
@@ -134,12 +141,12 @@ class Slowdown:
 
 
 def _half(slowdown: float) -> float:
-    """Slowdowns multiply: two steps of +100% make +300%."""
+    """Half of a slowdown, given that slowdowns multiply: half of +300% is +100%."""
     return math.sqrt(1 + slowdown) - 1
 
 
 def _is_clear(reading: Reading, whole: float) -> bool:
-    """Half of the whole slowdown is ruled out, and there is no sign of a smaller one."""
+    """Whether half of the whole slowdown is ruled out, and there is no sign of a smaller one."""
     assert reading.interval
     low, high = reading.interval
     return high < _half(whole) and (low <= 0 or reading.change <= reading.threshold)

@@ -22,7 +22,9 @@ _METRICS = {"kernel": "kernel time", "busy": "busy time", "span": "span", "step"
 
 
 class Pairs(Struct):
-    """`name` tells its turns from those of the experiment's other trials. `made` counts the pairs last read."""
+    """Runs two sides in pairs. `name` is unique within the experiment; `made` is the number of pairs last
+    read.
+    """
 
     lab: Lab
     sides: tuple[Variant, Variant]
@@ -37,7 +39,7 @@ class Pairs(Struct):
     def run(self, side: int, pair: int) -> None:
         if self.lab.journal.runs(self._turn(side, pair)):
             return
-        # Both, so that no build comes between the runs of a pair.
+        # Build both sides first, so that no build comes between the runs of a pair.
         for each in reversed(self.sides):
             self.lab.prepare(each)
         waiting = sum(not self.lab.journal.runs(self._turn(s, p)) for s in (0, 1) for p in range(self.most))
@@ -97,7 +99,7 @@ class Pairs(Struct):
                     yield Reading(name, figure, judged.verdict, judged.change, judged.interval, least)
 
     def _summary(self, readings: Sequence[Reading]) -> str:
-        """Of the case that is furthest from an answer, else of the worst."""
+        """One line on the first case that is not settled yet, or else on the first case."""
         readings = [reading for reading in readings if reading.decides]
         case = min(readings, key=lambda reading: reading.is_settled).case
         figures = [
@@ -112,7 +114,7 @@ class Pairs(Struct):
 
 
 def _by_kind(case: CaseComparison, metric: str, least: float) -> Iterator[Reading]:
-    """The worst kind of step decides, so once one is slower the others need not be settled."""
+    """Yields a case's results by kind of step. Once one kind is slower, the others need not be settled."""
 
     def readings(own: CaseComparison) -> Iterator[Reading]:
         interval = None if own.is_blocked else own.interval

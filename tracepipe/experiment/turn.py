@@ -48,7 +48,9 @@ class Turn(Struct, frozen=True):
 
 
 def main(file: str) -> None:
-    """Removes `file` if the fault is the capture's, since any exit status could also be the command's."""
+    """Runs the pickled turn. It deletes `file` if the capture itself failed, as any exit status could be the
+    command's.
+    """
     # In the experiment's folder, which is removed even after a kill.
     tempfile.tempdir = os.path.dirname(file)
     try:

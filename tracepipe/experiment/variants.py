@@ -35,7 +35,9 @@ class Request(Struct, frozen=True):
         return Repository.around(self.options.repos[0] if self.options.repos else Path.cwd())
 
     def label(self, command: Sequence[str]) -> str:
-        """The same for every commit, so that a history joins them; another for other work, which is no repeat."""
+        """The default label. It is the same for every commit, so that a history joins them, and differs for
+        other work.
+        """
         scripts = [word for word in command if is_script(word)]
         settings = {name: value for name, value in structs.asdict(self.options).items() if name != "repeat"}
         work = short_hash(ascii((command, self.build, settings)))
@@ -43,7 +45,9 @@ class Request(Struct, frozen=True):
 
 
 class Variant(Struct, frozen=True):
-    """With no `commit` it runs where the user is. `uncommitted` are the checkout's files to lay over the commit."""
+    """One side. With no `commit` it runs in the current folder. `uncommitted` files are copied over the
+    commit.
+    """
 
     name: str
     command: tuple[str, ...]
@@ -79,7 +83,9 @@ def at_revision(request: Request, repository: Repository, revision: str, store_r
 def of_revisions(
     request: Request, base: str, dots: str, head: str, store_root: Path | None
 ) -> tuple[Variant, Variant]:
-    """A branch answers for its own changes, so its base is where it left `base`. `dots` are as in `git diff`."""
+    """The two sides for two revisions. A branch is compared with where it left `base`; `dots` are as in `git
+    diff`.
+    """
     repository = request.repository()
     first, second = (at_revision(request, repository, name, store_root) for name in (base, head))
     assert first.commit and second.commit

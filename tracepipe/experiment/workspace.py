@@ -33,7 +33,9 @@ class Workspace(Struct):
 
     @property
     def tree(self) -> Path:
-        """Named as the checkout is, since a run records its repository by name."""
+        """The side's copy of the checkout. It has the same name, since a run records its repository
+        by name.
+        """
         assert self.repository
         return self.folder / "tree" / self.repository.top.name
 
@@ -103,7 +105,9 @@ class Workspace(Struct):
         return [path for path in found if path.strip(os.sep)]
 
     def own_paths(self, text: str, *, with_data: bool) -> str:
-        """Turns each full path into the checkout into this side's, if it has that file or folder."""
+        """Rewrites each absolute path into the user's checkout to this side's copy, if it has that file or
+        folder.
+        """
 
         def own(path: str) -> str:
             found = self._own_if_there(path)
@@ -141,7 +145,9 @@ class Workspace(Struct):
                 link.symlink_to(source)
 
     def _program(self, word: str) -> str:
-        """A Python environment in the checkout is shared, unless the build made one. No other program there is."""
+        """Resolves a program's path to this side's copy. A Python environment is shared, unless the build
+        made its own.
+        """
         path = Path(word).absolute()
         if is_script(word) and path.is_file():
             return self._script(word)
@@ -155,7 +161,9 @@ class Workspace(Struct):
         return self.own_paths(word, with_data=True)
 
     def _script(self, word: str) -> str:
-        """One that the revision lacks is copied in. Where it is, it would import the checkout's code beside it."""
+        """This side's copy of a script. One that the revision lacks is copied in, or it would import the
+        checkout's code.
+        """
         own = self._own(Path(word))
         if own and not own.exists():
             _mirror(Path(word), own)
@@ -183,7 +191,9 @@ class Workspace(Struct):
 
 
 def _with_paths(text: str, change: Callable[[str], str], top: Path) -> str:
-    """Changes each full path in `text`. One with spaces is known by starting with `top`, or by ending the text."""
+    """Applies `change` to each absolute path in `text`. One with spaces must start with `top`, or end the
+    text.
+    """
     flag, slash, rest = text.partition(os.sep)
     if re.fullmatch(r"(\S*=)?", flag) and os.path.exists(slash + rest):
         return flag + change(slash + rest)

@@ -15,7 +15,8 @@ from tracepipe.readers.sqlite import Export, read_only
 from tracepipe.readers.vocabulary import counter_name
 from tracepipe.sql import Database, identifier, literal
 
-# Whole numbers, but for the two values: text is an id into STRING_IDS. The longest tables come first.
+# The columns to copy, longest tables first. All but `value` are integers: text is stored as an id into
+# STRING_IDS.
 _TABLES = {
     "PYTORCH_API": "startNs endNs globalTid connectionId name sequenceNumber callchainId type",
     "TASK_PMU_INFO": "globalTaskId name value",
@@ -80,7 +81,7 @@ def read_database(
 
 
 def _check_times(export: Export, path: Path, damage: Damage) -> None:
-    """The script leaves out the same rows."""
+    """Reports the rows with invalid times, which `ingest/database.sql` leaves out."""
     valid = f"CAST(endNs AS INTEGER) - CAST(startNs AS INTEGER) BETWEEN 0 AND {limits.DURATION_US * 1000}"
     valid += f" AND CAST(startNs AS INTEGER) BETWEEN 0 AND {limits.TIMESTAMP_US * 1000}"
     checks = [("TASK", "globalTaskId IN (SELECT globalTaskId FROM COMPUTE_TASK_INFO)", "COMPUTE_TASK_INFO")]

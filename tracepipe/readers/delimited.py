@@ -25,7 +25,7 @@ MISSING = ("", "N/A", "n/a", "#N/A", "NA", "NULL", "null", "None")
 _DELIMITERS = ",;\t|"
 TOTAL_WORDS = r"(grand )?totals?|合计|总计|汇总"
 _TOTAL = re.compile(rf"({TOTAL_WORDS})\W*$", re.I)
-# A letter, but for an exponent's.
+# Any letter except the e of an exponent.
 _WORD = re.compile(r"[^\W\deE]")
 _MARKDOWN_RULE = re.compile(r":?-+:?|")
 _SAMPLE_ROWS = 200
@@ -64,7 +64,7 @@ class Table(Struct, frozen=True, dict=True):
         return decimal_mark(set().union(*self._first_cells(numeric)), self.delimiter)
 
     def marks(self, numeric: Sequence[int]) -> dict[int, str | None]:
-        """The same for each column by itself."""
+        """The decimal mark of each of the given columns, which may differ."""
         return dict(zip(numeric, decimal_marks(self._first_cells(numeric), self.delimiter), strict=True))
 
     def _first_cells(self, columns: Sequence[int]) -> list[set[str]]:
@@ -78,7 +78,7 @@ class Table(Struct, frozen=True, dict=True):
         return data.replace(b"\r", b"\n") if is_old_mac else data
 
     def chunks(self) -> Iterator[Chunk]:
-        """All that lies below the header."""
+        """Yields the text below the header, in chunks of whole lines."""
         _keep_freed_chunks()
         line, rest, skip = self.header_line + 1, b"", self.body_offset
         blocks = (
@@ -105,7 +105,9 @@ class Table(Struct, frozen=True, dict=True):
             yield Chunk(line, rest)
 
     def rows_of(self, chunk: bytes, first_line: int, damage: Damage) -> Iterator[tuple[int, list[str]]]:
-        """Each row that has the header's width, trimmed, with its line. Blanks, headers and sums are passed over."""
+        """Yields each row's line number and trimmed cells. Blank rows, repeated headers and totals are
+        skipped.
+        """
         content = decode(chunk).replace("\0", "\ufffd")
         lines = io.StringIO(content, newline="\n")
         blank_lines = re.compile(rf"[\s{self.delimiter}]*\n")
@@ -143,7 +145,7 @@ class Table(Struct, frozen=True, dict=True):
                 yield line, (cells + [""] * width)[:width]
 
     def rows(self, damage: Damage) -> Iterator[tuple[int, list[str]]]:
-        """Every row. For small tables; `columns.read_batches` reads large ones."""
+        """Yields every row. It is for small tables; `columns.BatchReader` reads large ones."""
         for chunk in self.chunks():
             yield from self.rows_of(chunk.data, chunk.first_line, damage)
 
@@ -165,12 +167,16 @@ class Table(Struct, frozen=True, dict=True):
 
 @functools.cache
 def _keep_freed_chunks() -> None:
-    """glibc keeps free memory up to twice the largest block yet freed. Without one, each chunk needs fresh pages."""
+    """Allocates and frees one large block. glibc then reuses freed chunks, where it would map fresh pages for
+    each.
+    """
     bytes(4 * CHUNK_BYTES)
 
 
 def _is_no_data(cells: Sequence[str]) -> bool:
-    """A blank row, Markdown's fence or rule, or sums that someone added, which would count everything twice."""
+    """Whether a row is blank, Markdown's fence or rule, or a total that someone added, which would count
+    twice.
+    """
     first = next(filter(None, cells), "")
     if first in ("", "```"):
         return not any(cell.strip("`") for cell in cells)
@@ -199,7 +205,9 @@ def find_table(
 def candidate_tables(
     path: Path, start: bytes | None = None, *, title_lines: int | None = limits.TITLE_LINES
 ) -> Iterator[Table]:
-    """Each of the first lines as a header, with each delimiter that it holds. In a workbook, for each sheet."""
+    """Yields a table for every guess at the header: each of the first lines, with each delimiter, in each
+    sheet.
+    """
     if start is None and workbooks.is_workbook(path, text.raw_head(path)):
         for sheet, head in workbooks.heads(path).items():
             yield from _candidates(path, head, title_lines, sheet)

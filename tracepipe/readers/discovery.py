@@ -37,7 +37,9 @@ class Source(Struct, frozen=True):
 
 
 class Found(Struct, frozen=True):
-    """A capture, not yet read. `folders` lie between the searched path and it."""
+    """A capture that has been found but not read. `folders` are the names between the searched path
+    and it.
+    """
 
     path: Path
     sources: tuple[Source, ...] = ()
@@ -45,7 +47,8 @@ class Found(Struct, frozen=True):
     metadata_folder: Path | None = None
     folders: tuple[str, ...] = ()
     run_file: Path | None = None
-    # An unpacked archive's scratch folder and the archive, innermost first, so that messages name the latter.
+    # Pairs of a scratch folder and the archive unpacked into it, innermost first, so that messages name the
+    # archive.
     aliases: tuple[tuple[str, str], ...] = ()
     failure: str | None = None
     # Files that list kernels, lie beside the sources, and may be other runs or ranks.
@@ -59,7 +62,9 @@ class Found(Struct, frozen=True):
 
 
 def discover(path: Path, scratch: Path) -> list[Found]:
-    """A run file with no capture below it is returned too, as a `Found` whose path is that file."""
+    """Finds the captures below `path`. A run file with no capture is returned too, as a `Found` with that
+    file's path.
+    """
     if not path.exists():
         raise InputError(f"{path}: no such file or folder. Check the path.")
     search = _Search(scratch)
@@ -178,7 +183,9 @@ def _operator_profile(at: Found) -> Found:
 
 
 def _with_counters(at: Found) -> Found:
-    """For an OpBasicInfo file outside the vendor's folders."""
+    """Attaches the per-core counter files beside an OpBasicInfo file that was copied out of the vendor's
+    folders.
+    """
     if (
         not at.sources
         or at.sources[0].format is not Format.OP_BASIC_INFO
@@ -222,7 +229,9 @@ def _is_capture(path: Path, files: list[Path], folders: list[Path]) -> bool:
 
 
 def _nested_copies(folders: list[Path]) -> list[Path]:
-    """torch_npu keeps msprof's folder for the same run inside its own. Inside msprof's, one is another run."""
+    """The msprof folders that torch_npu keeps inside its own for the same run. One inside msprof's is another
+    run.
+    """
     is_msprof = any(f.name == "mindstudio_profiler_output" or _is_device_folder(f) for f in folders)
     return [] if is_msprof else [f for f in folders if f.name.startswith("PROF_")]
 
@@ -244,7 +253,9 @@ def _by_format(files: Iterable[Path]) -> Files:
 
 
 def _without_saved_copies(paths: list[Path]) -> tuple[Path, ...]:
-    """x.xlsx beside x.csv is the same table, and with its starts rounded would pass for a repeat."""
+    """Drops x.xlsx where x.csv exists. It is the same table, and with its starts rounded would look like a
+    repeat.
+    """
     originals = {path.with_suffix("") for path in paths if path.suffix.lower() == ".csv"}
     return tuple(p for p in paths if p.suffix.lower() != ".xlsx" or p.with_suffix("") not in originals)
 
@@ -260,7 +271,9 @@ def _layer(own: Files, folders: list[Path]) -> Files:
 
 
 def _capture(at: Found, files: Sequence[Files]) -> Found:
-    """The outer layer is torch_npu's, which knows the steps; the inner ones are msprof's view of the same run."""
+    """Chooses a capture's sources and side files. `files` has torch_npu's first, then those of nested msprof
+    folders.
+    """
     layers = [
         {f: one_table(paths, [p for p in paths if named_format(p) is f]) for f, paths in layer.items()}
         for layer in files
@@ -271,7 +284,8 @@ def _capture(at: Found, files: Sequence[Files]) -> Found:
     if sources:
         best = sources[0]
         holders = [layer[best.format] for layer in files if best.format in layer]
-        # The vendor's other names are its earlier exports. Among several nested folders, they are other processes.
+        # Other files with the vendor's names are earlier exports. But further nested folders are other
+        # processes.
         unread = [p for p in holders[0] if p not in best.paths and not Part.of(p).is_vendors]
         if best.format not in files[0]:
             unread += [paths[0] for paths in holders[1:]]
@@ -319,7 +333,9 @@ def _capture_around(folder: Path) -> Path | None:
 
 
 def _run_file_above(path: Path) -> Path | None:
-    """A part of what `capture` wrote keeps its provenance, and its mark as a failure."""
+    """Finds the run file in the folders above, so that part of a capture keeps its provenance and any failure
+    mark.
+    """
     nearest = Path(os.path.abspath(path)).parents[:3]
     return next((folder / RUN_FILE for folder in nearest if os.path.isfile(folder / RUN_FILE)), None)
 

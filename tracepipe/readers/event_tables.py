@@ -1,4 +1,4 @@
-"""What traces and databases share: from the relations of a format's script to the stored tables."""
+"""Writes the stored tables from the views that `ingest/timeline.sql` or `ingest/database.sql` has defined."""
 
 from __future__ import annotations
 

@@ -17,7 +17,7 @@ from tracepipe.readers import limits
 
 _BETWEEN = re.compile(r"[\s,:]*")
 _STRUCTURE = re.compile(r'[,:\]}"]')
-# With a line break, this is no part of a string that was cut.
+# The closing brackets of a trace. The line break shows that they are not inside an unfinished string.
 _END_OF_TRACE = re.compile(r"\}\s*\n\s*\]\s*\}?\s*$")
 # Floats stay text: a double cannot hold a Unix time to the nanosecond.
 _DECODER = json.JSONDecoder(parse_float=str, parse_constant=str, strict=False)
@@ -32,9 +32,10 @@ class Malformed(Exception):
 
 
 class EventStream:
-    """After iteration, `header` holds the object's other keys, and is None for a bare array.
+    """Iterates over a trace's events. Afterwards `header` has the object's other keys, or None for a bare
+    array.
 
-    Whoever leaves events out of `blocks` adds them to `count`, and their lines to `lines_before`.
+    A caller that leaves events out of `blocks` must add them to `count`, and their lines to `lines_before`.
     """
 
     def __init__(self, path: Path, blocks: Iterator[bytes]) -> None:
@@ -104,7 +105,8 @@ class EventStream:
                 ) from None
             except ValueError as error:
                 cause = getattr(error, "msg", "a number is too long")
-                # Text that merely ends early fails in its last token. Reading further would mend nothing else.
+                # Text that merely ends early fails in its last token. Any earlier error is real, and reading
+                # more cannot fix it.
                 is_open_string = cause.startswith("Unterminated string")
                 if not is_open_string and _STRUCTURE.search(self._text, getattr(error, "pos", self._at)):
                     raise Malformed(cause) from None

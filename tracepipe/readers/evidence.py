@@ -24,7 +24,7 @@ _ENV = "env.txt"
 _LOGS = ("op_perf.log", "op_correctness.log")
 _UNIT_FOLDERS = ("ut", "test_results")
 _REPORT = re.compile(r"comparison_report.*\.txt")
-# Folders that tell one execution of a suite from another, and so are no part of a test's name.
+# Folders named for a date or a rerun. They differ between executions, so they are left out of a test's name.
 _OCCASION = re.compile(rf"\d{{8}}[-_T]?\d*|(rerun|retry)[-_]?\d*|{REPEAT_FOLDER.pattern}", re.I)
 _HASH = re.compile(r"[0-9a-f]{7,40}")
 _DATE = re.compile(r"2\d[01]\d[0-3]\d.*|20\d{6,}")
@@ -62,7 +62,9 @@ def lone_evidence(path: Path) -> Archive | None:
 
 
 def find_archives(path: Path, captures: Sequence[Found], scratch: Path) -> list[Archive]:
-    """The innermost come first. `scratch` is where discovery unpacked what it met below this path alone."""
+    """Finds the archives below `path`, innermost first. `scratch` is where discovery unpacked this path's
+    files.
+    """
     unpacked = {Path(packed): Path(into) for found in captures for into, packed in found.aliases}
     if path.is_file() and not captures and (into := next(scratch.glob("*"), None)):
         unpacked[path] = into
@@ -126,7 +128,7 @@ class _Search(Struct, frozen=True):
         is_expected = not at.folders or commit or parent == "artifacts"
         if is_expected or (PROFILES in present and not present.isdisjoint(("ut", *_LOGS))):
             files = tuple(_evidence_files(at.path, entries))
-            # Profiles alone make one too, where the folder's place or name leaves no doubt.
+            # A folder of profiles alone is an archive too, if its place and name leave no doubt.
             marks = (not at.folders, commit is not None, parent == "artifacts")
             only_profiles = sum(marks) >= 2 and at.path not in self.captures
             if files or (at.path / PROFILES).is_dir() or only_profiles:
@@ -147,7 +149,9 @@ def _evidence_files(folder: Path, entries: Sequence[Path]) -> Iterator[Path]:
 
 
 def _reports_below(folder: Path, above: frozenset[Path] = frozenset()) -> Iterator[Path]:
-    """Follows links, and raises where it cannot list: a folder that was passed over could hold the failure."""
+    """Yields the test reports, following links. It raises on a folder that cannot be listed, which may hold a
+    failure.
+    """
     if (real := folder.resolve()) in above:
         return
     for path in sorted(path for path in folder.iterdir() if not path.name.startswith(".")):
@@ -162,7 +166,7 @@ def _is_report(path: Path) -> bool:
 
 
 def _suite(report: Path, archive: Path) -> str:
-    """The folders below ut/. Those above it differ between the sides."""
+    """The name of a report's suite: its folders below ut/. Those above differ between base and head."""
     whole = Path(os.path.abspath(report))
     folders = (
         whole.parts[:-1] if report == archive else (archive.name, *report.relative_to(archive).parts[:-1])
@@ -174,7 +178,9 @@ def _suite(report: Path, archive: Path) -> str:
 
 
 def _is_commit(name: str, parent: str) -> bool:
-    """One short hash in thirty is all digits, as dates and build numbers are."""
+    """Whether a folder is named for a commit. All digits may be a date or a build number, so that needs
+    artifacts/.
+    """
     if not _HASH.fullmatch(name):
         return False
     return not name.isdigit() or (parent == "artifacts" and not _DATE.fullmatch(name))
@@ -185,7 +191,7 @@ def _stem(packed: Path) -> str:
 
 
 def _entries(folder: Path) -> list[Path]:
-    """Links come last, as in discovery, which also reports a folder that cannot be listed."""
+    """Lists a folder with links last, as discovery does. Errors are left for discovery to report."""
     try:
         paths = [path for path in folder.iterdir() if not path.name.startswith(".")]
         return sorted(paths, key=lambda path: (path.is_symlink(), path))

@@ -43,7 +43,7 @@ class Part(Struct, frozen=True):
 
     @property
     def is_vendors(self) -> bool:
-        """Named as the profiler names it, and not as a user names a copy."""
+        """Whether the file has the profiler's own name, and not one that a user gave to a copy."""
         return bool(_VENDOR_TABLE.fullmatch(self.table))
 
     @property
@@ -52,7 +52,9 @@ class Part(Struct, frozen=True):
 
     @property
     def numbers(self) -> tuple[int, ...]:
-        """With neither a stamp nor the vendor's folder, a number in a name is the user's own."""
+        """The device, model and iteration in the name. Without a time stamp or the vendor's folder, numbers
+        are the user's.
+        """
         name = _VENDOR_TABLE.fullmatch(self.table)
         return tuple(map(int, name[2].split("_")[1:])) if name and (self.stamp or self.is_old_layout) else ()
 
@@ -93,7 +95,9 @@ def one_table(paths: Sequence[Path], named: Sequence[Path]) -> tuple[Path, ...]:
 
 
 def separate_tables(paths: Iterable[Path]) -> list[tuple[Path, ...]]:
-    """Outside a profiler's folder, files with different stamps may be different runs: only slices belong together."""
+    """Groups loose files into tables. Only slices belong together: files with different stamps may be
+    different runs.
+    """
     parts = [Part.of(path) for path in sorted(paths)]
     sliced = {part.table for part in parts if part.slice is not None}
     tables = [newest_export(part.path for part in parts if part.table == table) for table in sorted(sliced)]

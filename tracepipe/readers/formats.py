@@ -78,7 +78,7 @@ class Format(str, enum.Enum):
     # After the text files that it mirrors, since it fills only what they have not.
     ANALYSIS_DATABASE = "analysis database", Traits(r"analysis\.db")
     ARCHIVE = "archive", Traits(r".*\.(zip|tgz|tar(\.(gz|xz|bz2))?)")
-    # One with no sheet that is any of the tables above.
+    # A workbook in which no sheet is one of the tables above.
     WORKBOOK = "workbook", Traits()
 
 

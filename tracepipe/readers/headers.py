@@ -16,7 +16,7 @@ _LEAST_KNOWN = 2
 
 
 def why_no_header(path: Path, layouts: Iterable[Layout]) -> str | None:
-    """Judged from the line that is most like a header, however wide or far down. None if no line is."""
+    """Explains what is wrong with the line that is most like a header. None if no line resembles one."""
     known = [(layout, {fold(h) for column in layout.columns for h in column.headers}) for layout in layouts]
     scored = (
         (len(spellings.intersection(table.keys)), table, layout)
@@ -39,7 +39,9 @@ def why_no_header(path: Path, layouts: Iterable[Layout]) -> str | None:
 
 
 def missing_columns(layout: Layout, table: Table | None = None) -> list[str]:
-    """Spelt as the table spells its other columns, since op_summary and kernel_details differ."""
+    """The required headers that are missing, named in the table's own style: op_summary's or
+    kernel_details'.
+    """
     keys = set(table.keys if table else ())
     spellings = Counter(
         position

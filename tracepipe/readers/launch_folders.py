@@ -26,7 +26,9 @@ _DEVICE = re.compile(r"device\d+")
 
 
 def is_operator_profile(folder: Path, inner: Sequence[Path]) -> bool:
-    """One that was renamed is known by its kernels' folders."""
+    """Whether this is the output of `msprof op`. A renamed folder is recognised by its kernels'
+    subfolders.
+    """
     if folder.name.startswith("OPPROF_") or _holds_launches(folder):
         return True
     kernels = [f for f in inner if f.name != "dump" and not _DEVICE.fullmatch(f.name)]
@@ -38,7 +40,9 @@ def is_operator_profile(folder: Path, inner: Sequence[Path]) -> bool:
 
 
 def _holds_launches(folder: Path) -> bool:
-    """Numbered folders may also be someone's repeats, but then they do not lie in one named after the kernel."""
+    """Whether this is a kernel's folder of numbered launches. Its name must be the kernel's, or they may be
+    repeats.
+    """
     try:
         first = next(folder.glob(f"[0-9]*/{BASIC_INFO}_*.csv"), None)
         if first is None or not first.parent.name.isdigit():
@@ -56,7 +60,7 @@ def table_of(path: Path) -> str | None:
 
 
 def tables(paths: Iterable[Path], *kinds: str) -> tuple[Path, ...]:
-    """Launch 10 follows launch 9. A workbook counts only where the CSV that it was saved from has gone."""
+    """The files of these tables, in numeric order of launch. A workbook counts only if its CSV is gone."""
     found = {path for path in paths if table_of(path) in kinds}
     kept = (p for p in found if p.suffix == ".csv" or p.with_suffix(".csv") not in found)
     return tuple(sorted(kept, key=lambda path: [(len(p) * p.isdigit(), p) for p in path.parts]))
@@ -67,7 +71,9 @@ def below(folder: Path) -> list[Path]:
 
 
 def per_core_beside(basic_info: Path) -> tuple[Path, ...]:
-    """Where the files of several launches were copied into one folder, the time in their names pairs them."""
+    """The counter files of one launch. If a folder holds several launches, the time in the names
+    pairs them.
+    """
     if table_of(basic_info) != BASIC_INFO:
         return ()
     beside = list(basic_info.parent.glob("*"))

@@ -1,4 +1,4 @@
-"""What the JSON beside a profile says of it. None of it is needed, so a damaged file is only a warning."""
+"""Reads the JSON files beside a profile. None is required, so a damaged one is only a warning."""
 
 from __future__ import annotations
 
@@ -26,7 +26,7 @@ _CHIPS = {
     "15": "Ascend950",
 }
 _LARGEST_WORLD = 1_000_000
-# A LoRA adapter's rank is no process's.
+# Finds a rank in a file's name, but not a LoRA adapter's, as in lora_rank8.
 _RANK_NAME = re.compile(
     r"(?:(?<![a-z])(?<!lora[_-])(?<!low[_-])rank[_-]?|^ascend_[a-z]+_profiler_)([0-9]{1,5})(?![0-9])", re.I
 )
@@ -60,7 +60,7 @@ class Facts(Struct):
     problems: list[Problem] = []
 
     def note(self, **facts: object) -> None:
-        """The first word on each stands."""
+        """Records facts in the environment. The first value given for a key is kept."""
         for key, value in facts.items():
             if value not in (None, "", "not known"):
                 self.environment.setdefault(_encodable(key), _encodable(str(value)))
@@ -106,7 +106,9 @@ def read_metadata(folder: Path | None) -> Facts:
 
 
 def rank_in_name(path: Path) -> int | None:
-    """For a capture whose files record no rank. Without it, ranks would be taken for repeats."""
+    """The rank in a capture's name, for files that record none. Without it, ranks would be taken for
+    repeats.
+    """
     path = Path(os.path.abspath(path))
     own = _RANK_NAME.search(re.sub(r"_\d+_[\d.]{14,}_ascend_(pt|ms)$", "", path.name))
     found = own or _RANK_NAME.fullmatch(path.parent.name)
@@ -150,7 +152,9 @@ def _parallel_group(name: str, group: Any) -> ParallelGroup:
 
 
 def process_group(name: object, purpose: object, ranks: object) -> ParallelGroup:
-    """One of torch's, as Kineto gives it. A list of ranks that is cut short, as long ones are, names no members."""
+    """Makes a group from Kineto's description. If the list of ranks is cut short, as long ones are, it has no
+    members.
+    """
     if isinstance(ranks, str):
         ranks = re.findall(r"[^\[\], ]+", ranks)
     listed = [_count(rank) for rank in ranks] if isinstance(ranks, list) else []
@@ -185,11 +189,13 @@ def _device_info(data: Any, facts: Facts) -> None:
 
 
 def _encodable(text: str) -> str:
-    """JSON can spell half a surrogate pair, which no output can."""
+    """Replaces lone surrogates, which JSON can hold and no output can encode."""
     return text.encode(errors="replace").decode()
 
 
 def _count(value: object) -> int | None:
-    """The vendor writes ranks as numbers or as text, and -1 for none."""
+    """Parses a rank or a world size, which the vendor writes as a number or as text. None for -1 or anything
+    else.
+    """
     whole = re.fullmatch(r"([0-9]{1,7})(\.0)?", str(value))
     return int(whole[1]) if whole and int(whole[1]) <= _LARGEST_WORLD else None

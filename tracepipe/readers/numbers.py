@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 
 _PLAIN = re.compile(r"-?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?", re.ASCII)
-# 1,234 and 1.234 are a thousand and more in one locale, and one and a bit in another.
+# Ambiguous: in 1,234 and 1.234 the mark separates thousands in one locale, and decimals in another.
 _EITHER = re.compile(r"-?[1-9]\d{0,2}[.,]\d{3}")
 _GROUPED = {
     ".": re.compile(r"-?[1-9]\d{0,2}([, '’])\d{3}(\1\d{3})*(\.\d*)?|-?[1-9]\d?(,\d\d)+,\d{3}(\.\d*)?"),

@@ -1,7 +1,7 @@
-"""Turns a Chrome trace into Parquet files of events, in pieces that DuckDB parses side by side.
+"""Turns a Chrome trace into Parquet files of events, in pieces that DuckDB parses in parallel.
 
-A piece is cut where an event seems to end. Since it starts at an event, it is valid JSON only if that guess was right.
-The header, and everything from a piece that does not parse, go through `EventStream`.
+A piece is cut where an event seems to end. Since it starts at an event, it is valid JSON only if that guess
+was right. The header, and everything from the first piece that does not parse, go through `EventStream`.
 """
 
 from __future__ import annotations
@@ -34,7 +34,7 @@ _HEAD = re.compile(rb'\s*\[|(?s:.*?)"traceEvents"\s*:\s*\[')
 _UP_TO_LAST_EVENT = re.compile(rb"(?s:.*)\}\s*,(?=\s*\{)")
 _END_OF_EVENTS = re.compile(rb"\}(?=\s*\])")
 _FRACTIONAL_TIME = re.compile(rb'"ts"\s*:\s*(\d+\.\d+)(?=[\s,}])')
-# Its position counts the events before it.
+# Closes every piece. Its position gives the number of events before it.
 _END = b'{"ph": "end of piece"}]'
 # These files cost no more to write than a table, and leave the memory free.
 _COPY_OPTIONS = "FORMAT parquet, COMPRESSION uncompressed, WRITE_BLOOM_FILTER false"
@@ -71,7 +71,7 @@ class TraceFile:
         self._db = db
         self._progress = progress
         self._head = self._uncut = b""
-        # The last one is what DuckDB has not read.
+        # The last piece is the remainder that DuckDB has not read.
         self._pieces = [_Piece(first_position // _STRIDE, 0, 0, db.scratch / "first.json")]
 
     @property
@@ -83,7 +83,7 @@ class TraceFile:
         return [piece.events for piece in self._pieces if piece.events.exists()]
 
     def load(self) -> CutShort | Malformed | None:
-        """Writes `event_files`. Returns what stopped `stream` early."""
+        """Writes `event_files`. Returns the error that ended the trace early, if any."""
         path, fault = self._db.scratch / "mended.json", None
         with path.open("wb") as file:
             file.write(b"[")
@@ -100,7 +100,7 @@ class TraceFile:
         return fault
 
     def place(self, position: int) -> str:
-        """Reads the event's piece once more, to name its line."""
+        """The line of the event at `position`, for a message. It reads that piece again."""
         number, ordinal = divmod(position, _STRIDE)
         piece = self._pieces[number - self._pieces[0].number]
         stream = EventStream(self.path, itertools.chain([self._head], _text_from(self.path, piece.offset)))
@@ -176,7 +176,9 @@ class TraceFile:
             stream.count += self._db.value(query)
 
     def _counted(self, blocks: Iterator[bytes]) -> Iterator[bytes]:
-        """Progress adds up to the size on disk. For a gzipped file it gets there early."""
+        """Passes blocks on and reports progress, up to the size on disk. A gzipped file reaches that
+        early.
+        """
         left = self.path.stat().st_size
         for block in blocks:
             self._progress(min(left, len(block)))
@@ -195,7 +197,7 @@ def _parse(db: Database, path: Path, piece: _Piece, *, exact: bool) -> None:
 
 
 def _whole_events(content: bytes, *, is_last: bool) -> int:
-    """How many bytes seem to be whole events. Each event has a phase, and nothing else in a trace does."""
+    """How many leading bytes seem to be whole events, going by the "ph" key that only events have."""
     last_phase = max(content.rfind(b'"ph"'), 0)
     end = _END_OF_EVENTS.search(content, last_phase) if is_last and last_phase else None
     end = end or _UP_TO_LAST_EVENT.match(content, 0, last_phase)

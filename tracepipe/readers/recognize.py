@@ -51,7 +51,7 @@ def _table_formats(tables: Iterable[Table]) -> Iterator[Format]:
 
 
 def _workbook_format(path: Path) -> Format:
-    """That of its best sheet."""
+    """The format of the workbook's most useful sheet."""
     try:
         formats = list(_table_formats(candidate_tables(path)))
     except InputError:

@@ -26,7 +26,9 @@ _READERS = {
 
 
 def read_side_files(files: Files, sink: Sink, facts: Facts, *, lacks_cores: bool) -> None:
-    """`lacks_cores` keeps task_time's kernel rows, which repeat the kernel table's but for their core."""
+    """Reads each side file. task_time's kernel rows add only their core, so they are kept only with
+    `lacks_cores`.
+    """
     for format in (format for format in Format if format in files):
         paths, table = files[format], format.traits.fills
         with facts.side_file(paths[0]):
@@ -50,7 +52,7 @@ def write_parallel_groups(sink: Sink, facts: Facts) -> None:
 
 
 def reach_of_collectives(sink: Sink) -> tuple[int | None, int | None]:
-    """The first start and the last end."""
+    """The start of the first collective and the end of the last."""
     if "collective_times" not in sink.layouts:
         return None, None
     import pyarrow.parquet as pq

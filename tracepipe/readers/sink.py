@@ -27,7 +27,9 @@ _COPY_OPTIONS = (
 
 
 class Extent(Struct):
-    """The size and reach of `tasks`, by which captures are grouped into runs and recognised again."""
+    """The row count, total time, time span and devices of `tasks`, by which captures are grouped and
+    recognised.
+    """
 
     rows: int = 0
     total_ns: int = 0
@@ -52,14 +54,14 @@ class Extent(Struct):
 
 
 class Sink:
-    """Readers tell `progress` how many bytes they have read since they last did."""
+    """Receives a capture's tables. Readers call `progress` with the bytes read since their last call."""
 
     def __init__(self, folder: Path, capture_id: str, progress: Callable[[int], None] | None = None) -> None:
         self.progress = progress or (lambda _: None)
         self.folder = folder
         self.capture_id = capture_id
         self.layouts: dict[str, str] = {}
-        # Tables that a side file, which knows more, may write again.
+        # Tables that a more complete side file may overwrite.
         self.stand_ins: set[str] = set()
         self.extent = Extent()
 

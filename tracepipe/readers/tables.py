@@ -177,7 +177,9 @@ class KernelTables:
 
 
 def intact_launches(paths: Sequence[Path], facts: Facts) -> Sequence[Path]:
-    """One launch's damaged OpBasicInfo costs no other. If none can be read, reading them says why."""
+    """Leaves out the launches whose OpBasicInfo is damaged. If all are, it keeps them, so that reading
+    reports why.
+    """
     causes = {}
     for path in paths if len(paths) > 1 else ():
         try:
@@ -222,7 +224,9 @@ def _unreadable_cells(count: int, file: str) -> Iterator[Problem]:
 
 
 def _with_device(reader: BatchReader) -> Iterator[Batch]:
-    """The old layout gives the device in the path."""
+    """Yields the batches, adding the device from the path where the table has no such column, as in the old
+    layout.
+    """
     device = Part.of(reader.table.path).device
     for batch in reader:
         if device is not None and "device" not in batch:
@@ -247,7 +251,7 @@ def _reader(format: Format, path: Path, damage: Damage, *, keep_others: bool) ->
 def without_total_row(
     batch: Batch, column: str = "op_type", lacks: Sequence[str] = ("core", "op_type")
 ) -> Batch:
-    """A sum that someone added below the table would count everything twice."""
+    """Drops a row of totals that someone added below the table, which would count everything twice."""
     names = batch[column]
     is_sum = pc.match_substring_regex(names.dictionary, _TOTAL_ROW).take(names.indices).fill_null(True)
     # Sum is an operator's name too, so a row of sums must lack what a true row has.

@@ -21,9 +21,10 @@ _WIDE = ("utf-16", "utf-16-le", "utf-16-be", "utf-32")
 
 
 def blocks(path: Path, size: int, *, by_lines: bool = False) -> Iterator[bytes]:
-    """Legacy encodings pass through as they are, since their ASCII is UTF-8's: `decode` tells them apart.
+    """Yields the file in blocks of UTF-8. Legacy encodings such as GBK pass through, for `decode` to detect
+    later.
 
-    `by_lines` ends a block with a line where that is cheap, which spares a reader of lines a copy.
+    `by_lines` ends each block at a line's end where that is cheap, which saves the caller a copy.
     """
     with closing(_raw_blocks(path, size, by_lines)) as raw:
         first = next(raw, b"")
@@ -41,7 +42,7 @@ def head(path: Path) -> bytes:
 
 
 def raw_head(path: Path) -> bytes:
-    """For telling binary formats apart. Only gzip is undone."""
+    """The start of the file, gunzipped but not decoded, for recognising binary formats."""
     return next(_raw_blocks(path, HEAD_BYTES), b"")
 
 

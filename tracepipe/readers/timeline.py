@@ -177,7 +177,7 @@ def _all_ranks(group: dict[str, Any], facts: Facts) -> list[int]:
 
 
 def _note_kernels_groups(db: Database, facts: Facts) -> None:
-    """Those that the header lacks."""
+    """Adds the process groups that kernels name and the trace's header lacks."""
     known = {group.name for group in facts.parallel_groups if group.ranks}
     query = "SELECT group_name, min(group_ranks) FROM events WHERE role = 'gpu' GROUP BY 1 ORDER BY 1"
     facts.parallel_groups += [

@@ -24,7 +24,7 @@ _STATUSES = {word: status for status, words in _WORDS.items() for word in words}
 _LINE = re.compile(
     r"(?P<name>[^\s\[]+(?:\[.*?\]\S*)?|\S+)\s+(?P<word>[A-Za-z_]+)(?:\s+(?P<time>[\d.,]+s?|-|N/A)(?:\s.*)?)?"
 )
-# Unlike the words of a banner or a summary, such as `Total` or `Tests:`.
+# Matches a test's name, but not a word of a banner or a summary, such as `Total` or `Tests:`.
 _TEST_NAME = re.compile(r"test(?!s?:?$)|.*\w(_|\.|::)\w")
 # The report's writer cuts names here, so two tests can share one.
 _CUT_AT = 78
@@ -34,7 +34,9 @@ _FAILURES = ("failure", "error", "rerun", "rerunFailure", "rerunError", "flakyFa
 
 
 def read_unit_results(path: Path, suite: str = "") -> list[tuple[str, Status]]:
-    """A pair for each time that a test ran; none for another kind of file. `suite` prefixes a text's names."""
+    """A (name, status) pair for each time a test ran; none if the file is no report. `suite` prefixes names
+    from text.
+    """
     text = read_text(path)
     return list(_junit(path, text) if path.suffix.lower() == ".xml" else _report(text, suite))
 

@@ -32,7 +32,7 @@ def heads(path: Path) -> dict[str, bytes]:
 
 
 def damage(path: Path) -> str | None:
-    """Why it cannot be opened. Other office files look like workbooks, and are none of our business."""
+    """Why the workbook cannot be opened, or None. Other office files look like workbooks, and are ignored."""
     try:
         if path.suffix.lower() == ".xlsx" and not path.with_suffix(".csv").exists():
             heads(path)
@@ -95,7 +95,7 @@ def _blocks(path: Path, sheet: Any, size: int) -> Iterator[bytes]:
 
 
 def _cell(value: object) -> str:
-    """A number too long to have been kept whole is written as a spreadsheet shows it, which marks it as rounded."""
+    """A cell as text. A number too long to be exact is written in E notation, which marks it as rounded."""
     if isinstance(value, int | float) and 10**_DIGITS <= value < limits.TIMESTAMP_US:
         return f"{value:.{_DIGITS - 1}E}"
     return "" if value is None else str(value).replace("\r", " ").replace("\n", " ")

@@ -60,7 +60,7 @@ def _names(names: str | Iterable[str]) -> list[str]:
 
 
 def _function_source(function: Callable[[str], Any]) -> Source:
-    """Another process must find the function again, by its file and its name."""
+    """Describes a function by its file and its name, so that the measured process can import it."""
     inner = inspect.unwrap(function)
     names = getattr(inner, "__globals__", {})
     if names.get(getattr(inner, "__name__", None)) is not function or not names.get("__file__"):

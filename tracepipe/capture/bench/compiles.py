@@ -1,4 +1,4 @@
-"""Reads Dynamo's private accounts of what it compiled. What an older torch does not keep is None."""
+"""Reads Dynamo's private records of what it compiled. A figure that an older torch does not keep is None."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ _RECORDS_KEPT = 100_000
 
 
 def counter(group: str) -> dict[str, int]:
-    """Empty until something has imported Dynamo, which an eager run need not pay for."""
+    """A group of Dynamo's counters. It is empty until something else imports Dynamo, which is slow."""
     utils = sys.modules.get("torch._dynamo.utils")
     return dict(utils.counters[group]) if utils else {}
 
@@ -36,7 +36,9 @@ class Compiles:
         self.guards_dropped = 0
 
     def counting(self, guard_filter: Callable[[Any], Sequence[bool]]) -> Callable[[Any], Sequence[bool]]:
-        """Dynamo counts guards before it filters them."""
+        """Wraps a guard filter to count the guards that it drops, since Dynamo's own count is from before
+        filtering.
+        """
 
         def counted(guards: Any) -> Sequence[bool]:
             kept = guard_filter(guards)
@@ -58,7 +60,9 @@ class Compiles:
         return self._since("inductor").get(name, 0)
 
     def starts_with_cache_hit(self) -> bool:
-        """A graph may hit an entry that this process made, but only after a miss."""
+        """Whether the cache was warm already. A hit on an entry that this process made would follow a
+        miss.
+        """
         return bool(self.inductor("fxgraph_cache_hit")) and not self.inductor("fxgraph_cache_miss")
 
     def guards(self) -> int | None:
@@ -66,7 +70,7 @@ class Compiles:
         return sum(counts) - self.guards_dropped if counts else None
 
     def recompiles(self) -> list[str] | None:
-        """The reason for each, in order."""
+        """The reason for each recompilation, in order, or None if this torch does not record them."""
         frames = self._frames()
         if not self._has_records or not all(hasattr(record, "compile_id") for record in frames):
             return None
@@ -92,7 +96,7 @@ class Compiles:
 
 
 def _is_again(record: Any) -> bool:
-    """An id is frame/compilation, counted from 0."""
+    """Whether a record is a recompilation. Its id is frame/compilation, both counted from 0."""
     return bool(re.search(r"/[1-9]\d*(_\d+)?$", str(getattr(record, "compile_id", ""))))
 
 

@@ -101,7 +101,7 @@ def _form(tensor: Any) -> str:
 
 
 def _dense(tensor: Any) -> Any:
-    """On the CPU, so that the device under test does not judge itself."""
+    """The tensor as a dense one on the CPU, so that the device under test does not check its own result."""
     tensor = tensor.detach().cpu()
     if tensor.is_quantized:
         return tensor.dequantize()
@@ -111,7 +111,9 @@ def _dense(tensor: Any) -> Any:
 
 
 def _largest_difference(actual: Any, expected: Any) -> float:
-    """Equal infinities and NaNs do not differ; one that stands on one side only differs infinitely."""
+    """The largest absolute difference. Matching NaNs and infinities are equal; one on only one side gives
+    infinity.
+    """
     unequal = (actual != expected) & ~(actual.isnan() & expected.isnan())
     if not unequal.any():
         return 0.0

@@ -17,7 +17,9 @@ _DEEPEST = 40
 
 
 def leaves(value: Any, path: str, home: ModuleType) -> dict[str, Any]:
-    """By a path such as `output['logits'][0]`. Globals are followed only in `home`, the workload's module."""
+    """The leaves of `value`, by paths such as `output['logits'][0]`. Only the globals of `home` are
+    followed.
+    """
     return dict(_walk(value, path, home, (), set()))
 
 
@@ -33,7 +35,8 @@ def _walk(
     elif type(value).__module__ == "numpy" and hasattr(value, "dtype"):
         yield path, torch.tensor(value.copy()) if value.dtype.kind in "biufc" else repr(value)
     elif id(value) not in above and id(value) not in seen and len(above) < _DEEPEST:
-        # One list may stand twice in a result. Objects point at each other, and are entered once.
+        # A list may appear twice in a result, and is walked both times. Other objects form cycles, and are
+        # entered once.
         if not isinstance(value, (list, tuple, Mapping)):
             seen.add(id(value))
         for step, part in _parts(value, home):

@@ -73,7 +73,7 @@ class Outcome(Struct, frozen=True):
 
 
 def send(message: object, file: Path) -> None:
-    """A process killed while writing leaves the earlier message whole."""
+    """Writes the message atomically, so that a process killed meanwhile leaves the earlier one whole."""
     draft = file.with_suffix(".part")
     draft.write_bytes(pickle.dumps(message))
     os.replace(draft, file)

@@ -29,7 +29,8 @@ NPU_LEVEL = 1
 def profiler_pass(timing_pass: TimingPass, job: MeasureJob) -> dict[str, str]:
     """Profiles one step a call into the job's folder. Returns the profiler's settings."""
     if timing_pass.subject.instance.calls:
-        # They may have changed a flag, or put a dynamic graph in front of the one that was timed.
+        # The further calls may have changed a flag, or compiled a dynamic graph that would run instead of the
+        # timed one.
         timing_pass.rebuild({})
     if job.device == "cpu" and job.backend.compile == "inductor" and not _name_cpu_kernels():
         timing_pass.rebuild({"cpp.enable_kernel_profile": True})
@@ -43,7 +44,9 @@ def profiler_pass(timing_pass: TimingPass, job: MeasureJob) -> dict[str, str]:
 
 
 def record(runner: Runner, device: str, folder: Path, steps: int) -> dict[str, str]:
-    """With the recorders of `capture`, so that the two commands' profiles compare."""
+    """Profiles `steps` calls with the recorders of `capture`, so that the two commands' profiles are
+    comparable.
+    """
     settings = _hook_settings("torch_npu" if device == "npu" else "torch", folder, steps)
     recording = journal.Recording("window", settings.profiler, device, str(folder))
     recorder = (NpuRecorder if device == "npu" else TorchRecorder)(settings, _blank_journal(), recording)
@@ -84,9 +87,10 @@ def _blank_journal() -> journal.Journal:
 
 
 def _name_cpu_kernels() -> bool:
-    """Inductor's C++ kernels leave no events. Marks the very ones that were timed, where torch allows.
+    """Wraps Inductor's C++ kernels in profiler ranges, since they leave no events. Returns whether it could.
 
-    Inductor's own way, cpp.enable_kernel_profile, compiles every kernel a second time.
+    Inductor's own way, cpp.enable_kernel_profile, compiles every kernel again, so they are not the ones
+    timed.
     """
     mark = getattr(getattr(torch._C, "_profiler", None), "_RecordFunctionFast", None)
     cache = getattr(sys.modules.get("torch._inductor.codecache"), "PyCodeCache", None)

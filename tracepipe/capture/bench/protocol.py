@@ -23,14 +23,16 @@ from tracepipe.phrases import phrase
 from tracepipe.problems import Capturing, Problem
 from tracepipe.records import Measurement
 
-# Enough that the median is a call whose caches the other side has not just emptied.
+# Calls that one side makes in a row. It is enough that the median call finds the caches warm.
 CALLS_PER_TURN = 5
 # An interquartile range above this share of the median.
 NOISY = 0.5
 
 
 class TimingPass:
-    """`eager` and `subject` are built apart from one seed, and are called equally often."""
+    """Times the backend (`subject`) beside eager. Each has its own copy of the workload, built from the same
+    seed.
+    """
 
     def __init__(self, job: MeasureJob) -> None:
         self.job = job
@@ -116,7 +118,9 @@ class TimingPass:
         self.subject.time_calls(1 + self.job.settings.warmup)
 
     def _timed_loop(self) -> tuple[list[float], list[float]]:
-        """The sides take turns, or the later one would gain from a warmer allocator and a faster chip."""
+        """Times the two sides alternately, or the later one would gain from a warmer allocator and a faster
+        chip.
+        """
         eager_times, steady_times, steps = [], [], self.job.settings.steps
         for done in range(0, steps, CALLS_PER_TURN):
             count = min(CALLS_PER_TURN, steps - done)
@@ -155,7 +159,9 @@ class TimingPass:
         )
 
     def _check_steady_state(self) -> None:
-        """A backend that replays graphs runs the first call in another way than the timed ones."""
+        """Checks one more call after the timed ones, since a backend that replays graphs runs the first
+        differently.
+        """
         self._eager.adopt_state(self.subject)
         seen = []
         for runner in (self._eager, self.subject):
@@ -174,7 +180,7 @@ class TimingPass:
         try:
             actual = subject.observe(args)
         except Exception as error:
-            # A graph that a filtered guard let through may refuse its input.
+            # If a filter dropped a guard, a graph may be run on input that it cannot take.
             traceback.print_exc()
             check = self._referee.raised(call, workload.one_line(error))
         else:

@@ -15,7 +15,9 @@ from tracepipe.capture.bench.workload import Instance, seed
 
 
 class Observation(Struct, frozen=True):
-    """What one call gave and left, by path. `state` leaves out weights that the call did not train."""
+    """One call's outputs and the state after it, by path. `state` leaves out weights that the call did not
+    train.
+    """
 
     outputs: dict[str, Any]
     state: dict[str, Any]
@@ -52,7 +54,9 @@ class Runner:
         return times
 
     def restore_inputs(self) -> None:
-        """An in-place workload would otherwise be timed on infinities after a few calls."""
+        """Restores the inputs that a call overwrites, or an in-place workload would soon be timed on
+        infinities.
+        """
         for path in self.overwritten:
             if path in self._inputs:
                 _overwrite(self._inputs[path], self._pristine[path])
@@ -67,14 +71,18 @@ class Runner:
         return held | gradients
 
     def adopt_state(self, other: Runner) -> None:
-        """Training magnifies rounding, so a later call is judged from equal weights."""
+        """Copies the other runner's tensors. Training magnifies rounding, so later calls are compared from
+        equal weights.
+        """
         theirs = other.state(other.instance.args)
         for path, tensor in self.state(self.instance.args).items():
             if path in theirs and not _equal(tensor, theirs[path]):
                 _overwrite(tensor, theirs[path])
 
     def observe(self, args: tuple[Any, ...]) -> Observation:
-        """One seeded call. All is copied at once: a replayed graph writes its next output over this one."""
+        """Makes one seeded call, and copies its results at once: a replayed graph overwrites them on its next
+        call.
+        """
         before = {path: (tensor, _version(tensor)) for path, tensor in self.state(args).items()}
         seed()
         seeded = self._random_state()
@@ -101,7 +109,9 @@ class Runner:
         return (torch if self._device == "cpu" else getattr(torch, self._device)).get_rng_state()
 
     def _inputs_of(self, args: tuple[Any, ...]) -> dict[str, Any]:
-        """Weights and optimizers that are passed as arguments are state, not input."""
+        """The input tensors among the arguments. Modules, parameters and optimizers are state, and are left
+        out.
+        """
         given = [None if isinstance(arg, (torch.nn.Module, torch.optim.Optimizer)) else arg for arg in args]
         found = tensors(given, "args", self.instance.module)
         return {path: tensor for path, tensor in found.items() if not isinstance(tensor, torch.nn.Parameter)}
@@ -116,7 +126,9 @@ def _copy(leaf: Any) -> Any:
 
 
 def _version(tensor: Any) -> object:
-    """Differs after a write. An inference tensor keeps no count, so it always counts as written."""
+    """A value that changes when the tensor is written. An inference tensor has no version, so it always
+    differs.
+    """
     return object() if tensor.is_inference() else tensor._version
 
 

@@ -77,7 +77,7 @@ class Scheduler:
         self._workload_hash = hashlib.sha256(plan.source.file.read_bytes()).hexdigest()[:16]
 
     def runs(self) -> Iterator[Run]:
-        """Each run once it is stored. A backend that fails on a case is not tried on it again."""
+        """Yields each run once it is stored. A backend that fails on a case is not tried on it again."""
         plan = self._plan
         for case in plan.functions:
             given_up: set[str] = set()
@@ -131,7 +131,7 @@ class Scheduler:
         return Outcome(measurement, (Capturing.BACKEND_FAILED.problem(message),))
 
     def _with_profile(self, outcome: Outcome, fault: str | None, job: MeasureJob, log: Path) -> Outcome:
-        """The latencies stand whatever became of the profiler pass."""
+        """Parses the profile. If profiling failed, the outcome keeps its latencies and gains a problem."""
         if not outcome.profiled:
             # Part of a profile would read as fewer kernels.
             shutil.rmtree(job.profile_folder, ignore_errors=True)

@@ -74,7 +74,8 @@ def why_unavailable(backend: Backend, device: str) -> str | None:
 def code_generators() -> dict[str, str]:
     """The values of `npu_backend` that torch_npu knows, each with the source of its loader.
 
-    It takes any other for Triton, without a word. Read from the source, since an import loads a generator.
+    torch_npu silently uses Triton for any other value. This reads its source, since an import would load a
+    generator.
     """
     source = Path(sys.modules["torch_npu"].__path__[0], "_inductor", "__init__.py")
     if not source.is_file():
@@ -120,7 +121,9 @@ def _from_factory(factory: str, workload: ModuleType) -> Any:
 
 
 def _import(name: str) -> ModuleType:
-    """torch_npu leaves a stand-in for torchair, which loads only once it is asked for its spec."""
+    """Imports a module in full. torch_npu installs a lazy torchair, which loads only when its spec is
+    read.
+    """
     module = importlib.import_module(name)
     getattr(module, "__spec__", None)
     return module

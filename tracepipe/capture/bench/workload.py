@@ -38,7 +38,9 @@ class Instance(Struct, frozen=True):
     atol: float | None
 
     def further_args(self, name: str) -> tuple[Any, ...]:
-        """A call that is given as a function may first change a flag."""
+        """The arguments of a further call. One that is given as a function is called, and may change a flag
+        first.
+        """
         seed()
         call = self.calls[name]
         return _arguments(

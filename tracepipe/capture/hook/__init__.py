@@ -20,7 +20,9 @@ _attachment: Attachment | None = None
 
 
 def install() -> None:
-    """The variable names a folder that holds the settings and receives each process's journal."""
+    """Starts watching for the import of torch. SETTINGS_VARIABLE names the folder for the settings and the
+    journals.
+    """
     from .imports import ImportWatcher
 
     folder = os.environ[SETTINGS_VARIABLE]

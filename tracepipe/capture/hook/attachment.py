@@ -24,7 +24,7 @@ class Attachment:
         self._attached: set[str] = set()
 
     def attach(self) -> None:
-        """After the import of torch, and again after a later import of torch_npu."""
+        """Called after the import of torch, and again after a later import of torch_npu."""
         self._session.safely(self._attach)
         # The last to register runs first, and torch_npu's own handler shuts the device down.
         atexit.unregister(self._session.finish)
@@ -59,7 +59,9 @@ class Attachment:
         self._own.after_fork()
 
     def _watch_device(self, name: str, graph: str) -> None:
-        """Recording begins with the script's first use of the device: a profiler would wake it too early."""
+        """Starts recording at the script's first use of the device. A profiler started earlier would
+        initialise it too soon.
+        """
         session, module = self._session, facts.device_module(name)
         wake, select = module._lazy_init, module.set_device
         self.calls.watch_replays(getattr(module, graph, None))
@@ -98,7 +100,9 @@ class Attachment:
         workers._worker_loop = _worker_loop  # type: ignore[attr-defined]
 
     def _remember_rank(self) -> None:
-        """Workers that a script spawns itself have no RANK, and their group is gone when they end."""
+        """Notes the rank before the process group is destroyed. Workers that a script spawns itself have no
+        RANK.
+        """
         group = self._torch.distributed
         if not group.is_available():
             return

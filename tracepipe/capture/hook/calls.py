@@ -128,7 +128,9 @@ class Calls:
         return _call_impl
 
     def _hide_from_dynamo(self) -> None:
-        """After a graph break, and in a collection, these frames are entered with Dynamo listening."""
+        """Stops Dynamo from compiling the hook's own functions, which run after graph breaks and in garbage
+        collections.
+        """
         ours = [Calls._named, Calls._outermost, Calls._unwatched, Session.module_ranges]
         if self._watched_call is not self._plain_call:
             ours.append(self._watched_call)
@@ -149,7 +151,9 @@ class Calls:
             self.session.returned(module, source, type(module).__name__)
 
     def _watch_optimizers(self, base: Any) -> None:
-        """Not by torch's step hook, which runs inside a range, where torch_npu loses a step's mark."""
+        """Wraps each optimizer's step. torch's step hook runs inside a range, where torch_npu loses a step's
+        mark.
+        """
         patch = base._patch_step_function
 
         @functools.wraps(patch)
@@ -209,7 +213,9 @@ class Calls:
     def _watch_compiled(
         self, function: Any, name: str, options: dict[str, Any], module: Any = None
     ) -> Callable[..., Any]:
-        """`module` is one that was compiled in place, whose calls come here and not through `Module`."""
+        """Wraps a compiled function. `module` is set if it was compiled in place, so that its calls bypass
+        our patch.
+        """
         is_compiling = self._is_compiling
         backend = None
 
@@ -236,7 +242,7 @@ class Calls:
                 self.session.returned(compiled, "compiled", name)
             return result
 
-        # After a graph break this frame is entered with Dynamo listening.
+        # After a graph break, Dynamo would otherwise try to compile this wrapper.
         _never_compile(compiled)
         return compiled
 
@@ -254,6 +260,8 @@ def _never_compile(function: Any) -> None:
 
 
 def _called_by_torch() -> bool:
-    """Operators such as `cond` compile for themselves. `Module.compile` does so for the script."""
+    """Whether torch called `compile` for its own use, as `cond` does. `Module.compile` counts as the script's
+    call.
+    """
     caller = sys._getframe(2).f_globals.get("__name__", "")
     return bool(caller.startswith(("torch.", "torch_npu.")) and caller != "torch.nn.modules.module")

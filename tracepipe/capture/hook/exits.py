@@ -12,7 +12,7 @@ from typing import Any
 
 
 def before_hard_exit(finish: Callable[[], None]) -> None:
-    """`os._exit` is also how a forked multiprocessing worker leaves."""
+    """Calls `finish` before `os._exit`, which is also how a forked multiprocessing worker leaves."""
     leave = os._exit
 
     @functools.wraps(leave)
@@ -49,7 +49,7 @@ class Termination:
         self._pending = False
 
     def hold(self) -> None:
-        """Until `release`: a profiler that is stopping must not be stopped again."""
+        """Defers SIGTERM until `release`, since a profiler that is stopping must not be stopped again."""
         self._held = True
 
     def release(self, needed: bool) -> None:

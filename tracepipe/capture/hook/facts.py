@@ -13,7 +13,7 @@ from .journal import Journal, Settings
 
 
 def gather(journal: Journal, settings: Settings) -> None:
-    """Imports nothing and wakes no device."""
+    """Records these facts in the journal, without importing anything or initialising a device."""
     found = {"python": platform.python_version(), "path.python": sys.executable}
     for name in ("torch", "torch_npu", "triton"):
         module = sys.modules.get(name)

@@ -1,4 +1,4 @@
-"""Tells when the script has imported torch or torch_npu."""
+"""Calls back when the script has imported a module, such as torch or torch_npu."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 class ImportWatcher:
-    """Each of the two may import the other, so `then` is called when the outermost import returns."""
+    """Calls `then` when the outermost import of any of `names` returns, since one may import another."""
 
     def __init__(self, names: tuple[str, ...], then: Callable[[], None]) -> None:
         self._names = names

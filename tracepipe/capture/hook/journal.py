@@ -1,4 +1,6 @@
-"""The files through which `tracepipe capture` and the hook speak: settings one way, journals the other."""
+"""The files through which `tracepipe capture` sends settings to the hook, and the hook sends back
+journals.
+"""
 
 from __future__ import annotations
 
@@ -46,11 +48,13 @@ class Settings:
 class Recording:
     """One start and stop of a profiler.
 
-    `kind` is `window` (marked steps), `whole` (kept in case no window fills) or `own` (the script's);
-    or `rare` (one step of a rare kind) or `early` (the warm-up after a prefill, kept in case no window follows).
-    `steps` counts those that ended while it recorded, and `warmup` those that ended before.
-    `rare` has, for each rare kind in it, which of the script's they were, from 0. A window does not count them.
-    `waited` says that the host was made to wait for the device between its steps.
+    `kind` is `window` (the steps asked for), `whole` (from the start, in case no window fills), `own` (by the
+    script's profiler), `rare` (one prefill, evaluation or checkpoint) or `early` (the warm-up after a
+    prefill, in case no window follows).
+
+    `steps` counts the steps that ended while it recorded, and `warmup` those that ended before. `rare` says
+    which occurrences of each rare kind it holds, counted from 0; a window's `steps` does not include them.
+    `waited` says that the host was made to wait for the device between steps.
     """
 
     kind: str

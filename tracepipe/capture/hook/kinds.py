@@ -1,6 +1,6 @@
-"""Spots the kinds of step that a window would miss: a prefill, an evaluation and a checkpoint.
+"""Detects the kinds of step that a window would miss: a prefill, an evaluation and a checkpoint.
 
-It goes by what a call shows on entry, so that the profiler can start before the work does.
+It decides from a call's arguments on entry, so that the profiler can start before the work does.
 """
 
 from __future__ import annotations
@@ -35,7 +35,7 @@ class Kinds:
         sys.meta_path.insert(0, ImportWatcher((_TRAINER,), self._watch_trainer))
 
     def functions(self) -> list[Any]:
-        """What can run while Dynamo is listening for frames to compile."""
+        """The functions that Dynamo must be told not to compile."""
         methods = [value for value in vars(Kinds).values() if hasattr(value, "__code__")]
         return [_inside_generate, _length, self._within_call, self._watched(print, "", False), *methods]
 
@@ -76,7 +76,9 @@ class Kinds:
         return None
 
     def _in_training(self, module: Any) -> None:
-        """A frozen teacher runs in every step, so only a module that has been trained is ever evaluated."""
+        """Detects an evaluation: a module that was trained now runs without gradients. A frozen teacher does
+        not count.
+        """
         if self._torch.is_grad_enabled():
             self.session.leave_guessed()
             if module is not None and module.training:
@@ -115,7 +117,9 @@ class Kinds:
 
 
 def _inside_generate() -> bool:
-    """An encoder is given no cache, and a script's own model may be given one by position."""
+    """Whether a `generate` is on the stack. It shows a prefill where no cache is passed by keyword, as to an
+    encoder.
+    """
     frame: Any = sys._getframe()
     while frame and frame.f_code.co_name != "generate":
         frame = frame.f_back

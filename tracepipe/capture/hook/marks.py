@@ -1,4 +1,4 @@
-"""The ranges that capture adds to a trace: one around each module's call, and one around each collection."""
+"""The ranges that capture adds to a trace: one around each module's call and each garbage collection."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ def _range_functions() -> tuple[Callable[[str], Any], Callable[[Any], None]]:
 
 
 def open_range(name: str) -> Callable[[], None]:
-    """Returns the function that closes it."""
+    """Opens a range, and returns the function that closes it."""
     enter, leave = _range_functions()
     return functools.partial(leave, enter(name))
 
@@ -79,7 +79,8 @@ class ModuleRanges:
     def __init__(self) -> None:
         self._enter, self._leave = _range_functions()
         self._open = _OpenCalls()
-        # Of every module: a checkpointed layer is called again in the backward pass, with no caller.
+        # Each module's latest place. A checkpointed layer is called again in the backward pass, with no
+        # caller.
         self._latest: dict[int, _Place] = {}
 
     def around(self, module: Any, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
@@ -111,7 +112,9 @@ class ModuleRanges:
 
 
 def _path(module: Any, callers: list[_Place]) -> str | None:
-    """None for a root. A module that is no attribute of a caller, as in `nn.ReLU()(x)`, goes by its class."""
+    """The module's dotted path, or None for a root. One that is no attribute, as in `nn.ReLU()(x)`, goes by
+    its class.
+    """
     for caller in reversed(callers):
         path = caller.path_to(module)
         if path:
@@ -130,7 +133,9 @@ def uncompiled(module: Any) -> Any:
 
 
 def _names_below(parent: Any) -> dict[int, tuple[Any, str]]:
-    """Breadth first, so that a module with several names gets its nearest."""
+    """The names of all submodules, by id. It goes breadth first, so a module with several names gets the
+    nearest.
+    """
     names: dict[int, tuple[Any, str]] = {}
     waiting = collections.deque([(parent, "")])
     while waiting:
@@ -143,6 +148,6 @@ def _names_below(parent: Any) -> dict[int, tuple[Any, str]]:
 
 
 def functions() -> list[Any]:
-    """What can run while Dynamo is listening for frames to compile."""
+    """The functions that Dynamo must be told not to compile."""
     owners = [globals(), *map(vars, (CollectionRanges, ModuleRanges, _Place, _OpenCalls))]
     return [value for owner in owners for value in owner.values() if hasattr(value, "__code__")]

@@ -1,4 +1,6 @@
-"""A script that runs its own profiler. Two cannot run at once, so capture yields and keeps a copy."""
+"""Handles a script that runs its own profiler. Two cannot run at once, so capture stops and copies its
+output.
+"""
 
 from __future__ import annotations
 
@@ -23,7 +25,8 @@ _COMPILERS = ("torch._inductor", "torch_npu._inductor", "triton")
 class OwnProfilers:
     def __init__(self, session: Session) -> None:
         self.session = session
-        # A Kineto trace can be saved only once, and the script has the first right to it.
+        # A Kineto trace can be saved only once, so these wait until the script has had its chance to save
+        # them.
         self._unsaved: list[tuple[Any, Recording]] = []
         self._recorded: set[str] = set()
         self._count = 0
@@ -91,7 +94,7 @@ class OwnProfilers:
             self._keep(entry[1])
 
     def _npu_finished(self, trace: Any) -> None:
-        """Copied at once: torch_npu deletes the folder of a profile that has no handler."""
+        """Copies the profile at once, because torch_npu deletes the folder of one that has no handler."""
         path = trace.prof_path
         recording = (
             self._begin("torch_npu", "npu") if path in self._recorded and os.path.isdir(path) else None

@@ -11,7 +11,7 @@ _LAUNCHER_MODULES = {"torch.distributed.run", "torch.distributed.launch", "deeps
 
 
 def is_launcher() -> bool:
-    """A launcher or a compile worker imports torch but runs no workload."""
+    """Whether this is a launcher or a compile worker, which imports torch but runs no workload."""
     script = sys.argv[0] if getattr(sys, "argv", None) else ""
     return (
         os.path.basename(script) in _LAUNCHERS

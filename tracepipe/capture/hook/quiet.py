@@ -50,7 +50,7 @@ def printed_to(log: str) -> Iterator[list[str]]:
 
 @contextlib.contextmanager
 def without_kineto_lines() -> Iterator[None]:
-    """Kineto announces each start and stop from C++, on descriptor 2."""
+    """Filters out the lines with which Kineto announces each start and stop, from C++ on descriptor 2."""
     try:
         real = os.dup(2)
     except OSError:

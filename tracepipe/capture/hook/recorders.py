@@ -17,7 +17,7 @@ from .quiet import printed_to, without_kineto_lines
 
 TRACE_FILE = "trace.pt.trace.json"
 
-# A torch_npu profile that is collected may delete the folder of whichever profile ran last.
+# When a torch_npu profile is garbage collected, it may delete the folder of whichever profile ran last.
 _never_collected: list[Any] = []
 
 
@@ -26,10 +26,10 @@ class ProfilerError(Exception):
 
 
 class Recorder:
-    """A window's steps are marked here and not by the profiler, so that a half-done step is never one.
+    """Runs one recording. It marks the steps itself, so that an unfinished step is never counted.
 
-    The host waits for the device at the window's two edges only. Between them it runs ahead as it would
-    with no profiler, and a kernel belongs to the step that launched it.
+    The host waits for the device only at the window's two ends. Between them it runs ahead as it would with
+    no profiler, and a kernel belongs to the step that launched it.
     """
 
     def __init__(self, settings: Settings, journal: Journal, recording: Recording) -> None:
@@ -63,7 +63,9 @@ class Recorder:
         self._close_kind = open_range(name)
 
     def run_marker(self) -> None:
-        """A step is timed from its first kernel to its last, and a checkpoint may run none."""
+        """Runs a tiny kernel. A step is timed from its first kernel to its last, and a checkpoint may run
+        none.
+        """
         self._torch.ones(1, device=self.recording.device)
 
     def close_kind(self) -> None:
@@ -98,7 +100,9 @@ class Recorder:
 
     @contextlib.contextmanager
     def _outside_modules(self) -> Iterator[None]:
-        """A step can end inside a module's call, and torch_npu ignores one that begins inside a range."""
+        """Closes the module ranges for a moment, since torch_npu ignores a step that begins inside a
+        range.
+        """
         if self.modules:
             self.modules.close()
         yield
@@ -252,7 +256,7 @@ class NpuRecorder(Recorder):
 
     @contextlib.contextmanager
     def _checked(self) -> Iterator[None]:
-        """torch_npu catches its own exceptions, prints them and carries on."""
+        """Raises ProfilerError if torch_npu prints an error. It catches its own exceptions and carries on."""
         with printed_to(self.settings.log) as printed:
             yield
         errors = [line for line in "".join(printed).splitlines() if "[ERROR]" in line]
@@ -262,7 +266,9 @@ class NpuRecorder(Recorder):
 
 @contextlib.contextmanager
 def rank_variable(rank: int | None) -> Iterator[None]:
-    """torch_npu looks for the rank when it stops, by which time the process group may be gone."""
+    """Sets RANK for a moment. torch_npu looks for the rank when it stops, and the process group may be gone
+    by then.
+    """
     lend = rank is not None and "RANK" not in os.environ
     if lend:
         os.environ["RANK"] = str(rank)

@@ -59,7 +59,7 @@ class Session:
         return self._window is not None and self._election.leader is None
 
     def safely(self, action: Callable[..., Any], *args: Any, **kwargs: Any) -> None:
-        """Whatever goes wrong here fails the capture, and never the script."""
+        """Runs an action of the hook. An error in it fails the capture, and never the script."""
         if self.acting:
             return
         self._actor = threading.get_ident()
@@ -79,7 +79,9 @@ class Session:
             self._termination.release(needed=bool(self._window and self._window.live))
 
     def choose_profiler(self) -> None:
-        """By what has been imported so far. It starts at once, unless a device is yet to be woken."""
+        """Chooses by what has been imported so far. Recording starts at once, unless a device is yet to be
+        initialised.
+        """
         automatic = "torch_npu" if "torch_npu" in sys.modules else "torch"
         self.journal.profiler = automatic if self.settings.profiler == "auto" else self.settings.profiler
         facts.gather(self.journal, self.settings)
@@ -141,7 +143,7 @@ class Session:
                 end()
 
     def leave_guessed(self) -> None:
-        """Nothing says when a script's own evaluation is over, but for other work beginning."""
+        """Ends a guessed evaluation. Nothing marks its end, so this is called when other work begins."""
         if self._within == (EVALUATION, True):
             self.leave()
 
@@ -150,13 +152,15 @@ class Session:
             self.safely(self._window.batch_begins)
 
     def prompt_repeated(self) -> None:
-        """A loop of prefills alone is a plain loop, whose first step was not counted as one."""
+        """Called at a prefill that follows another. That is a plain loop, so the first one is counted as a
+        step too.
+        """
         if self._uncounted and not self.journal.decoded:
             self._election.uncounted = 1
         self._uncounted = False
 
     def decoding(self) -> None:
-        """At a decode that follows a prefill."""
+        """Called at a decode that follows a prefill."""
         leader = self._election.leader
         if self.journal.decoded or not self._window or (leader and leader.source == "script"):
             return
@@ -181,7 +185,9 @@ class Session:
             self.ran_graph()
 
     def ran_graph(self) -> None:
-        """torch_npu sees no launch for a graph's kernels, so they get the step during which they ran."""
+        """Waits for the NPU at the end of this step. A graph's kernels have no launch, so their time gives
+        their step.
+        """
         live = self._window and self._window.live
         if live and live.started and live.recording.device == "npu":
             live.wait_at_step_end()
@@ -205,7 +211,7 @@ class Session:
             self.safely(self._finish)
 
     def abandon(self) -> None:
-        """For a process that is not to be profiled, such as a data loader's worker."""
+        """Stops recording in a process that is not to be profiled, such as a data loader's worker."""
         self.safely(self._retire, keep=False)
         self._finished = True
 
@@ -217,7 +223,9 @@ class Session:
             self.journal.steps_seen, self.journal.rare_seen, self._within = 0, {}, None
 
     def after_fork(self) -> None:
-        """The profiler is the parent's to stop. A child that turns out to run a model gets its own."""
+        """Resets the state in a forked child. The parent stops its own profiler; a child that runs a model
+        gets a new one.
+        """
         parent = self.journal
         self.journal = Journal.begin(self._folder, parent.script, parent.python)
         self.journal.profiler = parent.profiler
@@ -262,7 +270,9 @@ class Session:
             raise SystemExit(0)
 
     def _expects_better(self, leader: Caller) -> bool:
-        """An evaluation before training, or a pass over the data, must not end the job."""
+        """Whether a better source of steps may still appear, so that an evaluation before training does not
+        end the job.
+        """
         if self.settings.step_on != "auto":
             return leader.source == "layer"
         if "tracepipe" in sys.modules and leader.source != "script":
@@ -271,7 +281,7 @@ class Session:
         return leader.source == "layer" or before_training
 
     def _capturing_graph(self) -> bool:
-        """A device cannot be synchronised while it captures a graph, and nothing runs on it then."""
+        """Whether a device is capturing a graph. It cannot be synchronised then, and nothing runs on it."""
         for name in ("npu", "cuda"):
             ask = getattr(facts.device_module(name), "is_current_stream_capturing", None)
             if ask and facts.is_awake(name):

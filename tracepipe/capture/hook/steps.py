@@ -32,10 +32,10 @@ class Caller:
 
 
 class Election:
-    """A step runs from one return of the leader to the next.
+    """Chooses the leader: the optimizer, module or function whose every return ends a step.
 
-    So a loop over an encoder and a decoder, or a generator and a critic, has one of each in every step.
-    The first caller leads until one of a better source appears, or one of its own is called more often.
+    So a loop over an encoder and a decoder, or a generator and a critic, has one of each in every step. The
+    first caller leads until one of a better source appears, or one of the same source is called more often.
     """
 
     def __init__(self) -> None:

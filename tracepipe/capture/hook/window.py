@@ -1,4 +1,4 @@
-"""When the profiler runs.
+"""Decides when the profiler runs. The window is the steps that were asked for, after the warm-up.
 
 Nobody knows beforehand whether a script has steps. So it is recorded from its first use of the device, and
 that recording is set aside when the warm-up ends. It is used only if the window gets no complete step.
@@ -51,7 +51,8 @@ class Window:
         """`done` counts the leader's calls so far."""
         if leader is not self._leader:
             self._follow(leader, done)
-        if self.live and self.live.recording.kind == "rare":  # It holds steps, so it is none.
+        # A step ended inside it, so it was not one rare step.
+        if self.live and self.live.recording.kind == "rare":
             self.close()
         self._done = done
         # A script's own evaluation or checkpoint counts only now: one after the last step is no part of the loop.
@@ -82,7 +83,9 @@ class Window:
             self._start(warmup=done)
 
     def enter(self, kind: str, guessed: bool) -> None:
-        """A `guessed` kind may be one rank's alone, so it must leave the window's steps as they are."""
+        """Begins a rare step. A `guessed` one may occur on only one rank, so it must not change the window's
+        steps.
+        """
         number = self.count(kind, guessed)
         if not self.in_window and self._wants(kind, number, guessed):
             self.close()
@@ -148,7 +151,9 @@ class Window:
         return not had and (self.full if guessed else not (self.live and self.live.recording.kind == "whole"))
 
     def pause_for_compilation(self) -> None:
-        """A compiler under a profiler fills it with noise, and Inductor may then tune to other kernels."""
+        """Stops recording while code compiles. That would fill the profile with noise, and can change
+        Inductor's tuning.
+        """
         if self.live and self.live.recording.kind in ("rare", "early"):
             self.close()
         if self.live and self.live.recording.kind == "whole" and self.settings.step_on != "none":
@@ -162,7 +167,7 @@ class Window:
         self._resume_whole = False
 
     def make_way(self) -> None:
-        """For a compiler's own profiler, whose stop would end this one and lose its data."""
+        """Stops recording for a compiler's own profiler, whose stop would end this one and lose its data."""
         live = self.live
         if live:
             self.close(keep=live.recording.kind == "window")
@@ -187,7 +192,7 @@ class Window:
         live.stop(keep)
         if keep:
             self.journal.recordings.append(recording)
-            # Ids that follow on would make the time between two recordings part of a step.
+            # Skip an id. With consecutive ids, the time between two recordings would count as part of a step.
             if recording.steps and recording.kind != "whole":
                 self._free_ids[recording.kind] = live.step_id + 1
         else:

@@ -23,7 +23,9 @@ _READY = (State.WHOLE, State.RAW)
 def await_profiles(
     profiler: Profiler, older: Collection[Path], options: ServerOptions, say: Callable[[str], None]
 ) -> list[Profile]:
-    """Profiles are this window's by their names: the server's clock may be another machine's."""
+    """Returns the profiles that are not in `older`. Dates are no guide, as the server may have
+    another clock.
+    """
     stamps: dict[Path, object] = {}
     seen: dict[Path, Profile] = {}
     began = changed = told = time.monotonic()
@@ -52,7 +54,7 @@ def await_profiles(
 
 
 def _expected(found: Sequence[Profile], stated: int | None) -> int | None:
-    """Replicas each count their ranks from 0."""
+    """How many profiles to expect, or None if unknown. Each replica counts its ranks from 0."""
     ranks = Counter(profile.rank for profile in found if profile.rank is not None)
     world = max([stated or 0, *(profile.world_size or 0 for profile in found)])
     highest = max(ranks, default=-1) + 1
@@ -99,7 +101,9 @@ def _why_not(
 
 
 def replicas(found: Sequence[Profile]) -> list[list[Profile]]:
-    """One list, unless ranks recur, as in data-parallel copies of a model. Those must not pass for repeats."""
+    """Splits the profiles by data-parallel replica, so that profiles of the same rank are not taken for
+    repeats.
+    """
     by_rank: dict[int | None, list[Profile]] = {}
     for profile in sorted(found, key=lambda profile: profile.place):
         by_rank.setdefault(profile.rank, []).append(profile)

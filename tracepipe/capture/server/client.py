@@ -22,7 +22,9 @@ _LARGEST_REPLY = 2**22
 
 
 class Reply(Struct, frozen=True):
-    """With no `status`, `text` is why none came, and `was_sent` whether the server may have got the request."""
+    """A server's reply. With no `status`, `text` says why none came, and `was_sent` whether the request went
+    out.
+    """
 
     status: int | None
     text: str
@@ -104,7 +106,7 @@ class Client:
                 self.is_waiting = False
 
     def told(self, reply: Reply) -> str:
-        """The reply in a line. A server may repeat the credentials that it was sent."""
+        """The reply as one line for a message, with any credentials that the server repeated hidden."""
         text = reply.text
         for secret in filter(None, self._secrets):
             text = text.replace(json.dumps(secret)[1:-1], HIDDEN).replace(secret, HIDDEN)

@@ -1,4 +1,4 @@
-"""The profiler's routes, which vLLM and SGLang spell alike."""
+"""Starts and stops a server's profiler. vLLM and SGLang use the same routes."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""How far a server's worker has come with one profile: a torch_npu folder, or a Kineto trace."""
+"""Finds out how complete a server worker's profile is: a torch_npu folder, or a Kineto trace."""
 
 from __future__ import annotations
 
@@ -50,12 +50,12 @@ class Profile(Struct, frozen=True):
 
 
 def profiles_in(folder: Path) -> set[Path]:
-    """A server makes its folder when it first needs it."""
+    """The profiles in the folder, which may not exist yet: a server makes it when it first needs it."""
     return {path for path in folder.iterdir() if _NAME.fullmatch(path.name)} if folder.exists() else set()
 
 
 def stamp(path: Path) -> frozenset[tuple[str, int, int]]:
-    """Changes whenever anything in the profile does."""
+    """The names, sizes and dates of a profile's files, which change whenever it does."""
     found = set()
     for file in (path, *(Path(top, name) for top, _, names in os.walk(path) for name in names)):
         try:

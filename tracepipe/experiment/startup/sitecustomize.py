@@ -20,7 +20,9 @@ def is_installed(path: str) -> bool:
 
 
 def enter_own_environment(side: str) -> None:
-    """`pip`, `torchrun` and a full path name the shared interpreter, whatever PATH says."""
+    """Restarts under the side's Python. `pip`, `torchrun` and full paths start the shared one, whatever PATH
+    says.
+    """
     python = os.path.join(side, "python", "bin", "python")
     is_embedded = os.path.realpath("/proc/self/exe") != os.path.realpath(sys.executable)
     if sys.prefix == os.environ.get("TRACEPIPE_SHARED_PYTHON") and not is_embedded:
@@ -42,7 +44,7 @@ def prefer_own_code(side: str, checkout: str, tree: str) -> None:
 
 
 class Lister:
-    """Writes `module, tab, file` as each is found, since the process may not live to its end."""
+    """Logs `module<tab>file` at each import, and not at exit, since the process may be killed."""
 
     def __init__(self, log: str) -> None:
         self.log = log
@@ -63,7 +65,7 @@ class Lister:
         return None
 
     def note_the_rest(self) -> None:
-        """The script, and native libraries."""
+        """Logs what no import reveals: the script itself, and native libraries."""
         self.note("", [getattr(sys.modules.get("__main__"), "__file__", None)])
         if os.path.exists("/proc/self/maps"):
             with open("/proc/self/maps", "rb") as file:
