@@ -1,4 +1,6 @@
-"""`--format brief`: the answer in a result's JSON. It drops keys and list items, and changes none."""
+"""`--format brief`: a result's JSON cut down to the answer. Keys and list items are dropped, but never
+changed.
+"""
 
 from __future__ import annotations
 
@@ -6,7 +8,10 @@ from typing import Any
 
 
 class Keep:
-    """The keys of an object that stay: `whole` as they are, and `parts` cut further. A list keeps its `first` items."""
+    """Which keys of an object to keep. A list keeps only its `first` items.
+
+    `Keep("a b", c=Keep("d"))` keeps `a` and `b` whole, and only `d` of `c`.
+    """
 
     def __init__(self, whole: str, first: int | None = None, /, **parts: Keep) -> None:
         self.keys: dict[str, Keep | None] = {**dict.fromkeys(whole.split()), **parts}

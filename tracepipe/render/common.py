@@ -25,7 +25,9 @@ PART_TONES = {"compute": 1, "communication": 2, "waiting": 3, "copy": 4, "idle":
 
 
 def short_names(*selectors: str) -> list[str]:
-    """A selector that is a path, as the last part that tells it from the others: `out/pr/prof` as `pr`."""
+    """Shortens selectors that are paths to the last part that differs: `out/pr/prof` beside `out/base/prof`
+    is `pr`.
+    """
     paths = [(PurePath(name).parts if os.path.exists(name) else ()) or (name,) for name in selectors]
     for depth in range(1, max(map(len, paths)) + 1):
         names = [path[-min(depth, len(path))] for path in paths]
@@ -52,7 +54,7 @@ def direction(delta_us: float) -> str:
 
 
 def labels(problems: Iterable[Problem], _: Translator, *, on_host: bool = False) -> list[Cell]:
-    """What kind of numbers these are."""
+    """Returns the labels that mark the figures as synthetic, or as host time."""
     codes = {problem.code for problem in problems}
     words = [_("Synthetic data")] if Input.SYNTHETIC in codes else []
     if on_host or Input.HOST_TIME in codes:
@@ -71,7 +73,9 @@ def problem_notes(problems: Iterable[Problem], _: Translator) -> Notes:
 
 
 def errors(problems: Iterable[Problem], _: Translator) -> Section:
-    """The problems that change the answer. They go before its causes, and `caveats` after."""
+    """Returns the section of problems that withhold the verdict. Pages put it before the causes, and
+    `caveats` after.
+    """
     return Section(_("Errors"), [problem_notes((p for p in problems if p.withholds), _)])
 
 
@@ -97,7 +101,7 @@ def settings_table(sides: Sequence[str], facts: Iterable[Setting | Fact], _: Tra
 
 
 def kernel_names(names: Sequence[str], _: Translator, most: int = 12) -> Iterator[Block]:
-    """What an operator's row opens with: its largest kernels."""
+    """Yields the line that lists an operator's largest kernels, shown when its row is opened."""
     if names:
         listed = cells.join(*map(cells.code, names[:most]), "…" if names[most:] else "", by=", ")
         yield cells.join(f"{_('Kernels')}:", listed)

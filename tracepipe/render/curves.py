@@ -34,7 +34,7 @@ def line(name: str, costs: Sequence[SizeCost], *, by_clock: bool, is_base: bool 
 
 
 def section(kind: str, lines: Sequence[Line], metric: str, _: Translator) -> Iterator[Block]:
-    """Nothing where all steps are of one size."""
+    """Yields the chart's section, unless all steps have the same size."""
     lines = [each for each in lines if each.points]
     sizes = sorted({size for each in lines for size in each.points})
     if len(sizes) < 2:

@@ -1,4 +1,4 @@
-"""Keeps users' text text: in a terminal, in Markdown and in a spreadsheet."""
+"""Escapes users' text, so that a terminal, Markdown or a spreadsheet does not interpret it."""
 
 import re
 

@@ -14,7 +14,7 @@ def unit_for(longest_us: float) -> str:
 
 
 def duration(us: float | None, *, signed: bool = False, unit: str | None = None) -> str:
-    """In a column's `unit`, a short time gets more decimals, so that it never reads as zero."""
+    """Formats a time. In a fixed `unit`, a short time gets more decimals, so that it never shows as zero."""
     if us is None:
         return MISSING
     us = round(us, 3) or 0
@@ -27,7 +27,7 @@ def duration(us: float | None, *, signed: bool = False, unit: str | None = None)
 
 
 def _decimals(scaled: float) -> int:
-    """As many as make three digits."""
+    """Returns the number of decimals that gives three significant digits."""
     return max(0, 2 - math.floor(math.log10(abs(float(f"{scaled:.3g}"))))) if scaled else 0
 
 
@@ -40,7 +40,7 @@ def share(fraction: float | None) -> str:
 
 
 def count(number: float | None) -> str:
-    """Calls per unit are fractional where the units differ."""
+    """Formats a count with up to two decimals, since an average per step can be fractional."""
     return MISSING if number is None else f"{number:,.2f}".rstrip("0").rstrip(".")
 
 
@@ -57,7 +57,7 @@ def memory_unit(size_bytes: float) -> tuple[str, int]:
 
 
 def memory(size_bytes: float | None, beside: float | None = None) -> str:
-    """In the unit of `beside`, the largest size of its column."""
+    """Formats a size, in the unit that suits `beside` if that is given: the largest size in its column."""
     if size_bytes is None:
         return MISSING
     unit, per = memory_unit(beside or size_bytes)

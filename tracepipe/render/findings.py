@@ -12,7 +12,7 @@ from tracepipe.render.document import Card, Cards
 from tracepipe.render.figures import duration, share
 from tracepipe.render.language import Translator
 
-# What each rule that may lack its evidence looks for.
+# By rule, what "Not checked" says was not looked for.
 SUBJECTS = {
     "all": phrase("anything that could be faster"),
     "ai_cpu": phrase("AI_CPU fallbacks"),
@@ -76,7 +76,7 @@ def cards(
     on_timeline: bool = False,
     of_a_kind: bool = False,
 ) -> Cards:
-    """`of_a_kind` where `step_us` is that of one kind of step among several."""
+    """Returns a card for each finding. Pass `of_a_kind` if `step_us` is for one of several kinds of step."""
     return Cards([_card(finding, step_us, _, on_timeline, of_a_kind) for finding in findings])
 
 

@@ -91,7 +91,7 @@ def _deciding(result: Gate) -> list[Check]:
 
 
 def _cause(finding: Remark, result: Gate, _: Translator) -> Iterator[str]:
-    """Unless the finding names it already, as it does a late rank."""
+    """Yields the cause of a slower case, unless the finding's message already gives it."""
     metric = result.comparison.settings.metric if result.comparison else "kernel"
     for case in result.regressions:
         if case.case == finding.subject and (why := cause(case, metric, _)) not in _(finding.message):
@@ -125,7 +125,9 @@ def how_to_waive(result: Gate, _: Translator) -> str:
 
 
 def _tally(result: Gate, _: Translator) -> Iterator[Tile]:
-    """The checks that object are named as the policy file names them."""
+    """Yields a tile for each outcome with its count of checks. Those that object are listed by their policy
+    names.
+    """
     for outcome in WORST_FIRST:
         if names := [check.name for check in result.checks if check.result == outcome]:
             badge, note = _badge(outcome, _), ", ".join(names) if outcome in OBJECTIONS else ""
@@ -151,7 +153,7 @@ def checks(result: Gate, _: Translator) -> Iterator[Block]:
         return " ".join([_worded(_(check.message), check, result, _), *said_now])
 
     def rest(check: Check) -> Check:
-        """The findings that the opening does not tell."""
+        """Returns the check without the findings that the top of the page already shows."""
         return replace(
             check, findings=tuple(f for f in check.findings if check not in told or f.result != check.result)
         )
@@ -196,7 +198,7 @@ def waivers(result: Gate, _: Translator) -> Iterator[Block]:
 
 
 def cases(result: Gate, _: Translator) -> Iterator[Block]:
-    """The columns that maintainers expect, then kernel time and step time."""
+    """Yields the table of cases: latency, speedup and correctness, then kernel time and step time."""
     metric = result.comparison.settings.metric if result.comparison else "kernel"
     is_checked = any(row.correct is not None for row in result.cases)
     correctness = {True: _("pass"), False: _("fail"), None: _("not checked") if is_checked else None}
@@ -212,7 +214,8 @@ def cases(result: Gate, _: Translator) -> Iterator[Block]:
             correctness[row.correct],
         ]
         for judged in (row.kernel_time, None if metric == "step" else row.step_time):
-            # Neither a mix's figures nor those of sides that do not compare would bear the verdict out.
+            # Show only the verdict if the figures would seem to contradict it: they average several kinds of
+            # step, or the sides cannot be compared.
             is_bare = judged and (of_kinds or (own and own.is_blocked))
             figures += ["", "", _judged(judged, _)[-1]] if is_bare else _judged(judged, _)
         rows.append(Row(figures, of_kinds))
@@ -251,7 +254,7 @@ def regressions(result: Gate, _: Translator) -> Iterator[Block]:
 
 
 def shapes(result: Gate, _: Translator) -> Iterator[Block]:
-    """Of the cases that passed, where one shape's loss may lie behind another's gain."""
+    """Lists shapes that changed differently in cases that passed, where one's gain may hide another's loss."""
     told = {case.case for case in result.regressions}
     lines = [
         f"{case}, {shorten(row.op_type, 80)}: {sentences.by_shape(row, _)}"
@@ -311,7 +314,7 @@ def headline(result: Gate, _: Translator) -> str:
 
 
 def notes(result: Gate, _: Translator) -> list[str]:
-    """What qualifies the checklist."""
+    """Returns the notes under the checklist, such as the policy file and the metric."""
     lines = []
     if result.policy_file:
         lines.append(_("Policy: {file}.", file=result.policy_file))
@@ -329,7 +332,9 @@ def notes(result: Gate, _: Translator) -> list[str]:
 
 
 def finding_lines(check: Check, _: Translator, most: int | None = None) -> list[str]:
-    """Where there are more than `most`, findings that say the same share a line."""
+    """Returns a line for each finding. If there are more than `most`, those with the same message share a
+    line.
+    """
     findings = check.findings
     if most is not None and len(findings) > most:
         subjects: dict[Remark, list[str]] = {}
@@ -356,7 +361,7 @@ def waiver_lines(result: Gate, _: Translator) -> list[str]:
 
 
 def _worded(text: str, check: Check, result: Gate, _: Translator) -> str:
-    """A finding's subject is what a waiver names: a whole selector, or a setting's key. A reader needs less."""
+    """Makes a finding's subject readable: shortens a selector that is a path, and translates a setting's key."""
     if check.name == "traceable":
         names = result.base.name, result.head.name
         short = dict(zip(names, common.short_names(*names), strict=True))
@@ -365,7 +370,9 @@ def _worded(text: str, check: Check, result: Gate, _: Translator) -> str:
 
 
 def _needs_a_list(check: Check) -> bool:
-    """The checklist has room for one message and three subjects, and for no waiver's reason."""
+    """Whether a check has more than its row can show: several messages, over three subjects, or a waiver's
+    reason.
+    """
     findings = check.findings
     if len({finding.message for finding in findings}) > 1 or any(finding.waiver for finding in findings):
         return True

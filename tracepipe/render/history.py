@@ -50,7 +50,7 @@ def document(result: History, _: Translator) -> Document:
     status += common.labels([*result.caveats, *(c for series in result.series for c in series.caveats)], _)
     is_open = len(shifts) > faster or any(change > 0 for change in recent)
     tone = "bad" if slower else "warn" if is_open else "good" if faster else "plain"
-    # They come with slowdowns first, which says nothing of those that did not move.
+    # Keep the series that moved first, in their order, and sort the rest by name.
     listed = sorted(
         result.series,
         key=lambda series: [] if series.all_shifts or series.recent else common.natural(series.name),
@@ -66,7 +66,9 @@ def document(result: History, _: Translator) -> Document:
 
 
 def _cause(shifts: Sequence[Shift], recent: Sequence[float], _: Translator) -> str:
-    """Of the shift that the headline leads with, unless it leads with a move that is too recent to have a cause."""
+    """Returns the cause of the worst lasting shift, or nothing if the headline leads with a worse recent
+    change.
+    """
     shift = max(shifts, key=lambda s: gravity(s.change), default=None)
     if shift is None or any(gravity(change) > gravity(shift.change) for change in recent):
         return ""
@@ -189,7 +191,7 @@ def _shift(shift: Shift, result: History, _: Translator) -> Iterator[Block]:
     lines += [sentences.fusion_line(fusion, shift.unit, _) for fusion in shift.fusions]
     causes = sentences.causes(shift)
     if shift.step_cause:
-        # That says what the row of overlap and gaps holds.
+        # The main cause already explains the row of overlap and gaps, so that row is dropped.
         lines.insert(0, _("The main cause: {cause}.", cause=shift.step_cause))
         causes = [row for row in causes if row.cause != REMAINDER]
     lines += [sentences.cause_line(row, shift.unit, _) for row in causes]

@@ -204,8 +204,8 @@ def _grid(result: Matrix, measure: str, summary: Summary | None, _: Translator) 
 
 
 def _speedup(cell: Cell, measure: str, result: Matrix, _: Translator) -> cells.Cell:
-    """The baseline's cell has no speedup, and sorts by its time."""
-    # That note speaks of the clock, and says nothing against a speedup in the profile.
+    """Returns a cell of the speedup grid. The baseline's has no speedup, and sorts by its time."""
+    # The note "within noise" is about latency, so it does not mark a speedup in device time.
     aside = [n.number for n in result.notes if n.code == Ranking.WITHIN_NOISE and measure == "device"]
     marks = [cells.Cell(f"[{number}]", link=f"note-{number}") for number in cell.notes if number not in aside]
     if cell.status != "ok":

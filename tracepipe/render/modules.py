@@ -20,7 +20,7 @@ QUERIES = ("modules/launch_paths", "modules/site_times", "step/sites")
 _MOST_ROWS = 16
 _MOST_BOXES = 1500
 _PHASE_TONES = {"forward": "part-1", "backward": "part-2", "optimizer": "part-3"}
-# A box is coloured from this change on, and fully at the second.
+# A box is coloured from a change of _FAINT, and reaches full colour at _FULL.
 _FAINT, _FULL = 0.03, 0.5
 
 
@@ -37,7 +37,7 @@ class Box(Struct, frozen=True):
 
 
 def label(name: str, _: Translator) -> str:
-    """Our own words are translated, and the user's stay."""
+    """Translates our own names, such as "forward", and leaves the user's as they are."""
     words = {
         "forward": _("forward"),
         "backward": _("backward"),
@@ -91,7 +91,10 @@ def _change(node: Node) -> float | None:
 
 
 def _shown(tree: Node, _: Translator) -> Node:
-    """Like layers are folded, a module joins its only child, and each step is the name to show after one letter."""
+    """Returns the tree as it is shown: similar layers are folded, and a module is joined with its only child.
+
+    Each node's `step` becomes a slash followed by the name to show.
+    """
 
     def named(node: Node) -> Node:
         is_ours = node.kind in ("phase", "operator")
@@ -108,7 +111,9 @@ def _shown(tree: Node, _: Translator) -> Node:
 def _rows(
     root: Node, size: Callable[[Node], float], figures: Callable[[Node], list[Content]], _: Translator
 ) -> list[Row]:
-    """The largest nodes and the odd ones, under their parents. One more row makes each level add up."""
+    """Returns rows for the largest nodes and the odd ones, under their parents. One more row makes each level
+    add up.
+    """
 
     def weight(node: Node) -> float:
         return max([size(node) * (4 if node.is_odd else 1), *map(weight, node.children)])
@@ -147,7 +152,7 @@ def _rows(
 def _icicle(
     root: Node, describe: Callable[[Node, str], tuple[str, str, int]], legend: Sequence[tuple[str, str]]
 ) -> Chart:
-    """A box is as wide as its time on both sides together."""
+    """Returns the icicle chart. In a comparison, a box is as wide as its time on both sides together."""
     scale = 100 / sum(root.times)
 
     def boxes(parent: Node, left: float, depth: int, above: str, phase: str) -> Iterator[Box]:

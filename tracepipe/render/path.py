@@ -46,7 +46,7 @@ def table(path: Sequence[PathPart], _: Translator) -> Table:
 
 
 def limit(path: Sequence[PathPart], _: Translator) -> str:
-    """Its largest part, as in `Compute, with 78% of the step; most of all MatMul (Rank 7)`."""
+    """Describes the path's largest part, as in `Compute, with 78% of the step; most of all MatMul (Rank 7)`."""
     if not path:
         return ""
     ((part, us),) = _by_part(path).most_common(1)

@@ -17,7 +17,9 @@ _RANKS_TOLD = 3
 
 
 class _Row(Struct, frozen=True):
-    """`sheet` names the rank's lanes, if the page holds them. `step` is when its step begins and ends."""
+    """One rank's row. `sheet` names its timeline, if the page has one, and `step` is when its step begins and
+    ends.
+    """
 
     name: str
     sheet: str
@@ -25,7 +27,7 @@ class _Row(Struct, frozen=True):
 
 
 class _Line(Struct, frozen=True):
-    """A stretch is the index of a row, and two times."""
+    """What the script draws. Each of `stretches` is (row index, start, end)."""
 
     rows: Sequence[_Row]
     stretches: Sequence[tuple[int, float, float]]
@@ -34,7 +36,9 @@ class _Line(Struct, frozen=True):
 
 
 def drawn(line: PathLine, sheets: Sequence[tuple[Sheet, str]], _: Translator) -> _Line:
-    """Of many ranks, those that the line runs on longest have a row each, and the others share one."""
+    """Returns the data to draw. If ranks are many, those longest on the path get a row each, and the rest
+    share one.
+    """
     names = {sheet.device if sheet.rank is None else sheet.rank: name for sheet, name in sheets}
     times: dict[int, float] = defaultdict(float)
     for one in _within_step(line):
@@ -67,6 +71,6 @@ def _name(rank: int, _: Translator) -> str:
 
 
 def _within_step(line: PathLine) -> list[Stretch]:
-    """Ranks start apart, so the whole line is longer than a step."""
+    """Clips the path to the slowest rank's step. Ranks start at different times, so the whole path is longer."""
     cut = (Stretch(s.rank, max(s.from_us, 0), min(s.until_us, line.slowest.until_us)) for s in line.stretches)
     return [one for one in cut if one.until_us > one.from_us]

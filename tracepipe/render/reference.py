@@ -151,7 +151,7 @@ def headlines(result: ReferenceScore, _: Translator) -> Iterator[str]:
 
 
 def _figure(value: float | None, threshold: float | None = None) -> str:
-    """Three digits, or as many as tell a ratio from its threshold."""
+    """Formats a ratio with three digits, or as many as it takes to differ from its threshold."""
     if value is None:
         return MISSING
     if threshold is None:

@@ -179,7 +179,7 @@ SECTIONS = (errors, points, caveats, limits, speedups, cases)
 
 
 def names(cases: Iterable[str]) -> str:
-    """`exp/6, exp/12` as `exp/6, 12`."""
+    """Lists cases without repeating their operator: `exp/6, exp/12` becomes `exp/6, 12`."""
     shown, above = [], None
     for parent, _, own in (case.rpartition("/") for case in cases):
         shown.append(own if parent == above or not parent else f"{parent}/{own}")
@@ -188,7 +188,7 @@ def names(cases: Iterable[str]) -> str:
 
 
 def _flags(cases: Iterable[CaseScore | CaseRatio], _: Translator) -> list[Problem]:
-    """Each message once, after the cases that it is true of."""
+    """Returns each flag once, with the names of its cases before the message."""
     flagged: dict[Problem, list[str]] = {}
     for case in cases:
         for flag in case.flags:

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from tracepipe.analysis.matrix.result import Cell
 
 _LONGEST_LABEL = 32
-# A change of which no row has this share is a broad one.
+# If no row has this share of the change, there is said to be no single cause.
 _BROAD = 0.15
 # A second cause with this much of the change is named beside the first.
 _SHARED = 0.3
@@ -40,7 +40,7 @@ def per_unit(unit: str | None, _: Translator) -> str:
 
 
 def each(what: str, unit: str | None, _: Translator) -> str:
-    """A figure or its name, and what it is per. Chinese has them the other way round."""
+    """Appends the unit, as in `3 ms per step`. It is a template because Chinese has the opposite order."""
     return _("{what} {per_unit}", what=what, per_unit=per_unit(unit, _))
 
 
@@ -57,9 +57,9 @@ def measure(metric: str, unit: str | None, _: Translator, *, on_host: bool = Fal
 
 
 def operator_name(row: OperatorChange, _: Translator) -> str:
-    """Only our own rows are translated: `Maximum` and `Median` are also the names of operators."""
+    """Returns a row's name, translated only if we made it up: `Maximum` and `Median` are also real operators."""
     if row.cause in FUSION.values() and len(row.op_type) > _LONGEST_LABEL:
-        # The kernels that were fused give way, so that no table or chart cuts off the fused one's name.
+        # Shorten the list of unfused kernels, so that no table or chart cuts off the fused one's name.
         sides = list(row.op_type.partition(" → "))
         apart = -1 if row.cause == FUSION["lost"] else 0
         sides[apart] = f"{shorten(sides[apart].partition(' + ')[0], 16)} + …"
@@ -128,7 +128,7 @@ def _rows(case: CaseComparison | Cell | Shift) -> Sequence[OperatorChange]:
 
 
 def causes(case: CaseComparison | Cell | Shift) -> list[OperatorChange]:
-    """The rows that stand out, less those that a fallback's or a fusion's sentence tells of."""
+    """Returns the notable rows, except fallbacks and fusions, which get sentences of their own."""
     told = {fallback.op_type for fallback in case.fallbacks}
     return [r for r in _rows(case) if r.notable and r.op_type not in told and r.cause not in FUSION.values()]
 
@@ -164,7 +164,7 @@ def shapes_name(group: ShapeChange, _: Translator) -> str:
 
 
 def hidden_shape(case: CaseComparison, _: Translator) -> str:
-    """The shape that lost most time, in a case that as a whole is not slower."""
+    """Returns a sentence on the shape that slowed most, if the case as a whole is not slower."""
     hidden = [(row, group) for row in case.operators for group in row.slower_shapes]
     if not hidden or case.is_blocked or case.verdict == "slower":
         return ""
@@ -174,7 +174,9 @@ def hidden_shape(case: CaseComparison, _: Translator) -> str:
 
 
 def largest_cause(case: CaseComparison | Shift, _: Translator) -> str:
-    """The row that did most to make the change, if one stands out, and a second that shares it."""
+    """Returns a sentence on the row that contributed most to the change, and on the second if that is large
+    too.
+    """
     rows = [row for row in _rows(case) if row.notable and row.delta_us * (case.change or 0) > 0]
     if not rows:
         return ""

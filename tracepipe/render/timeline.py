@@ -21,7 +21,9 @@ _QUERIES = [
 
 
 class _Captioned(Struct, frozen=True):
-    """The list of ranks calls the sheet `name`, and that of steps `step`. `causes` are those of its gaps."""
+    """A sheet with its texts: `name` in the menu of ranks, `step` in the menu of steps, and its gaps'
+    `causes`.
+    """
 
     sheet: Sheet
     name: str
@@ -31,7 +33,9 @@ class _Captioned(Struct, frozen=True):
 
 
 def section(sides: Sequence[tuple[str, Timeline | None]], _: Translator) -> Iterator[Block]:
-    """`sides` are named: one run, or the middle repeats of a base and a head."""
+    """Yields the timeline's section. `sides` has a title and a timeline for one run, or for a base and a
+    head.
+    """
     timelines = [(title, timeline) for title, timeline in sides if timeline]
     if not timelines:
         return
@@ -61,7 +65,9 @@ def section(sides: Sequence[tuple[str, Timeline | None]], _: Translator) -> Iter
 
 
 def kind_label(name: str, _: Translator) -> str:
-    """A kind of step, where it stands beside others. Any name but the usual one may be a user's, and stays."""
+    """Returns the label of a kind of step. Only the default name is translated, since any other may be a
+    user's.
+    """
     return _("ordinary") if name == USUAL_KIND else shorten(name, 48)
 
 

@@ -9,7 +9,7 @@ from tracepipe.render.figures import duration, share
 from tracepipe.render.language import Translator
 from tracepipe.render.timeline import kind_label
 
-# A smaller change than this is within what a few replayed steps can tell.
+# A smaller change than this is within the replay's error.
 _NO_CHANGE = 0.002
 
 

@@ -62,7 +62,10 @@ def _other_kinds(case: CaseComparison) -> list[tuple[str, CaseComparison]]:
 
 
 def _findings_of_other_kinds(view: CaseView, _: Translator) -> Iterator[Block]:
-    """With no leading kind, the mix has told of the fallbacks and fusions already."""
+    """Yields what changed in the kinds of step other than the leading one.
+
+    If there is no leading kind, the section for the whole case has already listed the fallbacks and fusions.
+    """
     for name, own in _other_kinds(view.case):
         if own.verdict in ("slower", "faster") or (view.case.leading_kind and (own.fallbacks or own.fusions)):
             yield from _named(findings.findings(view.of(own), _), kinds.label(name, _), _)

@@ -34,7 +34,7 @@ class CaseView(Struct, frozen=True):
 
     @property
     def own_caveats(self) -> list[Problem]:
-        """Without those that stand above it already."""
+        """The case's caveats, without those that the page already shows above it."""
         said = () if self.is_alone else self.comparison.caveats
         return [
             c

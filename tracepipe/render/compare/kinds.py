@@ -19,7 +19,10 @@ _SINGULAR = ("prefill", "decode")
 
 
 def label(name: str, _: Translator) -> str:
-    """The subject of a sentence. It opens with our own word or a quote, so a capital alters no user's name."""
+    """Names a kind of step as the subject of a sentence.
+
+    It starts with our own word or a quote, so that capitalising it never alters a user's name.
+    """
     name = shorten(name, 60)
     for opening, words in (
         ("with more ", lambda rest: _("steps with more {name}", name=rest)),
@@ -47,12 +50,15 @@ def _capital(text: str) -> str:
 
 
 def about(kind: KindChange | None, text: str, _: Translator) -> str:
-    """`Prefill — ...`, where the text is true of that kind alone."""
+    """Prefixes the text with the kind of step that it is about, as in `Prefill — ...`."""
     return _("{subject} — {said}", subject=title(kind.name, _), said=text) if kind and text else text
 
 
 def answer(case: CaseComparison, metric: str, _: Translator) -> str:
-    """How the kinds did, worst first. Nothing where one kind was compared, or none has anything to tell."""
+    """Returns a sentence on how each kind of step did, worst first.
+
+    It is empty if only one kind was compared, or all are unchanged.
+    """
     compared = [] if case.is_blocked else [kind for kind in case.step_kinds if kind.detail]
     compared.sort(key=lambda kind: (not kind.is_slower, -kind.moved))
     slight = [kind for kind in compared if kind.is_slower and not kind.decides]
@@ -134,7 +140,8 @@ def table(view: CaseView, _: Translator) -> Iterator[Block]:
 def costs_by_size(view: CaseView, _: Translator) -> Iterator[Block]:
     case, by_clock = view.case, view.comparison.settings.metric == "step"
     metric = sentences.metric_name("step" if by_clock else "kernel", _, on_host=case.is_host_time)
-    # A curve of data that was partly lost would read as a gain. Sizes that do not match are what a curve shows best.
+    # Draw no curve if data was lost, which would look like a gain. Unmatched sizes are fine: a curve shows
+    # them best.
     is_lost = any(c.withholds and c.code != Comparing.UNMATCHED_STEPS for c in case.caveats)
     for kind in () if is_lost else case.step_kinds:
         base = curves.line(_("Base"), kind.base_curve, by_clock=by_clock, is_base=True)

@@ -1,4 +1,4 @@
-"""How an outcome is told. Its badge, figures and reason all come from the one figure that gave it."""
+"""Words a case's outcome. Its badge, figures and reason all come from whichever figure decided it."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from tracepipe.render.language import Translator
 
 
 class Figure(Struct, frozen=True):
-    """`measure` is its name with what it is per."""
+    """The metric or the step time. `name` is like "kernel time", and `measure` like "kernel time per step"."""
 
     name: str
     measure: str
@@ -31,7 +31,7 @@ class Figure(Struct, frozen=True):
 
 
 def figures(case: CaseComparison, metric: str, _: Translator) -> list[Figure]:
-    """The metric and the step time of the kind of step that leads, with the one that gave the outcome first."""
+    """Returns the leading kind's metric and step time, with the one that decided the outcome first."""
     own = case.leading
     name = sentences.metric_name(metric, _, on_host=own.is_host_time)
     found = [Figure(name, sentences.measure(metric, own.unit, _, on_host=own.is_host_time), own)]
@@ -42,7 +42,7 @@ def figures(case: CaseComparison, metric: str, _: Translator) -> list[Figure]:
 
 
 def badge(cases: Sequence[CaseComparison], metric: str, _: Translator) -> Cell:
-    """It names the figure wherever the other one does not bear it out."""
+    """Returns the outcome's badge. If the metric and the step time disagree, it says which one it is about."""
     outcome = overall(case.outcome for case in cases)
     plain, own = common.verdict_badge(outcome, _), [case for case in cases if case.outcome == outcome]
     if metric == "step" or outcome == "inconclusive":

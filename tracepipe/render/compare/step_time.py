@@ -17,12 +17,12 @@ from tracepipe.render.language import Translator
 
 
 def told_step(case: CaseComparison, metric: str) -> StepTime | None:
-    """The step time, where it has something to add to the metric."""
+    """Returns the step time, unless it is the metric itself or the case cannot be compared."""
     return None if metric == "step" or case.is_blocked else case.step_time
 
 
 def is_news(case: CaseComparison) -> bool:
-    """Whether the step time tells of something that the metric does not."""
+    """Whether the step time shows a change that the metric does not."""
     if case.deciding_kinds and not case.is_blocked:
         return any(map(is_news, case.deciding_kinds.values()))
     if case.step_time is None or case.is_blocked or case.step_time.verdict == "unchanged":
@@ -36,7 +36,9 @@ def _is_mostly_elsewhere(step: StepTime) -> bool:
 
 
 def both(case: CaseComparison, metric: str, _: Translator) -> str:
-    """The metric and the step time in one sentence, where they tell different stories. Otherwise nothing."""
+    """Returns one sentence on the metric and the step time if they differ in verdict or in cause, and else
+    nothing.
+    """
     step = told_step(case, metric)
     if step is None or (step.verdict == case.verdict and not is_news(case)):
         return ""
@@ -63,7 +65,9 @@ def both(case: CaseComparison, metric: str, _: Translator) -> str:
 
 
 def _metric_clause(case: CaseComparison, metric: str, _: Translator) -> str:
-    """It speaks of the kernels only where their time is the metric."""
+    """Returns a clause on how the metric changed. It says "kernels" only if the metric is kernel time on a
+    device.
+    """
     size = f"{abs(case.change or 0):,.1%}"
     if metric == "kernel" and not case.is_host_time:
         return {
@@ -82,7 +86,9 @@ def _metric_clause(case: CaseComparison, metric: str, _: Translator) -> str:
 
 
 def cause(case: CaseComparison, metric: str, _: Translator) -> str:
-    """What made the metric's change, in a sentence. Where none was called, a new fallback is the news."""
+    """Returns a sentence on why the metric changed. Without a verdict of slower or faster, it names any new
+    fallback.
+    """
     if case.verdict not in ("slower", "faster"):
         return sentences.fallback_line(case.fallbacks[0], case.unit, _) if case.fallbacks else ""
     step = case.step_time
@@ -103,7 +109,9 @@ def _how(step: StepTime, _: Translator) -> str:
 
 
 def leading(view: CaseView, _: Translator) -> Iterator[Block]:
-    """Before the operators, where they are not the story."""
+    """Yields the parts of the step if they belong before the operators. Otherwise `following` yields them
+    after.
+    """
     return _parts(view, _) if _leads(view) else iter(())
 
 
@@ -155,7 +163,7 @@ def _parts(view: CaseView, _: Translator) -> Iterator[Block]:
         if is_benched(case)
         else _("By the clock: {verdict}, {base} → {head} ({change}).", **facts)
     )
-    # The opening of the case has the figures and the reason of a step time that gives the outcome.
+    # If the step time decided the outcome, its figures and reason are already at the top of the case.
     blocks: list[Block] = ["" if case.is_led_by_step else f"{verdict} {_(step.reason)}", chart, table]
     if step.rank is not None:
         blocks.append(

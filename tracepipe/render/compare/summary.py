@@ -31,7 +31,7 @@ from tracepipe.render.document.geometry import axis
 from tracepipe.render.figures import count, duration
 from tracepipe.render.language import Translator
 
-# The terminal lists this many cases. Of more, it leaves out those with nothing to tell.
+# With more cases than this, the terminal leaves out those that have no news.
 _FEW_CASES = 12
 
 
@@ -57,7 +57,7 @@ def headline(result: Comparison, _: Translator) -> str:
 
 
 def answer(case: CaseComparison, metric: str, _: Translator) -> str:
-    """What the case's verdict and change do not say: how its kinds of step did, or its step time."""
+    """Returns what the case's verdict and change do not say: how its kinds of step did, or its step time."""
     return kinds.answer(case, metric, _) or step_time.both(case, metric, _)
 
 
@@ -103,7 +103,7 @@ def one_case(view: CaseView, _: Translator) -> list[Block]:
 
 
 def change_cell(case: CaseComparison, metric: str, _: Translator) -> Cell:
-    """A change that a caveat has ruled out is not shown: it could be missing data, and would read as a gain."""
+    """Returns the change, or "not comparable" if a caveat withholds it: missing data would look like a gain."""
     if case.is_blocked:
         return cells.figure(None, _("not comparable"))
     return cells.change(outcome.figures(case, metric, _)[0].judged.change)
@@ -114,7 +114,7 @@ def _interval(figure: outcome.Figure) -> Cell:
 
 
 def scope(case: CaseComparison, _: Translator) -> str:
-    """Which steps the leading figures are of, where there are several kinds."""
+    """Names the steps that the figures shown are for, if there are several kinds."""
     if case.leading_kind:
         return kinds.label(case.leading_kind.name, _)
     return _("the base's mix") if case.deciding_kinds else ""
@@ -191,6 +191,6 @@ def has_news(case: CaseComparison, result: Comparison) -> bool:
 
 
 def _tally(result: Comparison, _: Translator) -> list[tuple[Cell, int]]:
-    """Each case is counted once, under the badge that it wears."""
+    """Counts the cases by their badge, so that each is counted once."""
     cases = sorted(result.cases, key=lambda case: WORST_FIRST.index(case.outcome))
     return list(Counter(outcome.badge([case], result.settings.metric, _) for case in cases).items())

@@ -19,7 +19,7 @@ class Drawing:
 
 
 class Cell(Struct, frozen=True):
-    """`tone` is bad, good, warn or plain. `link` is an anchor. `extra` follows the text on a page alone."""
+    """`tone` is bad, good, warn or plain. `link` is an anchor. `extra` follows the text, in HTML only."""
 
     text: str = ""
     look: Literal["", "time", "delta", "badge", "label", "code", "core", "strong", "small"] = ""
@@ -32,7 +32,7 @@ class Cell(Struct, frozen=True):
     extra: tuple[Cell | Drawing, ...] = ()
 
     def say(self, unit: str | None = None) -> str:
-        """Times are in `unit`, or each in the one that suits it."""
+        """Returns the cell's text. Times are given in `unit`, or else each in the unit that suits it."""
         if self.look in ("time", "delta"):
             return figures.duration(self.value, signed=self.look == "delta", unit=unit)
         return "".join(part.say(unit) for part in self.parts) or self.text
@@ -58,7 +58,7 @@ Content = Cell | str | None
 
 
 def cell(content: Content) -> Cell:
-    """None is "not measured"."""
+    """Wraps text in a cell. None means "not measured", and shows as a dash."""
     return content if isinstance(content, Cell) else Cell(MISSING if content is None else content)
 
 
@@ -99,7 +99,7 @@ def number(value: float | None, format: str) -> Cell:
 
 
 def join(*contents: Content, by: str = " ") -> Cell:
-    """Several in one, such as `base → head`. It sorts by its last figure."""
+    """Joins several cells into one, such as `base → head`, which sorts by its last figure."""
     kept = [cell(content) for content in contents if content != ""]
     last = next((part for part in reversed(kept) if part.is_figure), Cell())
     parts = tuple(part for one in kept for part in (Cell(by), one))[1:]

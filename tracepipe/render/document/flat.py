@@ -36,7 +36,7 @@ class Heading(Struct, frozen=True):
 
 
 class Bullets(Struct, frozen=True):
-    """`lead` is the sentence that they belong to."""
+    """A list, with `lead` as the sentence that introduces it."""
 
     items: Sequence[str]
     lead: str = ""
@@ -60,7 +60,11 @@ Piece = str | Heading | Bullets | Words | Fold | Verbatim
 
 
 class Flattener(Struct, frozen=True):
-    """`brief` leaves out all but the main sections and names them at the end, and `all` leaves out nothing."""
+    """Flattens a document. The `extent` "brief" keeps only the main sections, and names the others at the
+    end.
+
+    "folded" is for Markdown, which collapses the lesser sections, and "all" shows everything.
+    """
 
     limits: Limits
     translate: Translator
@@ -122,7 +126,8 @@ class Flattener(Struct, frozen=True):
 
     def _cards(self, cards: Sequence[Card], level: int) -> Iterator[Piece]:
         is_brief = self.extent == "brief"
-        # Under a heading of their own, they are those of one case or kind of step among several.
+        # Cards at a deeper level belong to one of several cases or kinds of step, so only the first is given
+        # in full.
         in_full = (_CARDS_IN_FULL if level <= 3 else 1) if is_brief else len(cards)
         lines = []
         for number, card in enumerate(cards[: self.limits.notes], 1):

@@ -38,7 +38,7 @@ class Axis(Struct, frozen=True):
         return [number * self.step for number in range(self.first, self.last + 1)]
 
     def at(self, value: float) -> float:
-        """What lies off the axis is put at its edge."""
+        """Returns a value's position in percent. One that lies off the axis is put at its edge."""
         return round(min(max((value / self.step - self.first) / self.parts, 0), 1) * 100, 2)
 
     def holds(self, value: float) -> bool:

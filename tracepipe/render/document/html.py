@@ -30,7 +30,7 @@ from tracepipe.reports import FOLDER
 MOST_BYTES = 2_000_000
 # Every page has these. `charts/<kind>.css` and `.js` are added to the pages that draw that kind.
 _ON_EVERY_PAGE = ("page", "breaks", "charts", "marks", "tables")
-# A page takes the first of these under which it fits.
+# A page uses the first of these limits that keeps it under MOST_BYTES.
 LIMITS = (
     Limits(entries=2000, in_full=12, rows=300, opened_rows=60, notes=20, letters=2000),
     Limits(entries=2000, in_full=6, rows=100, opened_rows=20, notes=8, letters=600),
@@ -64,13 +64,17 @@ def _with_a_menu(document: Document) -> Document:
 
 
 def _without_dead_links(text: str) -> str:
-    """What a link leads to may have been cut. Users' quotes are escaped, so only our own attributes match."""
+    """Removes links to sections that were cut. Quotes in users' text are escaped, so only our own attributes
+    match.
+    """
     anchors = set(re.findall(r' id="([^"]*)"', text))
     return re.sub(r' href="#([^"]*)"', lambda link: link[0] if link[1] in anchors else "", text)
 
 
 class _CompiledTemplates(jinja2.FileSystemBytecodeCache):
-    """Compiling the templates takes longer than a comparison does. A cache that fails is done without."""
+    """Caches compiled templates, since compiling takes longer than a comparison. Errors in the cache are
+    ignored.
+    """
 
     def load_bytecode(self, bucket: jinja2.bccache.Bucket) -> None:
         with suppress(OSError, EOFError, ValueError):
@@ -155,7 +159,7 @@ def _inlined(extension: str, drawn: set[str]) -> Markup:
 
 
 def _script(name: str) -> str:
-    """The files in a folder of the script's name come first, in a scope that they share with it alone."""
+    """Returns a script, preceded by the files in the folder of the same name, all in one private scope."""
     own = _asset(f"{name}.js")
     parts = [_asset(f"{name}/{part.name}") for part in sorted(Path(FOLDER, name).glob("*.js"))]
     return "\n".join(["(() => {", *parts, own, "})();"]) if parts else own
@@ -166,7 +170,7 @@ def _asset(name: str) -> str:
 
 
 def _template(name: str) -> str | None:
-    """Indentation is for the template's reader; on a large page it would be a third of the size."""
+    """Loads a template without its indentation, which would be a third of a large page's size."""
     try:
         return "\n".join(line.lstrip() for line in _asset(name).splitlines())
     except FileNotFoundError:

@@ -10,7 +10,7 @@ from tracepipe.render.document.tree import Document, Verbatim
 from tracepipe.render.escape import markdown
 from tracepipe.render.language import Translator
 
-# GitHub refuses a longer description. The first limits under which it fits are taken.
+# GitHub refuses a longer description. The first of LIMITS that makes the text fit is used.
 MOST_LETTERS = 65_536
 LIMITS = (
     Limits(entries=2000, in_full=8, rows=12, notes=12),

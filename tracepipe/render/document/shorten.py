@@ -14,9 +14,12 @@ from tracepipe.render.language import Translator
 
 
 class Limits(Struct, frozen=True):
-    """`entries` also bounds whole tables and lists. `opened_rows` also bounds light entries in full.
+    """How much a writer shows: `entries` cases or runs, of which `in_full` in full, and `rows` and `notes` in
+    each list.
 
-    The terminal's text `is_brief`: it has no quiet rows, and points to `--all`.
+    `entries` also limits tables and lists marked `whole`. `opened_rows` limits the rows that can be opened,
+    and the `light` entries shown in full. With `is_brief`, quiet rows are left out and the reader is pointed
+    to `--all`.
     """
 
     entries: int
@@ -31,7 +34,7 @@ class Limits(Struct, frozen=True):
 class Column(Struct, frozen=True):
     title: str
     is_figure: bool
-    # Empty where each time has its own.
+    # The unit of the column's times, or empty if each has its own.
     unit: str
 
 

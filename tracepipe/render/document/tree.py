@@ -26,7 +26,7 @@ class Tiles(Struct, frozen=True):
 
 
 class Note(Struct, frozen=True):
-    """The text stands alone: only a page shows the badge, and opens the note into `more`."""
+    """An item of a list. Its text must make sense alone, since only HTML shows `badge` and `more`."""
 
     text: Content
     badge: Cell | None = None
@@ -132,7 +132,7 @@ class Section(Struct, frozen=True):
 
 
 class Entry(Struct, frozen=True, dict=True):
-    """A case or a run among many. Text and Markdown tell only of those with `news`.
+    """A case or a run among many. Text and Markdown show only the entries that have `news`.
 
     `full` may be a generator, so that an entry which no writer shows in full costs nothing.
     """
@@ -151,7 +151,9 @@ class Entry(Struct, frozen=True, dict=True):
 
 
 class Entries(Struct, frozen=True):
-    """The first are shown in full, more of them if they are `light`. `hint` says how to see another so."""
+    """Only the first entries are shown in full, and more of them if they are `light`. `hint` says how to see
+    the rest.
+    """
 
     entries: Sequence[Entry]
     hint: str = ""
@@ -178,7 +180,7 @@ class Document(Struct, frozen=True):
 
 
 def further(blocks: Iterable[Block]) -> Iterator[Block]:
-    """These sections, as ones that the answer can do without."""
+    """Marks main sections as `further`, so that the terminal shows them only with --all."""
     for block in blocks:
         yield (
             replace(block, weight="further")
@@ -188,7 +190,7 @@ def further(blocks: Iterable[Block]) -> Iterator[Block]:
 
 
 def anchor(kind: str, name: str) -> str:
-    """From the name alone, so that a link still holds when the page is made again."""
+    """Returns an HTML id that depends only on the name, so that links still work when the page is made again."""
     slug = re.sub(r"[^A-Za-z0-9_.-]+", "-", name)[:60]
     checksum = "" if slug == name else f"-{zlib.crc32(name.encode(errors='backslashreplace')):08x}"
     return f"{kind}-{slug}{checksum}"

@@ -48,7 +48,7 @@ def _shade(percent: int) -> int:
 
 
 def _paths(rows: Sequence[HeatRow]) -> dict[int, str]:
-    """One path a shade, in which neighbouring cells are one stroke."""
+    """Returns one SVG path for each shade, in which neighbouring cells are a single stroke."""
     paths: dict[int, str] = defaultdict(str)
     for y, row in enumerate(rows):
         x = 0

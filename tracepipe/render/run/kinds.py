@@ -25,7 +25,7 @@ def is_serving(run: RunDescription) -> bool:
 
 
 def whose_times(runs: Sequence[RunDescription], _: Translator) -> list[Block]:
-    """Once for a page of several runs."""
+    """Returns the note that a server's times are the device's, shown once on a page of several runs."""
     return [cells.small(curves.device_times(_))] if any(map(is_serving, runs)) else []
 
 
@@ -77,7 +77,7 @@ def _serving_table(run: RunDescription, _: Translator) -> Table:
 
 
 def _amount(value: float | None) -> Cell:
-    """A batch of 1.4 is not one of 1."""
+    """Formats a mean count, keeping a decimal on small ones so that a batch of 1.4 does not show as 1."""
     return cells.number(value, ",.1f" if value and value < 100 and round(value, 1) % 1 else ",.0f")
 
 
@@ -112,7 +112,7 @@ def costs_by_size(run: RunDescription, _: Translator) -> Iterator[Block]:
 
 
 def of_the_first(sections: Sections) -> Sections:
-    """For sections whose figures are per step: their titles say of which kind."""
+    """Adds the name of the first kind of step to the titles of sections whose figures are per step."""
 
     def titled(run: RunDescription, _: Translator) -> Iterator[Block]:
         kind = step.named_kind(run)
@@ -142,7 +142,9 @@ def others(run: RunDescription, _: Translator) -> Iterator[Block]:
 
 
 def _in_full(run: RunDescription, kind: KindDescription, _: Translator) -> Iterator[Block]:
-    """What the capture lacks has been said once, with the first kind."""
+    """Yields the sections of a further kind of step, without the "not checked" notes already shown for the
+    first.
+    """
     own = replace(
         kind.detail,
         step_kinds=(kind,),

@@ -42,7 +42,7 @@ def tiles(runs: Sequence[RunDescription], _: Translator) -> Tiles:
 
 
 def sections(runs: Sequence[RunDescription], _: Translator, *, stands_alone: bool) -> Iterator[Block]:
-    """`stands_alone` where the terminal tells of no run in full."""
+    """Yields the overview. Pass `stands_alone` if the terminal will not show every run in full."""
     blocks: list[Block] = [_profiles(runs, _), _clocks(runs, _)]
     if stands_alone:
         lines = [f"{r.case}: {sentences.expectation_line(r.expectation, _)}" for r in runs if r.expectation]
@@ -78,7 +78,7 @@ def _names(run: RunDescription) -> list[Cell]:
 
 
 def _profiles(runs: Sequence[RunDescription], _: Translator) -> Table:
-    """A run may have a profile, a time by the clock, or both. One with neither stays among the profiles."""
+    """Returns the table of profiled runs. A run with neither a profile nor a latency is listed here too."""
     profiled = [run for run in runs if run.sources or run.cores or not run.measurement]
     rows: list[list[Content]] = [
         [

@@ -27,7 +27,7 @@ def waterfall(run: RunDescription, _: Translator) -> Iterator[Block]:
 
 
 def _label(entry: PlanEntry, run: RunDescription, _: Translator) -> str:
-    """With the numbers of its findings, by which they are listed and `whatif --fix` takes them."""
+    """Returns a fix's label with its findings' numbers, which are those that `whatif --fix` takes."""
     own = [(number, f) for number, f in enumerate(run.findings, 1) if f.title in entry.titles]
     what = _(findings.FIXES.get(entry.code, entry.code))
     if len(own) > 1:
@@ -38,7 +38,9 @@ def _label(entry: PlanEntry, run: RunDescription, _: Translator) -> str:
 
 
 def bubble(run: RunDescription, _: Translator) -> Iterator[Block]:
-    """A bubble of even stages is a finding."""
+    """Describes the bubble of a pipeline with uneven stages. With even stages it is reported as a finding
+    instead.
+    """
     if run.bubble and run.bubble.is_uneven and run.step_us:
         text = _(
             "The pipeline's bubble, in which its {stages} stages wait for each other, is {time} ({share} of the step). "

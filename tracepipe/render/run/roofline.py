@@ -15,7 +15,7 @@ from tracepipe.render.run.roofline_plot import COLOURS, Plot
 
 
 def rate(value: float | None, doubt: str | None = None) -> Cell:
-    """TFLOPS or GB/s."""
+    """Returns a cell for TFLOPS or GB/s, marked as an upper bound if there is a `doubt`."""
     return cells.figure(value, ("≤ " if doubt else "") + _number(value)) if value else cells.number(None, "")
 
 

@@ -26,7 +26,7 @@ _FEW_RANKS = 8
 
 
 def named_kind(run: RunDescription) -> KindDescription | None:
-    """The kind that the figures per step are of, where the run has others."""
+    """Returns the kind of step that the per-step figures describe, or None if the run has no other kind."""
     first = run.step_kinds[0] if run.step_kinds else None
     return first if first and (run.step_kinds[1:] or 0 < first.share < 1) else None
 
@@ -234,7 +234,7 @@ def _time_name(run: RunDescription, _: Translator) -> str:
 
 
 def _share(budgets: Sequence[Budget], part: str) -> float:
-    """On the average rank."""
+    """Returns a part's share of the step, averaged over the ranks."""
     return fmean(getattr(budget, f"{part}_us") / (budget.step_us or 1) for budget in budgets)
 
 

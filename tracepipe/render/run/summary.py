@@ -28,7 +28,7 @@ def title(run: RunDescription) -> str:
 
 
 def summed(runs: Sequence[RunDescription], _: Translator) -> str:
-    """The name of the sum of the kernels' durations."""
+    """Returns the heading for summed durations: "Kernel time", or "Host time" for a run on a CPU."""
     on_host = {"CPU" in run.cores for run in runs if run.cores}
     if len(on_host) > 1:
         return _("Kernel or host time")
@@ -36,7 +36,7 @@ def summed(runs: Sequence[RunDescription], _: Translator) -> str:
 
 
 def scope(run: RunDescription, _: Translator) -> list[Block]:
-    """Says that a table holds totals, which the step's figures above it are not."""
+    """Returns a note that the table holds totals, since the figures above it are per step."""
     return [cells.small(_("Totals {within}.", within=_within(run, _)))] if _is_summed(run) else []
 
 
