@@ -30,9 +30,7 @@ def __getattr__(name: str) -> object:
 
 
 class _CallablePackage(ModuleType):
-    """Makes the subpackage `tracepipe.capture` callable. A function of that name would be replaced on
-    importing it.
-    """
+    """Makes the subpackage `tracepipe.capture` callable. A function of that name would be replaced on importing it."""
 
     def __call__(self, *args: Any, **options: Any) -> Any:
         return importlib.import_module("tracepipe.api").capture(*args, **options)

@@ -54,9 +54,7 @@ _CHECKS: dict[str, Callable[[str, Any], Any]] = {
 
 
 def open_store(location: PathLike | None = None, *, lang: str = "en") -> Store:
-    """Opens a folder or `s3://bucket/prefix`; by default `$TRACEPIPE_STORE`, else `.tracepipe`. It writes
-    nothing.
-    """
+    """Opens a folder or `s3://bucket/prefix`; by default `$TRACEPIPE_STORE`, else `.tracepipe`. It writes nothing."""
     return Store(location, lang=lang)
 
 
@@ -189,9 +187,7 @@ class Store:
         return self._result(gate, *self._sides(base, head), rules)
 
     def query(self, sql: str, selector: PathLike | None = None) -> pandas.DataFrame:
-        """Runs SQL or a named query. Integer columns with NULLs stay integers, so nanosecond times remain
-        exact.
-        """
+        """Runs SQL or a named query. Integer columns with NULLs stay integers, so nanosecond times remain exact."""
         import pandas
         import pyarrow
 
@@ -264,9 +260,7 @@ def capture(
 
 
 class CapturedRun:
-    """What `with tracepipe.capture()` yields. After the block it prints as text, and a notebook shows its
-    page.
-    """
+    """What `with tracepipe.capture()` yields. After the block it prints as text, and a notebook shows its page."""
 
     def __init__(self, store: Store, options: BlockOptions, filing: Filing) -> None:
         self._store, self._options, self._filing = store, options, filing

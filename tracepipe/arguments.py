@@ -79,9 +79,7 @@ def paths(name: str, value: Any) -> tuple[Path, ...]:
 
 
 def counts_of_sides(name: str, value: Any) -> tuple[int, int] | dict[str, int] | None:
-    """One count applies to both sides, a pair is (base, head), and a dictionary is keyed by backend
-    or label.
-    """
+    """One count applies to both sides, a pair is (base, head), and a dictionary is keyed by backend or label."""
     if value is None:
         return None
     if isinstance(value, Mapping):

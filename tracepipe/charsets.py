@@ -17,9 +17,7 @@ def decode(data: bytes) -> str:
 
 
 def readable(name: str) -> str:
-    """Decodes a file name or an argument that is not in the locale's encoding, such as one from Chinese
-    Windows.
-    """
+    """Decodes a file name or an argument that is not in the locale's encoding, such as one from Chinese Windows."""
     if not re.search("[\udc80-\udcff]", name):
         return name
     return "".join(decode(os.fsencode(piece)) for piece in re.split("([/,=])", name))

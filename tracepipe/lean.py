@@ -15,9 +15,7 @@ class _Refuser:
 
 
 def keep_out_heavy_imports() -> None:
-    """Blocks pandas and numpy. pyarrow and DuckDB import them if they can, which takes longer than most
-    commands.
-    """
+    """Blocks pandas and numpy. pyarrow and DuckDB import them if they can, which takes longer than most commands."""
     if not any(name in sys.modules for name in _HEAVY):
         sys.meta_path.insert(0, _Refuser)
 

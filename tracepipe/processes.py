@@ -1,6 +1,4 @@
-"""Runs other programs: for their output, in the background with a log and a time limit, or on the user's
-terminal.
-"""
+"""Runs other programs: for their output, in the background with a log and a time limit, or on the user's terminal."""
 
 from __future__ import annotations
 
@@ -82,13 +80,10 @@ def run_apart(
     cwd: Path | None = None,
     janitor: Janitor | None = None,
 ) -> int | None:
-    """Runs a command in its own session, appending its output to `log`. Returns its code, or None on a
-    timeout.
-    """
+    """Runs a command in its own session, appending its output to `log`. Returns its code, or None on a timeout."""
     with log.open("ab") as output:
         child = _start_apart(command, subprocess.DEVNULL, output, cwd=cwd, env=variables)
-    # Leftover processes would disturb the next run, so the group is killed. After Ctrl-C the janitor does
-    # that gently.
+    # Leftover processes would disturb the next run, so the group is killed. After Ctrl-C the janitor does that gently.
     left_to_janitor = None
     try:
         if janitor:
@@ -199,9 +194,7 @@ def _in_foreground() -> bool:
 
 
 def _end(processes: set[tuple[int, str]]) -> None:
-    """Sends SIGTERM, then SIGKILL. Each process is an id and a start time, so that a reused id is
-    left alone.
-    """
+    """Sends SIGTERM, then SIGKILL. Each process is an id and a start time, so that a reused id is left alone."""
 
     def alive() -> list[int]:
         return [pid for pid, born in processes if (now := _stat(pid))[2] == born and now[0] not in "Z"]

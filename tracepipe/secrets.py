@@ -49,9 +49,7 @@ def is_secret(name: str) -> bool:
 
 
 def scrub(text: str) -> str:
-    """Hides what looks like a secret and keeps the rest. It is for error messages, which must stay
-    readable.
-    """
+    """Hides what looks like a secret and keeps the rest. It is for error messages, which must stay readable."""
     text = _SHAPES.sub(HIDDEN, text)
     for pattern in (_ASSIGNED, _FLAG):
         for match in reversed(list(pattern.finditer(text))):
@@ -64,9 +62,7 @@ def scrub(text: str) -> str:
 
 
 def public_command(command: Sequence[str], variables: Mapping[str, str]) -> str:
-    """The command as one line, with possible secrets hidden, including the value of any secret in
-    `variables`.
-    """
+    """The command as one line, with possible secrets hidden, including the value of any secret in `variables`."""
     known = [value for name, value in variables.items() if is_secret(name) and _could_be_secret(value)]
     words = [HIDDEN if any(value in word for value in known) else word for word in _public_words(command)]
     line = " ".join(word if word.endswith(HIDDEN) else shlex.quote(word) for word in words)
@@ -84,9 +80,7 @@ def public_variable(name: str, value: str) -> str:
 
 
 def public_environment(environment: Mapping[str, str]) -> dict[str, str]:
-    """Hides the secrets that earlier releases recorded. Values that are already safe are returned
-    unchanged.
-    """
+    """Hides the secrets that earlier releases recorded. Values that are already safe are returned unchanged."""
     return {key: _public_fact(key, value) for key, value in environment.items()}
 
 

@@ -76,8 +76,7 @@ class Database:
         # Python functions that create the tables which queries need and no query file defines.
         self.makers: dict[str, Callable[[Database], None]] = {}
         self.defined: set[str] = set()
-        # `filled` has the `Only with` conditions that are met; `skipped`, the queries not run because theirs
-        # were not.
+        # `filled` has the `Only with` conditions that are met; `skipped`, the queries not run because theirs were not.
         self.filled: set[str] = set()
         self.skipped: set[str] = set()
         self._locks: dict[str, threading.Lock] = {}

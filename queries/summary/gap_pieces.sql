@@ -24,8 +24,8 @@ gaps AS MATERIALIZED (
     coalesce(l.start_ns = g.until_ns OR (next_signature IS NULL AND launch_ns IS NOT NULL), false) AS is_known
   FROM in_turns AS g ASOF LEFT JOIN launched AS l ON l.capture = g.capture AND g.until_ns <= l.start_ns
 ),
--- The device waits first for the framework's thread to issue the work (side 1), then for the launching thread (side
--- -1).
+-- The device waits first for the framework's thread to issue the work (side 1),
+-- then for the thread that launches it (side -1).
 portions AS MATERIALIZED (
   FROM (
     SELECT gap, capture, device, issue_thread AS thread, from_ns, least(issue_ns, until_ns) AS until_ns, 1 AS side
@@ -61,9 +61,9 @@ near AS (
     ON p.capture = e.capture AND p.device = e.device AND p.thread = e.thread AND e.end_ns > p.from_ns
   WHERE e.start_ns < p.until_ns
 ),
--- Gaps, notable events and outermost calls do not overlap their own sort on a thread, so one sweep over all their
--- starts and ends cuts the gaps into pieces. An end is 0, which sorts before a start at the same time. A start is an
--- id.
+-- On a thread no two gaps overlap, nor two notable events, nor two outermost calls. So one sweep over all their starts
+-- and ends cuts the gaps into pieces. A start is an id (a gap's has the sign of its side). An end is 0, which sorts
+-- before a start at the same time.
 edges AS (
   SELECT capture, device, thread, unnest([from_ns, until_ns]) AS at_ns, unnest([gap * side, 0]) AS gap,
     NULL::BIGINT AS notable, NULL::BIGINT AS ordinary

@@ -105,9 +105,7 @@ class Block:
         return self._raw.home
 
     def discard(self) -> None:
-        """Stops and deletes the recording. It raises nothing, so as not to hide an exception from the user's
-        block.
-        """
+        """Stops and deletes the recording. It raises nothing, so as not to hide an exception from the user's block."""
         with contextlib.suppress(Exception):
             self._stop(keep=False)
         step.in_block = None

@@ -16,8 +16,7 @@ import msgspec
 
 PIECES = ".pieces"
 _OUTPUT = "ASCEND_PROFILER_OUTPUT"
-# In these tables a row is an event or a step. The others hold sums, which would be wrong for the joined
-# profile.
+# In these tables a row is an event or a step. The others hold sums, which would be wrong for the joined profile.
 _TABLES = (
     *("kernel_details.csv", "operator_details.csv", "step_trace_time.csv"),
     *("memory_record.csv", "operator_memory.csv", "npu_module_mem.csv"),

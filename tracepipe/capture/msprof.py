@@ -50,9 +50,7 @@ def launcher(options: Options, folder: Path) -> list[str]:
 def launch(
     words: list[str], options: Options, folder: Path, notes: Path, variables: Mapping[str, str]
 ) -> processes.Exit:
-    """Runs the command under the launcher `words`, through `relay`. The exit status returned is the command's
-    own.
-    """
+    """Runs the command under the launcher `words`, through `relay`. The exit status returned is the command's own."""
     output = os.dup(1)
     os.set_inheritable(output, True)
     order = {

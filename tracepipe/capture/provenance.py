@@ -105,9 +105,7 @@ def head_commit(repo: Path) -> str | None:
 
 
 def checked_repos(given: Sequence[Path]) -> Sequence[Path]:
-    """Checks and returns the --repo folders. The default is the current folder, which need not be a
-    repository.
-    """
+    """Checks and returns the --repo folders. The default is the current folder, which need not be a repository."""
     for repo in given:
         if head_commit(repo) is None:
             raise TracepipeError(

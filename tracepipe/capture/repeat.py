@@ -36,9 +36,7 @@ class Repeat(Struct):
     say: Callable[[str], None]
 
     def execute(self) -> processes.Exit:
-        """Runs the command, and marks the folder as failed unless it succeeds. Raises if there is nothing to
-        ingest.
-        """
+        """Runs the command, and marks the folder as failed unless it succeeds. Raises if there is nothing to ingest."""
         settings = hooking.hook_settings(self.options, self.profiler, self.folder)
         self._fail("The capture did not finish.")
         append_log(settings.log, f"command: {self.environment['command']}")

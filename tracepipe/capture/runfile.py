@@ -20,9 +20,7 @@ def write_run_file(
     measurement: Measurement | None = None,
     failure: str | None = None,
 ) -> None:
-    """Writes or replaces the run file. With `failure`, a sentence that says why, `ingest` refuses the
-    folder.
-    """
+    """Writes or replaces the run file. With `failure`, a sentence that says why, `ingest` refuses the folder."""
     content = {
         "filing": plain(filing),
         "environment": public_environment(environment),

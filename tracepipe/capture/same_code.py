@@ -152,9 +152,7 @@ def _used_by(function: FunctionType) -> dict[str, Any]:
 
 
 def _users_frames() -> Iterator[FrameType]:
-    """Yields the user's frames out to the running cell or script, since the block may be in a helper
-    function.
-    """
+    """Yields the user's frames out to the running cell or script, since the block may be in a helper function."""
     frame: FrameType | None = sys._getframe()
     while frame:
         if _is_users(frame.f_code.co_filename):
@@ -218,9 +216,7 @@ def _is_users(file: str) -> bool:
 
 
 def _is_users_module(name: str) -> bool:
-    """Whether a module is the user's own. torch and torch_npu count as libraries even when they are
-    checkouts.
-    """
+    """Whether a module is the user's own. torch and torch_npu count as libraries even when they are checkouts."""
     file = getattr(sys.modules.get(name), "__file__", None)
     is_library = name.partition(".")[0] in ("torch", "torch_npu")
     return name == "__main__" or (bool(file) and not is_library and _is_users(str(file)))

@@ -34,16 +34,12 @@ def best_recordings(journal: Journal) -> list[Recording]:
 
 
 def rare_seen(journal: Journal) -> dict[str, int]:
-    """How often each rare kind of step was seen. Without any decode, prefills are ordinary steps and are left
-    out.
-    """
+    """How often each rare kind of step was seen. Without any decode, prefills are ordinary steps and are left out."""
     return {kind: count for kind, count in journal.rare_seen.items() if kind != PREFILL or journal.decoded}
 
 
 def _warmest_rare(journal: Journal, main: Recording) -> list[Recording]:
-    """Chooses the recordings of each rare kind: those after the warm-up; else all but the first; else the
-    first.
-    """
+    """Chooses the recordings of each rare kind: those after the warm-up; else all but the first; else the first."""
     chosen = []
     for kind, count in rare_seen(journal).items() if has_steps(main) else ():
         held = [r for r in journal.recordings if kind in r.rare and (r is main or r.kind == "rare")]

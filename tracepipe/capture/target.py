@@ -46,9 +46,7 @@ class Choice(Struct, frozen=True):
 def inspect_python(
     python: str, *, load: bool = False, variables: Mapping[str, str] | None = None
 ) -> Interpreter | None:
-    """Asks an interpreter what it has installed. None if it is missing, hangs, crashes or is older
-    than 3.8.
-    """
+    """Asks an interpreter what it has installed. None if it is missing, hangs, crashes or is older than 3.8."""
     # With -c, as Python would put the file's own folder first on the path.
     source = Path(probe.__file__).read_text(encoding="utf-8")
     done = ask([python, "-c", source, *["load"] * load], PROBE_TIMEOUT_S, variables)
@@ -57,9 +55,7 @@ def inspect_python(
 
 
 def choose(command: Sequence[str], asked: str) -> Choice:
-    """Chooses the profiler, and raises if it is missing. Behind a wrapper this is a guess, which the hook
-    corrects.
-    """
+    """Chooses the profiler, and raises if it is missing. Behind a wrapper this is a guess, which the hook corrects."""
     if not shutil.which(command[0]):
         hint = f"python {command[0]}" if command[0].endswith(".py") else "its full path"
         raise TracepipeError(f"{command[0]}: no such command, or it is not executable. Try {hint}.")

@@ -52,9 +52,7 @@ class Cache:
         return found
 
     def write(self, name: str, value: object) -> None:
-        """Only warns if the store cannot be written to: the answer is still right, and the next one
-        slower.
-        """
+        """Only warns if the store cannot be written to: the answer is still right, and the next one slower."""
         content = msgspec.msgpack.encode(value)
         try:
             if self._is_writable:

@@ -1,6 +1,4 @@
-"""The input of the findings' rules. Each field of `Clues` has the rows of that query in
-`queries/findings/`.
-"""
+"""The input of the findings' rules. Each field of `Clues` has the rows of that query in `queries/findings/`."""
 
 from __future__ import annotations
 
@@ -237,9 +235,7 @@ class Clues(Struct, frozen=True):
 
     @property
     def late(self) -> tuple[Late, ...]:
-        """Who waits for whom, in collectives and in kernels that also communicate. The costliest
-        comes first.
-        """
+        """Who waits for whom, in collectives and in kernels that also communicate. The costliest comes first."""
         if not (self.late_ranks and self.late_peers):
             return self.late_ranks or self.late_peers
         rows = (*self.late_ranks, *self.late_peers)

@@ -28,9 +28,7 @@ class CoreWork(Struct, frozen=True, omit_defaults=True):
 
 
 class Inside(Struct, frozen=True, omit_defaults=True):
-    """One kernel. `is_alone` means that msprof op measured it in isolation; otherwise it comes from a kernel
-    table.
-    """
+    """One kernel. `is_alone` means that msprof op measured it in isolation; otherwise it comes from a kernel table."""
 
     likeness: int
     name: str

@@ -28,9 +28,7 @@ _SAMPLED_BLOCKS = 200
 
 
 class Loop(NamedTuple):
-    """`count` whole iterations of `period` kernels, from index `first`. The repetition stops at index
-    `end`.
-    """
+    """`count` whole iterations of `period` kernels, from index `first`. The repetition stops at index `end`."""
 
     first: int
     period: int

@@ -47,9 +47,7 @@ def beyond(own: Operators, other: Operators) -> dict[str, float]:
 
 
 def unlikeness(one: Operators, other: Operators) -> float:
-    """The share of time in calls that the other side does not make: 0 for the same calls, 1 for none in
-    common.
-    """
+    """The share of time in calls that the other side does not make: 0 for the same calls, 1 for none in common."""
     shares = (
         sum(beyond(a, b).values()) / (sum(time for _, time in a.values()) or 1)
         for a, b in ((one, other), (other, one))

@@ -20,9 +20,7 @@ _FEW_CAPTURES = 32
 def load_digests(
     store: Catalog, runs: Iterable[Run], scope: Scope | None = None, *, for_a_page: bool = False
 ) -> Digests:
-    """Reads or makes the digests. `for_a_page` draws the timelines along with a new digest, which shares most
-    work.
-    """
+    """Reads or makes the digests. `for_a_page` draws the timelines along with a new digest, which shares most work."""
     cache, runs = Cache(store, scope or Scope()), [run for run in runs if run.captures]
     captures = [capture for run in runs for capture in run.all_captures]
     store.check([file for capture in captures for file in capture.tables.values()])

@@ -92,9 +92,7 @@ class InnerCall(Struct, frozen=True):
 
 
 class UnitFigures(Struct, frozen=True):
-    """From `step/kinds`. Figures are summed over a run's devices, except `step_us`, which is the slowest
-    one's.
-    """
+    """From `step/kinds`. Figures are summed over a run's devices, except `step_us`, which is the slowest one's."""
 
     kernel_count: float
     kernel_time_us: float

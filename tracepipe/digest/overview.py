@@ -186,9 +186,7 @@ class RankMemory(Struct, frozen=True):
 
 
 class Memory(Struct, frozen=True):
-    """`run/memory`, at the peak. The part of `allocated_bytes` not in `alive` was allocated before the
-    capture.
-    """
+    """`run/memory`, at the peak. The part of `allocated_bytes` not in `alive` was allocated before the capture."""
 
     NOT_IN_JSON: ClassVar = ("curve", "devices", "component")
 

@@ -53,8 +53,7 @@ def by_ranges(marks: Landmarks) -> list[int]:
     """The edges of the complete passes that a server's own ranges mark."""
     edges = [*marks.served, marks.kernels]
     kept = whole(marks, edges, [])
-    # With speculative decoding a first prefill drafts less than later steps. It is short, but was not cut
-    # off.
+    # With speculative decoding a first prefill drafts less than later steps. It is short, but was not cut off.
     if kept and marks.verifies and marks.verifies[0] >= edges[1]:
         return sorted({edges[0], *kept})
     return kept
@@ -65,9 +64,7 @@ def opening(marks: Landmarks) -> dict[int, list[int]]:
 
 
 def edges_of(marks: Landmarks) -> tuple[list[int], list[int]]:
-    """Returns the edges of all passes, including cut-off ones and a draft model's, and the samplers'
-    positions.
-    """
+    """Returns the edges of all passes, including cut-off ones and a draft model's, and the samplers' positions."""
     if not marks.has_layers:
         return [], []
     opens, closes = opening(marks), _once_a_pass(marks, marks.closes)
@@ -78,8 +75,7 @@ def edges_of(marks: Landmarks) -> tuple[list[int], list[int]]:
         opens = {stretch: own for stretch, own in opens.items() if stretch in closes or not stretch}
     starts, end = [0] if closes and not opens and 0 not in closes else [], marks.kernels
     for stretch in sorted({*opens, *closes}):
-        # A gather before the sampler picks logits and is no embedding, so only what follows the sampler opens
-        # a pass.
+        # A gather before the sampler picks logits and is no embedding, so only what follows the sampler opens a pass.
         after = max(closes.get(stretch, [-1])) + 1
         opened = [position for position in opens.get(stretch, ()) if position >= after]
         if stretch < len(marks.attention):
@@ -117,9 +113,7 @@ def by_cues(marks: Landmarks, cues: Iterable[tuple[str, Sequence[int]]]) -> list
 
 
 def by_host(kernels: int, cues: Iterable[tuple[str, Sequence[int]]]) -> list[int]:
-    """The edges of steps for any program, from the host: each replay of a graph, or each range of one
-    name.
-    """
+    """The edges of steps for any program, from the host: each replay of a graph, or each range of one name."""
     marked = [positions for cue, positions in cues if cue in ("range", "graph")]
     return (
         [*marked[0], kernels]

@@ -1,6 +1,4 @@
-"""The options that decide which kernels count and how they are divided into steps. Each digest has
-one scope.
-"""
+"""The options that decide which kernels count and how they are divided into steps. Each digest has one scope."""
 
 from __future__ import annotations
 
@@ -54,9 +52,7 @@ class Scope(Struct, frozen=True):
 
 
 def module_regex(pattern: str) -> str:
-    """A regex that matches whole names in a path. `*` matches any text, and `BertLayer` also matches
-    `BertLayer_0`.
-    """
+    """A regex that matches whole names in a path. `*` matches any text, and `BertLayer` also matches `BertLayer_0`."""
     text = ".*".join(re.sub(r"[!-/:-@\[-^`{-~]", r"\\\g<0>", part) for part in pattern.split("*"))
     return rf"(^|[/.]){text}(_\d+)?($|[/.])"
 

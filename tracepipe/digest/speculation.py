@@ -1,6 +1,4 @@
-"""Groups a server's passes into steps, allowing for a draft model's passes and an idle rank's dummy
-passes.
-"""
+"""Groups a server's passes into steps, allowing for a draft model's passes and an idle rank's dummy passes."""
 
 from __future__ import annotations
 
@@ -46,9 +44,7 @@ def steps_of(marks: Landmarks) -> list[Step]:
 
 
 def steps_without_attention(marks: Landmarks) -> list[Step]:
-    """The steps of a rank that ran only dummy passes, with no attention. Expert kernels mark the layers
-    instead.
-    """
+    """The steps of a rank that ran only dummy passes, with no attention. Expert kernels mark the layers instead."""
     steps = steps_of(layered := replace(marks, attention=marks.experts, is_serving=True))
     are_dummies = all(
         not step.is_sampled and layered.stretch(step.drafts) - layered.stretch(step.start) > 1
@@ -80,9 +76,7 @@ def _drafts(marks: Landmarks, edges: Sequence[int]) -> set[int]:
 
 
 def _with_dummies(marks: Landmarks, edges: list[int], drafts: list[int], closes: Sequence[int]) -> list[int]:
-    """Adds edges for the passes that skip attention: an embedding, then many kernels with no attention or
-    sampler.
-    """
+    """Adds edges for the passes that skip attention: an embedding, then many kernels with no attention or sampler."""
     spans = []
     for start, end in itertools.pairwise(edges):
         if own := _within(marks.attention, start, min(_within(drafts, start, end), default=end)):

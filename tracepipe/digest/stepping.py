@@ -94,9 +94,7 @@ def _numbered(lane: _Lane, edges: Sequence[int]) -> list[tuple[int | None, ...]]
 
 
 def _landmarks(db: Database) -> dict[_Lane, passes.Landmarks]:
-    """Reads `summary/pass_marks` by device. Empty unless some capture has attention, experts or a server's
-    ranges.
-    """
+    """Reads `summary/pass_marks` by device. Empty unless some capture has attention, experts or a server's ranges."""
     marks: dict[_Lane, passes.Landmarks] = {}
     db.define("summary/landmarks")
     if not db.value(

@@ -75,9 +75,7 @@ SUMMARIES = (
 
 
 def size_of(capture: Capture) -> int:
-    """Estimates the rows of tasks and host events, on the high side: a stored host event takes about six
-    bytes.
-    """
+    """Estimates the rows of tasks and host events, on the high side: a stored host event takes about six bytes."""
     return capture.rows + (events.size // 2 if (events := capture.tables.get("host_events")) else 0)
 
 
@@ -96,9 +94,7 @@ def batches(items: Sequence[Item], size: Callable[[Item], int]) -> Iterator[list
 
 @contextmanager
 def summarised(cache: Cache, captures: Sequence[Capture], draws: bool) -> Iterator[Database]:
-    """Yields a database with the captures' summaries. In each table, `capture` is an index into
-    `captures`.
-    """
+    """Yields a database with the captures' summaries. In each table, `capture` is an index into `captures`."""
     names = [cache.name([capture], "summary") for capture in captures]
     handed = cache.read(names)
     rest = list(batches([c for c, name in zip(captures, names, strict=True) if name not in handed], size_of))

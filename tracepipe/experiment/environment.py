@@ -28,9 +28,7 @@ print(sys.prefix)
 
 
 def lay_over(command: Sequence[str], folder: Path) -> dict[str, str]:
-    """Makes a virtual environment on top of the command's Python, and returns the variables that
-    activate it.
-    """
+    """Makes a virtual environment on top of the command's Python, and returns the variables that activate it."""
     named = [word for word in command if re.fullmatch(r"python[\d.]*t?", os.path.basename(word))]
     python = next(filter(None, map(shutil.which, [*named, "python", "python3"])), None)
     if python is None:

@@ -27,9 +27,7 @@ class _Entries(Struct):
 
 
 class Journal:
-    """The turns that an experiment has made. It is deleted once there is an answer, so asking again measures
-    again.
-    """
+    """The turns that an experiment has made. It is deleted once there is an answer, so asking again measures again."""
 
     def __init__(self, store: Catalog, key: str, *, fresh: bool, most_repeats: int) -> None:
         self._store, self._path = store, f"experiments/{key}.json"

@@ -253,9 +253,7 @@ def _identity(request: Request, side: Variant) -> object:
 
 
 def _forget_caches(folder: Path) -> None:
-    """Removes the cache variables from the run files. They differ on purpose, and would be reported as a
-    difference.
-    """
+    """Removes the cache variables from the run files. They differ on purpose, and would be reported as a difference."""
     caches = {f"env.{name}" for name in CACHE_VARIABLES}
     for path in folder.rglob(RUN_FILE):
         run = read_run_file(path)

@@ -35,9 +35,7 @@ class MeasuredSlowdown(Slowdown):
 
 
 class Fact:
-    """Searches for a new AI_CPU fallback or a lost fusion. That needs no statistics, so each commit runs
-    once.
-    """
+    """Searches for a new AI_CPU fallback or a lost fusion. That needs no statistics, so each commit runs once."""
 
     def __init__(self, lab: Lab, sides: Sequence[Variant], settings: Settings, kind: Sought) -> None:
         self._lab, self._sides, self._settings, self._kind = lab, sides, settings, kind

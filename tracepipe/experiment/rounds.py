@@ -31,9 +31,7 @@ class Reading(Struct, frozen=True):
 
     @property
     def is_settled(self) -> bool:
-        """Whether to stop. An `unchanged` verdict still gets more runs if the change is above the
-        threshold.
-        """
+        """Whether to stop. An `unchanged` verdict still gets more runs if the change is above the threshold."""
         if not self.decides or self.interval is None or self.withheld or self.verdict in ("slower", "faster"):
             return True
         return self.verdict == "unchanged" and abs(self.change) <= self.threshold
@@ -58,9 +56,7 @@ def all_settled(readings: Sequence[Reading]) -> bool:
 def measure(
     trial: Trial, repeats: Repeats, is_enough: Callable[[Sequence[Reading]], bool] = all_settled
 ) -> tuple[int, Sequence[Reading]]:
-    """Runs pairs until the results suffice or the limit is reached. Returns how many it took, and the
-    results.
-    """
+    """Runs pairs until the results suffice or the limit is reached. Returns how many it took, and the results."""
     pairs = 0
     while True:
         for side in order_of(pairs):

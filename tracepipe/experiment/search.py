@@ -1,6 +1,4 @@
-"""Finds the first bad commit. A commit is an index (`place`): 0 is the good end, and the last is the
-bad one.
-"""
+"""Finds the first bad commit. A commit is an index (`place`): 0 is the good end, and the last is the bad one."""
 
 from __future__ import annotations
 
@@ -123,8 +121,7 @@ class Slowdown:
         found = [
             (reading, whole)
             for (case, figure, kind), whole in self._sought.items()
-            # If these two commits' steps are not divided into kinds, the result for all steps is used for
-            # each kind.
+            # If these two commits' steps are not divided into kinds, the result for all steps is used for each kind.
             if (reading := known.get((case, figure, kind)) or known.get((case, figure, "")))
             and reading.interval
         ]

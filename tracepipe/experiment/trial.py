@@ -22,9 +22,7 @@ _METRICS = {"kernel": "kernel time", "busy": "busy time", "span": "span", "step"
 
 
 class Pairs(Struct):
-    """Runs two sides in pairs. `name` is unique within the experiment; `made` is the number of pairs last
-    read.
-    """
+    """Runs two sides in pairs. `name` is unique within the experiment; `made` is the number of pairs last read."""
 
     lab: Lab
     sides: tuple[Variant, Variant]

@@ -45,9 +45,7 @@ class Request(Struct, frozen=True):
 
 
 class Variant(Struct, frozen=True):
-    """One side. With no `commit` it runs in the current folder. `uncommitted` files are copied over the
-    commit.
-    """
+    """One side. With no `commit` it runs in the current folder. `uncommitted` files are copied over the commit."""
 
     name: str
     command: tuple[str, ...]
@@ -83,9 +81,7 @@ def at_revision(request: Request, repository: Repository, revision: str, store_r
 def of_revisions(
     request: Request, base: str, dots: str, head: str, store_root: Path | None
 ) -> tuple[Variant, Variant]:
-    """The two sides for two revisions. A branch is compared with where it left `base`; `dots` are as in `git
-    diff`.
-    """
+    """The two sides for two revisions. A branch is compared with where it left `base`; `dots` are as in `git diff`."""
     repository = request.repository()
     first, second = (at_revision(request, repository, name, store_root) for name in (base, head))
     assert first.commit and second.commit

@@ -33,9 +33,7 @@ class Workspace(Struct):
 
     @property
     def tree(self) -> Path:
-        """The side's copy of the checkout. It has the same name, since a run records its repository
-        by name.
-        """
+        """The side's copy of the checkout. It has the same name, since a run records its repository by name."""
         assert self.repository
         return self.folder / "tree" / self.repository.top.name
 
@@ -105,9 +103,7 @@ class Workspace(Struct):
         return [path for path in found if path.strip(os.sep)]
 
     def own_paths(self, text: str, *, with_data: bool) -> str:
-        """Rewrites each absolute path into the user's checkout to this side's copy, if it has that file or
-        folder.
-        """
+        """Rewrites each absolute path into the user's checkout to this side's copy, if it has that file or folder."""
 
         def own(path: str) -> str:
             found = self._own_if_there(path)
@@ -191,9 +187,7 @@ class Workspace(Struct):
 
 
 def _with_paths(text: str, change: Callable[[str], str], top: Path) -> str:
-    """Applies `change` to each absolute path in `text`. One with spaces must start with `top`, or end the
-    text.
-    """
+    """Applies `change` to each absolute path in `text`. One with spaces must start with `top`, or end the text."""
     flag, slash, rest = text.partition(os.sep)
     if re.fullmatch(r"(\S*=)?", flag) and os.path.exists(slash + rest):
         return flag + change(slash + rest)

@@ -160,9 +160,7 @@ def _run_tasks(ray: Any, tasks: Mapping[int, _Task], at_once: int, warn: Callabl
 
 
 def _answer(ray: Any, reference: Any, path: Path) -> _Answer:
-    """Fetches a task's result. A cluster fault stops the ingest, or the run would be stored without a good
-    rank.
-    """
+    """Fetches a task's result. A cluster fault stops the ingest, or the run would be stored without a good rank."""
     try:
         answer: _Answer = ray.get(reference)
     except ray.exceptions.RayTaskError as error:

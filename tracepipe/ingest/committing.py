@@ -68,8 +68,7 @@ def commit(
         refused += place_timed_ranks(groups[key], captures)
         ledger.release(capture.capture_id for capture in captures)
     runs = _put(ledger, filings, groups)
-    # Another process may have stored other ranks of these runs meanwhile, so list the store again after every
-    # write.
+    # Another process may have stored other ranks of these runs meanwhile, so list the store again after every write.
     for _ in range(_MOST_LOOKS):
         if not ledger.wrote_since_looking:
             break
@@ -122,9 +121,7 @@ def _sorted_out(
 
 
 def _with_stored(ledger: Ledger, filings: Mapping[_Key, Filing], fresh: _Drafts) -> _Drafts:
-    """Returns every run of these filings, with each new group joined to any stored run that it copies or
-    completes.
-    """
+    """Returns every run of these filings, with each new group joined to any stored run that it copies or completes."""
     stored: _Drafts = defaultdict(list)
     for run in ledger.runs(lambda filing: filing.key in fresh):
         key = run.filing.key
@@ -141,9 +138,7 @@ def _with_stored(ledger: Ledger, filings: Mapping[_Key, Filing], fresh: _Drafts)
 
 
 def _is_namesake(run: Run, filing: Filing, drafts: Sequence[Draft]) -> bool:
-    """Whether a stored run only shares its label with the new ones, as when old/prof and new/prof are
-    selectors.
-    """
+    """Whether a stored run only shares its label with the new ones, as when old/prof and new/prof are selectors."""
     if PATH_TAG not in filing.tags and PATH_TAG not in run.filing.tags:
         return False
     fresh = {
@@ -162,22 +157,17 @@ def _put(ledger: Ledger, filings: Mapping[_Key, Filing], groups: _Drafts) -> lis
 
 
 def _run_of(draft: Draft, filing: Filing, ledger: Ledger) -> Run:
-    """Makes the run. It keeps its id when its captures are read again, and gets a new one when it gains a
-    rank.
-    """
+    """Makes the run. It keeps its id when its captures are read again, and gets a new one when it gains a rank."""
     run = named_by_environment(draft.run(filing))
     while not draft.stored and ledger.has(run.run_id):
-        # The id is taken by a run with the same kernels and other side files, or by this run after it was set
-        # aside.
+        # The id is taken by a run with the same kernels and other side files, or by this run after it was set aside.
         run = replace(run, run_id=short_hash([run.run_id, [capture.capture_id for capture in run.captures]]))
     same = [old.run_id for old in draft.stored if len(old.captures) == len(run.captures)]
     return replace(run, run_id=same[0]) if same else run
 
 
 def _filed_otherwise(ledger: Ledger, jobs: Sequence[Job], outcomes: Sequence[Capture | Refusal]) -> set[str]:
-    """The ids of earlier runs whose captures were all just stored again, under the same label but another
-    filing.
-    """
+    """The ids of earlier runs whose captures were all just stored again, under the same label but another filing."""
     keys = {job.filing.key for job in jobs}
     labels = {job.filing.label for job in jobs}
     stored = {

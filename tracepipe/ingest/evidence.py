@@ -38,9 +38,7 @@ def stated_environment(contents: Contents) -> dict[str, str]:
 
 
 def with_stated(recorded: RunFile, own: Mapping[str, str], stated: Mapping[str, str]) -> RunFile:
-    """Adds env.txt's facts to the environment. Where the profiler disagrees, env.txt's value gets a prefixed
-    key.
-    """
+    """Adds env.txt's facts to the environment. Where the profiler disagrees, env.txt's value gets a prefixed key."""
     known = {**own, **recorded.environment}
     added = {
         STATED + key if key in known else key: value
@@ -74,9 +72,7 @@ def commit_evidence(ledger: Ledger, evidence: Evidence) -> list[Run]:
 
 
 def is_stored(evidence: Evidence, runs: Sequence[Run]) -> bool:
-    """Whether these runs already hold all of the archive's latencies and test results, however they are
-    filed.
-    """
+    """Whether these runs already hold all of the archive's latencies and test results, however they are filed."""
     contents = evidence.contents
     measured = {short_hash(run.measurement) for run in runs}
     results = {run.attachments[UNIT_RESULTS].crc32 for run in runs if UNIT_RESULTS in run.attachments}
@@ -123,9 +119,7 @@ def _left_over(earlier: Iterable[Run], evidence: Evidence) -> list[Problem]:
 
 
 def _commit_files(ledger: Ledger, evidence: Evidence) -> Run:
-    """Stores test results and unread files as a run. Changed results add a run, so a rerun erases no
-    failure.
-    """
+    """Stores test results and unread files as a run. Changed results add a run, so a rerun erases no failure."""
     contents, root = evidence.contents, evidence.archive.at.path
     kept = {
         path.name if path == root else path.relative_to(root).as_posix(): path for path in contents.not_read

@@ -26,9 +26,7 @@ _REPEAT = re.compile(rf"(^|[-_]){REPEAT_FOLDER.pattern}$", re.I)
 
 
 class Pattern:
-    """A --pattern, such as `{backend}/{case}`. `*` and `{repeat}` match and are ignored; unknown names become
-    tags.
-    """
+    """A --pattern, such as `{backend}/{case}`. `*` and `{repeat}` match and are ignored; unknown names become tags."""
 
     def __init__(self, text: str) -> None:
         self.text = text
@@ -121,9 +119,7 @@ def filing_in_archive(
 
 
 def archive_label(archive: Archive, path: Path) -> str:
-    """Archives below one path must not become repeats, so one without a commit is labelled with its
-    own name.
-    """
+    """Archives below one path must not become repeats, so one without a commit is labelled with its own name."""
     return readable(archive.name) if archive.at.folders and not archive.commit else own_name(path)
 
 

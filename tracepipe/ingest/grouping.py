@@ -78,8 +78,7 @@ class Draft(Struct):
     @classmethod
     def of(cls, run: Run) -> Draft:
         problems = tuple(problem for problem in run.problems if problem.code != Storing.MISSING_RANKS)
-        # Facts that came from the captures are dropped, and taken from them again in `run`, since they may be
-        # reread.
+        # Facts that came from the captures are dropped, and taken from them again in `run`, since they may be reread.
         own = _environment(run.captures)
         environment = {key: value for key, value in run.environment.items() if own.get(key) != value}
         recorded = RunFile(run.filing, environment, problems, run.measurement)
@@ -176,9 +175,7 @@ def group(drafts: Iterable[Draft]) -> list[Draft]:
 def _join(
     drafts: Iterable[Draft], belongs: Callable[[Draft, Draft], bool], keys: _Keys, sought: _Keys
 ) -> list[Draft]:
-    """Merges each draft into the first group that `belongs` accepts, trying only groups that have a key in
-    `sought`.
-    """
+    """Merges each draft into the first group that `belongs` accepts, trying only groups that have a key in `sought`."""
     merged: list[Draft] = []
     index = _Index()
     for draft in drafts:
@@ -241,9 +238,7 @@ def note_missing_rank(groups: Sequence[Draft], rank: int, path: str) -> bool:
 
 
 def _same_work(a: Capture, b: Capture) -> bool:
-    """Whether two captures hold the same kernels, perhaps from different files, such as a table and a
-    database.
-    """
+    """Whether two captures hold the same kernels, perhaps from different files, such as a table and a database."""
     if a.lasting_id == b.lasting_id or _read_by_another_reader(a, b) or _is_correction(a, b):
         return True
     return has_same_kernels(a, b)
@@ -252,8 +247,7 @@ def _same_work(a: Capture, b: Capture) -> bool:
 def has_same_kernels(a: Capture, b: Capture) -> bool:
     if (a.start_ns, a.rows) != (b.start_ns, b.rows) or (a.rank != b.rank and None not in (a.rank, b.rank)):
         return False
-    # msprof op has no start times and a coarse clock, so repeats can look identical. Their folder names
-    # differ.
+    # msprof op has no start times and a coarse clock, so repeats can look identical. Their folder names differ.
     names = {os.path.basename(capture.path) for capture in (a, b)}
     if len(names) > 1 and all(name.startswith("OPPROF_") for name in names):
         return False
@@ -264,9 +258,7 @@ def has_same_kernels(a: Capture, b: Capture) -> bool:
 
 
 def _read_by_another_reader(a: Capture, b: Capture) -> bool:
-    """Whether one profile was read by two reader revisions. Its rows may then differ, but most of its times
-    agree.
-    """
+    """Whether one profile was read by two reader revisions. Its rows may then differ, but most of its times agree."""
     agreeing = (a.start_ns == b.start_ns) + (a.end_ns == b.end_ns) + (a.total_ns == b.total_ns)
     return (
         a.revision != b.revision and a.path == b.path and None not in (a.end_ns, b.end_ns) and agreeing >= 2
@@ -274,9 +266,7 @@ def _read_by_another_reader(a: Capture, b: Capture) -> bool:
 
 
 def _is_correction(a: Capture, b: Capture) -> bool:
-    """Whether one is an edited copy of the other: same path and rank, same start or end, but different
-    kernels.
-    """
+    """Whether one is an edited copy of the other: same path and rank, same start or end, but different kernels."""
     return (
         (a.path, a.rank) == (b.path, b.rank)
         and (a.start_ns, a.rows, a.total_ns) != (b.start_ns, b.rows, b.total_ns)
@@ -304,9 +294,7 @@ def _richness(capture: Capture) -> tuple[object, ...]:
 
 
 def _holds_copy(a: Draft, b: Draft) -> bool:
-    """Whether one draft is a copy of the other, apart from extra ranks. Sharing one identical rank is not
-    enough.
-    """
+    """Whether one draft is a copy of the other, apart from extra ranks. Sharing one identical rank is not enough."""
     fewer, more = sorted((a, b), key=lambda draft: len(draft.captures))
     own = [capture for capture in fewer.captures if more.twin_of(capture) is None]
     # Two ingests at once may each have joined other ranks to the same files.
@@ -319,9 +307,7 @@ def _holds_copy(a: Draft, b: Draft) -> bool:
 
 
 def _distinct(a: Draft, b: Draft) -> bool:
-    """Whether every capture of one is known to be of a different rank or device from every capture of the
-    other.
-    """
+    """Whether every capture of one is known to be of a different rank or device from every capture of the other."""
     return a.outline.ranks.isdisjoint(b.outline.ranks) and all(
         x.devices and y.devices and set(x.devices).isdisjoint(y.devices)
         for one, other in ((a, b), (b, a))

@@ -73,9 +73,7 @@ def _skipped(found: Found, options: ReadOptions) -> set[Path]:
 
 
 def _side_digest(path: Path, most_blocks: int | None) -> str:
-    """Hashes a side file. An unreadable one gives "", since it does not stop the capture from being
-    stored.
-    """
+    """Hashes a side file. An unreadable one gives "", since it does not stop the capture from being stored."""
     try:
         return _digest([path], most_blocks)
     except OSError:

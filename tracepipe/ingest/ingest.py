@@ -79,9 +79,7 @@ def ingest_named(
 
 
 def _filing_to_read(named: Named, options: IngestOptions) -> Filing | None:
-    """The filing under which to ingest the path, or None if the stored runs of that name already hold all of
-    it.
-    """
+    """The filing under which to ingest the path, or None if the stored runs of that name already hold all of it."""
     root = readable(os.path.abspath(named.path))
     if not named.namesakes:
         return Filing(tags={PATH_TAG: root})
@@ -109,9 +107,7 @@ def _filing_to_read(named: Named, options: IngestOptions) -> Filing | None:
 
 
 def _holds_all(runs: Sequence[Run], found: Sequence[Capture | Refusal]) -> bool:
-    """Whether the runs hold every capture found. An unreadable one counts only if it is a rank known to be
-    missing.
-    """
+    """Whether the runs hold every capture found. An unreadable one counts only if it is a rank known to be missing."""
     known = [capture for run in runs for capture in run.all_captures]
     return all(
         any(one.rank in run.missing_ranks for run in runs)
@@ -122,9 +118,7 @@ def _holds_all(runs: Sequence[Run], found: Sequence[Capture | Refusal]) -> bool:
 
 
 def _was_ingested_plainly(runs: Sequence[Run], root: str, keys: Collection[object]) -> bool:
-    """Whether all the runs came from `root`, and are filed as an ingest with no options would file
-    them now.
-    """
+    """Whether all the runs came from `root`, and are filed as an ingest with no options would file them now."""
     return all(
         run.captures
         and run.filing.key in keys

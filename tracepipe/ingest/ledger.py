@@ -48,9 +48,7 @@ class Ledger:
         return run_id in self._manifests and not self._manifests[run_id].damage
 
     def put(self, run: Run, succeeds: Collection[str] = ()) -> Run:
-        """Stores `run`, unless it is already there, in place of the run ids in `succeeds`. Returns the stored
-        run.
-        """
+        """Stores `run`, unless it is already there, in place of the run ids in `succeeds`. Returns the stored run."""
         own = self._manifests.get(run.run_id)
         stored = own.run() if own and not own.damage else None
         damaged = self._damaged_selves(run)

@@ -1,6 +1,4 @@
-"""Relabels earlier runs that are not repeats of the new ones. They stay stored, under a label such as
-`pr~1`.
-"""
+"""Relabels earlier runs that are not repeats of the new ones. They stay stored, under a label such as `pr~1`."""
 
 from __future__ import annotations
 

@@ -12,9 +12,7 @@ from tracepipe.records import Capture
 
 
 def place_timed_ranks(groups: Sequence[Draft], captures: Sequence[Capture]) -> list[Refusal]:
-    """Adds each rank to its run, and refuses those in doubt: in the wrong repeat, one would falsify the step
-    time.
-    """
+    """Adds each rank to its run, and refuses those in doubt: in the wrong repeat, one would falsify the step time."""
     homes = [_homes(groups, capture) for capture in captures]
     claims: dict[tuple[int, int | None], list[Capture]] = defaultdict(list)
     for capture, found in zip(captures, homes, strict=True):
@@ -30,9 +28,7 @@ def place_timed_ranks(groups: Sequence[Draft], captures: Sequence[Capture]) -> l
 
 
 def _homes(groups: Sequence[Draft], capture: Capture) -> list[Draft]:
-    """The runs that the rank could belong to, going by the times of its collectives, if any, and then by its
-    folder.
-    """
+    """The runs that the rank could belong to, going by the times of its collectives, if any, and then by its folder."""
     possible = [group for group in groups if _may_overlap(capture, group)]
     near = _preferring(possible, lambda group: _is_beside(capture, group))
     lacking = [group for group in near if capture.rank is not None and group.lacks(capture.rank)]

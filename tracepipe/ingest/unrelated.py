@@ -16,9 +16,7 @@ _EXCHANGE = re.compile(r"COMMUNICATION|hccl|hcom|[nr]ccl|all_?(reduce|gather)|se
 
 
 def refuse_unrelated(store: Catalog, captures: Sequence[Capture]) -> None:
-    """Raises unless the captures look like ranks: they have a rank or world size, communicate, or share
-    operators.
-    """
+    """Raises unless the captures look like ranks: they have a rank or world size, communicate, or share operators."""
     if len(captures) < 2 or any(map(_has_recorded_rank, captures)) or _are_named_as_ranks(captures):
         return
     first = None
@@ -39,9 +37,7 @@ def _has_recorded_rank(capture: Capture) -> bool:
 
 
 def _are_named_as_ranks(captures: Sequence[Capture]) -> bool:
-    """Whether the paths differ only in numbers, as rank0_ascend_pt and rank1_ascend_pt do. This needs no
-    rows.
-    """
+    """Whether the paths differ only in numbers, as rank0_ascend_pt and rank1_ascend_pt do. This needs no rows."""
     names = {re.sub(r"\d+", "", capture.path) for capture in captures}
     return len(names) == 1 and all(capture.rank is not None for capture in captures)
 

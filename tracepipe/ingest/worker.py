@@ -79,9 +79,7 @@ def _receipt(capture_id: str) -> str:
 
 
 def _already_stored(store: Catalog, capture_id: str, options: ReadOptions) -> Capture | None:
-    """The capture, if it is stored intact. Its receipt is written last, so an interrupted ingest can
-    resume.
-    """
+    """The capture, if it is stored intact. Its receipt is written last, so an interrupted ingest can resume."""
     receipt = store.files.read(_receipt(capture_id))
     try:
         capture = checked_capture(receipt or b"")

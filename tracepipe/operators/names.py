@@ -69,9 +69,7 @@ def _types(text: str) -> tuple[str, ...]:
 
 
 def _aten_names(text: str, cut: bool, patterns: Patterns) -> tuple[str, ...]:
-    """Splits a name into known aten operators. In doubt words are joined, so that the count stays a lower
-    bound.
-    """
+    """Splits a name into known aten operators. In doubt words are joined, so that the count stays a lower bound."""
     words = [word for word in text.split("_") if word]
     members: list[str] = []
     known = True

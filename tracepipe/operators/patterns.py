@@ -58,9 +58,7 @@ class Compiler(Struct, frozen=True):
 
 
 class Recipe(Struct, frozen=True):
-    """A library operator and the operations of its unfused form. One operation from each set in `needs` must
-    occur.
-    """
+    """A library operator and the operations of its unfused form. One operation from each set in `needs` must occur."""
 
     name: str
     needs: tuple[frozenset[str], ...]

@@ -45,9 +45,7 @@ class Code(str, enum.Enum):
         return member
 
     def problem(self, message: str, *, harmless: bool = False) -> Problem:
-        """Makes a problem of this code. Pass `harmless` if the result is known to be the same without the
-        problem.
-        """
+        """Makes a problem of this code. Pass `harmless` if the result is known to be the same without the problem."""
         problem = Problem(self.value, _EFFECTS[self.value].severity, message)
         return problem.harmless() if harmless else problem
 
@@ -70,9 +68,7 @@ class Problem(Struct, frozen=True):
 
     @property
     def effect(self) -> Effect:
-        """The effect of its code; or of its severity, if that was changed or the code is from a later
-        release.
-        """
+        """The effect of its code; or of its severity, if that was changed or the code is from a later release."""
         effect = _EFFECTS.get(self.code)
         if effect and effect.severity == self.severity:
             return effect

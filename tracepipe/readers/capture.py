@@ -144,9 +144,7 @@ def _read_side_files(
 
 
 def _traces(side_files: Files) -> list[Source]:
-    """The traces, best first. msprof's own exports lack the framework's events, and a database is quicker to
-    read.
-    """
+    """The traces, best first. msprof's own exports lack the framework's events, and a database is quicker to read."""
     traces = [Source(f, side_files[f]) for f in (Format.DATABASE, Format.TIMELINE) if f in side_files]
     return sorted(traces, key=lambda trace: trace.paths[0].name.startswith("msprof"))
 

@@ -15,8 +15,7 @@ from tracepipe.readers.sqlite import Export, read_only
 from tracepipe.readers.vocabulary import counter_name
 from tracepipe.sql import Database, identifier, literal
 
-# The columns to copy, longest tables first. All but `value` are integers: text is stored as an id into
-# STRING_IDS.
+# The columns to copy, longest tables first. All but `value` are integers: text is stored as an id into STRING_IDS.
 _TABLES = {
     "PYTORCH_API": "startNs endNs globalTid connectionId name sequenceNumber callchainId type",
     "TASK_PMU_INFO": "globalTaskId name value",

@@ -105,9 +105,7 @@ class Table(Struct, frozen=True, dict=True):
             yield Chunk(line, rest)
 
     def rows_of(self, chunk: bytes, first_line: int, damage: Damage) -> Iterator[tuple[int, list[str]]]:
-        """Yields each row's line number and trimmed cells. Blank rows, repeated headers and totals are
-        skipped.
-        """
+        """Yields each row's line number and trimmed cells. Blank rows, repeated headers and totals are skipped."""
         content = decode(chunk).replace("\0", "\ufffd")
         lines = io.StringIO(content, newline="\n")
         blank_lines = re.compile(rf"[\s{self.delimiter}]*\n")
@@ -167,16 +165,12 @@ class Table(Struct, frozen=True, dict=True):
 
 @functools.cache
 def _keep_freed_chunks() -> None:
-    """Allocates and frees one large block. glibc then reuses freed chunks, where it would map fresh pages for
-    each.
-    """
+    """Allocates and frees one large block. glibc then reuses freed chunks, where it would map fresh pages for each."""
     bytes(4 * CHUNK_BYTES)
 
 
 def _is_no_data(cells: Sequence[str]) -> bool:
-    """Whether a row is blank, Markdown's fence or rule, or a total that someone added, which would count
-    twice.
-    """
+    """Whether a row is blank, Markdown's fence or rule, or a total that someone added, which would count twice."""
     first = next(filter(None, cells), "")
     if first in ("", "```"):
         return not any(cell.strip("`") for cell in cells)
@@ -205,9 +199,7 @@ def find_table(
 def candidate_tables(
     path: Path, start: bytes | None = None, *, title_lines: int | None = limits.TITLE_LINES
 ) -> Iterator[Table]:
-    """Yields a table for every guess at the header: each of the first lines, with each delimiter, in each
-    sheet.
-    """
+    """Yields a table for every guess at the header: each of the first lines, with each delimiter, in each sheet."""
     if start is None and workbooks.is_workbook(path, text.raw_head(path)):
         for sheet, head in workbooks.heads(path).items():
             yield from _candidates(path, head, title_lines, sheet)

@@ -37,9 +37,7 @@ class Source(Struct, frozen=True):
 
 
 class Found(Struct, frozen=True):
-    """A capture that has been found but not read. `folders` are the names between the searched path
-    and it.
-    """
+    """A capture that has been found but not read. `folders` are the names between the searched path and it."""
 
     path: Path
     sources: tuple[Source, ...] = ()
@@ -47,8 +45,7 @@ class Found(Struct, frozen=True):
     metadata_folder: Path | None = None
     folders: tuple[str, ...] = ()
     run_file: Path | None = None
-    # Pairs of a scratch folder and the archive unpacked into it, innermost first, so that messages name the
-    # archive.
+    # Pairs of a scratch folder and the archive unpacked into it, innermost first, so that messages name the archive.
     aliases: tuple[tuple[str, str], ...] = ()
     failure: str | None = None
     # Files that list kernels, lie beside the sources, and may be other runs or ranks.
@@ -183,9 +180,7 @@ def _operator_profile(at: Found) -> Found:
 
 
 def _with_counters(at: Found) -> Found:
-    """Attaches the per-core counter files beside an OpBasicInfo file that was copied out of the vendor's
-    folders.
-    """
+    """Attaches the per-core counter files beside an OpBasicInfo file that was copied out of the vendor's folders."""
     if (
         not at.sources
         or at.sources[0].format is not Format.OP_BASIC_INFO
@@ -229,9 +224,7 @@ def _is_capture(path: Path, files: list[Path], folders: list[Path]) -> bool:
 
 
 def _nested_copies(folders: list[Path]) -> list[Path]:
-    """The msprof folders that torch_npu keeps inside its own for the same run. One inside msprof's is another
-    run.
-    """
+    """The msprof folders that torch_npu keeps inside its own for the same run. One inside msprof's is another run."""
     is_msprof = any(f.name == "mindstudio_profiler_output" or _is_device_folder(f) for f in folders)
     return [] if is_msprof else [f for f in folders if f.name.startswith("PROF_")]
 
@@ -253,9 +246,7 @@ def _by_format(files: Iterable[Path]) -> Files:
 
 
 def _without_saved_copies(paths: list[Path]) -> tuple[Path, ...]:
-    """Drops x.xlsx where x.csv exists. It is the same table, and with its starts rounded would look like a
-    repeat.
-    """
+    """Drops x.xlsx where x.csv exists. It is the same table, and with its starts rounded would look like a repeat."""
     originals = {path.with_suffix("") for path in paths if path.suffix.lower() == ".csv"}
     return tuple(p for p in paths if p.suffix.lower() != ".xlsx" or p.with_suffix("") not in originals)
 
@@ -284,8 +275,7 @@ def _capture(at: Found, files: Sequence[Files]) -> Found:
     if sources:
         best = sources[0]
         holders = [layer[best.format] for layer in files if best.format in layer]
-        # Other files with the vendor's names are earlier exports. But further nested folders are other
-        # processes.
+        # Other files with the vendor's names are earlier exports. But further nested folders are other processes.
         unread = [p for p in holders[0] if p not in best.paths and not Part.of(p).is_vendors]
         if best.format not in files[0]:
             unread += [paths[0] for paths in holders[1:]]
@@ -333,9 +323,7 @@ def _capture_around(folder: Path) -> Path | None:
 
 
 def _run_file_above(path: Path) -> Path | None:
-    """Finds the run file in the folders above, so that part of a capture keeps its provenance and any failure
-    mark.
-    """
+    """Finds the run file in the folders above, so that part of a capture keeps its provenance and any failure mark."""
     nearest = Path(os.path.abspath(path)).parents[:3]
     return next((folder / RUN_FILE for folder in nearest if os.path.isfile(folder / RUN_FILE)), None)
 

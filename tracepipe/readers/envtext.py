@@ -11,8 +11,7 @@ from tracepipe.readers.delimited import fold
 from tracepipe.readers.text import read_text
 from tracepipe.secrets import public_variable
 
-# For each key of the environment, the names that env.txt may use: lower case, without punctuation or
-# "version".
+# For each key of the environment, the names that env.txt may use: lower case, without punctuation or "version".
 _SPELLINGS = {
     "chip": ("chip", "chipname", "soc", "npu", "devicename", "芯片", "芯片型号"),
     "card": ("card", "device", "deviceid", "卡号"),

@@ -62,9 +62,7 @@ def lone_evidence(path: Path) -> Archive | None:
 
 
 def find_archives(path: Path, captures: Sequence[Found], scratch: Path) -> list[Archive]:
-    """Finds the archives below `path`, innermost first. `scratch` is where discovery unpacked this path's
-    files.
-    """
+    """Finds the archives below `path`, innermost first. `scratch` is where discovery unpacked this path's files."""
     unpacked = {Path(packed): Path(into) for found in captures for into, packed in found.aliases}
     if path.is_file() and not captures and (into := next(scratch.glob("*"), None)):
         unpacked[path] = into
@@ -178,9 +176,7 @@ def _suite(report: Path, archive: Path) -> str:
 
 
 def _is_commit(name: str, parent: str) -> bool:
-    """Whether a folder is named for a commit. All digits may be a date or a build number, so that needs
-    artifacts/.
-    """
+    """Whether a folder is named for a commit. All digits may be a date or a build number, so that needs artifacts/."""
     if not _HASH.fullmatch(name):
         return False
     return not name.isdigit() or (parent == "artifacts" and not _DATE.fullmatch(name))

@@ -39,9 +39,7 @@ def why_no_header(path: Path, layouts: Iterable[Layout]) -> str | None:
 
 
 def missing_columns(layout: Layout, table: Table | None = None) -> list[str]:
-    """The required headers that are missing, named in the table's own style: op_summary's or
-    kernel_details'.
-    """
+    """The required headers that are missing, named in the table's own style: op_summary's or kernel_details'."""
     keys = set(table.keys if table else ())
     spellings = Counter(
         position

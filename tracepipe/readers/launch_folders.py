@@ -26,9 +26,7 @@ _DEVICE = re.compile(r"device\d+")
 
 
 def is_operator_profile(folder: Path, inner: Sequence[Path]) -> bool:
-    """Whether this is the output of `msprof op`. A renamed folder is recognised by its kernels'
-    subfolders.
-    """
+    """Whether this is the output of `msprof op`. A renamed folder is recognised by its kernels' subfolders."""
     if folder.name.startswith("OPPROF_") or _holds_launches(folder):
         return True
     kernels = [f for f in inner if f.name != "dump" and not _DEVICE.fullmatch(f.name)]
@@ -40,9 +38,7 @@ def is_operator_profile(folder: Path, inner: Sequence[Path]) -> bool:
 
 
 def _holds_launches(folder: Path) -> bool:
-    """Whether this is a kernel's folder of numbered launches. Its name must be the kernel's, or they may be
-    repeats.
-    """
+    """Whether this is a kernel's folder of numbered launches. Its name must be the kernel's, or they may be repeats."""
     try:
         first = next(folder.glob(f"[0-9]*/{BASIC_INFO}_*.csv"), None)
         if first is None or not first.parent.name.isdigit():
@@ -71,9 +67,7 @@ def below(folder: Path) -> list[Path]:
 
 
 def per_core_beside(basic_info: Path) -> tuple[Path, ...]:
-    """The counter files of one launch. If a folder holds several launches, the time in the names
-    pairs them.
-    """
+    """The counter files of one launch. If a folder holds several launches, the time in the names pairs them."""
     if table_of(basic_info) != BASIC_INFO:
         return ()
     beside = list(basic_info.parent.glob("*"))

@@ -106,9 +106,7 @@ def read_metadata(folder: Path | None) -> Facts:
 
 
 def rank_in_name(path: Path) -> int | None:
-    """The rank in a capture's name, for files that record none. Without it, ranks would be taken for
-    repeats.
-    """
+    """The rank in a capture's name, for files that record none. Without it, ranks would be taken for repeats."""
     path = Path(os.path.abspath(path))
     own = _RANK_NAME.search(re.sub(r"_\d+_[\d.]{14,}_ascend_(pt|ms)$", "", path.name))
     found = own or _RANK_NAME.fullmatch(path.parent.name)
@@ -194,8 +192,6 @@ def _encodable(text: str) -> str:
 
 
 def _count(value: object) -> int | None:
-    """Parses a rank or a world size, which the vendor writes as a number or as text. None for -1 or anything
-    else.
-    """
+    """Parses a rank or a world size, which the vendor writes as a number or as text. None for -1 or anything else."""
     whole = re.fullmatch(r"([0-9]{1,7})(\.0)?", str(value))
     return int(whole[1]) if whole and int(whole[1]) <= _LARGEST_WORLD else None

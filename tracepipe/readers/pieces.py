@@ -176,9 +176,7 @@ class TraceFile:
             stream.count += self._db.value(query)
 
     def _counted(self, blocks: Iterator[bytes]) -> Iterator[bytes]:
-        """Passes blocks on and reports progress, up to the size on disk. A gzipped file reaches that
-        early.
-        """
+        """Passes blocks on and reports progress, up to the size on disk. A gzipped file reaches that early."""
         left = self.path.stat().st_size
         for block in blocks:
             self._progress(min(left, len(block)))

@@ -26,9 +26,7 @@ _READERS = {
 
 
 def read_side_files(files: Files, sink: Sink, facts: Facts, *, lacks_cores: bool) -> None:
-    """Reads each side file. task_time's kernel rows add only their core, so they are kept only with
-    `lacks_cores`.
-    """
+    """Reads each side file. task_time's kernel rows add only their core, so they are kept only with `lacks_cores`."""
     for format in (format for format in Format if format in files):
         paths, table = files[format], format.traits.fills
         with facts.side_file(paths[0]):

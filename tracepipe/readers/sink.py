@@ -27,9 +27,7 @@ _COPY_OPTIONS = (
 
 
 class Extent(Struct):
-    """The row count, total time, time span and devices of `tasks`, by which captures are grouped and
-    recognised.
-    """
+    """The row count, total time, time span and devices of `tasks`, by which captures are grouped and recognised."""
 
     rows: int = 0
     total_ns: int = 0

@@ -177,9 +177,7 @@ class KernelTables:
 
 
 def intact_launches(paths: Sequence[Path], facts: Facts) -> Sequence[Path]:
-    """Leaves out the launches whose OpBasicInfo is damaged. If all are, it keeps them, so that reading
-    reports why.
-    """
+    """Leaves out the launches whose OpBasicInfo is damaged. If all are, it keeps them, so that reading reports why."""
     causes = {}
     for path in paths if len(paths) > 1 else ():
         try:
@@ -224,9 +222,7 @@ def _unreadable_cells(count: int, file: str) -> Iterator[Problem]:
 
 
 def _with_device(reader: BatchReader) -> Iterator[Batch]:
-    """Yields the batches, adding the device from the path where the table has no such column, as in the old
-    layout.
-    """
+    """Yields the batches, adding the device from the path where the table has no such column, as in the old layout."""
     device = Part.of(reader.table.path).device
     for batch in reader:
         if device is not None and "device" not in batch:

@@ -73,9 +73,7 @@ def environment(values: Mapping[str, str | None]) -> Iterator[None]:
 
 
 class Bucket:
-    """The objects below one prefix. An object is reported absent only once the service is known to be
-    answering.
-    """
+    """The objects below one prefix. An object is reported absent only once the service is known to be answering."""
 
     def __init__(self, location: str) -> None:
         self._root = _root_of(location)
@@ -104,15 +102,11 @@ class Bucket:
         return self._entry(info) if info.is_file else None
 
     def confirm_answering(self) -> None:
-        """Raises unless the service answers and the bucket exists. An empty listing proves that, and a 404
-        does not.
-        """
+        """Raises unless the service answers and the bucket exists. An empty listing proves that, and a 404 does not."""
         self.listing("nothing", recursive=False)
 
     def get(self, path: str, consume: Callable[[Iterator[bytes]], T]) -> T | None:
-        """Passes the object's pieces to `consume`, from the start again on a retry. None if there is no such
-        object.
-        """
+        """Passes the object's pieces to `consume`, from the start again on a retry. None if there is no such object."""
 
         def request() -> T | None:
             try:
@@ -232,9 +226,7 @@ def _cause(error: Exception) -> str:
 
 
 def _root_of(location: str) -> str:
-    """Checks the address and returns `bucket/prefix`. Errors quote it only once it is known to hold no
-    credentials.
-    """
+    """Checks the address and returns `bucket/prefix`. Errors quote it only once it is known to hold no credentials."""
     scheme, _, root = location.partition("://")
     if scheme.lower() != "s3":
         named = f"{scheme}://" if re.fullmatch(r"[\w+.-]{1,12}", scheme) else "that kind of address"

@@ -1,6 +1,4 @@
-"""Local copies of a bucket's objects. A stamp file beside each records the object's size, date and
-checksum.
-"""
+"""Local copies of a bucket's objects. A stamp file beside each records the object's size, date and checksum."""
 
 from __future__ import annotations
 
@@ -47,9 +45,7 @@ class Copies:
         return True
 
     def keep(self, entry: Entry, pieces: Iterator[bytes]) -> bool:
-        """Saves a download. A fault of the local disk raises StoreError, so any OSError comes from the
-        download.
-        """
+        """Saves a download. A fault of the local disk raises StoreError, so any OSError comes from the download."""
         is_settled = time.time() - entry.modified > _SETTLED_S
         path = Path(self.path(entry.path))
         partial = path.with_name(f"{path.name}.{os.urandom(4).hex()}.partial")

@@ -42,9 +42,7 @@ class _Envelope(Struct, frozen=True):
 
 
 class Manifest(Struct, frozen=True, dict=True):
-    """A manifest file. A store may hold thousands, so only what selectors need is parsed until `run` is
-    called.
-    """
+    """A manifest file. A store may hold thousands, so only what selectors need is parsed until `run` is called."""
 
     run_id: str
     # Empty if it cannot be read.
@@ -113,9 +111,7 @@ class Manifest(Struct, frozen=True, dict=True):
 
 
 def checked_run(text: bytes) -> Run:
-    """Parses a manifest's run. Raises ValueError for any damage that would crash a report or silently drop
-    rows.
-    """
+    """Parses a manifest's run. Raises ValueError for any damage that would crash a report or silently drop rows."""
     data = _numbers_as_text(_parsed(text, object_hook=_with_phrase)["run"])
     run = convert(data, Run)
     run = replace(run, environment=public_environment(run.environment))

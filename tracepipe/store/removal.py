@@ -17,9 +17,7 @@ _FEW_OWNERS = 32
 
 
 def remove_runs(store: Catalog, manifests: Sequence[Manifest]) -> None:
-    """Deletes manifests before their files, so that an interruption leaves unused files and never
-    half a run.
-    """
+    """Deletes manifests before their files, so that an interruption leaves unused files and never half a run."""
     store.files.delete(*(path for manifest in manifests for path in manifest.paths))
     remove_unused(store, _owners(manifests))
 

@@ -22,9 +22,7 @@ _NUMBERED = re.compile(
 
 
 def repeats_filed_as_cases(runs: Iterable[Run], store: Catalog | None = None) -> Problem | None:
-    """Returns a problem with the command that refiles the runs. It includes --store if `store` is not the
-    default.
-    """
+    """Returns a problem with the command that refiles the runs. It includes --store if `store` is not the default."""
     by_origin: dict[tuple[str, tuple[str, ...]], list[Run]] = defaultdict(list)
     for run in runs:
         if root := _ingested_path(run):

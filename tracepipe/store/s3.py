@@ -28,8 +28,7 @@ class S3Files:
         self.location = self._bucket.location
         self._copies = Copies(self._bucket.endpoint, self.location)
         self._copies.prune()
-        # As `names` last listed them. Their total size also gives an estimate of how long the store's listing
-        # is.
+        # As `names` last listed them. Their total size also gives an estimate of how long the store's listing is.
         self._manifests: dict[str, Entry] = {}
 
     def names(self, folder: str) -> list[str]:
@@ -79,9 +78,7 @@ class S3Files:
             self._copies.drop(entry.path)
 
     def _entries(self, paths: Collection[str]) -> dict[str, Entry]:
-        """The entries of the paths that exist, fetched by listing or one by one, whichever takes fewer round
-        trips.
-        """
+        """The entries of the paths that exist, fetched by listing or one by one, whichever takes fewer round trips."""
         wanted = set(paths)
         if wanted <= self._manifests.keys():
             return {path: self._manifests[path] for path in wanted}

@@ -22,8 +22,7 @@ _FIELDS = ("label", "commit", "backend", "case")
 _SHORTEST_PREFIX = 4
 # Marks runs that were ingested because a selector named their path.
 PATH_TAG = "path"
-# On a run that newer ones replaced, this tag holds its old label. Such runs are selected only if no others
-# match.
+# On a run that newer ones replaced, this tag holds its old label. Such runs are selected only if no others match.
 OUTDATED_TAG = "outdated"
 
 
@@ -44,9 +43,7 @@ def lies_in(path: str, root: str) -> bool:
 
 
 def is_untouched(named: Named) -> bool:
-    """Whether the stored runs were read from this path, and nothing there has been written, moved or deleted
-    since.
-    """
+    """Whether the stored runs were read from this path, and nothing there has been written, moved or deleted since."""
     root = readable(os.path.abspath(named.path))
     stored = [run.created for run in named.namesakes if any(lies_in(c.path, root) for c in run.captures)]
     if not stored:
@@ -174,9 +171,7 @@ class _Index:
 
 
 def _check_one_origin(text: str, found: list[Manifest]) -> None:
-    """Refuses a label that several paths share. old/prof and new/prof are both filed as "prof", but are not
-    repeats.
-    """
+    """Refuses a label that several paths share. old/prof and new/prof are both filed as "prof", but are not repeats."""
     if any(m.filing.label != readable(text) for m in found):
         return
     origins = {m.filing.tags.get(PATH_TAG) for m in found if not m.unreadable}

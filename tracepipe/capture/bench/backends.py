@@ -49,17 +49,13 @@ class Backend(Struct, frozen=True):
         return named or "default"
 
     def variables(self, device: str) -> dict[str, str]:
-        """The backend's variables. Even the default generator is set, to override any value in the user's
-        shell.
-        """
+        """The backend's variables. Even the default generator is set, to override any value in the user's shell."""
         generator = self.code_generator(device)
         return {**self.env, **({NPU_BACKEND_VARIABLE: generator} if generator else {})}
 
 
 def load_backends(files: Iterable[Path] = ()) -> dict[str, Backend]:
-    """Loads the built-in backends and those in `files`, by name. A later definition replaces an
-    earlier one.
-    """
+    """Loads the built-in backends and those in `files`, by name. A later definition replaces an earlier one."""
     built_in = resources.files("tracepipe.capture.bench") / "backends.toml"
     backends = _parse(built_in.read_text(encoding="utf-8"), built_in.name)
     for file in files:

@@ -36,9 +36,7 @@ class Compiles:
         self.guards_dropped = 0
 
     def counting(self, guard_filter: Callable[[Any], Sequence[bool]]) -> Callable[[Any], Sequence[bool]]:
-        """Wraps a guard filter to count the guards that it drops, since Dynamo's own count is from before
-        filtering.
-        """
+        """Wraps a guard filter to count the guards that it drops, since Dynamo's own count is from before filtering."""
 
         def counted(guards: Any) -> Sequence[bool]:
             kept = guard_filter(guards)
@@ -60,9 +58,7 @@ class Compiles:
         return self._since("inductor").get(name, 0)
 
     def starts_with_cache_hit(self) -> bool:
-        """Whether the cache was warm already. A hit on an entry that this process made would follow a
-        miss.
-        """
+        """Whether the cache was warm already. A hit on an entry that this process made would follow a miss."""
         return bool(self.inductor("fxgraph_cache_hit")) and not self.inductor("fxgraph_cache_miss")
 
     def guards(self) -> int | None:

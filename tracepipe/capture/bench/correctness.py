@@ -111,9 +111,7 @@ def _dense(tensor: Any) -> Any:
 
 
 def _largest_difference(actual: Any, expected: Any) -> float:
-    """The largest absolute difference. Matching NaNs and infinities are equal; one on only one side gives
-    infinity.
-    """
+    """The largest absolute difference. Matching NaNs and infinities are equal; one on only one side gives infinity."""
     unequal = (actual != expected) & ~(actual.isnan() & expected.isnan())
     if not unequal.any():
         return 0.0

@@ -17,9 +17,7 @@ _DEEPEST = 40
 
 
 def leaves(value: Any, path: str, home: ModuleType) -> dict[str, Any]:
-    """The leaves of `value`, by paths such as `output['logits'][0]`. Only the globals of `home` are
-    followed.
-    """
+    """The leaves of `value`, by paths such as `output['logits'][0]`. Only the globals of `home` are followed."""
     return dict(_walk(value, path, home, (), set()))
 
 

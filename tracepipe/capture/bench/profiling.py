@@ -44,9 +44,7 @@ def profiler_pass(timing_pass: TimingPass, job: MeasureJob) -> dict[str, str]:
 
 
 def record(runner: Runner, device: str, folder: Path, steps: int) -> dict[str, str]:
-    """Profiles `steps` calls with the recorders of `capture`, so that the two commands' profiles are
-    comparable.
-    """
+    """Profiles `steps` calls with the recorders of `capture`, so that the two commands' profiles are comparable."""
     settings = _hook_settings("torch_npu" if device == "npu" else "torch", folder, steps)
     recording = journal.Recording("window", settings.profiler, device, str(folder))
     recorder = (NpuRecorder if device == "npu" else TorchRecorder)(settings, _blank_journal(), recording)

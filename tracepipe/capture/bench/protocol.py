@@ -30,9 +30,7 @@ NOISY = 0.5
 
 
 class TimingPass:
-    """Times the backend (`subject`) beside eager. Each has its own copy of the workload, built from the same
-    seed.
-    """
+    """Times the backend (`subject`) beside eager. Each has its own copy of the workload, built from the same seed."""
 
     def __init__(self, job: MeasureJob) -> None:
         self.job = job
@@ -118,9 +116,7 @@ class TimingPass:
         self.subject.time_calls(1 + self.job.settings.warmup)
 
     def _timed_loop(self) -> tuple[list[float], list[float]]:
-        """Times the two sides alternately, or the later one would gain from a warmer allocator and a faster
-        chip.
-        """
+        """Times the two sides alternately, or the later one would gain from a warmer allocator and a faster chip."""
         eager_times, steady_times, steps = [], [], self.job.settings.steps
         for done in range(0, steps, CALLS_PER_TURN):
             count = min(CALLS_PER_TURN, steps - done)
@@ -159,9 +155,7 @@ class TimingPass:
         )
 
     def _check_steady_state(self) -> None:
-        """Checks one more call after the timed ones, since a backend that replays graphs runs the first
-        differently.
-        """
+        """Checks one more call after the timed ones, since a backend that replays graphs runs the first differently."""
         self._eager.adopt_state(self.subject)
         seen = []
         for runner in (self._eager, self.subject):

@@ -15,9 +15,7 @@ from tracepipe.capture.bench.workload import Instance, seed
 
 
 class Observation(Struct, frozen=True):
-    """One call's outputs and the state after it, by path. `state` leaves out weights that the call did not
-    train.
-    """
+    """One call's outputs and the state after it, by path. `state` leaves out weights that the call did not train."""
 
     outputs: dict[str, Any]
     state: dict[str, Any]
@@ -54,9 +52,7 @@ class Runner:
         return times
 
     def restore_inputs(self) -> None:
-        """Restores the inputs that a call overwrites, or an in-place workload would soon be timed on
-        infinities.
-        """
+        """Restores the inputs that a call overwrites, or an in-place workload would soon be timed on infinities."""
         for path in self.overwritten:
             if path in self._inputs:
                 _overwrite(self._inputs[path], self._pristine[path])
@@ -80,9 +76,7 @@ class Runner:
                 _overwrite(tensor, theirs[path])
 
     def observe(self, args: tuple[Any, ...]) -> Observation:
-        """Makes one seeded call, and copies its results at once: a replayed graph overwrites them on its next
-        call.
-        """
+        """Makes one seeded call, and copies its results at once: a replayed graph overwrites them on its next call."""
         before = {path: (tensor, _version(tensor)) for path, tensor in self.state(args).items()}
         seed()
         seeded = self._random_state()
@@ -109,9 +103,7 @@ class Runner:
         return (torch if self._device == "cpu" else getattr(torch, self._device)).get_rng_state()
 
     def _inputs_of(self, args: tuple[Any, ...]) -> dict[str, Any]:
-        """The input tensors among the arguments. Modules, parameters and optimizers are state, and are left
-        out.
-        """
+        """The input tensors among the arguments. Modules, parameters and optimizers are state, and are left out."""
         given = [None if isinstance(arg, (torch.nn.Module, torch.optim.Optimizer)) else arg for arg in args]
         found = tensors(given, "args", self.instance.module)
         return {path: tensor for path, tensor in found.items() if not isinstance(tensor, torch.nn.Parameter)}
@@ -126,9 +118,7 @@ def _copy(leaf: Any) -> Any:
 
 
 def _version(tensor: Any) -> object:
-    """A value that changes when the tensor is written. An inference tensor has no version, so it always
-    differs.
-    """
+    """A value that changes when the tensor is written. An inference tensor has no version, so it always differs."""
     return object() if tensor.is_inference() else tensor._version
 
 

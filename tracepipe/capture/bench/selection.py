@@ -121,9 +121,7 @@ def _from_factory(factory: str, workload: ModuleType) -> Any:
 
 
 def _import(name: str) -> ModuleType:
-    """Imports a module in full. torch_npu installs a lazy torchair, which loads only when its spec is
-    read.
-    """
+    """Imports a module in full. torch_npu installs a lazy torchair, which loads only when its spec is read."""
     module = importlib.import_module(name)
     getattr(module, "__spec__", None)
     return module

@@ -38,9 +38,7 @@ class Instance(Struct, frozen=True):
     atol: float | None
 
     def further_args(self, name: str) -> tuple[Any, ...]:
-        """The arguments of a further call. One that is given as a function is called, and may change a flag
-        first.
-        """
+        """The arguments of a further call. One that is given as a function is called, and may change a flag first."""
         seed()
         call = self.calls[name]
         return _arguments(

@@ -20,9 +20,7 @@ _attachment: Attachment | None = None
 
 
 def install() -> None:
-    """Starts watching for the import of torch. SETTINGS_VARIABLE names the folder for the settings and the
-    journals.
-    """
+    """Starts watching for the import of torch. SETTINGS_VARIABLE names the folder for the settings and the journals."""
     from .imports import ImportWatcher
 
     folder = os.environ[SETTINGS_VARIABLE]

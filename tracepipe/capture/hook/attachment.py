@@ -100,9 +100,7 @@ class Attachment:
         workers._worker_loop = _worker_loop  # type: ignore[attr-defined]
 
     def _remember_rank(self) -> None:
-        """Notes the rank before the process group is destroyed. Workers that a script spawns itself have no
-        RANK.
-        """
+        """Notes the rank before the process group is destroyed. Workers that a script spawns itself have no RANK."""
         group = self._torch.distributed
         if not group.is_available():
             return

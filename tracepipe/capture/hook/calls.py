@@ -151,9 +151,7 @@ class Calls:
             self.session.returned(module, source, type(module).__name__)
 
     def _watch_optimizers(self, base: Any) -> None:
-        """Wraps each optimizer's step. torch's step hook runs inside a range, where torch_npu loses a step's
-        mark.
-        """
+        """Wraps each optimizer's step. torch's step hook runs inside a range, where torch_npu loses a step's mark."""
         patch = base._patch_step_function
 
         @functools.wraps(patch)
@@ -260,8 +258,6 @@ def _never_compile(function: Any) -> None:
 
 
 def _called_by_torch() -> bool:
-    """Whether torch called `compile` for its own use, as `cond` does. `Module.compile` counts as the script's
-    call.
-    """
+    """Whether torch called `compile` for its own use, as `cond` does. `Module.compile` counts as the script's call."""
     caller = sys._getframe(2).f_globals.get("__name__", "")
     return bool(caller.startswith(("torch.", "torch_npu.")) and caller != "torch.nn.modules.module")

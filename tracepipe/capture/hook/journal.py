@@ -1,6 +1,4 @@
-"""The files through which `tracepipe capture` sends settings to the hook, and the hook sends back
-journals.
-"""
+"""The files through which `tracepipe capture` sends settings to the hook, and the hook sends back journals."""
 
 from __future__ import annotations
 

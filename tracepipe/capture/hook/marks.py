@@ -79,8 +79,7 @@ class ModuleRanges:
     def __init__(self) -> None:
         self._enter, self._leave = _range_functions()
         self._open = _OpenCalls()
-        # Each module's latest place. A checkpointed layer is called again in the backward pass, with no
-        # caller.
+        # Each module's latest place. A checkpointed layer is called again in the backward pass, with no caller.
         self._latest: dict[int, _Place] = {}
 
     def around(self, module: Any, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
@@ -133,9 +132,7 @@ def uncompiled(module: Any) -> Any:
 
 
 def _names_below(parent: Any) -> dict[int, tuple[Any, str]]:
-    """The names of all submodules, by id. It goes breadth first, so a module with several names gets the
-    nearest.
-    """
+    """The names of all submodules, by id. It goes breadth first, so a module with several names gets the nearest."""
     names: dict[int, tuple[Any, str]] = {}
     waiting = collections.deque([(parent, "")])
     while waiting:

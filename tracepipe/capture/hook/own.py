@@ -1,6 +1,4 @@
-"""Handles a script that runs its own profiler. Two cannot run at once, so capture stops and copies its
-output.
-"""
+"""Handles a script that runs its own profiler. Two cannot run at once, so capture stops and copies its output."""
 
 from __future__ import annotations
 
@@ -25,8 +23,7 @@ _COMPILERS = ("torch._inductor", "torch_npu._inductor", "triton")
 class OwnProfilers:
     def __init__(self, session: Session) -> None:
         self.session = session
-        # A Kineto trace can be saved only once, so these wait until the script has had its chance to save
-        # them.
+        # A Kineto trace can be saved only once, so these wait until the script has had its chance to save them.
         self._unsaved: list[tuple[Any, Recording]] = []
         self._recorded: set[str] = set()
         self._count = 0

@@ -63,9 +63,7 @@ class Recorder:
         self._close_kind = open_range(name)
 
     def run_marker(self) -> None:
-        """Runs a tiny kernel. A step is timed from its first kernel to its last, and a checkpoint may run
-        none.
-        """
+        """Runs a tiny kernel. A step is timed from its first kernel to its last, and a checkpoint may run none."""
         self._torch.ones(1, device=self.recording.device)
 
     def close_kind(self) -> None:
@@ -100,9 +98,7 @@ class Recorder:
 
     @contextlib.contextmanager
     def _outside_modules(self) -> Iterator[None]:
-        """Closes the module ranges for a moment, since torch_npu ignores a step that begins inside a
-        range.
-        """
+        """Closes the module ranges for a moment, since torch_npu ignores a step that begins inside a range."""
         if self.modules:
             self.modules.close()
         yield
@@ -266,9 +262,7 @@ class NpuRecorder(Recorder):
 
 @contextlib.contextmanager
 def rank_variable(rank: int | None) -> Iterator[None]:
-    """Sets RANK for a moment. torch_npu looks for the rank when it stops, and the process group may be gone
-    by then.
-    """
+    """Sets RANK for a moment. torch_npu looks for the rank when it stops, and the process group may be gone by then."""
     lend = rank is not None and "RANK" not in os.environ
     if lend:
         os.environ["RANK"] = str(rank)

@@ -152,9 +152,7 @@ class Session:
             self.safely(self._window.batch_begins)
 
     def prompt_repeated(self) -> None:
-        """Called at a prefill that follows another. That is a plain loop, so the first one is counted as a
-        step too.
-        """
+        """Called at a prefill that follows another. That is a plain loop, so the first one is counted as a step too."""
         if self._uncounted and not self.journal.decoded:
             self._election.uncounted = 1
         self._uncounted = False

@@ -83,9 +83,7 @@ class Window:
             self._start(warmup=done)
 
     def enter(self, kind: str, guessed: bool) -> None:
-        """Begins a rare step. A `guessed` one may occur on only one rank, so it must not change the window's
-        steps.
-        """
+        """Begins a rare step. A `guessed` one may occur on only one rank, so it must not change the window's steps."""
         number = self.count(kind, guessed)
         if not self.in_window and self._wants(kind, number, guessed):
             self.close()

@@ -23,9 +23,7 @@ _READY = (State.WHOLE, State.RAW)
 def await_profiles(
     profiler: Profiler, older: Collection[Path], options: ServerOptions, say: Callable[[str], None]
 ) -> list[Profile]:
-    """Returns the profiles that are not in `older`. Dates are no guide, as the server may have
-    another clock.
-    """
+    """Returns the profiles that are not in `older`. Dates are no guide, as the server may have another clock."""
     stamps: dict[Path, object] = {}
     seen: dict[Path, Profile] = {}
     began = changed = told = time.monotonic()
@@ -101,9 +99,7 @@ def _why_not(
 
 
 def replicas(found: Sequence[Profile]) -> list[list[Profile]]:
-    """Splits the profiles by data-parallel replica, so that profiles of the same rank are not taken for
-    repeats.
-    """
+    """Splits the profiles by data-parallel replica, so that profiles of the same rank are not taken for repeats."""
     by_rank: dict[int | None, list[Profile]] = {}
     for profile in sorted(found, key=lambda profile: profile.place):
         by_rank.setdefault(profile.rank, []).append(profile)

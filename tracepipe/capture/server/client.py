@@ -22,9 +22,7 @@ _LARGEST_REPLY = 2**22
 
 
 class Reply(Struct, frozen=True):
-    """A server's reply. With no `status`, `text` says why none came, and `was_sent` whether the request went
-    out.
-    """
+    """A server's reply. With no `status`, `text` says why none came, and `was_sent` whether the request went out."""
 
     status: int | None
     text: str

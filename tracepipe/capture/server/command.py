@@ -87,9 +87,7 @@ def capture_server(store: Catalog, options: ServerOptions, filing: Filing, say: 
 
 
 def _environment(profiler: Profiler, options: ServerOptions, repos: Sequence[Path]) -> dict[str, str]:
-    """The run's environment. This machine need not be the server's, so its chip and variables are
-    left out.
-    """
+    """The run's environment. This machine need not be the server's, so its chip and variables are left out."""
     facts = {
         "server": profiler.name,
         "load": public_command(options.command, os.environ) if options.command else f"{options.seconds:g} s",
@@ -101,9 +99,7 @@ def _environment(profiler: Profiler, options: ServerOptions, repos: Sequence[Pat
 def _copy(
     groups: Sequence[Sequence[Profile]], folder: Path, filing: Filing, environment: Mapping[str, str]
 ) -> None:
-    """Copies the profiles, a folder for each replica. Parsing writes into them, and the server's must not
-    change.
-    """
+    """Copies the profiles, a folder for each replica. Parsing writes into them, and the server's must not change."""
     write_run_file(folder, filing, environment, failure="The server's files were not all copied.")
     homes = [folder] if len(groups) == 1 else [folder / f"replica-{n}" for n in range(len(groups))]
     for home, profiles in zip(homes, groups, strict=True):

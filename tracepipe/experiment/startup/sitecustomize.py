@@ -20,9 +20,7 @@ def is_installed(path: str) -> bool:
 
 
 def enter_own_environment(side: str) -> None:
-    """Restarts under the side's Python. `pip`, `torchrun` and full paths start the shared one, whatever PATH
-    says.
-    """
+    """Restarts under the side's Python. `pip`, `torchrun` and full paths start the shared one, whatever PATH says."""
     python = os.path.join(side, "python", "bin", "python")
     is_embedded = os.path.realpath("/proc/self/exe") != os.path.realpath(sys.executable)
     if sys.prefix == os.environ.get("TRACEPIPE_SHARED_PYTHON") and not is_embedded:
