@@ -75,7 +75,7 @@ class Replay:
 
     def _kernel_us(self) -> float:
         """The kernel time of a replayed step, on the average device that lists its kernels."""
-        listed = [device for device in self.devices if not device.lane.is_lent] or self.devices
+        listed = [device for device in self.devices if not device.lane.has_assumed_kernels] or self.devices
         means = (_mean(d.lane, [sum(us for _, us in edges) for edges in d.kernels]) for d in listed)
         return fmean(means) or 1
 
