@@ -30,6 +30,7 @@ class Signature(Struct, frozen=True, omit_defaults=True, gc=False):
     """`run/signatures`: one kernel, on one set of inputs, launched from one place."""
 
     signature: int
+    # Like `signature`, but without the launching site, which only some repeats may have recorded.
     likeness: int
     name_key: str
     op_type: str

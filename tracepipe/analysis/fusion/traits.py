@@ -72,7 +72,3 @@ class Launches:
 
     def still_free(self, positions: Sequence[int]) -> list[int]:
         return [position for position in positions if self.free[position]]
-
-    def take(self, positions: Sequence[int]) -> None:
-        for position in positions:
-            self.free[position] = False
