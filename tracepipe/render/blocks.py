@@ -91,9 +91,7 @@ def _odd(odd: OddLayer, layers: Layers, _: Translator) -> str:
 
 
 def culprit(case: CaseComparison, _: Translator) -> Iterator[Note]:
-    """Yields a note on the layer, or else the block, with most of the change, unless a module is already
-    blamed.
-    """
+    """Yields a note on the layer, or else the block, with most of the change, unless a module is already blamed."""
     if case.culprit or case.is_blocked or case.verdict not in ("slower", "faster") or not case.blocks:
         return
     first, delta_us = case.blocks[0], sum(block.delta_us for block in case.blocks)

@@ -1,6 +1,4 @@
-"""`--format brief`: a result's JSON cut down to the answer. Keys and list items are dropped, but never
-changed.
-"""
+"""`--format brief`: a result's JSON cut down to the answer. Keys and list items are dropped, but never changed."""
 
 from __future__ import annotations
 

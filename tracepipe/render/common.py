@@ -25,9 +25,7 @@ PART_TONES = {"compute": 1, "communication": 2, "waiting": 3, "copy": 4, "idle":
 
 
 def short_names(*selectors: str) -> list[str]:
-    """Shortens selectors that are paths to the last part that differs: `out/pr/prof` beside `out/base/prof`
-    is `pr`.
-    """
+    """Shortens selectors that are paths to the last part that differs: `out/pr/prof` beside `out/base/prof` is `pr`."""
     paths = [(PurePath(name).parts if os.path.exists(name) else ()) or (name,) for name in selectors]
     for depth in range(1, max(map(len, paths)) + 1):
         names = [path[-min(depth, len(path))] for path in paths]
@@ -73,9 +71,7 @@ def problem_notes(problems: Iterable[Problem], _: Translator) -> Notes:
 
 
 def errors(problems: Iterable[Problem], _: Translator) -> Section:
-    """Returns the section of problems that withhold the verdict. Pages put it before the causes, and
-    `caveats` after.
-    """
+    """Returns the section of problems that withhold the verdict. Pages put it before the causes, and `caveats` after."""
     return Section(_("Errors"), [problem_notes((p for p in problems if p.withholds), _)])
 
 

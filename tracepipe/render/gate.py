@@ -125,9 +125,7 @@ def how_to_waive(result: Gate, _: Translator) -> str:
 
 
 def _tally(result: Gate, _: Translator) -> Iterator[Tile]:
-    """Yields a tile for each outcome with its count of checks. Those that object are listed by their policy
-    names.
-    """
+    """Yields a tile for each outcome with its count of checks. Those that object are listed by their policy names."""
     for outcome in WORST_FIRST:
         if names := [check.name for check in result.checks if check.result == outcome]:
             badge, note = _badge(outcome, _), ", ".join(names) if outcome in OBJECTIONS else ""
@@ -214,8 +212,8 @@ def cases(result: Gate, _: Translator) -> Iterator[Block]:
             correctness[row.correct],
         ]
         for judged in (row.kernel_time, None if metric == "step" else row.step_time):
-            # Show only the verdict if the figures would seem to contradict it: they average several kinds of
-            # step, or the sides cannot be compared.
+            # Show only the verdict if the figures would seem to contradict it: they average several kinds of step, or
+            # the sides cannot be compared.
             is_bare = judged and (of_kinds or (own and own.is_blocked))
             figures += ["", "", _judged(judged, _)[-1]] if is_bare else _judged(judged, _)
         rows.append(Row(figures, of_kinds))
@@ -332,9 +330,7 @@ def notes(result: Gate, _: Translator) -> list[str]:
 
 
 def finding_lines(check: Check, _: Translator, most: int | None = None) -> list[str]:
-    """Returns a line for each finding. If there are more than `most`, those with the same message share a
-    line.
-    """
+    """Returns a line for each finding. If there are more than `most`, those with the same message share a line."""
     findings = check.findings
     if most is not None and len(findings) > most:
         subjects: dict[Remark, list[str]] = {}
@@ -370,9 +366,7 @@ def _worded(text: str, check: Check, result: Gate, _: Translator) -> str:
 
 
 def _needs_a_list(check: Check) -> bool:
-    """Whether a check has more than its row can show: several messages, over three subjects, or a waiver's
-    reason.
-    """
+    """Whether a check has more than its row can show: several messages, over three subjects, or a waiver's reason."""
     findings = check.findings
     if len({finding.message for finding in findings}) > 1 or any(finding.waiver for finding in findings):
         return True

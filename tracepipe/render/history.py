@@ -66,9 +66,7 @@ def document(result: History, _: Translator) -> Document:
 
 
 def _cause(shifts: Sequence[Shift], recent: Sequence[float], _: Translator) -> str:
-    """Returns the cause of the worst lasting shift, or nothing if the headline leads with a worse recent
-    change.
-    """
+    """Returns the cause of the worst lasting shift, or nothing if the headline leads with a worse recent change."""
     shift = max(shifts, key=lambda s: gravity(s.change), default=None)
     if shift is None or any(gravity(change) > gravity(shift.change) for change in recent):
         return ""

@@ -42,9 +42,7 @@ class Translator:
         return filled(template, **{place: self._value(place, value) for place, value in values.items()})
 
     def term(self, word: str) -> str:
-        """Translates the name of a side, a setting or a kind of file. Any other word may be a user's, and is
-        kept.
-        """
+        """Translates the name of a side, a setting or a kind of file. Any other word may be a user's, and is kept."""
         spaced = word.replace("_", " ")
         return self._catalogue.get(spaced, word) if spaced in _TERMS else word
 

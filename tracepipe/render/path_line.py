@@ -17,9 +17,7 @@ _RANKS_TOLD = 3
 
 
 class _Row(Struct, frozen=True):
-    """One rank's row. `sheet` names its timeline, if the page has one, and `step` is when its step begins and
-    ends.
-    """
+    """One rank's row. `sheet` names its timeline, if the page has one, and `step` is when its step begins and ends."""
 
     name: str
     sheet: str
@@ -36,9 +34,7 @@ class _Line(Struct, frozen=True):
 
 
 def drawn(line: PathLine, sheets: Sequence[tuple[Sheet, str]], _: Translator) -> _Line:
-    """Returns the data to draw. If ranks are many, those longest on the path get a row each, and the rest
-    share one.
-    """
+    """Returns the data to draw. If ranks are many, those longest on the path get a row each, and the rest share one."""
     names = {sheet.device if sheet.rank is None else sheet.rank: name for sheet, name in sheets}
     times: dict[int, float] = defaultdict(float)
     for one in _within_step(line):

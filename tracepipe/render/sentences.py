@@ -174,9 +174,7 @@ def hidden_shape(case: CaseComparison, _: Translator) -> str:
 
 
 def largest_cause(case: CaseComparison | Shift, _: Translator) -> str:
-    """Returns a sentence on the row that contributed most to the change, and on the second if that is large
-    too.
-    """
+    """Returns a sentence on the row that contributed most to the change, and on the second if that is large too."""
     rows = [row for row in _rows(case) if row.notable and row.delta_us * (case.change or 0) > 0]
     if not rows:
         return ""

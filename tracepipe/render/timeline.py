@@ -21,9 +21,7 @@ _QUERIES = [
 
 
 class _Captioned(Struct, frozen=True):
-    """A sheet with its texts: `name` in the menu of ranks, `step` in the menu of steps, and its gaps'
-    `causes`.
-    """
+    """A sheet with its texts: `name` in the menu of ranks, `step` in the menu of steps, and its gaps' `causes`."""
 
     sheet: Sheet
     name: str
@@ -33,9 +31,7 @@ class _Captioned(Struct, frozen=True):
 
 
 def section(sides: Sequence[tuple[str, Timeline | None]], _: Translator) -> Iterator[Block]:
-    """Yields the timeline's section. `sides` has a title and a timeline for one run, or for a base and a
-    head.
-    """
+    """Yields the timeline's section. `sides` has a title and a timeline for one run, or for a base and a head."""
     timelines = [(title, timeline) for title, timeline in sides if timeline]
     if not timelines:
         return
@@ -65,9 +61,7 @@ def section(sides: Sequence[tuple[str, Timeline | None]], _: Translator) -> Iter
 
 
 def kind_label(name: str, _: Translator) -> str:
-    """Returns the label of a kind of step. Only the default name is translated, since any other may be a
-    user's.
-    """
+    """Returns the label of a kind of step. Only the default name is translated, since any other may be a user's."""
     return _("ordinary") if name == USUAL_KIND else shorten(name, 48)
 
 

@@ -19,8 +19,7 @@ from tracepipe.analysis.blocks.letters import BLOCK_OF
 OTHER = "other"
 FEED_FORWARD = ("mlp", "moe")
 _IN_A_LAYER = ("attention", *FEED_FORWARD)
-# An unfused norm: square, mean, add, reciprocal root and two products, with casts. Its gradient has two
-# powers.
+# An unfused norm: square, mean, add, reciprocal root and two products, with casts. Its gradient has two powers.
 _WRITTEN_OUT_NORM = re.compile(r"\.?[.^]?~[.+]{0,2}/\.{0,3}|(?<=M)[.+]{0,40}\^[.+]{0,16}\^[.+]{0,16}")
 # A matmul, a softmax and a matmul, before the projection. The backward pass has twice as many matmuls.
 _WRITTEN_OUT_ATTENTION = re.compile(r"M[.+G]*S[.+]*M(?=[.+]*M)")
@@ -56,8 +55,8 @@ class Labels(NamedTuple):
 
 
 def label(letters: str, kernels: Sequence[object]) -> Labels | None:
-    """Labels a step, or returns None if it has no attention. `kernels` has an id for each letter, equal for
-    equal kernels.
+    """Labels a step, or returns None if it has no attention. `kernels` has an id for each letter, equal for equal
+    kernels.
     """
     text = _plain(letters, kernels)
     if "A" not in text.upper():
@@ -74,9 +73,7 @@ def label(letters: str, kernels: Sequence[object]) -> Labels | None:
 
 
 def _plain(letters: str, kernels: Sequence[object]) -> str:
-    """Resolves ambiguous letters: unfused norms and attention become N and A, and a top-k becomes a router or
-    a head.
-    """
+    """Resolves ambiguous letters: unfused norms and attention become N and A, and a top-k becomes a router or a head."""
     letters = _WRITTEN_OUT_NORM.sub(lambda match: "N" * len(match[0]), letters)
     letters = re.sub("[~/^]", ".", letters)
     letters = _WRITTEN_OUT_ATTENTION.sub(lambda match: "A" * len(match[0]), letters)
@@ -155,22 +152,18 @@ def _reaches(left: Anchor, right: Anchor, text: str) -> tuple[int, int]:
 
 
 def _reach_of(anchor: Anchor, nearest_norm: int) -> int | None:
-    """Returns how far from the anchor its matmuls may lie, or None if it takes whatever the other anchor
-    leaves.
-    """
+    """Returns how far from the anchor its matmuls may lie, or None if it takes whatever the other anchor leaves."""
     if anchor.block in ("attention", "head"):
         return None
     return nearest_norm if anchor.block in FEED_FORWARD else 0
 
 
 def _layers(blocks: Sequence[str], anchors: Sequence[Anchor]) -> tuple[list[int | None], int]:
-    """Returns each kernel's layer, and the number of layers. A layer has the same number in every pass of the
-    step.
-    """
+    """Returns each kernel's layer, and the number of layers. A layer has the same number in every pass of the step."""
     passes = [(is_backward, own) for is_backward, own in _passes(blocks, anchors) if own]
     lengths = [len(own) for _, own in passes]
-    # In training, a later pipeline stage runs micro-batches with nothing between them, so take the common
-    # divisor. In inference, take the longest pass, since a draft model has fewer layers.
+    # In training, a later pipeline stage runs micro-batches with nothing between them, so take the common divisor. In
+    # inference, take the longest pass, since a draft model has fewer layers.
     count = math.gcd(*lengths) if any(is_backward for is_backward, _ in passes) else max(lengths, default=0)
     layers: list[int | None] = [None] * len(blocks)
     if count < 2:
@@ -188,8 +181,7 @@ def _passes(blocks: Sequence[str], anchors: Sequence[Anchor]) -> Iterator[tuple[
     parts: list[_Part] = []
     for (block, is_backward), own in itertools.groupby(anchors[1:-1], lambda anchor: anchor[1:]):
         places, floor = [anchor.at for anchor in own], parts[-1].last_anchor + 1 if parts else 0
-        # Between two blocks of the same type, nothing shows where one ends, so the second starts at its
-        # anchor.
+        # Between two blocks of the same type, nothing shows where one ends, so the second starts at its anchor.
         start = places[0] if parts and parts[-1].block == block else blocks.index(block, floor)
         parts.append(_Part(block, is_backward, start, places[-1]))
     ends = [part.start for part in parts[1:]] + [len(blocks)]

@@ -1,5 +1,4 @@
-"""Gives each kernel a letter from its name, so that a step is a string and regular expressions can find its
-blocks.
+"""Gives each kernel a letter from its name, so that a step is a string and regular expressions can find its blocks.
 
 A capital is a forward kernel, its small letter the backward one, and a dot any other kernel.
 """

@@ -12,8 +12,8 @@ from tracepipe.analysis.blocks.times import Layout, by_block, by_layer
 from tracepipe.digest.model import Digest, StepKind
 from tracepipe.operators.patterns import Patterns
 
-# A layer is odd if its time is _UNLIKE times above or below the median, and under _FEW of the layers are.
-# With only one or two steps, that ratio is squared.
+# A layer is odd if its time is _UNLIKE times above or below the median, and under _FEW of the layers are. With only one
+# or two steps, that ratio is squared.
 _UNLIKE = 1.25
 _FEW = 0.25
 

@@ -47,9 +47,7 @@ class Layout:
 
     @property
     def is_ordered(self) -> bool:
-        """Whether the order of kernels is known. If not, as in op_statistic, kernels are placed by name
-        alone.
-        """
+        """Whether the order of kernels is known. If not, as in op_statistic, kernels are placed by name alone."""
         return bool(self._shares)
 
     def times(self, spent: Iterable[tuple[Signature, float]]) -> dict[Place, float]:
@@ -73,8 +71,8 @@ class Layout:
         if labels is None:
             return
         stage = Stage(order.ranks, len(order.capture_ids), labels.depth, order.alike)
-        # Divide a kernel's time among blocks by means, but among layers by medians, so that one slow call
-        # does not make its layer look odd.
+        # Divide a kernel's time among blocks by means, but among layers by medians, so that one slow call does not make
+        # its layer look odd.
         means: dict[tuple[int, str], float] = defaultdict(float)
         medians: dict[tuple[int, str], Counter[int | None]] = defaultdict(Counter)
         for at, key in enumerate(zip(order.signatures, labels.blocks, strict=True)):

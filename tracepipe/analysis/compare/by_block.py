@@ -48,8 +48,7 @@ def _times(side: Side, sample: Sample) -> tuple[_Times, bool]:
         layout = Layout(digest, kinds, load_patterns(sample.settings.fusion_patterns))
         is_ordered &= layout.is_ordered
         for place, us in layout.times((work.kernel, work.us) for work in repeat.work).items():
-            # The stage is part of the key. Drop its count of steps, which differs between repeats and between
-            # sides.
+            # The stage is part of the key. Drop its count of steps, which differs between repeats and between sides.
             times[place._replace(stage=place.stage and place.stage._replace(steps=0))] += us * repeat.weight
     return times, is_ordered
 

@@ -31,8 +31,7 @@ from tracepipe.problems import Comparing
 OTHER_KERNELS = phrase("other kernels")
 # A module is blamed if it holds this share of the change, and twice as much as any sibling.
 _BLAMED = 0.4
-# Modules are not blamed if the share of time launched outside any operator differs by more than this between
-# the sides.
+# Modules are not blamed if the share of time launched outside any operator differs by more than this between the sides.
 _UNPLACED = 0.1
 
 
@@ -48,8 +47,7 @@ def with_modules(case: CaseComparison, sample: Sample) -> CaseComparison:
 def _placed(side: Side) -> list[tuple[Digest, Cost, float]]:
     """Returns the digest, cost and weight of each middle repeat.
 
-    A repeat with no host trace is replaced by the nearest one that has a trace, scaled to the same kernel
-    time.
+    A repeat with no host trace is replaced by the nearest one that has a trace, scaled to the same kernel time.
     """
     ordered = sorted(side.repeats, key=lambda repeat: repeat.value)
     traced = nearest_the_middle(ordered, lambda repeat: bool(repeat.measured.digest.places))
@@ -184,9 +182,7 @@ def _with_same_modules(
 
 
 def _matched(site: Site, pattern: str) -> str:
-    """Returns the site's path up to where the pattern matches, without user ranges, which may differ
-    harmlessly.
-    """
+    """Returns the site's path up to where the pattern matches, without user ranges, which may differ harmlessly."""
     path = shown = site.phase or ""
     for frame in site.frames:
         if re.search(module_regex(pattern), path):

@@ -41,8 +41,7 @@ def compare_case(
     differences = tuple(filter(affects_timing, settings_of(pair.base, pair.head)))
     exclusions = (*_skipped(sample), *evidence.exclusions(sides))
     doubts = [*unlike_work(sides, basis), *missing_time(sides, basis, rows, judgement)]
-    # A missing rank or lost kernels also change the counts of calls, so advice to choose another unit would
-    # mislead.
+    # A missing rank or lost kernels also change the counts of calls, so advice to choose another unit would mislead.
     is_incomplete = any(doubt.effect in (Effect.DATA_LOST, Effect.UNLIKE_WORK) for doubt in doubts)
     caveats = [
         *environment_caveats(differences),

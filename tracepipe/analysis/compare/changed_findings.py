@@ -1,7 +1,7 @@
 """Lists the findings that are new in the head, or fixed since the base.
 
-Rules judge a run relative to its own totals, so a finding can appear or vanish only because something else
-changed. It counts as new or fixed only if the time that it is about was also measured to grow or shrink.
+Rules judge a run relative to its own totals, so a finding can appear or vanish only because something else changed. It
+counts as new or fixed only if the time that it is about was also measured to grow or shrink.
 """
 
 from __future__ import annotations
@@ -17,15 +17,14 @@ from tracepipe.analysis.findings.subject import Subject
 from tracepipe.digest.loading import Digests
 from tracepipe.digest.model import Digest, StepKind
 
-# A finding's saving must be this many times the other side's. Just crossing the limit for being listed is not
-# enough.
+# A finding's saving must be this many times the other side's. Just crossing the limit for being listed is not enough.
 _GROWN = 2
 # The measured change must be at least this share of the growth in the finding's saving.
 _LEAST_MEASURED = 0.5
 _SAME_SHAPE = 0.05
 _VERDICTS = {1: "slower", -1: "faster"}
-# By finding code, the parts of the step that it is about. Other findings are about their operators or, if
-# they name none, about idle time.
+# By finding code, the parts of the step that it is about. Other findings are about their operators or, if they name
+# none, about idle time.
 _PARTS = {
     "copy": ("copy", "idle"),
     **dict.fromkeys(
@@ -98,15 +97,13 @@ def _only_in(side: Diagnosis, other: Diagnosis, case: CaseComparison, sign: int)
 
 
 def _moved_us(finding: Finding, case: CaseComparison, sign: int) -> float:
-    """Returns how much the time that the finding is about grew (`sign` 1) or shrank (-1), or 0 if within
-    noise.
-    """
+    """Returns how much the time that the finding is about grew (`sign` 1) or shrank (-1), or 0 if within noise."""
     if finding.op_types and finding.code not in (*_PARTS, *_ACROSS_RANKS):
         return _operators_moved_us(finding, case, sign)
     if finding.code == "throttled_clock":
         return sign * ((case.head_us or 0) - (case.base_us or 0)) * (case.verdict == _VERDICTS[sign])
-    # Idle time also grows when kernels get faster, and shrinks when they get slower. So the whole step must
-    # have changed.
+    # Idle time also grows when kernels get faster, and shrinks when they get slower. So the whole step must have
+    # changed.
     if not (step := case.step_time) or step.verdict != _VERDICTS[sign]:
         return 0
     if finding.code in _ACROSS_RANKS:

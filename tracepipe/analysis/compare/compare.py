@@ -1,6 +1,4 @@
-"""Compares two selections of stored runs, case by case: loads the digests, calls `judging` and sorts the
-cases.
-"""
+"""Compares two selections of stored runs, case by case: loads the digests, calls `judging` and sorts the cases."""
 
 from __future__ import annotations
 
@@ -39,9 +37,7 @@ def compare(
     ranks: Sequence[int] = (),
     judge: Judge | None = None,
 ) -> Comparison:
-    """Compares `head` with `base`. The worst `timelines` cases also get timelines, which include at least
-    `ranks`.
-    """
+    """Compares `head` with `base`. The worst `timelines` cases also get timelines, which include at least `ranks`."""
     settings, runs = settings or Settings(), [*base.runs, *head.runs]
     check_ranks(ranks, runs)
     digests = load_digests(store, runs, settings.scope, for_a_page=bool(timelines))

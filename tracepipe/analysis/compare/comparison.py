@@ -57,9 +57,7 @@ class Detail(Struct, frozen=True):
 
 
 class ShapeChange(Struct, frozen=True):
-    """Input shapes of an operator whose time per call changed by about the same `change`, the costliest
-    first.
-    """
+    """Input shapes of an operator whose time per call changed by about the same `change`, the costliest first."""
 
     shapes: tuple[str, ...]
     change: float
@@ -91,8 +89,8 @@ class OperatorChange(Struct, frozen=True):
     head_bound: Bound | None = None
     shapes: tuple[Detail, ...] = ()
     sites: tuple[Detail, ...] = ()
-    # Only in the rows of `calls`: the kernels that the operator launched. `base_calls` and `head_calls` then
-    # count those launches.
+    # Only in the rows of `calls`: the kernels that the operator launched. `base_calls` and `head_calls` then count
+    # those launches.
     kernels: tuple[Detail, ...] = ()
     # Empty if all of the operator's shapes changed by about the same.
     by_shape: tuple[ShapeChange, ...] = ()
@@ -171,9 +169,7 @@ class Fallback(Struct, frozen=True):
 
 
 class Exclusion(Struct, frozen=True):
-    """The kernel time and calls that an exclusion removed from a whole run, averaged over each side's
-    repeats.
-    """
+    """The kernel time and calls that an exclusion removed from a whole run, averaged over each side's repeats."""
 
     rule: str
     base_us: float
@@ -223,8 +219,8 @@ class SideFigures(Struct, frozen=True):
 class StepDetail(Struct, frozen=True):
     """A row under a `StepPart`.
 
-    `kind` is "operator", "waiting", "transfer" or "collective", with the operator type as `name`. It can also
-    be a cause of idle time, or "other" for the rest.
+    `kind` is "operator", "waiting", "transfer" or "collective", with the operator type as `name`. It can also be a
+    cause of idle time, or "other" for the rest.
     """
 
     kind: str
@@ -280,8 +276,8 @@ class StepTime(Judgement, frozen=True, kw_only=True):
 class KindChange(Struct, frozen=True):
     """How one kind of step, such as prefill or decode, changed when both sides are taken at the same sizes.
 
-    It has no figures if a side lacks the kind, or has it only at very different sizes. The counts of steps
-    are those of an average run, and the shares are of each side's time.
+    It has no figures if a side lacks the kind, or has it only at very different sizes. The counts of steps are those of
+    an average run, and the shares are of each side's time.
     """
 
     NOT_IN_JSON: ClassVar = ("detail",)
@@ -331,12 +327,12 @@ class CaseComparison(Judged[float | None], frozen=True, kw_only=True):
     change: float | None = None
     # The change in the whole runs' totals. None if the unit is the run, where it would repeat `change`.
     total_change: float | None = None
-    # Costliest first. If there are several, the worst decides the verdicts, and the case's other figures are
-    # for an average step with the kinds in the base's proportions.
+    # Costliest first. If there are several, the worst decides the verdicts, and the case's other figures are for an
+    # average step with the kinds in the base's proportions.
     step_kinds: tuple[KindChange, ...] = ()
     operators: tuple[OperatorChange, ...] = ()
-    # The same change, split by the framework operators that launched the kernels. With `calls_lead` it is
-    # shown in place of `operators`, because the sides have few kernels in common.
+    # The same change, split by the framework operators that launched the kernels. With `calls_lead` it is shown in
+    # place of `operators`, because the sides have few kernels in common.
     calls: tuple[OperatorChange, ...] = ()
     calls_lead: bool = False
     modules: tuple[ModuleChange, ...] = ()
@@ -344,8 +340,7 @@ class CaseComparison(Judged[float | None], frozen=True, kw_only=True):
     # Why `modules` is empty or may mislead.
     modules_unknown: str | None = None
     module_tree: Node | None = None
-    # These add up to the change in kernel time. If the order of kernels is unknown, matmuls count under
-    # `other`.
+    # These add up to the change in kernel time. If the order of kernels is unknown, matmuls count under `other`.
     blocks: tuple[BlockChange, ...] = ()
     blocks_by_name: bool = False
     layer: LayerChange | None = None
@@ -385,23 +380,17 @@ class CaseComparison(Judged[float | None], frozen=True, kw_only=True):
 
     @property
     def outcome(self) -> Verdict:
-        """The verdict that reports show, count and sort by. It considers the step time too; `verdict` does
-        not.
-        """
+        """The verdict that reports show, count and sort by. It considers the step time too; `verdict` does not."""
         return self.step_time.verdict if self.step_time and self.is_led_by_step else self.verdict
 
     @property
     def deciding_kinds(self) -> dict[str, CaseComparison]:
-        """The comparison of each kind of step that can decide the verdict, by name. Empty if only one is
-        compared.
-        """
+        """The comparison of each kind of step that can decide the verdict, by name. Empty if only one is compared."""
         return {kind.name: kind.detail for kind in self.step_kinds if kind.detail and kind.decides}
 
     @property
     def leading_kind(self) -> KindChange | None:
-        """The kind of step that best explains the verdicts. None if only one is compared, or all are
-        unchanged.
-        """
+        """The kind of step that best explains the verdicts. None if only one is compared, or all are unchanged."""
         return max(
             (k for k in self.step_kinds if k.detail and k.decides and k.has_news and not self.is_blocked),
             key=lambda k: (k.verdict == "slower", k.is_slower, k.verdict == self.verdict, k.moved),
@@ -410,9 +399,7 @@ class CaseComparison(Judged[float | None], frozen=True, kw_only=True):
 
     @property
     def leading(self) -> CaseComparison:
-        """The comparison whose figures are shown beside the verdicts: the leading kind's, or else the case's
-        own.
-        """
+        """The comparison whose figures are shown beside the verdicts: the leading kind's, or else the case's own."""
         return kind.detail if (kind := self.leading_kind) and kind.detail else self
 
     @property
@@ -421,9 +408,7 @@ class CaseComparison(Judged[float | None], frozen=True, kw_only=True):
 
     @property
     def middle_runs(self) -> tuple[Run, ...]:
-        """The base's and the head's middle repeat, or the nearest with a host trace. Empty for an unmeasured
-        case.
-        """
+        """The base's and the head's middle repeat, or the nearest with a host trace. Empty for an unmeasured case."""
         runs = {run.run_id: run for run in (*self.base_runs, *self.head_runs)}
 
         def middle(side: SideFigures) -> Run:

@@ -41,9 +41,7 @@ def by_core(sides: Sides) -> tuple[CoreChange, ...]:
 
 
 def by_rank(side: Side) -> RankSpread | None:
-    """Returns how kernel time is spread over the ranks, or None for one rank. A capture with no rank counts
-    as -1.
-    """
+    """Returns how kernel time is spread over the ranks, or None for one rank. A capture with no rank counts as -1."""
     times: dict[int, float] = defaultdict(float)
     for repeat in side.central:
         for rank in repeat.cost.ranks:
@@ -111,9 +109,7 @@ def launches(side: Side) -> dict[str, float]:
 
 
 def controls(sides: Sides) -> list[Operator]:
-    """Returns each operator's time in each run, which helps the verdict tell a change in the code from a slow
-    machine.
-    """
+    """Returns each operator's time in each run, which helps the verdict tell a change in the code from a slow machine."""
     base, head = map(operators_by_run, sides)
     found = []
     for name in sorted({*base, *head}):
@@ -143,13 +139,11 @@ def fallbacks(sample: Sample) -> tuple[Fallback, ...]:
 
 
 def _fallback(sample: Sample, operator: str) -> Fallback | None:
-    """Returns the operator's fallback, if any. It uses means over the repeats, since a median would hide a
-    rare one.
-    """
+    """Returns the operator's fallback, if any. It uses means over the repeats, since a median would hide a rare one."""
     is_by_parts = sample.basis.is_doubtful and sample.basis.unit == "run"
     kernels: Sequence[list[tuple[float, Signature]]] = ([], [])
-    # By side: the operator's whole time, its AI_CPU time, and its AI_CPU calls counted in two ways. The
-    # second count is per iteration where it is in doubt whether whole runs compare.
+    # By side: the operator's whole time, its AI_CPU time, and its AI_CPU calls counted in two ways. The second count is
+    # per iteration where it is in doubt whether whole runs compare.
     all_us, us, per_unit, per_part = ([0.0, 0.0] for _ in range(4))
     for side, repeat in ((own, each) for own in sample.sides for each in own.repeats):
         at, count = side.index, len(side.repeats)
@@ -193,9 +187,7 @@ def _fallback(sample: Sample, operator: str) -> Fallback | None:
 
 
 def _may_be_the_same(base: Signature, fallen: Sequence[Signature]) -> bool:
-    """Whether the base's kernel may have run on AI_CPU too, which cannot be ruled out if a side records no
-    cores.
-    """
+    """Whether the base's kernel may have run on AI_CPU too, which cannot be ruled out if a side records no cores."""
     namesakes = [kernel for kernel in fallen if kernel.name_key == base.name_key]
     if base.core == "UNKNOWN":
         return bool(namesakes) or "AiCore_" not in base.name_key
@@ -203,9 +195,7 @@ def _may_be_the_same(base: Signature, fallen: Sequence[Signature]) -> bool:
 
 
 def _ran_longer(sample: Sample, growth: float) -> bool:
-    """Whether a longer capture explains a few more calls: it has no steps, and three other operators grew as
-    much.
-    """
+    """Whether a longer capture explains a few more calls: it has no steps, and three other operators grew as much."""
     if sample.basis.unit != "run" or growth > _LONGER_CAPTURE:
         return False
     base, head = map(launches, sample.sides)

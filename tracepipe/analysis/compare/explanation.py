@@ -45,14 +45,11 @@ class Yardstick(Struct, frozen=True):
     thresholds: Thresholds
     repeats: tuple[int, int]
     is_kernel_time: bool
-    # Costs were interpolated between step sizes, so a difference in shapes is expected and is not given as a
-    # cause.
+    # Costs were interpolated between step sizes, so a difference in shapes is expected and is not given as a cause.
     sizes_differ: bool = False
 
     def matters(self, delta_us: float) -> bool:
-        """Whether a change is large enough to note, for a row such as the remainder that has no estimate of
-        noise.
-        """
+        """Whether a change is large enough to note, for a row such as the remainder that has no estimate of noise."""
         least = max(self.thresholds.threshold, _SMALL_ROW)
         return abs(delta_us) > least * min(self.judgement.base_us, self.judgement.head_us)
 
@@ -65,9 +62,7 @@ class Yardstick(Struct, frozen=True):
         )
 
     def _is_the_change(self, row: OperatorRow, move: float) -> bool:
-        """Whether the verdict rests on this operator, or it moved with most others. It is then notable
-        however small.
-        """
+        """Whether the verdict rests on this operator, or it moved with most others. It is then notable however small."""
         control, is_called = self.judgement.control, self.judgement.verdict in ("slower", "faster")
         if control is None:
             return False
@@ -94,9 +89,7 @@ class Yardstick(Struct, frozen=True):
 def explain(
     rows: Sequence[OperatorRow], details: Details, yardstick: Yardstick
 ) -> tuple[tuple[OperatorChange, ...], tuple[Fusion, ...]]:
-    """Returns the rows of the explanation, and the fusions with the figures of their rows. Both come largest
-    first.
-    """
+    """Returns the rows of the explanation, and the fusions with the figures of their rows. Both come largest first."""
     changes = [_change(row, details, yardstick, len(rows)) for row in rows]
     judgement = yardstick.judgement
     remainder = judgement.head_us - judgement.base_us - math.fsum(change.delta_us for change in changes)
@@ -134,8 +127,7 @@ def _change(row: OperatorRow, details: Details, yardstick: Yardstick, rows: int)
         name, cause = row.operator, _cause(base, head, yardstick.sizes_differ)
     else:
         name, cause = f"{chain(fusion.before)} → {chain(fusion.after)}", FUSION[fusion.direction]
-    # A change of counts or cores is notable without a test. Another shape is notable only if the time changed
-    # too.
+    # A change of counts or cores is notable without a test. Another shape is notable only if the time changed too.
     is_fact = cause in (NEW, REMOVED, MORE_CALLS, FEWER_CALLS, ANOTHER["cores"], *FUSION.values())
     by_shape = (
         ()
@@ -171,8 +163,7 @@ def _cause(base: OperatorSide, head: OperatorSide, sizes_differ: bool) -> str:
         return NEW if head.launches else REMOVED
     if "UNKNOWN" not in (*base.cores, *head.cores) and base.cores != head.cores:
         return ANOTHER["cores"]
-    # Split the change into a part from the number of calls and a part from the time per call. The larger is
-    # the cause.
+    # Split the change into a part from the number of calls and a part from the time per call. The larger is the cause.
     delta, more = head.time_us - base.time_us, head.launches - base.launches
     from_calls = more * (base.time_us / base.launches + head.time_us / head.launches) / 2
     if abs(more) > _SAME_CALLS and abs(from_calls) >= abs(delta - from_calls):

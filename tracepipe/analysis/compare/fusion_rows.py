@@ -18,8 +18,7 @@ from tracepipe.analysis.fusion.ranks import in_order
 from tracepipe.digest.model import KernelOrder
 from tracepipe.operators.patterns import Patterns, load_patterns
 
-# Ranks that launch different kernels, such as pipeline stages, are aligned separately, up to this many
-# groups.
+# Ranks that launch different kernels, such as pipeline stages, are aligned separately, up to this many groups.
 MOST_KINDS_OF_RANK = 8
 # (side index, kernel id) -> [(fusion, share of the kernel's time, share of its calls)]. The kernel id is
 # `Signature.likeness`, a hash of the kernel's name, type, core and shapes.
@@ -27,9 +26,7 @@ FusedShares = Mapping[tuple[int, int], Sequence[tuple[Fusion, float, float]]]
 
 
 class _Tally:
-    """Sums time and calls by (side, kernel id, fusion). A kernel's totals, fused or not, are under the fusion
-    None.
-    """
+    """Sums time and calls by (side, kernel id, fusion). A kernel's totals, fused or not, are under the fusion None."""
 
     def __init__(self) -> None:
         self._fusions: dict[tuple[object, ...], Fusion] = {}
@@ -37,9 +34,7 @@ class _Tally:
         self.calls: dict[tuple[int, int, Fusion | None], float] = defaultdict(float)
 
     def first_like(self, fusion: Fusion) -> Fusion:
-        """Returns the first fusion seen with the same operators, without the positions that make it slow to
-        hash.
-        """
+        """Returns the first fusion seen with the same operators, without the positions that make it slow to hash."""
         bare = replace(fusion, base_positions=(), head_positions=())
         return self._fusions.setdefault((fusion.direction, fusion.before, fusion.after), bare)
 
@@ -57,9 +52,7 @@ class _Tally:
 
 
 def fused_shares(sample: Sample) -> FusedShares:
-    """Finds the fusions between the two sides' middle repeats. There are none if every operator has the same
-    calls.
-    """
+    """Finds the fusions between the two sides' middle repeats. There are none if every operator has the same calls."""
     base, head = sample.sides
     if launches(base) == launches(head):
         return {}

@@ -17,8 +17,7 @@ from tracepipe.digest.model import PHASES, USUAL_KIND
 from tracepipe.phrases import duration, phrase
 from tracepipe.problems import Comparing, Problem
 
-# The share of kernels that a graph runs must differ by this much. A full and a piecewise graph differ by
-# about that.
+# The share of kernels that a graph runs must differ by this much. A full and a piecewise graph differ by about that.
 _LEAST_CHANGE = 0.15
 
 
@@ -37,9 +36,7 @@ def different_graphs(sample: Sample) -> Iterator[Problem]:
 
 
 def with_graph(step: StepTime, sample: Sample) -> StepTime:
-    """Names a lost graph as the cause of a slower step that idles more, or a gained one for a faster that
-    idles less.
-    """
+    """Names a lost graph as the cause of a slower step that idles more, or a gained one for a faster that idles less."""
     change = _change(sample)
     if change and (_more_idle_us(step) > 0) == (step.change > 0) == change.is_lost:
         return replace(step, graph_change=change.clause)
@@ -82,9 +79,7 @@ def _more_idle_us(step: StepTime) -> float:
 
 
 def _change(sample: Sample) -> _Change | None:
-    """Returns how the use of graphs changed, if every repeat of one side differs from every repeat of the
-    other.
-    """
+    """Returns how the use of graphs changed, if every repeat of one side differs from every repeat of the other."""
     if len({r.kind.name for side in sample.sides for r in side.repeats} & set(PHASES)) > 1:
         return None
     base, head = ([s for s in map(_share, side.repeats) if s is not None] for side in sample.sides)
@@ -103,16 +98,13 @@ def _change(sample: Sample) -> _Change | None:
 
 
 def _share(repeat: Repeat) -> float | None:
-    """Returns the share of the repeat's kernels that a graph ran, or None if the capture could not show a
-    graph.
-    """
+    """Returns the share of the repeat's kernels that a graph ran, or None if the capture could not show a graph."""
     run, digest = repeat.measured.run, repeat.measured.digest
     if digest.replays:
         shares = [row.share for row in digest.replays if row.step_kind == repeat.kind.name]
         return fmean(shares) if shares else None
     if run.environment.get("profiler") == "torch":
         return 0 if any("launches" in capture.tables for capture in run.captures) else None
-    # On Ascend a graph shows in the Model ID column. Tables have it if they have Stream ID; Level0 has
-    # neither.
+    # On Ascend a graph shows in the Model ID column. Tables have it if they have Stream ID; Level0 has neither.
     has_streams = any(stream is not None for order in repeat.kind.orders for stream in order.streams)
     return 0 if has_streams else None

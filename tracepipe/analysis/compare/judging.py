@@ -99,8 +99,7 @@ class _Comparer(NamedTuple):
         values = {name: sample.values() for name, sample in samples.items()}
         judge_metric = self.test or partial(judge, backings=backings)
         judgements = judge_metric(values, thresholds, limits)
-        # Test again with each doubtful case in its other unit. All cases take part, so that the correction is
-        # the same.
+        # Test again with each doubtful case in its other unit. All cases take part, so that the correction is the same.
         others = {name: other for name, sample in samples.items() if (other := sample.other_reading())}
         alternatives = judge_metric(values | others, thresholds, limits) if others else {}
         cases = {}
@@ -116,8 +115,8 @@ class _Comparer(NamedTuple):
 def _backing(sample: Sample, earlier: Sequence[Sequence[float]]) -> Backing:
     """Gathers what the test can use besides the run totals.
 
-    Operators' times are included only for kernel time on a device: they add up to no other metric, and on a
-    CPU they are too noisy.
+    Operators' times are included only for kernel time on a device: they add up to no other metric, and on a CPU they
+    are too noisy.
     """
     if sample.settings.metric != "kernel" or any(run.is_host_time for run in sample.runs):
         return Backing(earlier=earlier)

@@ -24,9 +24,8 @@ LEAST_SHARE = 0.01
 class PairedKind(Struct, frozen=True):
     """One kind of step, matched across all runs. Each pair is (base, head).
 
-    `kinds[side][run]` is the kind in that run, or None, and `costs[side][run]` is the cost of one such step.
-    `costs` is empty if the kind cannot be compared. `weight` is how many steps of an average base run are
-    compared.
+    `kinds[side][run]` is the kind in that run, or None, and `costs[side][run]` is the cost of one such step. `costs` is
+    empty if the kind cannot be compared. `weight` is how many steps of an average base run are compared.
     """
 
     name: str
@@ -53,9 +52,7 @@ class PairedKind(Struct, frozen=True):
 
 
 class _Group(Struct):
-    """One kind of step as found in several runs. `members` is keyed by run index; new runs are matched with
-    `first`.
-    """
+    """One kind of step as found in several runs. `members` is keyed by run index; new runs are matched with `first`."""
 
     first: StepKind
     work: Operators
@@ -74,8 +71,8 @@ def pair_kinds(base: Sequence[Measured], head: Sequence[Measured]) -> list[Paire
 
 
 def across(revisions: Sequence[Sequence[Measured]]) -> list[list[StepKind | None]]:
-    """Matches kinds of step across any number of revisions. Returns a row for each kind: its match in each
-    run, or None.
+    """Matches kinds of step across any number of revisions. Returns a row for each kind: its match in each run, or
+    None.
 
     A kind that was merged into another still has a row of its own.
     """
@@ -154,8 +151,7 @@ def _work(kind: StepKind, digest: Digest) -> Operators:
 def _fold_one_sided(groups: list[_Group], sides: Sequence[range], runs: Sequence[Measured]) -> None:
     """Merges a kind that some side lacks into the most similar kind that all sides have.
 
-    This is done only if that side's capture would have included such steps, so that their absence is a real
-    change.
+    This is done only if that side's capture would have included such steps, so that their absence is a real change.
     """
     for group in list(groups):
         lacking = next((side for side in sides if not group.members.keys() & side), None)

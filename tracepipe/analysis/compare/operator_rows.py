@@ -17,9 +17,7 @@ _LONGEST_LABEL = 300
 
 
 class OperatorSide(Struct, frozen=True):
-    """One side of a row. `by_run` has its kernels in each repeat; the other fields average the middle
-    repeats.
-    """
+    """One side of a row. `by_run` has its kernels in each repeat; the other fields average the middle repeats."""
 
     by_run: Sequence[Sequence[Work]]
     time_us: float
@@ -135,9 +133,7 @@ class Details:
 def _by_label(
     row: OperatorRow, weights: Sequence[Sequence[float]], label: Callable[[Work], str]
 ) -> tuple[Detail, ...]:
-    """Sums a row's kernels by label. Returns nothing if a side has the operator but recorded no labels for
-    it.
-    """
+    """Sums a row's kernels by label. Returns nothing if a side has the operator but recorded no labels for it."""
     sums: dict[str, list[float]] = defaultdict(lambda: [0.0] * 4)
     for index, side in enumerate(row.sides):
         for weight, run in zip(weights[index], side.by_run, strict=True):

@@ -27,9 +27,7 @@ from tracepipe.problems import Problem
 
 
 class Work(NamedTuple):
-    """A kernel's time and calls per unit in one run. `operator` is the type by which the two sides are
-    matched.
-    """
+    """A kernel's time and calls per unit in one run. `operator` is the type by which the two sides are matched."""
 
     kernel: Signature
     operator: str
@@ -40,8 +38,8 @@ class Work(NamedTuple):
 class Repeat(Struct, frozen=True):
     """One run of a side, with its figures per unit. `value` is the metric that is compared.
 
-    `weight` is 1 for the side's median run, or 0.5 for each of two middle runs, and 0 for the rest. A
-    weighted sum over the repeats thus gives the figures of the median.
+    `weight` is 1 for the side's median run, or 0.5 for each of two middle runs, and 0 for the rest. A weighted sum over
+    the repeats thus gives the figures of the median.
     """
 
     measured: Measured
@@ -143,8 +141,7 @@ class Sample(Struct, frozen=True):
         return self.sides[0].values, self.sides[1].values
 
     def other_reading(self) -> Samples | None:
-        """Returns the values in the other unit: totals if the case is compared per iteration, and the
-        reverse.
+        """Returns the values in the other unit: totals if the case is compared per iteration, and the reverse.
 
         Returns None if the choice of unit could not change the result.
         """
@@ -170,9 +167,7 @@ class Sample(Struct, frozen=True):
 def sample_of(
     pair: Pair, base: Sequence[Measured], head: Sequence[Measured], settings: Settings
 ) -> Sample | None:
-    """Builds the sample of one case. Returns None if `settings.step_kind` names no kind of step in these
-    runs.
-    """
+    """Builds the sample of one case. Returns None if `settings.step_kind` names no kind of step in these runs."""
     runs = [*base, *head]
     basis = choose_basis(runs, settings)
     aliases = find_aliases(*([run.digest for run in side] for side in (base, head)))
@@ -272,9 +267,7 @@ def repeats_of(
 
 
 def attributed(sides: Sides, problems: Sequence[Sequence[Problem]]) -> list[Problem]:
-    """Prefixes each problem with its side's name. A problem that both sides have is listed once, with no
-    prefix.
-    """
+    """Prefixes each problem with its side's name. A problem that both sides have is listed once, with no prefix."""
     said = (
         problem if problem in problems[1 - side.index] else side.says(problem)
         for side in sides

@@ -19,9 +19,7 @@ WORST_FIRST = ("slower", "inconclusive", "faster", "unchanged")
 
 
 def worst_case_first(case: CaseComparison) -> tuple[int, float, list[str | int]]:
-    """A sort key for cases. A new fallback ranks with the slower cases, and unchanged cases are sorted by
-    name.
-    """
+    """A sort key for cases. A new fallback ranks with the slower cases, and unchanged cases are sorted by name."""
     own, outcome = case.leading, "slower" if case.fallbacks else case.outcome
     changes = [0 if case.is_blocked else own.change or 0]
     changes += [own.step_time.change] if own.step_time and own.step_time.verdict == outcome else []
@@ -65,9 +63,7 @@ def _drawn_kind(case: CaseComparison) -> KindChange | None:
 
 
 def _own_names(case: CaseComparison, digests: Digests) -> dict[str, str]:
-    """Returns, by run id, that run's name for the kind to draw. A kind named after a kernel can differ
-    between sides.
-    """
+    """Returns, by run id, that run's name for the kind to draw. A kind named after a kernel can differ between sides."""
     kind, runs = _drawn_kind(case), case.leading.middle_runs
     if not kind or len(runs) < 2 or all(len(digests[run.run_id].kinds) < 2 for run in runs):
         return {}

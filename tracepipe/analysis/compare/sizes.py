@@ -1,7 +1,7 @@
 """Estimates what a kind of step costs on each side at the same sizes.
 
-A step's size is its tokens, requests and cached tokens. If the base ran 100 tokens and the head 80 and 120,
-the head's cost at 100 is interpolated.
+A step's size is its tokens, requests and cached tokens. If the base ran 100 tokens and the head 80 and 120, the head's
+cost at 100 is interpolated.
 """
 
 from __future__ import annotations
@@ -16,11 +16,9 @@ from msgspec import Struct
 from tracepipe.analysis.figures.costs import paced, resized
 from tracepipe.digest.model import Cost, Size, StepKind
 
-# Sizes within the ratio _SAME count as equal. A size within _NEAR of the other side's range is moved into
-# that range.
+# Sizes within the ratio _SAME count as equal. A size within _NEAR of the other side's range is moved into that range.
 _SAME, _NEAR = 1.01, 1.25
-# Do not interpolate between sizes more than _WIDEST times apart, or if the result may be _DOUBT times too
-# high.
+# Do not interpolate between sizes more than _WIDEST times apart, or if the result may be _DOUBT times too high.
 _WIDEST, _DOUBT = 5.0, 1.05
 # Tokens, requests and cached tokens.
 _Point = tuple[float, float, float]
@@ -29,9 +27,7 @@ _Weights = list[tuple[float, int, Size]]
 
 
 class AtEqualSizes(Struct, frozen=True):
-    """The cost in each run of each side. `left_out` is each side's share of time at sizes that the other
-    lacks.
-    """
+    """The cost in each run of each side. `left_out` is each side's share of time at sizes that the other lacks."""
 
     costs: Sequence[Sequence[Cost | None]]
     left_out: tuple[float, float]
@@ -44,8 +40,7 @@ class AtEqualSizes(Struct, frozen=True):
 class _Curve:
     """A step's cost as a function of its size, from the sizes that some runs measured.
 
-    It interpolates by tokens. Among sizes with equal tokens it interpolates by requests, then by cached
-    tokens.
+    It interpolates by tokens. Among sizes with equal tokens it interpolates by requests, then by cached tokens.
     """
 
     def __init__(self, runs: Sequence[tuple[int, StepKind]]) -> None:
@@ -63,9 +58,7 @@ class _Curve:
         self.high = (self._tokens[-1], math.inf, max(cached, default=math.inf))
 
     def reach(self, point: _Point) -> _Point | None:
-        """Returns the nearest point at which the cost can be interpolated, or None if that is too far from
-        `point`.
-        """
+        """Returns the nearest point at which the cost can be interpolated, or None if that is too far from `point`."""
         tokens, requests, cached = (
             min(max(at, low), high) for at, low, high in zip(point, self.low, self.high, strict=True)
         )
@@ -107,9 +100,7 @@ class _Curve:
 
 
 def at_equal_sizes(base: Sequence[StepKind], head: Sequence[StepKind]) -> AtEqualSizes | None:
-    """Returns each run's cost for the base's distribution of sizes, or None if the sides have no similar
-    sizes.
-    """
+    """Returns each run's cost for the base's distribution of sizes, or None if the sides have no similar sizes."""
     curves = [_Curve(list(enumerate(side))) for side in (base, head)]
     targets: dict[_Point, float] = defaultdict(float)
     left_out = [0.0, 0.0]
@@ -134,13 +125,11 @@ def _costs(runs: Sequence[StepKind], pooled: _Curve, mix: dict[_Point, float]) -
     curves = [_Curve([(run, kind)]) for run, kind in enumerate(runs)]
     if all(curve.has(point) for curve in curves for point in mix):
         return [_cost(kind, _read(curve, mix)) for kind, curve in zip(runs, curves, strict=True)]
-    # Some run lacks a size that is needed. Pool the side's runs in one curve, and scale that by each run's
-    # pace.
+    # Some run lacks a size that is needed. Pool the side's runs in one curve, and scale that by each run's pace.
     paces = [_pace(run, runs) for run in range(len(runs))]
     weights = _read(pooled, mix)
     own_paces = [pace or 1 for pace in paces]
-    # A run of unknown pace is dropped, since it would agree with the others and hide the noise. One is always
-    # kept.
+    # A run of unknown pace is dropped, since it would agree with the others and hide the noise. One is always kept.
     paces[0] = paces[0] if any(paces) else 1.0
     return [
         _cost(kind, weights, [pace / own for own in own_paces]) if pace else None
@@ -162,9 +151,7 @@ def _pace(run: int, runs: Sequence[StepKind]) -> float | None:
 
 
 def _cost(kind: StepKind, weights: _Weights, paces: Sequence[float] = ()) -> Cost:
-    """Returns the weighted cost of some sizes. `paces` scales each source run's times to the pace of this
-    run.
-    """
+    """Returns the weighted cost of some sizes. `paces` scales each source run's times to the pace of this run."""
     steps = sum(size.steps for size in kind.sizes)
     sums: dict[int, tuple[float, Cost]] = {}
     for weight, run, size in weights:

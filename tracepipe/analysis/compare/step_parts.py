@@ -14,8 +14,7 @@ from tracepipe.analysis.compare.sample import Repeat, Sample
 from tracepipe.analysis.compare.traced import nearest_the_middle
 from tracepipe.digest.model import PARTS, UNKNOWN, Budget, Cost
 
-# A detail gets a row if its change is at least this share of the part's largest. Smaller ones go under
-# "other".
+# A detail gets a row if its change is at least this share of the part's largest. Smaller ones go under "other".
 _WORTH_A_ROW = 0.01
 _DETAILS = 6
 # Ranks of one job wait for each other, so any rank this close to the slowest may be the one that holds it up.
@@ -56,9 +55,7 @@ def explained(step: StepTime, sample: Sample) -> StepTime:
 
 
 def _traced(middle: Sequence[_Device], costs: Sequence[Cost], values: Sequence[float]) -> Sequence[_Device]:
-    """Returns this device in the middle repeats if they have causes of idle time, or else in the nearest that
-    has.
-    """
+    """Returns this device in the middle repeats if they have causes of idle time, or else in the nearest that has."""
 
     def knows(device: _Device) -> bool:
         return any(idle.cause != UNKNOWN for idle in device[0].idle_causes)
@@ -89,9 +86,7 @@ def _like_causes(*sides: dict[_Key, float]) -> Sequence[dict[_Key, float]]:
 
 
 def _as_compared(repeat: Repeat) -> Cost:
-    """Scales each rank's operator times to the step sizes that are compared, since they are not stored by
-    size.
-    """
+    """Scales each rank's operator times to the step sizes that are compared, since they are not stored by size."""
     wanted: dict[str, float] = defaultdict(float)
     own: dict[str, float] = defaultdict(float)
     for work in repeat.work:
@@ -140,9 +135,7 @@ def _late_rank(step: StepTime, sides: Sequence[Sequence[_Device]]) -> LateRank |
 
 
 def by_calls(step: StepTime, calls: Sequence[OperatorChange]) -> StepTime:
-    """Splits the compute part by framework operator instead of kernel type, for sides with few kernels in
-    common.
-    """
+    """Splits the compute part by framework operator instead of kernel type, for sides with few kernels in common."""
 
     def shared(times: Mapping[_Key, float], total: float | None) -> dict[_Key, float]:
         return {key: us * (total or 0) / (sum(times.values()) or 1) for key, us in times.items()}
@@ -164,8 +157,7 @@ def by_calls(step: StepTime, calls: Sequence[OperatorChange]) -> StepTime:
 def _one_rank(step: StepTime, sides: Sequence[Sequence[Cost]]) -> list[list[_Device]]:
     """Picks the rank to explain, and returns its budget in each side's middle repeats.
 
-    Among the slowest ranks it is the one whose communication changed least, since the others wait for that
-    one.
+    Among the slowest ranks it is the one whose communication changed least, since the others wait for that one.
     """
     base, head = map(_middle, sides, (step.base_values, step.head_values))
     devices = head[0].budgets

@@ -59,8 +59,8 @@ def with_step_times(
         case = replace(
             case, step_time=by_calls(step, case.calls) if case.calls_lead else step, caveats=caveats
         )
-        # With `--metric step` the user accepts pauses as real. Idle time from the profiler or from a server's
-        # wait for requests is still in doubt.
+        # With `--metric step` the user accepts pauses as real. Idle time from the profiler or from a server's wait for
+        # requests is still in doubt.
         is_unsure = step.verdict == "inconclusive" and (only_waits or profilers_differ(case))
         done[name] = case.withheld(step.reason) if is_unsure and sample.settings.metric == "step" else case
     return done
@@ -72,9 +72,7 @@ def _is_timed(sample: Sample) -> bool:
 
 
 def _values(sample: Sample, figure: Callable[[Budget], float]) -> Samples:
-    """Returns the figure for each repeat, as its largest over the ranks: a job is as slow as its slowest
-    rank.
-    """
+    """Returns the figure for each repeat, as its largest over the ranks: a job is as slow as its slowest rank."""
     base, head = ([max(map(figure, repeat.cost.budgets)) for repeat in side.repeats] for side in sample.sides)
     return base, head
 
@@ -86,9 +84,7 @@ def profilers_differ(case: CaseComparison) -> bool:
 
 
 def is_benched(case: CaseComparison) -> bool:
-    """Whether `bench` made any of the runs. Their latency, taken with the profiler off, counts instead of
-    step time.
-    """
+    """Whether `bench` made any of the runs. Their latency, taken with the profiler off, counts instead of step time."""
     return any(run.measurement for run in (*case.base_runs, *case.head_runs))
 
 
@@ -111,9 +107,7 @@ def _doubt(case: CaseComparison, sample: Sample) -> str | None:
 
 
 def _is_a_benchmark(budget: Budget) -> bool:
-    """Whether any gap may be a benchmark's pause: there are no profiler steps, and no loop or only a short
-    one.
-    """
+    """Whether any gap may be a benchmark's pause: there are no profiler steps, and no loop or only a short one."""
     return budget.unit_kind == "run" or (budget.unit_kind == "iteration" and (budget.gaps or 0) <= _FEW_GAPS)
 
 
@@ -127,8 +121,7 @@ def _judged(
 ) -> StepTime:
     """Returns the step time's judgement, withheld if it depends on doubtful idle time.
 
-    `step` judges the whole step, and `sure` judges it without the idle time that the program may not have
-    caused.
+    `step` judges the whole step, and `sure` judges it without the idle time that the program may not have caused.
     """
     verdict, reason = step.verdict, step.reason
     if case.is_blocked:

@@ -116,9 +116,7 @@ def _spent(parts: Iterable[tuple[float, Sequence[Spent]]]) -> tuple[Spent, ...]:
 
 
 def _budget(parts: Sequence[tuple[float, Budget]], whole: float) -> Budget:
-    """Returns one device's weighted budget. If it lacks some kinds of step, its other kinds take their
-    weight.
-    """
+    """Returns one device's weighted budget. If it lacks some kinds of step, its other kinds take their weight."""
     scale = whole / sum(weight for weight, _ in parts)
     weights, budgets = [weight * scale for weight, _ in parts], [budget for _, budget in parts]
     causes: dict[tuple[str, str | None], float] = defaultdict(float)

@@ -24,9 +24,7 @@ def is_by_batch(kind: str) -> bool:
 
 
 def curve(repeats: Iterable[StepKind | None]) -> tuple[SizeCost, ...]:
-    """Returns the cost at each size, smallest first, from one kind of step in several runs. `steps` is per
-    run.
-    """
+    """Returns the cost at each size, smallest first, from one kind of step in several runs. `steps` is per run."""
     kinds = list(repeats)
     alike: dict[int, list[Size]] = defaultdict(list)
     for kind in kinds:

@@ -1,7 +1,7 @@
 """Detects a profile of one operator called in a loop, as in a microbenchmark.
 
-In a model, the host's time between operators is part of the step. In such a loop it belongs to the benchmark
-script, and is not worth reporting.
+In a model, the host's time between operators is part of the step. In such a loop it belongs to the benchmark script,
+and is not worth reporting.
 """
 
 from __future__ import annotations
@@ -42,7 +42,5 @@ def _is_marker(kernel: Signature) -> bool:
 
 
 def _operator(kernel: Signature) -> str:
-    """Returns the operator's name. All kernels of one aclnn call begin with its name:
-    aclnnMatmul_CastAiCore_Cast.
-    """
+    """Returns the operator's name. All kernels of one aclnn call begin with its name: aclnnMatmul_CastAiCore_Cast."""
     return kernel.name_key.partition("_")[0] if kernel.name_key.startswith("aclnn") else kernel.op_type

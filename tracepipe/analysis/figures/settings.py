@@ -24,8 +24,7 @@ class Settings(Struct, frozen=True):
 
     metric: str = "kernel"
     unit: str = "auto"
-    # How many iterations the base and the head ran, if the user gave that instead of leaving it to be
-    # detected.
+    # How many iterations the base and the head ran, if the user gave that instead of leaving it to be detected.
     iterations: tuple[int, int] | None = None
     skip_steps: int = 0
     exclude: tuple[str, ...] = ()

@@ -30,8 +30,8 @@ _PAGE_ROWS = 2_000_000
 class Sheet(Struct, frozen=True):
     """The drawing of one step (or other unit) on one device: a row of `timeline/timelines.sql`.
 
-    `drawing` is deflated and in Base64. If the step is shown with the critical path, `origin_us` is its start
-    on that path's clock.
+    `drawing` is deflated and in Base64. If the step is shown with the critical path, `origin_us` is its start on that
+    path's clock.
     """
 
     rank: int | None
@@ -85,9 +85,9 @@ def load_timelines(
 ) -> dict[str, Timeline]:
     """Returns each run's timeline by run id. There is none without start times, or with --module.
 
-    The `asked` ranks are always drawn. Then come a run's `preferred` ranks and its others, while there is
-    room. Each device shows the critical path's step first, then the `leading` kind of step, the other kinds
-    by cost, and last a stalled step.
+    The `asked` ranks are always drawn. Then come a run's `preferred` ranks and its others, while there is room. Each
+    device shows the critical path's step first, then the `leading` kind of step, the other kinds by cost, and last a
+    stalled step.
     """
     if not runs or scope.module:
         return {}
@@ -155,9 +155,7 @@ def _chosen(run: Run, asked: Sequence[int], preferred: Sequence[int | None], run
 def _fitting(
     devices: Sequence[Sequence[Sequence[Sheet]]], room: int, asked: Sequence[int]
 ) -> list[list[Sheet]]:
-    """Takes as many devices as fit in `room` bytes when drawn coarsely, then spends the rest on finer
-    drawings.
-    """
+    """Takes as many devices as fit in `room` bytes when drawn coarsely, then spends the rest on finer drawings."""
     fitting: list[list[Sheet]] = []
     for units in devices:
         coarse = [versions[0] for versions in units]

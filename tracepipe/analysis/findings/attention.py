@@ -40,15 +40,12 @@ def call_us(kernel: Signature) -> float:
 
 
 def growing_caches(digest: Digest) -> dict[int, Concatenation]:
-    """Returns, by signature, the concatenations that grow a cache: one's output shape is the next one's input
-    shape.
-    """
+    """Returns, by signature, the concatenations that grow a cache: one's output shape is the next one's input shape."""
     joined = {
         kernel.signature: join
         for kernel in digest.signatures
         if (join := concatenated(operator_of(kernel), kernel.input_shapes))
-        # Skip the last axis, which holds features, as in a DenseNet block. That also skips token ids and
-        # masks.
+        # Skip the last axis, which holds features, as in a DenseNet block. That also skips token ids and masks.
         and 0 < join.axis < len(join.shape) - 1
         and join.old[join.axis] > 2 * join.added
     }
@@ -108,8 +105,8 @@ def _attentions(stream: Sequence[Signature], softmaxes: set[int]) -> Iterator[Ea
 
 
 def _fit(scores: Tensor, first: Signature, last: Signature) -> bool:
-    """Whether the matmuls fit attention on these scores. Those around a router's softmax use weights with no
-    batch axis.
+    """Whether the matmuls fit attention on these scores. Those around a router's softmax use weights with no batch
+    axis.
     """
     before, after = operands(first), operands(last)
     if len(before) != 2 or len(after) != 2 or any(len(each.shape) < 3 for each in (*before, *after)):

@@ -19,9 +19,7 @@ _UNEVEN = 1.1
 
 
 class Bubble(Struct, frozen=True):
-    """The time that a step loses to the bubble. `is_uneven` if the heaviest stage computes 10% longer than
-    the mean.
-    """
+    """The time that a step loses to the bubble. `is_uneven` if the heaviest stage computes 10% longer than the mean."""
 
     stages: int
     us: float

@@ -47,8 +47,7 @@ def diagnose(subject: Subject, *, replays: bool = True) -> Diagnosis:
             Unchecked("host_bound", phrase("Kernels are missing from the data, and may fill the gaps."))
         )
     if subject.looped:
-        # In a benchmark loop the host sets the pace, so the replay would say that no faster kernel saves
-        # anything.
+        # In a benchmark loop the host sets the pace, so the replay would say that no faster kernel saves anything.
         results, replays = [item for item in results if _is_of_the_operator(item, subject)], False
     if subject.digest.insides and all(k.is_alone for k in subject.digest.insides) and not subject.budgets:
         # msprof op cannot record host events or shapes, so do not tell the user to capture them.
@@ -81,8 +80,8 @@ def diagnose(subject: Subject, *, replays: bool = True) -> Diagnosis:
 
 
 def _is_of_the_operator(item: Finding | Unchecked, subject: Subject) -> bool:
-    """Whether a finding is about the benchmarked operator, and not the loop around it or the kernels that
-    made its inputs.
+    """Whether a finding is about the benchmarked operator, and not the loop around it or the kernels that made its
+    inputs.
     """
     op_types = item.op_types if isinstance(item, Finding) else ()
     is_own = not op_types or any(kernel.op_type in op_types for kernel in subject.looped)

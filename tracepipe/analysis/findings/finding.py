@@ -8,9 +8,7 @@ from msgspec import Struct
 
 
 class Place(Struct, frozen=True):
-    """Where the timeline shows a finding: the longest task of `op_type` with these shapes, or else a span of
-    time.
-    """
+    """Where the timeline shows a finding: the longest task of `op_type` with these shapes, or else a span of time."""
 
     rank: int | None
     op_type: str | None = None
@@ -25,11 +23,11 @@ class Place(Struct, frozen=True):
 class Finding(Struct, frozen=True):
     """Something to fix. `saving_us` is what this fix alone takes off the job's step, according to the replay.
 
-    A rule sets `saving_us` to the time that the fix removes on the worst rank. `plan.priced` then moves that
-    to `removes_us`, and puts the replay's figure in its place.
+    A rule sets `saving_us` to the time that the fix removes on the worst rank. `plan.priced` then moves that to
+    `removes_us`, and puts the replay's figure in its place.
 
-    `title` is one sentence with its figures. `module` is the part of the model that it lies in, if known. A
-    fix that saves nothing may still take `pause_us` off the worst pause between a server's tokens.
+    `title` is one sentence with its figures. `module` is the part of the model that it lies in, if known. A fix that
+    saves nothing may still take `pause_us` off the worst pause between a server's tokens.
     """
 
     NOT_IN_JSON: ClassVar = ("place", "inside", "is_last_resort", "may_be_needed")
@@ -45,8 +43,7 @@ class Finding(Struct, frozen=True):
     place: Place | None = None
     pause_us: float | None = None
     removes_us: float | None = None
-    # For a fault inside a kernel, that kernel's name. Fixes within one kernel overlap, so their savings do
-    # not add up.
+    # For a fault inside a kernel, that kernel's name. Fixes within one kernel overlap, so their savings do not add up.
     inside: str | None = None
     # Dropped if another finding of some size names the same operator.
     is_last_resort: bool = False

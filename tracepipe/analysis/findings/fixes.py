@@ -19,8 +19,8 @@ from tracepipe.analysis.replay.meetings import is_exchange
 from tracepipe.digest.model import Signature
 
 _HOST_CODES = ("host_bound", "between_passes", "missed_graph")
-# These savings are not replayed: the replayed steps may hold no stall, and uneven experts are already
-# measured against the slowest rank.
+# These savings are not replayed: the replayed steps may hold no stall, and uneven experts are already measured against
+# the slowest rank.
 _AS_MEASURED = ("stall", "uneven_experts", "long_prefill")
 _OF_ALL_SHAPES = ("layout", "ai_cpu", "cache_concat", "eager_attention", "sync_batch_norm", "waiting")
 _AS_GOOD_AS = 0.02
@@ -29,8 +29,8 @@ _AS_GOOD_AS = 0.02
 class Fix(Struct, frozen=True):
     """A fix as the replay applies it. `direct_us` is subtracted from the step without a replay.
 
-    A finding about idle time covers only part of the host's time, and we do not know which calls. So `change`
-    removes all the time of that cause, and the gain is capped at `most_us`.
+    A finding about idle time covers only part of the host's time, and we do not know which calls. So `change` removes
+    all the time of that cause, and the gain is capped at `most_us`.
     """
 
     change: Change = Change(is_shared=True)
@@ -40,9 +40,7 @@ class Fix(Struct, frozen=True):
 
 
 class Outlook(Struct, frozen=True):
-    """The predicted step after some fixes. `replayed_us` is the replay's own figure, before any gain was
-    capped.
-    """
+    """The predicted step after some fixes. `replayed_us` is the replay's own figure, before any gain was capped."""
 
     step_us: float
     replayed_us: float
@@ -60,8 +58,8 @@ class Outlook(Struct, frozen=True):
                 step_us = min(outlook.step_us, max(replayed_us - direct_us, outlook.step_us - fix.most_us))
             else:
                 step_us = outlook.step_us - (outlook.replayed_us - replayed_us) - fix.direct_us
-            # The replay keeps a few microseconds between tasks. If its gain is nearly the time removed,
-            # report that time.
+            # The replay keeps a few microseconds between tasks. If its gain is nearly the time removed, report that
+            # time.
             if abs(outlook.step_us - step_us - fix.removes_us) < _AS_GOOD_AS * fix.removes_us:
                 step_us = outlook.step_us - fix.removes_us
             outlook = Outlook(max(0.0, round(step_us, 6)), replayed_us, change, direct_us)

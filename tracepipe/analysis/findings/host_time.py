@@ -14,8 +14,7 @@ Row = TypeVar("Row", bound=OfKind)
 
 # The causes that have no rule of their own.
 HOST_CAUSES = ("call", "python", UNKNOWN)
-# Between a server's passes, a synchronisation is the wait for sampled tokens, which has the same fix as the
-# rest.
+# Between a server's passes, a synchronisation is the wait for sampled tokens, which has the same fix as the rest.
 BETWEEN_CAUSES = (*HOST_CAUSES, "sync")
 # Every server spends some time between passes. Below the larger of these, it gets no finding of its own.
 _USUAL_BETWEEN_US, _USUAL_BETWEEN_SHARE = 500, 0.05
@@ -65,8 +64,7 @@ def _launching_us(subject: Subject, budget: Budget) -> float:
 def _part(subject: Subject, budget: Budget, figure: str, causes: Sequence[str]) -> float:
     """Returns these causes' part of the time between passes.
 
-    The gap after the last step is an estimate and has no causes, so the known causes are scaled up to the
-    whole.
+    The gap after the last step is an estimate and has no causes, so the known causes are scaled up to the whole.
     """
     whole_us: float = sum(getattr(r, figure) for r in rows_of(subject.digest.between_passes, subject, budget))
     pieces = [row for row in rows_of(subject.digest.between_causes, subject, budget) if row.cause != "range"]

@@ -21,8 +21,8 @@ _MOST_ENTRIES = 6
 _EDGES_A_ROUND = 150_000
 # Below this share of the step, a finding is not worth a replay.
 _SLIGHT = 0.002
-# Findings are about the same tensor if it has at least _LARGE elements and at most _RARE of the launches read
-# that size. A common size is just the model's usual shape.
+# Findings are about the same tensor if it has at least _LARGE elements and at most _RARE of the launches read that
+# size. A common size is just the model's usual shape.
 _LARGE, _RARE = 10**6, 0.05
 
 

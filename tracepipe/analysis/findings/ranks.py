@@ -82,8 +82,7 @@ def levelled_us(loads: Sequence[ExpertLoad], budget: Budget) -> float:
 def step_by_step(subject: Subject) -> UnevenSteps | None:
     """Returns how the ranks' compute differs within each step.
 
-    Returns None if other findings already count that difference, or if the ranks do not run their steps
-    together.
+    Returns None if other findings already count that difference, or if the ranks do not run their steps together.
     """
     if subject.clues.late_peers or uneven_experts(subject):
         return None

@@ -91,9 +91,7 @@ _ON_ASCEND = {
 
 
 def how_to_fuse(operator: str | None, slowest: Kernel) -> str:
-    """Returns the advice for a chain. Limits on shapes are checked against the slowest kernel's largest
-    input.
-    """
+    """Returns the advice for a chain. Limits on shapes are checked against the slowest kernel's largest input."""
     known = _IN_TORCH | _ON_ASCEND if is_ascend(slowest.core) else _IN_TORCH
     replacement = known.get(operator or "")
     if not replacement:

@@ -28,8 +28,8 @@ LEAST_SHARE = 0.01
 class Subject:
     """What a rule examines: one kind of step of one run.
 
-    `clues` holds the rows of the queries in `queries/findings/`. If the run has no start times, `step_us` is
-    the average device's kernel time.
+    `clues` holds the rows of the queries in `queries/findings/`. If the run has no start times, `step_us` is the
+    average device's kernel time.
     """
 
     def __init__(
@@ -130,8 +130,8 @@ class Subject:
 
     @property
     def is_server(self) -> bool:
-        """Whether the run has an inference server's ranges, or passes with an attention kernel that only
-        inference uses.
+        """Whether the run has an inference server's ranges, or passes with an attention kernel that only inference
+        uses.
         """
         return bool(self.digest.between_passes)
 

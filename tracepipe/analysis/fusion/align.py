@@ -16,8 +16,7 @@ from tracepipe.analysis.fusion.lcs import Match, common_subsequence, compacted, 
 from tracepipe.analysis.fusion.refine import Track, refine
 from tracepipe.analysis.fusion.traits import Launches
 
-# Names or shapes are used to match an operation only if the sides agree on them for this share of its
-# launches.
+# Names or shapes are used to match an operation only if the sides agree on them for this share of its launches.
 _AGREEMENT = 0.9
 _MOST_STREAMS = 64  # the busiest are paired; the rest stay with the main one
 _ROTATION_BUDGET = 40_000  # kernels aligned in search of a better rotation
@@ -25,9 +24,7 @@ _MOST_ROTATIONS = 12
 
 
 class Region(NamedTuple):
-    """The unmatched kernels between two matches, as each side's positions. `at` counts the lane's earlier
-    matches.
-    """
+    """The unmatched kernels between two matches, as each side's positions. `at` counts the lane's earlier matches."""
 
     sides: tuple[list[int], list[int]]
     at: int
@@ -41,11 +38,9 @@ class Lane(Struct, frozen=True):
 
 
 class Alignment(Struct, frozen=True):
-    """The result of aligning. `tokens` numbers each side's kernels, so that kernels which can match are
-    equal.
+    """The result of aligning. `tokens` numbers each side's kernels, so that kernels which can match are equal.
 
-    `drift` is the median log ratio of matched kernels' durations, second side over first, and `spread` its
-    scatter.
+    `drift` is the median log ratio of matched kernels' durations, second side over first, and `spread` its scatter.
     """
 
     lanes: list[Lane]
@@ -190,9 +185,7 @@ def _unmatched_tokens(a: list[int], matches: list[Match]) -> set[int]:
 
 
 def _join_ends(regions: list[Region], matched: int) -> list[Region]:
-    """Joins the first and the last region if each has kernels of only one side: the loop's start cut one
-    region in two.
-    """
+    """Joins the first and the last region if each has kernels of only one side: the loop's start cut one region in two."""
     if len(regions) < 2 or regions[0].at > 0 or regions[-1].at < matched:
         return regions
     first, last = regions[0].sides, regions[-1].sides

@@ -1,5 +1,4 @@
-"""Finds fusions whose members are known: from the fused kernel's name, the profile, or a library operator's
-recipe.
+"""Finds fusions whose members are known: from the fused kernel's name, the profile, or a library operator's recipe.
 
 A member is one of the unfused kernels that the fused kernel replaces.
 """
@@ -87,8 +86,7 @@ def _share_out(claims: list[_Claim], positions: list[int], other: Launches) -> N
         traits = other.traits[position]
         ahead = range(current, min(len(claims), current + _LOOKAHEAD))
         behind = range(current - 1, max(-1, current - _LOOKAHEAD), -1)
-        # A library operator's last steps repeat earlier ones, so it keeps taking kernels that its recipe
-        # allows.
+        # A library operator's last steps repeat earlier ones, so it keeps taking kernels that its recipe allows.
         keeps = claims[current].admits(traits) and bool(
             claims[current].traits.recipe or claims[current].unmet()
         )
@@ -153,9 +151,7 @@ def _computes(positions: list[int], side: Launches) -> bool:
 
 
 def _neighbours(lane: Lane, index: int, reach: int) -> list[int]:
-    """Returns the other regions within `reach` matched kernels, nearest first, and the earlier first on a
-    tie.
-    """
+    """Returns the other regions within `reach` matched kernels, nearest first, and the earlier first on a tie."""
     found = []
     for step in (-1, 1):
         for count in range(1, min(reach + 2, len(lane.regions))):
@@ -217,8 +213,8 @@ def _add_unnamed(
 ) -> None:
     """Adds members that the fused kernel's name does not list.
 
-    Kernels between known members may qualify. Those before or after do only if the name is partial or a
-    member is missing.
+    Kernels between known members may qualify. Those before or after do only if the name is partial or a member is
+    missing.
     """
     held = set(claim.members)
     inside = [index for index, position in enumerate(region) if position in held]

@@ -32,9 +32,7 @@ _WORDS = re.compile(r"[A-Z]+[a-z]*|[a-z]+")
 
 
 class _Item(NamedTuple):
-    """An unmatched kernel. `time` is its median over identical regions, corrected for the drift between the
-    runs.
-    """
+    """An unmatched kernel. `time` is its median over identical regions, corrected for the drift between the runs."""
 
     offset: int
     kernel: Kernel
@@ -73,9 +71,7 @@ def find_by_place(
 def _leftovers(
     sides: tuple[Launches, Launches], lane: Lane, patterns: Patterns
 ) -> list[tuple[list[int], list[int]]]:
-    """Returns each region's unexplained kernels, joining two regions if one matched kernel splits a known
-    chain.
-    """
+    """Returns each region's unexplained kernels, joining two regions if one matched kernel splits a known chain."""
     left = [(_working(sides[0], r.sides[0]), _working(sides[1], r.sides[1])) for r in lane.regions]
     for index in range(len(left) if len(left) > 1 else 0):
         before = index - 1
@@ -154,8 +150,8 @@ class _Judge:
             return traits.operation not in self.patterns.elementary
         if traits.partial or traits.declared:
             return True
-        # `by_name` found no members for this name. That rules a fusion out only if all the other kernels are
-        # known operations.
+        # `by_name` found no members for this name. That rules a fusion out only if all the other kernels are known
+        # operations.
         return traits.fused and not all(
             m.traits.operation in self.patterns.elementary for m in many[:_LONGEST_CHAIN]
         )
@@ -181,8 +177,7 @@ class _Judge:
     def _rename_odds(self, item: _Item, twin: _Item, many: list[_Item]) -> float:
         """Returns the odds that `item` is `twin` renamed, and not a fusion of `many`.
 
-        A fused kernel is assumed to take anything from half its slowest member's time to a little over their
-        sum.
+        A fused kernel is assumed to take anything from half its slowest member's time to a little over their sum.
         """
         least, most = 0.5 * max(m.time for m in many), 1.2 * sum(m.time for m in many)
         as_fusion = (1 if item.time >= least else 0.02) / math.log(most / least)
@@ -266,9 +261,7 @@ class _Judge:
         return [op_type for operation, op_type in found.items() if operation in spelled]
 
     def _is_variant(self, item: _Item, many: list[_Item]) -> bool:
-        """Whether the kernel is only a variant of one member, as `AddCustom` is when it replaces an Add and a
-        Cast.
-        """
+        """Whether the kernel is only a variant of one member, as `AddCustom` is when it replaces an Add and a Cast."""
         (op_type,) = self._mentioned(item, many)
         named = [member for member in many if member.kernel.op_type == op_type]
         if len(named) > 1 or "fus" in item.kernel.op_type.lower():

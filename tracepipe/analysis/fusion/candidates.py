@@ -15,8 +15,8 @@ from tracepipe.operators.patterns import Patterns
 _LONGEST = 16
 # A chain that runs only once has to take this long.
 _LARGE_NS = 200_000
-# A kernel shorter than this share of the chain's slowest is a bystander, which the chain may skip. The work
-# on a loss's labels is an example.
+# A kernel shorter than this share of the chain's slowest is a bystander, which the chain may skip. The work on a loss's
+# labels is an example.
 _BYSTANDER = 0.02
 # Together, bystanders may take this share without cutting the chain.
 _ALL_BYSTANDERS = 0.1
@@ -26,9 +26,7 @@ _MOVES = frozenset({"concat", "copy", "expand", "fill", "repeat", "slice", "tile
 
 
 def find_candidates(sequence: Sequence[Kernel], patterns: Patterns, units: int = 1) -> tuple[Candidate, ...]:
-    """Returns the repeated or large chains in `sequence`, largest saving first. Figures are multiplied by
-    `units`.
-    """
+    """Returns the repeated or large chains in `sequence`, largest saving first. Figures are multiplied by `units`."""
     side = Launches(sequence, patterns)
     like: dict[tuple[str, ...], list[list[int]]] = defaultdict(list)
     for stretch in _Stretches(side, patterns):
@@ -65,9 +63,7 @@ def _shares_an_input(chain: Sequence[Kernel]) -> bool:
 
 
 class _Stretches:
-    """Iterates over the longest runs of vector kernels on one stream in which each reads what an earlier one
-    wrote.
-    """
+    """Iterates over the longest runs of vector kernels on one stream in which each reads what an earlier one wrote."""
 
     def __init__(self, side: Launches, patterns: Patterns) -> None:
         self._kernels, self._traits = side.kernels, side.traits
@@ -131,8 +127,8 @@ class _Stretches:
         return self._fusible[position] and not (written and inputs and written.isdisjoint(inputs))
 
     def _are_sibling_concats(self, first: int, second: int) -> bool:
-        """Whether both are concats with unknown outputs. Such a pair is more often a cache's keys and values
-        than a chain.
+        """Whether both are concats with unknown outputs. Such a pair is more often a cache's keys and values than a
+        chain.
         """
         operations = {self._traits[position].operation for position in (first, second)}
         return operations == {"concat"} and not self._kernels[first].output_shapes

@@ -24,8 +24,7 @@ def find_fusions(base: Sequence[Kernel], head: Sequence[Kernel], patterns: Patte
     base_keys, head_keys = [kernel.key for kernel in base], [kernel.key for kernel in head]
     if not base or not head or base_keys == head_keys or Counter(base_keys) == Counter(head_keys):
         return ()
-    # An alignment breaks ties in one direction. Align in a fixed order, so that swapping the sides mirrors
-    # the result.
+    # An alignment breaks ties in one direction. Align in a fixed order, so that swapping the sides mirrors the result.
     if (len(base), base_keys) < (len(head), head_keys):
         return tuple(map(mirrored, _find(head, base, patterns)))
     return _find(base, head, patterns)

@@ -28,9 +28,7 @@ class Kernel(NamedTuple):
 
 
 class Fusion(Struct, frozen=True):
-    """A fusion that was gained or lost. `before` and `after` show one occurrence; the savings cover all of
-    them.
-    """
+    """A fusion that was gained or lost. `before` and `after` show one occurrence; the savings cover all of them."""
 
     NOT_IN_JSON: ClassVar = ("base_positions", "head_positions")
 

@@ -29,9 +29,7 @@ class Search(Struct, frozen=True):
 def in_order(
     order: KernelOrder, digest: Digest, types_from_names: bool = False
 ) -> tuple[list[Kernel], list[int]]:
-    """Returns a step's kernels in order, and for each its `Signature.likeness`, which identifies it across
-    runs.
-    """
+    """Returns a step's kernels in order, and for each its `Signature.likeness`, which identifies it across runs."""
     used = set(order.signatures)
     kernels = {kernel.signature: kernel for kernel in digest.signatures if kernel.signature in used}
     described = {key: _described(kernel, types_from_names) for key, kernel in kernels.items()}
@@ -57,9 +55,7 @@ def _described(k: Signature, types_from_names: bool) -> tuple[tuple[object, ...]
 
 
 def search(digest: Digest, kind: StepKind, patterns: Patterns, left_out: Container[int] = ()) -> list[Search]:
-    """Searches each group of ranks, or none if the run has no timeline. Signatures in `left_out` join no
-    chain.
-    """
+    """Searches each group of ranks, or none if the run has no timeline. Signatures in `left_out` join no chain."""
     searches = []
     for order in kind.orders:
         kernels = [

@@ -13,8 +13,8 @@ from tracepipe.operators.patterns import Patterns, Recipe
 class Traits(NamedTuple):
     """What a kernel computes. `parts` are its members' operations, or else just its own.
 
-    `generated` means that a compiler made it, and `declared` that the profile lists its members. `complete`
-    means that `parts` has every member, and `partial` that the name was cut or never listed them.
+    `generated` means that a compiler made it, and `declared` that the profile lists its members. `complete` means that
+    `parts` has every member, and `partial` that the name was cut or never listed them.
     """
 
     operation: str
@@ -54,9 +54,7 @@ def traits_of(kernel: Kernel, patterns: Patterns) -> Traits:
 
 
 class Launches:
-    """One side's kernels with their traits. `free` marks those that no match, move or fusion has explained
-    yet.
-    """
+    """One side's kernels with their traits. `free` marks those that no match, move or fusion has explained yet."""
 
     def __init__(self, kernels: Sequence[Kernel], patterns: Patterns) -> None:
         self.kernels = kernels

@@ -100,9 +100,7 @@ _FOR_CAVEAT: dict[str, str] = {
 
 
 def for_caveat(caveat: Problem) -> str:
-    """Returns the advice for a caveat. An unknown code, stored by a later release, is treated as damaged
-    data.
-    """
+    """Returns the advice for a caveat. An unknown code, stored by a later release, is treated as damaged data."""
     return _FOR_CAVEAT.get(caveat.code, _AGAIN)
 
 

@@ -18,8 +18,8 @@ from tracepipe.phrases import phrase
 
 
 class Rule(NamedTuple):
-    """One check. `subject` is its name in a sentence. With `blames_kernels`, a case that it flags has its
-    kernels shown.
+    """One check. `subject` is its name in a sentence. With `blames_kernels`, a case that it flags has its kernels
+    shown.
     """
 
     name: str

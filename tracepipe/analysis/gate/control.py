@@ -1,6 +1,4 @@
-"""Withholds a verdict on `bench` results if the eager time, measured in the same process, drifted just as
-much.
-"""
+"""Withholds a verdict on `bench` results if the eager time, measured in the same process, drifted just as much."""
 
 from __future__ import annotations
 
@@ -18,11 +16,8 @@ from tracepipe.analysis.stats.verdict import Verdicted
 def controlled(
     judged: Verdicted, case: CaseComparison, policy: Policy, *, over_eager: bool = False
 ) -> Verdicted:
-    """Returns `judged`, withheld if the drift in eager time explains it. `over_eager` is as in
-    `Drift.accounts_for`.
-    """
-    # Only bench records details. With the eager backend, the eager time is the figure itself and so no
-    # control.
+    """Returns `judged`, withheld if the drift in eager time explains it. `over_eager` is as in `Drift.accounts_for`."""
+    # Only bench records details. With the eager backend, the eager time is the figure itself and so no control.
     base, head = (
         [m.eager_us for m in measurements(runs) if m.details and m.eager_us != m.steady_us]
         for runs in (case.base_runs, case.head_runs)

@@ -17,8 +17,8 @@ def cases(inputs: Inputs) -> Iterator[Remark]:
     both = 0
     for case in inputs.cases:
         in_base, in_head = _ran(case.base_runs), _ran(case.head_runs)
-        # A comparison pairs two single cases whatever their names. If the user named them differently, the
-        # parent's case is missing.
+        # A comparison pairs two single cases whatever their names. If the user named them differently, the parent's
+        # case is missing.
         names = [runs[0].case for runs in (case.base_runs, case.head_runs) if runs]
         if in_base and (not in_head or (len(set(names)) > 1 and DEFAULT_CASE not in names)):
             subject = names[0] if in_head else case.case

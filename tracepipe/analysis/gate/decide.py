@@ -141,9 +141,7 @@ def _under_policy(finding: Remark, check: str, policy: Policy, used: Counter[Wai
 
 
 def _message(findings: Sequence[Remark]) -> str:
-    """Returns one line for the checklist: the first finding's message, and the other subjects with the same
-    result.
-    """
+    """Returns one line for the checklist: the first finding's message, and the other subjects with the same result."""
     first = findings[0]
     alike = [f.subject for f in findings if f.message == first.message and f.subject]
     message = first.message

@@ -63,9 +63,7 @@ def absent(message: str) -> Remark:
 
 
 def one_sided(case: CaseComparison, *, in_base: bool, in_head: bool) -> Remark:
-    """Returns the remark for evidence that a side lacks. It is inconclusive only if the parent had it and the
-    PR not.
-    """
+    """Returns the remark for evidence that a side lacks. It is inconclusive only if the parent had it and the PR not."""
     if in_base:
         advice = CRASHED if any(m.status == "failed" for m in measurements(case.head_runs)) else ""
         return Remark(
@@ -77,8 +75,8 @@ def one_sided(case: CaseComparison, *, in_base: bool, in_head: bool) -> Remark:
 
 
 def by_case(findings: Iterable[Remark | None], summary: str) -> Iterator[Remark]:
-    """Takes one remark for each case, or None if it passed. Yields the remarks, then `summary` with the count
-    of passes.
+    """Takes one remark for each case, or None if it passed. Yields the remarks, then `summary` with the count of
+    passes.
     """
     entries = list(findings)
     yield from filter(None, entries)

@@ -104,8 +104,8 @@ def _more(case: CaseComparison, advice: str, *counts: Count) -> Remark | None:
     if not known:
         return Remark("not checked", case.case, phrase("The profiles do not both record these."))
     for base, head in known:
-        # With fewer steps, the same set-up counts for more per step. So the total must have grown too, or the
-        # count per step by at least 1.
+        # With fewer steps, the same set-up counts for more per step. So the total must have grown too, or the count per
+        # step by at least 1.
         if head > base + 1e-9 and (
             head * case.head.units > base * case.base.units + 1e-6 or head >= base + 1
         ):

@@ -121,9 +121,7 @@ def _settings(cases: Sequence[CaseComparison]) -> Iterator[Setting]:
 
 
 def _with_env_text(settings: Sequence[Setting]) -> Iterator[Setting]:
-    """Yields the settings, and also any difference between the sides' env.txt files that their profiles
-    override.
-    """
+    """Yields the settings, and also any difference between the sides' env.txt files that their profiles override."""
     rows = {row.key: row for row in settings}
     files = rows.get(ENV_TEXT)
     is_one_sided = files is not None and not (files.base and files.head)

@@ -29,8 +29,7 @@ class Remark(Struct, frozen=True):
     advice: str = ""
     to_waive: str | None = None
     waiver: str | None = None
-    # The check whose failure caused this one, as slower kernels cause a slower step. A waiver of that covers
-    # both.
+    # The check whose failure caused this one, as slower kernels cause a slower step. A waiver of that covers both.
     follows: str | None = None
     # The remark says only that the runs are inconclusive, and not that anything got worse.
     is_doubt: bool = False

@@ -1,6 +1,4 @@
-"""Follows each kind of step separately and at equal sizes, so that a new mix of requests does not look like a
-shift.
-"""
+"""Follows each kind of step separately and at equal sizes, so that a new mix of requests does not look like a shift."""
 
 from __future__ import annotations
 
@@ -18,18 +16,14 @@ from tracepipe.analysis.figures.units import Measured, time_of, usable
 from tracepipe.analysis.stats.change_points import LASTING
 from tracepipe.digest.model import StepKind
 
-# Two revisions are not compared if more than this share of the newer one's time is at sizes that the older
-# lacks.
+# Two revisions are not compared if more than this share of the newer one's time is at sizes that the older lacks.
 _MOST_LEFT_OUT = 0.5
-# To find its scale, a revision is tried against this many of the latest revisions, and the first of this many
-# scales.
+# To find its scale, a revision is tried against this many of the latest revisions, and the first of this many scales.
 _NEIGHBOURS = 5
 
 
 class Followed(Struct, frozen=True):
-    """One kind of step to follow. `runs` has the runs with that kind, by run id, with their other steps
-    removed.
-    """
+    """One kind of step to follow. `runs` has the runs with that kind, by run id, with their other steps removed."""
 
     name: str
     runs: Mapping[str, Measured]
@@ -61,8 +55,7 @@ def _matters(kind: StepKind, run: Measured) -> bool:
 
 
 class Scaled(Struct, frozen=True):
-    """A revision's figures, converted to the step sizes of an earlier revision. `scale` is that revision's
-    index.
+    """A revision's figures, converted to the step sizes of an earlier revision. `scale` is that revision's index.
 
     Revisions on different scales have too few sizes in common to be compared.
     """
@@ -72,9 +65,7 @@ class Scaled(Struct, frozen=True):
 
 
 def on_common_scales(revisions: Sequence[Sequence[StepKind]], settings: Settings) -> list[Scaled]:
-    """Converts each revision's figures to common step sizes. `revisions[i]` has one kind of step in each
-    repeat.
-    """
+    """Converts each revision's figures to common step sizes. `revisions[i]` has one kind of step in each repeat."""
     metric = METRICS[settings.metric]
     has_sizes = [all(kind.sizes for kind in kinds) for kinds in revisions]
     found: list[Scaled] = []

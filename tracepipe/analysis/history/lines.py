@@ -48,8 +48,7 @@ _SENTENCES = {
 
 
 class Reading(Struct, frozen=True):
-    """One future point of a line: the repeats of one revision under one set of `conditions`, such as chip and
-    CANN.
+    """One future point of a line: the repeats of one revision under one set of `conditions`, such as chip and CANN.
 
     A change in the conditions starts a new stretch.
     """
@@ -265,9 +264,7 @@ def _reading(
 
 
 def _stretches(readings: Sequence[Reading]) -> list[Stretch]:
-    """Starts a new stretch wherever a condition changes. One that a run did not record keeps its last known
-    value.
-    """
+    """Starts a new stretch wherever a condition changes. One that a run did not record keeps its last known value."""
     stretches: list[Stretch] = []
     known: dict[str, str] = {}
     for reading in readings:

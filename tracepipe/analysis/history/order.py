@@ -68,8 +68,7 @@ def order_runs(runs: Sequence[Run], repo: Path | None) -> Axis:
 def _find_repository(runs: Sequence[Run], repo: Path | None) -> tuple[Repository | None, dict[str, str]]:
     """Returns the repository and the full hashes of the runs' commits.
 
-    Without `repo`, it is whichever has most of the commits: the current directory, or one that a run
-    recorded.
+    Without `repo`, it is whichever has most of the commits: the current directory, or one that a run recorded.
     """
     names = list(dict.fromkeys(run.filing.commit for run in runs if run.filing.commit))
     if repo:
@@ -106,9 +105,7 @@ def _by_revision(runs: Sequence[Run], hashes: Mapping[str, str]) -> dict[_Key, l
 
 
 def _ingest_order(runs: Sequence[Run], members: Mapping[_Key, Sequence[Run]]) -> list[_Key]:
-    """Orders revisions as they were ingested, and within one ingest by the captures' start times, not folder
-    names.
-    """
+    """Orders revisions as they were ingested, and within one ingest by the captures' start times, not folder names."""
     pauses = (not _stored_together(earlier, later) for earlier, later in itertools.pairwise(runs))
     ingests = dict(zip((r.run_id for r in runs), itertools.accumulate(pauses, initial=0), strict=True))
     ordered: list[_Key] = []

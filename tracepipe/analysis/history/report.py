@@ -251,9 +251,7 @@ def _is_current(series: Series, axis: Axis) -> bool:
 
 
 def _is_new_work(series: Series, among: Sequence[Series]) -> bool:
-    """Whether this kind of step first appears after the case's others. It shows no shift, yet may slow the
-    job.
-    """
+    """Whether this kind of step first appears after the case's others. It shows no shift, yet may slow the job."""
     starts = (
         other.lines[0].points[0].position
         for other in among

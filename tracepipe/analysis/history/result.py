@@ -69,13 +69,12 @@ class Line(Struct, frozen=True):
 
 
 class Shift(Struct, frozen=True):
-    """A change of level. `position` and `revision` are its first revision, and `after` the last one before
-    it.
+    """A change of level. `position` and `revision` are its first revision, and `after` the last one before it.
 
-    It is `lasting` once several revisions have held it, so only a shift at the end of a line is not. If noise
-    blurs its position, `candidates` are all the revisions that could be the first. `untested` counts the
-    commits between `after` and `revision` that have no run of the case, if known. `operators` are the few
-    notable rows, and `other_us` is the rest of `after_us - before_us`.
+    It is `lasting` once several revisions have held it, so only a shift at the end of a line is not. If noise blurs its
+    position, `candidates` are all the revisions that could be the first. `untested` counts the commits between `after`
+    and `revision` that have no run of the case, if known. `operators` are the few notable rows, and `other_us` is the
+    rest of `after_us - before_us`.
     """
 
     position: int
@@ -145,9 +144,7 @@ class Series(Struct, frozen=True):
 
     @property
     def all_shifts(self) -> list[Shift]:
-        """The metric's shifts, and those of the step time that they do not explain. All summaries and counts
-        use these.
-        """
+        """The metric's shifts, and those of the step time that they do not explain. All summaries and counts use these."""
         return [*self.shifts, *self.step_shifts]
 
     @property
@@ -160,8 +157,8 @@ class Series(Struct, frozen=True):
 
     @property
     def recent(self) -> Recent | None:
-        """The worst change that is too new to be lasting: a shift, or an outlying newest point in the metric
-        or step time.
+        """The worst change that is too new to be lasting: a shift, or an outlying newest point in the metric or step
+        time.
         """
         moves = [Recent(s.position, s.change, s not in self.shifts) for s in self.all_shifts if not s.lasting]
         for each in filter(None, (self, self.step)):

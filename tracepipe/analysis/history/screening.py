@@ -1,6 +1,4 @@
-"""Runs a comparison's checks on single outlying points, as is done for shifts: lost rows make a point look
-fast.
-"""
+"""Runs a comparison's checks on single outlying points, as is done for shifts: lost rows make a point look fast."""
 
 from __future__ import annotations
 
@@ -71,9 +69,7 @@ def screened(tracks: Sequence[Track], settings: Settings) -> list[Track]:
 
 
 def _standing_out(stretch: Stretch, threshold: float) -> Iterator[tuple[int, Sequence[int]]]:
-    """Yields the index of each reading that stands out, with the indices of the neighbours to compare it
-    with.
-    """
+    """Yields the index of each reading that stands out, with the indices of the neighbours to compare it with."""
     values = [reading.values for reading in stretch.readings]
     if len(values) < SHORTEST:
         for index in range(1, len(values)):

@@ -20,9 +20,7 @@ _MOVED = 0.05
 
 
 class KernelChange(Struct, frozen=True):
-    """`pipe` is the pipe that changed most in the kernel's direction. `core` is set if one changed unlike the
-    others.
-    """
+    """`pipe` is the pipe that changed most in the kernel's direction. `core` is set if one changed unlike the others."""
 
     NOT_IN_JSON: ClassVar = ("sentences",)
 
@@ -50,8 +48,8 @@ def kernel_changes(base: Digest, head: Digest) -> tuple[KernelChange, ...]:
 def _paired(base: Sequence[Kernel], head: Sequence[Kernel]) -> Iterator[tuple[Kernel, Kernel]]:
     """Pairs kernels by name and inputs.
 
-    Those measured by msprof op also match without the hash in their name, which a new build changes, or by
-    any name if each side has only one.
+    Those measured by msprof op also match without the hash in their name, which a new build changes, or by any name if
+    each side has only one.
     """
     is_lone = len(base) == len(head) == 1
     for key in (

@@ -72,9 +72,7 @@ def faults_of(kernel: Kernel, chip: Chip | None) -> list[Fault]:
 
 
 def _room(kernel: Kernel, pipe: str) -> float:
-    """Returns the most that work on this pipe could save: its own time, but no more than its lead over the
-    next pipe.
-    """
+    """Returns the most that work on this pipe could save: its own time, but no more than its lead over the next pipe."""
     core_us = min(kernel.core_us or 0, kernel.time_us)
     return min(kernel.pipes.get(pipe, core_us), core_us - kernel.beside(pipe))
 
@@ -119,8 +117,8 @@ def _pipe(kernel: Kernel) -> Iterator[Fault]:
         return
     is_scalar = kernel.pipe == "scalar" and kernel.share >= MUCH_SCALAR
     takes_turns = sum(kernel.pipes.values()) <= 1.1 * kernel.core_us
-    # In a model's profile, a full pipe is normal, and one that is not full may only be waiting for the other
-    # kind of core. So report only much scalar work, or pipes that never overlap.
+    # In a model's profile, a full pipe is normal, and one that is not full may only be waiting for the other kind of
+    # core. So report only much scalar work, or pipes that never overlap.
     if not kernel.record.is_alone and (
         len(kernel.cores) > 1
         or not (kernel.share >= 0.5 if is_scalar else takes_turns and kernel.share < 0.6)

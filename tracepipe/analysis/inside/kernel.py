@@ -17,17 +17,15 @@ from tracepipe.phrases import phrase
 
 # The vendor's thresholds: a pipe is full from the first, and scalar work is excessive from the second.
 FULL, MUCH_SCALAR = 0.8, 0.3
-# An idle core still counts a little non-scalar work. Below this share of the busiest core's, it is taken as
-# idle.
+# An idle core still counts a little non-scalar work. Below this share of the busiest core's, it is taken as idle.
 _TRACE = 0.01
 
 
 class Kernel(Struct, frozen=True):
-    """One kernel's counters. `cores` are those that do work, and `leading` those of the kind that limits the
-    kernel.
+    """One kernel's counters. `cores` are those that do work, and `leading` those of the kind that limits the kernel.
 
-    `pipes` has each pipe's mean busy time on the leading cores. `pipe` is the busiest, and `share` its part
-    of `core_us`. `least_bytes` is the traffic if each tensor were touched once.
+    `pipes` has each pipe's mean busy time on the leading cores. `pipe` is the busiest, and `share` its part of
+    `core_us`. `least_bytes` is the traffic if each tensor were touched once.
     """
 
     NOT_IN_JSON: ClassVar = ("record", "cores", "leading")
@@ -47,9 +45,7 @@ class Kernel(Struct, frozen=True):
     least_bytes: float | None
 
     def beside(self, pipe: str) -> float:
-        """Returns the time that would remain if this pipe cost nothing: that of the next busiest, on any kind
-        of core.
-        """
+        """Returns the time that would remain if this pipe cost nothing: that of the next busiest, on any kind of core."""
         kinds = {core.kind for core in self.cores}
         means = {kind: mean_pipes(core for core in self.cores if core.kind == kind) for kind in kinds}
         own = self.leading[0].kind
@@ -68,9 +64,7 @@ def kernels_of(digest: Digest) -> list[Kernel]:
 
 
 def pipes_of(core: CoreWork) -> dict[str, float]:
-    """Returns a core's pipe times, capped at its own time: they come from different replays, and can exceed
-    it.
-    """
+    """Returns a core's pipe times, capped at its own time: they come from different replays, and can exceed it."""
     return {pipe: min(us, core.time_us) for pipe, us in zip(PIPES, core.pipes, strict=False)}
 
 
@@ -148,8 +142,7 @@ def _working(cores: tuple[CoreWork, ...]) -> tuple[CoreWork, ...]:
 def _least_bytes(record: Inside, digest: Digest) -> float | None:
     """Returns the bytes moved if each tensor is touched once.
 
-    msprof op records no shapes, so they come from the run's kernel table, if that has only one set for the
-    operator.
+    msprof op records no shapes, so they come from the run's kernel table, if that has only one set for the operator.
     """
     like = {
         kernel.likeness: kernel

@@ -236,9 +236,7 @@ def _all_true(answers: Sequence[bool | None]) -> bool | None:
 
 
 def _worst(differences: Sequence[float | None]) -> float | None:
-    """Returns the largest difference, or None if any is None: that may be a NaN or a wrong shape, which is
-    worse.
-    """
+    """Returns the largest difference, or None if any is None: that may be a NaN or a wrong shape, which is worse."""
     return None if None in differences else _largest(differences)
 
 

@@ -57,9 +57,7 @@ def rank(
 def _leader(
     case: str, entrants: Sequence[str], times: Mapping[Place, float], standings: Mapping[Place, Standing]
 ) -> str:
-    """Returns the backend that looks fastest. It goes by speedups, which compare even if the cells' units
-    differ.
-    """
+    """Returns the backend that looks fastest. It goes by speedups, which compare even if the cells' units differ."""
     speedups = {b: standings[case, b].speedup or 0.0 for b in entrants if (case, b) in standings}
     if not speedups:
         return min(entrants, key=lambda backend: times[case, backend])
@@ -159,8 +157,7 @@ def _mean(backend: str, standings: Sequence[Standing], wins: int) -> Mean:
 def _overall(means: Sequence[Mean], threshold: float, proven: set[str]) -> Lead:
     """Names the overall winner or tie.
 
-    `proven` are the backends that differ from the baseline in some case. Two that are both unproven always
-    tie.
+    `proven` are the backends that differ from the baseline in some case. Two that are both unproven always tie.
     """
     leader = max(means, key=lambda mean: mean.speedup)
     unbeaten = [
@@ -173,9 +170,7 @@ def _overall(means: Sequence[Mean], threshold: float, proven: set[str]) -> Lead:
 
 
 def _beats(leader: Mean, other: Mean, threshold: float) -> bool:
-    """Whether the two intervals do not overlap. The baseline has none, and is given one as wide as its
-    rival's.
-    """
+    """Whether the two intervals do not overlap. The baseline has none, and is given one as wide as its rival's."""
     reaches = [math.log(mean.interval[1] / mean.interval[0]) / 2 for mean in (leader, other) if mean.interval]
     gap = math.log(leader.speedup / other.speedup)
     return gap > max(2 * sum(reaches) / len(reaches), math.log1p(threshold))

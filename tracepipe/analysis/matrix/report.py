@@ -149,9 +149,7 @@ def _problems(
 
 
 def _for_every_cell(caveat: Problem, grid: Grid) -> Problem:
-    """Rewords a caveat without the cell's own figures, so that one footnote serves all the cells that have
-    it.
-    """
+    """Rewords a caveat without the cell's own figures, so that one footnote serves all the cells that have it."""
     message = caveat.message
     if caveat.code == Comparing.DIFFERENT_ITERATIONS and caveat.withholds:
         message = uncounted(grid)

@@ -127,8 +127,8 @@ def by_latency(grid: Grid, cells: Mapping[Place, Cell], settings: Settings) -> R
 
 
 def _controlled(standing: Standing, base: Cell, head: Cell, settings: Settings) -> Standing:
-    """Withholds a verdict that the machine may explain: the cells ran on different devices, or their eager
-    times drifted.
+    """Withholds a verdict that the machine may explain: the cells ran on different devices, or their eager times
+    drifted.
     """
     if not (base.bench and head.bench and standing.speedup):
         return standing

@@ -21,8 +21,8 @@ class Aliases(Struct, frozen=True):
 
 
 def find_aliases(*sides: Sequence[Digest]) -> Aliases:
-    # The bool in each key is True for an operator call and False for a kernel. `callers` has the sides that
-    # use a name, and `nested` the time of each inner operator within an outer one.
+    # The bool in each key is True for an operator call and False for a kernel. `callers` has the sides that use a name,
+    # and `nested` the time of each inner operator within an outer one.
     callers: dict[tuple[bool, str], set[int]] = defaultdict(set)
     nested: dict[tuple[int, bool, str, str], float] = defaultdict(float)
     for side, digest in (

@@ -1,6 +1,4 @@
-"""Compares two sides by framework operator, since those match across chips and backends where kernel names do
-not.
-"""
+"""Compares two sides by framework operator, since those match across chips and backends where kernel names do not."""
 
 from __future__ import annotations
 
@@ -13,9 +11,7 @@ from tracepipe.analysis.modules.places import NO_FRAME, NO_OPERATOR, KernelTime,
 
 
 class Call(Struct, frozen=True):
-    """One framework operator: its microseconds per unit on each side, and the kernels that it launched,
-    largest first.
-    """
+    """One framework operator: its microseconds per unit on each side, and the kernels that it launched, largest first."""
 
     name: str
     base_us: float

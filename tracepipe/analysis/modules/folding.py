@@ -17,9 +17,7 @@ _ODD = 0.25
 
 
 def stem(step: str) -> str:
-    """Replaces the index in `layers.3`, `.3` or `BertLayer_3` with a star. `fc1` and `Conv2d` stay as they
-    are.
-    """
+    """Replaces the index in `layers.3`, `.3` or `BertLayer_3` with a star. `fc1` and `Conv2d` stay as they are."""
     return re.sub(r"(?<=[/._ ])\d+(?=$|[. ])", "*", step)
 
 
@@ -60,9 +58,7 @@ def _build(node: Node) -> Hashable:
 
 
 def _merged(nodes: Sequence[Node]) -> Node:
-    """Sums nodes into one. Children numbered through the whole model, like Linear_0 to Linear_71, are matched
-    by order.
-    """
+    """Sums nodes into one. Children numbered through the whole model, like Linear_0 to Linear_71, are matched by order."""
     by_place = defaultdict(list)
     for node in nodes:
         seen: Counter[str] = Counter()

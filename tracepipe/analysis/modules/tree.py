@@ -14,8 +14,7 @@ from tracepipe.digest.model import Frame
 class Node(Struct, frozen=True):
     """A phase, module, range or operator. `step` is its own part of `path`, with the separator before it.
 
-    `times` and `launches` have a figure for each side. `copies` is the number of similar layers folded into
-    it.
+    `times` and `launches` have a figure for each side. `copies` is the number of similar layers folded into it.
     """
 
     kind: str
@@ -94,8 +93,7 @@ def _node(frame: Frame, above: str, leaves: Sequence[_Leaf], sides: int) -> Node
 def _share_a_frame(leaves: Sequence[_Leaf]) -> bool:
     """Whether the sides have a module or range in common at this level.
 
-    If not, only operators are compared below it: compiling a model hides its layers, and does not remove
-    them.
+    If not, only operators are compared below it: compiling a model hides its layers, and does not remove them.
     """
     named: dict[int, set[Frame]] = {leaf.side: set() for leaf in leaves}
     for leaf in leaves:

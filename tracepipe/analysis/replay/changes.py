@@ -10,8 +10,8 @@ from msgspec import Struct
 class Cut(Struct, frozen=True):
     """Multiplies the time of one part of the step by `keep`. `names` or `ranks` of None means all of them.
 
-    The part `wait` and the host's `sync` are dependencies, which only `keep=0` removes. With `shares`, only
-    that share of each name's time is changed.
+    The part `wait` and the host's `sync` are dependencies, which only `keep=0` removes. With `shares`, only that share
+    of each name's time is changed.
     """
 
     part: str

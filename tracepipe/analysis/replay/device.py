@@ -97,8 +97,8 @@ class Device:
     def _is_explained(self, at: int, before: set[int], ended: int) -> bool:
         """Whether the task's start time is explained without assuming that it waited for the task `ended`.
 
-        A launch just before the start is enough only if the profile records stream events, which would show
-        such a wait.
+        A launch just before the start is enough only if the profile records stream events, which would show such a
+        wait.
         """
         tasks, launched = self.lane.tasks, self.host.launched.get(at)
         if before and self.host.is_busy(tasks[ended].end_ns):
@@ -125,8 +125,7 @@ class Device:
     def _join(self, node: int, ns: int, before: set[int], launched: tuple[int, int] | None) -> None:
         """Adds edges into `node` from the tasks and the launch that it waited for.
 
-        The latest of them gets the whole measured delay, and the others only the least delay that the device
-        needs.
+        The latest of them gets the whole measured delay, and the others only the least delay that the device needs.
         """
         graph, times = self._graph, self._graph.times
         sources = [(self.ends[at], _DEVICE_GAP_US) for at in sorted(before)] or [(self.entry, 0.0)]
@@ -150,8 +149,8 @@ class Device:
                     else self.host.spent(ns - rest_ns, ns, self._idle)
                 )
             elif source in on_host:
-                # On a CPU, a thread that ended up waiting for a collective still had to get through its own
-                # pauses first.
+                # On a CPU, a thread that ended up waiting for a collective still had to get through its own pauses
+                # first.
                 spent = self.host.spent(ns - (delay_us - needed_us) * 1000, ns, self._idle)
                 parts += [(tag, us) for tag, us in spent if tag != self._idle]
                 needed_us = sum(us for _, us in parts)
@@ -166,8 +165,7 @@ class Device:
         work_us, gaps_us = sum(us for _, us in parts), task.gaps_ns / 1000
         idle_us = span_us - work_us - gaps_us
         first, last = self.host.launched.get(at, (0, 0))
-        # If a task covers several launches, the time of the last shows whether the host caused the gaps
-        # between them.
+        # If a task covers several launches, the time of the last shows whether the host caused the gaps between them.
         is_held = first != last and idle_us > 0 and graph.times[last] + self._latency_us > graph.times[start]
         if first != last:
             delay_us = graph.times[end] - graph.times[last]
@@ -219,9 +217,7 @@ class Device:
             graph.edge(source, node, delay_us, [(tag, max(delay_us, 0))], tag)
 
     def _add_admissions(self) -> None:
-        """Adds edges for launches that found the device's queue full: each returns only when a task has
-        ended.
-        """
+        """Adds edges for launches that found the device's queue full: each returns only when a task has ended."""
         graph, tasks, host = self._graph, self.lane.tasks, self.host
         by_end = sorted((tasks[at].end_ns, at) for at in host.launches) if host.admitted else []
         for node, ns in host.admitted:

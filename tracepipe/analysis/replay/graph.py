@@ -61,9 +61,8 @@ class Graph:
     def finish(self, doubtful: Mapping[int, int]) -> None:
         """Sorts the edges topologically.
 
-        Collectives that were matched wrongly can form a cycle. `doubtful` maps their edges to fallback
-        sources, and a cycle is broken by moving such an edge to its fallback, with the time measured from
-        there.
+        Collectives that were matched wrongly can form a cycle. `doubtful` maps their edges to fallback sources, and a
+        cycle is broken by moving such an edge to its fallback, with the time measured from there.
         """
         leaving: list[list[int]] = [[] for _ in self.times]
         for edge, source in enumerate(self.sources):
@@ -98,13 +97,12 @@ class Graph:
     ) -> list[float]:
         """Returns the time of every node, as if the recorded steps repeated for ever.
 
-        A step begins where the one before left each rank, and a change moves that. `roots` maps each starting
-        node to the node where the next repetition would start. After a first walk, each root is shifted as
-        far as that node moved, and the graph is walked again.
+        A step begins where the one before left each rank, and a change moves that. `roots` maps each starting node to
+        the node where the next repetition would start. After a first walk, each root is shifted as far as that node
+        moved, and the graph is walked again.
 
-        `feeders` maps a host's root to its device's, and `entries` has each device's root. A host that was
-        pulling ahead of its device, or a device ahead of the others, falls behind only once it has used up
-        that slack.
+        `feeders` maps a host's root to its device's, and `entries` has each device's root. A host that was pulling
+        ahead of its device, or a device ahead of the others, falls behind only once it has used up that slack.
         """
         ordered = [weights[edge] for edge in self._order]
         first = self._walk(ordered, ((root, self.times[root]) for root in roots))

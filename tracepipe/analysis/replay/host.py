@@ -1,7 +1,7 @@
 """The host's part of a rank's graph.
 
-The framework issues work in order. It is launched either at once, or later by a runtime thread that takes it
-from a queue.
+The framework issues work in order. It is launched either at once, or later by a runtime thread that takes it from a
+queue.
 """
 
 from __future__ import annotations
@@ -40,9 +40,7 @@ class Wait(NamedTuple):
 
 
 class Host:
-    """Adds the nodes at which tasks were launched. `launched[at]` has those of a task's first and last
-    kernel.
-    """
+    """Adds the nodes at which tasks were launched. `launched[at]` has those of a task's first and last kernel."""
 
     def __init__(self, graph: Graph, number: int, lane: Lane, origin_ns: int) -> None:
         self._graph, self._number, self._origin_ns = graph, number, origin_ns
@@ -96,8 +94,8 @@ class Host:
     def _launches(self, tasks: Sequence[Task]) -> list[tuple[int, Launch]]:
         """Returns each task's index with its launch.
 
-        Copies and replayed graphs have no recorded launch. One that follows a gap is given the latest
-        possible: its own start, or the next task's issue if that is earlier.
+        Copies and replayed graphs have no recorded launch. One that follows a gap is given the latest possible: its own
+        start, or the next task's issue if that is earlier.
         """
         found: list[tuple[int, Launch]] = []
         ends = list(itertools.accumulate((task.end_ns for task in tasks), max, initial=0))
@@ -115,9 +113,7 @@ class Host:
         return found[::-1]
 
     def _unnamed_waits(self, moments: Sequence[int], tasks: Sequence[Task]) -> Iterator[Pause]:
-        """Infers synchronisations that were not recorded: long pauses that end just after the device runs out
-        of work.
-        """
+        """Infers synchronisations that were not recorded: long pauses that end just after the device runs out of work."""
         dry = list(itertools.accumulate((task.end_ns for task in tasks), max))
         for before, after in itertools.pairwise(moments):
             if after - before > _LONG_PAUSE_NS:
@@ -128,9 +124,7 @@ class Host:
                     yield Pause(before, dry[begun - 1], "sync")
 
     def _waits_for_room(self, lane: Lane) -> list[Pause]:
-        """Returns the slow launches that waited for room in the queue: those made when its backlog was near
-        the peak.
-        """
+        """Returns the slow launches that waited for room in the queue: those made when its backlog was near the peak."""
         slow = [pause for pause in lane.pauses if pause.cause == _SLOW_LAUNCH]
         if not slow:
             return []
@@ -147,9 +141,7 @@ class Host:
         return sorted({*early, *found}, key=lambda pause: pause.end_ns)
 
     def _without_waiting(self, parts: Parts, from_ns: int, until_ns: int, node: int) -> Parts:
-        """Takes waits for room in the queue out of `parts`, and notes that `node` depends on the device
-        instead.
-        """
+        """Takes waits for room in the queue out of `parts`, and notes that `node` depends on the device instead."""
         first, last = (bisect.bisect(self._full, ns, key=lambda p: p.end_ns) for ns in (from_ns, until_ns))
         if first == last:
             return parts
@@ -159,9 +151,7 @@ class Host:
         return [(tag, max(0, us - waited_us) if tag.name == CALLS else us) for tag, us in parts]
 
     def _blocked(self, lane: Lane) -> set[int]:
-        """Returns the times of issues that are so far ahead of the device that they must have found a queue
-        full.
-        """
+        """Returns the times of issues that are so far ahead of the device that they must have found a queue full."""
         if self._full and not self._is_queued:
             return set()
         kernels = sum(len(task.times) for task in lane.tasks) or 1
@@ -171,8 +161,7 @@ class Host:
 
     def _issue(self, moments: Sequence[int], blocked: set[int]) -> Iterator[int]:
         calls = Tag(self._number, "host", CALLS)
-        # Two usual intervals: within a task, which spans many calls, and from one task to the next, which
-        # spans one.
+        # Two usual intervals: within a task, which spans many calls, and from one task to the next, which spans one.
         firsts, intervals = {own.issue_ns for own in self.launches.values()}, defaultdict(list)
         for before, after in itertools.pairwise(moments):
             intervals[after in firsts].append(after - before)
@@ -207,8 +196,8 @@ class Host:
         self.issues.append(node)
 
     def _launch(self, issued: dict[int, int]) -> None:
-        """Adds the runtime thread's launches. Each follows its issue and the previous launch, and is timed
-        from the later.
+        """Adds the runtime thread's launches. Each follows its issue and the previous launch, and is timed from the
+        later.
         """
         queued = {
             launch_ns: issue_ns

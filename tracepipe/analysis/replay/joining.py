@@ -8,8 +8,8 @@ from tracepipe.analysis.replay.device import Device
 from tracepipe.analysis.replay.graph import Graph, Parts, Tag
 from tracepipe.analysis.replay.meetings import Member
 
-# Two assumptions about a late rank that was not captured: it arrives when it did before, or as long after the
-# others as it did before. A replay switches off one of the two.
+# Two assumptions about a late rank that was not captured: it arrives when it did before, or as long after the others as
+# it did before. A replay switches off one of the two.
 KEPT_ARRIVAL, KEPT_WAIT = Tag(-1, "wait", "arrival"), Tag(-1, "wait", "lateness")
 UNCAPTURED = "uncaptured"
 # A collective takes about this much longer than its size and bandwidth say, with nobody late.
@@ -24,8 +24,8 @@ class Joints:
         self.roots: dict[int, int] = {}
         self.doubtful: dict[int, int] = {}
         self.has_uncaptured = self.has_lone_calls = False
-        # `_latest` has the end node of each lane's latest collective. `_awaiting` has the lane of each root
-        # that was added in place of a collective from before the recording.
+        # `_latest` has the end node of each lane's latest collective. `_awaiting` has the lane of each root that was
+        # added in place of a collective from before the recording.
         self._latest: dict[int, int] = {}
         self._awaiting: dict[int, int] = {}
         for members in sorted(
@@ -46,8 +46,7 @@ class Joints:
         met = self._with_the_uncaptured(members, met, min(times[end] for _, end in spans) - times[met])
         for (lane, at), (start, end) in zip(members, spans, strict=True):
             own_us, transfer_us = times[end] - times[start], times[end] - times[met]
-            # A member that finished long before the last one arrived, as a broadcast's sender may, waited for
-            # nobody.
+            # A member that finished long before the last one arrived, as a broadcast's sender may, waited for nobody.
             if met == start or transfer_us < -own_us / 2:
                 graph.edge(start, end, own_us, self._transfer(lane, at, own_us))
             else:
@@ -72,8 +71,8 @@ class Joints:
     def _with_the_uncaptured(self, members: Sequence[Member], met: int, shortest_us: float) -> int:
         """Returns the node at which the transfer begins.
 
-        If the recorded transfer is far shorter than the calls, they waited for an uncaptured rank, and the
-        node is later than `met`.
+        If the recorded transfer is far shorter than the calls, they waited for an uncaptured rank, and the node is
+        later than `met`.
         """
         graph, (lane, at) = self._graph, members[0]
         device = self._devices[lane]

@@ -66,9 +66,7 @@ def lanes_of(kind: StepKind) -> list[Lane]:
 
 
 def one_after_another(kind: StepKind, devices: int, step_us: float) -> Lane:
-    """Returns a lane for a step of which only totals are known: the average device's kernels, as a single
-    task.
-    """
+    """Returns a lane for a step of which only totals are known: the average device's kernels, as a single task."""
     times = [(spent.signature, spent.us * 1000 / devices) for spent in kind.cost.kernels]
     ns = round(step_us * 1000)
     return Lane(None, [Step(0, True, 0, step_us, 1)], ns, [Task(0, ns, "compute", times=times)])
@@ -83,8 +81,7 @@ def _with_assumed_kernels(
 ) -> Lane:
     """Builds the lane of a rank for which only collectives were recorded.
 
-    It gets the kernels of a rank that makes the same calls, or else placeholder kernels between its
-    collectives.
+    It gets the kernels of a rank that makes the same calls, or else placeholder kernels between its collectives.
     """
     compute_ns, length_ns = sum(step.compute_ns for step in own), sum(step.step_ns for step in own)
     alike = [lane for lane in others if _types(_calls(lane)) == _types(calls)]
@@ -120,9 +117,7 @@ def _compute_ns(tasks: Sequence[Task]) -> float:
 
 
 def _mapping(calls: Sequence[Task], onto: Sequence[Task]) -> Callable[[int], int]:
-    """Returns a function that maps one rank's times to another's, so that their collectives begin and end
-    together.
-    """
+    """Returns a function that maps one rank's times to another's, so that their collectives begin and end together."""
     knots: list[tuple[int, int]] = []
     pairs = zip(calls, onto, strict=True)
     for old, new in sorted(k for a, b in pairs for k in ((a.start_ns, b.start_ns), (a.end_ns, b.end_ns))):

@@ -49,8 +49,7 @@ def meetings(lanes: Sequence[Lane]) -> list[list[Member]]:
             if counts[key] == 1 and _NUMBERED.match(name):
                 found[_ONE_WAY.sub("", name), group].append((number, at))
             elif step < len(starts) and (not (way := _ONE_WAY.search(name)) or len(lanes) == 2):
-                # The peer is not recorded, so a send can be matched with its receive only if there are just
-                # two ranks.
+                # The peer is not recorded, so a send can be matched with its receive only if there are just two ranks.
                 sender = way and (number if way[0] == "send" else 1 - number)
                 found[step, _ONE_WAY.sub("", name), group, sender, seen[key], counts[key]].append(
                     (number, at)

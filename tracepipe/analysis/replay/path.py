@@ -83,9 +83,7 @@ def critical_path(replay: Replay, walk: Walk, step_us: float, digest: Digest) ->
 
 
 def path_line(replay: Replay) -> PathLine | None:
-    """Returns the path through the first counted step, as measured. Returns None without two or more distinct
-    ranks.
-    """
+    """Returns the path through the first counted step, as measured. Returns None without two or more distinct ranks."""
     graph, walk = replay.graph, replay.as_measured
     ranks = [lane.rank for lane in replay.lanes if lane.rank is not None]
     if len(set(ranks)) < max(2, len(replay.lanes)):

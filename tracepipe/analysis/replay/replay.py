@@ -136,8 +136,7 @@ class Replay:
         weights, scales = self._weights(keeps, change.balance)
         times = self.graph.walk(weights, self.roots, self._feeders, [own.entry for own in self.devices])
         steps = [(_step_us(device, times), False, at) for at, device in enumerate(self.devices)]
-        # A host that is several steps ahead would limit the device only after the replay ends, so check its
-        # pace too.
+        # A host that is several steps ahead would limit the device only after the replay ends, so check its pace too.
         steps += [
             (_host_pace(self.devices[at], times) * min(1, self.unchanged.us / before) - 1e-6, True, at)
             for at, before in enumerate(self._host_paces)
@@ -174,9 +173,7 @@ class Replay:
 
 
 def _host_roots(device: Device) -> Iterator[tuple[int, int]]:
-    """Yields each host thread's first node, with the node that decides where the thread's next repetition
-    starts.
-    """
+    """Yields each host thread's first node, with the node that decides where the thread's next repetition starts."""
     host = device.host
     if host.issues:
         is_followed = len(host.bounds) == len(device.bounds)
@@ -198,9 +195,7 @@ def _step_us(device: Device, times: Sequence[float]) -> float:
 
 
 def _host_pace(device: Device, times: Sequence[float]) -> float:
-    """Returns the host's time to issue one step, or 0 if it synchronises with its device or the time is
-    unknown.
-    """
+    """Returns the host's time to issue one step, or 0 if it synchronises with its device or the time is unknown."""
     host, steps = device.host, device.lane.steps
     if host.waits or len(host.bounds) < 2 or not all(step.counts for step in steps):
         return 0

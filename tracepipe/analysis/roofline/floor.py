@@ -1,6 +1,4 @@
-"""The least time that a decode step could take: the weights and cache that it must read, over the memory's
-rate.
-"""
+"""The least time that a decode step could take: the weights and cache that it must read, over the memory's rate."""
 
 from __future__ import annotations
 

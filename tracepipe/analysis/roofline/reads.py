@@ -1,6 +1,4 @@
-"""The bytes of weights and cache that one call must read. In doubt it takes less, so that sums stay lower
-bounds.
-"""
+"""The bytes of weights and cache that one call must read. In doubt it takes less, so that sums stay lower bounds."""
 
 from __future__ import annotations
 
@@ -24,8 +22,7 @@ _BLOCK_TABLE = 14
 class Read(NamedTuple):
     """The bytes that a call reads. `experts` is the most that a grouped matmul can read.
 
-    `is_capacity` if the shapes show only a cache's capacity and not how full it is. It is then left out of
-    `cache`.
+    `is_capacity` if the shapes show only a cache's capacity and not how full it is. It is then left out of `cache`.
     """
 
     weights: float = 0
@@ -38,8 +35,7 @@ class Read(NamedTuple):
 class Reads:
     """Works out what each operator reads.
 
-    It needs all the step's operators, to distinguish a cache from a weight, and a cache's length from its
-    capacity.
+    It needs all the step's operators, to distinguish a cache from a weight, and a cache's length from its capacity.
     """
 
     def __init__(self, rows: Sequence[Timed]) -> None:
@@ -91,9 +87,7 @@ class Reads:
         return Read(weights=size / math.prod(batch))
 
     def _cache(self, *parts: Tensor) -> Read | None:
-        """Returns the bytes of these cache tensors, counting heads that were repeated for grouped queries
-        only once.
-        """
+        """Returns the bytes of these cache tensors, counting heads that were repeated for grouped queries only once."""
         size = 0.0
         for part in parts:
             if not part.size_bytes:

@@ -41,12 +41,11 @@ class Point(Struct, frozen=True):
 
 
 class Roofline(Struct, frozen=True):
-    """The roof is that of `dtype`, in which the cube spent most time. A source of `run` is the run's own best
-    rate.
+    """The roof is that of `dtype`, in which the cube spent most time. A source of `run` is the run's own best rate.
 
-    `step_tflops` is a device's matmuls, convolutions and attention over the whole step. `cube_utilisation` is
-    their time at the chip's peak over the step time, or None if the peak is unknown. `refuted_chip` is a chip
-    that was named, but whose peak a kernel beat.
+    `step_tflops` is a device's matmuls, convolutions and attention over the whole step. `cube_utilisation` is their
+    time at the chip's peak over the step time, or None if the peak is unknown. `refuted_chip` is a chip that was named,
+    but whose peak a kernel beat.
     """
 
     chip: Chip | None
@@ -97,9 +96,7 @@ def roofline(operations: Sequence[Operation], chip: Chip | None, step_us: float 
 
 
 def rates_by_type(operations: Sequence[Operation]) -> dict[str, Rates]:
-    """Returns the achieved rates by kernel type. On a GPU, an operator's rate is listed under its longest
-    kernel.
-    """
+    """Returns the achieved rates by kernel type. On a GPU, an operator's rate is listed under its longest kernel."""
     by_type = defaultdict(list)
     for operation in operations:
         by_type[operation.timed.op_type].append(operation)

@@ -236,9 +236,7 @@ def _with_modules(run: d.RunDescription, subject: Subject) -> d.RunDescription:
 
 
 def _uncaptured_ranks(run: Run, digest: Digest) -> tuple[int, ...]:
-    """Returns the ranks known to exist but not captured. Any group of N ranks shows that ranks 0 to N - 1
-    exist.
-    """
+    """Returns the ranks known to exist but not captured. Any group of N ranks shows that ranks 0 to N - 1 exist."""
     captured = {capture.rank for capture in run.all_captures}
     members = digest.largest_group.members if digest.largest_group and None not in captured else 0
     return tuple(sorted({*run.missing_ranks, *range(members)} - captured))

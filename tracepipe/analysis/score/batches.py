@@ -35,9 +35,7 @@ class Naming(Struct, frozen=True):
 def timed_cases(
     store: Catalog, selection: Selection, keys: Iterable[str], naming: Naming
 ) -> list[tuple[Subject, Elapsed]]:
-    """Returns the time of each case, splitting batched profiles into their cases. `keys` are the baseline's
-    cases.
-    """
+    """Returns the time of each case, splitting batched profiles into their cases. `keys` are the baseline's cases."""
     ids: dict[str, list[str]] = {}
     for operator, _, case in (key.rpartition("/") for key in keys):
         ids.setdefault(operator, []).append(case)

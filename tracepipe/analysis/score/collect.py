@@ -58,9 +58,7 @@ def collect(
     skip_existing: bool = False,
     force: bool = False,
 ) -> Collected:
-    """Returns the new baseline. Without `force`, it raises if any case's time is unsound or from another
-    chip.
-    """
+    """Returns the new baseline. Without `force`, it raises if any case's time is unsound or from another chip."""
     chips = [chip] if chip else chips_of(selection.runs)
     timed = timed_cases(store, selection, existing.entries, naming or Naming())
     keys = _keys(selection.name, [subject for subject, _ in timed], existing)
@@ -126,9 +124,7 @@ def _keys(selector: str, subjects: Sequence[Subject], existing: Baseline) -> lis
 
 
 def _new_key(subject: Subject) -> str:
-    """Returns a key in CANN-Bench's form, `level1/exp/1`, as far as the names show it, or else the name
-    itself.
-    """
+    """Returns a key in CANN-Bench's form, `level1/exp/1`, as far as the names show it, or else the name itself."""
     name = tuple(subject.name.split("/"))
     if path := next(filter(None, map(task_path, subject.places)), None):
         return "/".join(literal_key(path))

@@ -129,9 +129,7 @@ def _doubts(profile: Profile, rows: Sequence[Median], batch: Batch | None) -> It
 
 
 def run_flags(run: Run) -> list[Problem]:
-    """Returns the problems found at ingest that affect the time. An error among them means that it is too
-    low.
-    """
+    """Returns the problems found at ingest that affect the time. An error among them means that it is too low."""
     wanted = (Storing.MISSING_RANKS, Input.REPLAYED_KERNELS, Input.SYNTHETIC)
     return [
         problem

@@ -76,16 +76,12 @@ def task_path(place: Parts) -> str | None:
 
 
 def literal_key(name: str) -> Parts:
-    """Splits a name into a path in a baseline, prefixing any part that would clash with one of the file's own
-    keys.
-    """
+    """Splits a name into a path in a baseline, prefixing any part that would clash with one of the file's own keys."""
     return tuple(f"case:{part}" if part in (METADATA, *FIELDS) else part for part in name.split("/"))
 
 
 def folded(parts: Iterable[str]) -> tuple[str, str | None]:
-    """Normalises a name to its letters and final number: `L1_RmsNorm_case_07` and `level1/rms_norm/7` are
-    equal.
-    """
+    """Normalises a name to its letters and final number: `L1_RmsNorm_case_07` and `level1/rms_norm/7` are equal."""
     text = unicodedata.normalize("NFKC", "/".join(parts)).casefold()
     text = re.sub(r"^l(\d)(?=[\W_])", r"level\1", text)
     match = _NUMBERED.fullmatch(text)
@@ -109,9 +105,7 @@ def _is_filed_by_place(run: Run, capture: Capture) -> bool:
 
 
 def _own_name(run: Run, capture: Capture) -> str | None:
-    """Returns the capture's own folder or file name if that may be its case. The store uses only the folders
-    above.
-    """
+    """Returns the capture's own folder or file name if that may be its case. The store uses only the folders above."""
     own = _folders(capture)[-1]
     is_case = _is_filed_by_place(run, capture) and len(run.ranks) < 2 and not _NAMES_NO_CASE.fullmatch(own)
     return own if is_case else None
@@ -173,9 +167,7 @@ class Matcher:
         self._has_one_operator = len({key.rpartition("/")[0] for key in self.keys}) == 1
 
     def certain(self, subject: Subject) -> list[str]:
-        """Returns the keys that match the subject's name, or the end of one of its places, without any
-        guessing.
-        """
+        """Returns the keys that match the subject's name, or the end of one of its places, without any guessing."""
         if (exact := "/".join(literal_key(subject.name))) in self.keys:
             return [exact]
         return next(filter(None, map(self.ending, subject.places)), [])

@@ -35,9 +35,7 @@ Reference = Selection | CaseTable | float
 
 
 class Thresholds(Struct, frozen=True):
-    """Thresholds for the ratio. `mean` overrides any table's; `case` is for cases that no table has a value
-    for.
-    """
+    """Thresholds for the ratio. `mean` overrides any table's; `case` is for cases that no table has a value for."""
 
     mean: float | None = None
     case: float | None = None

@@ -1,8 +1,7 @@
 """Finds the lasting shifts in a series of positive figures, one for each revision.
 
-It works on logarithms. It sets short excursions aside, and cuts the rest by least squares into too many
-levels. It then undoes the weakest cut until every cut passes a t test, corrected for all the places where a
-cut could be.
+It works on logarithms. It sets short excursions aside, and cuts the rest by least squares into too many levels. It then
+undoes the weakest cut until every cut passes a t test, corrected for all the places where a cut could be.
 """
 
 from __future__ import annotations
@@ -21,8 +20,8 @@ from tracepipe.analysis.stats.verdict import FALSE_ALARMS, INTERVAL_TAIL, NOISE_
 LASTING = 3
 SHORTEST = 2 * (LASTING - 1)
 _OUTLIER_DEVIATIONS = 4
-# In units of the noise's variance: how much squared error a cut must remove to be tried, and how much worse
-# than the best position another may fit and still be a candidate.
+# In units of the noise's variance: how much squared error a cut must remove to be tried, and how much worse than the
+# best position another may fit and still be a candidate.
 _CUT_PENALTY = 8
 _CANDIDATE_SLACK = 6
 # The cap on autocorrelation. Small real shifts look like correlation too, and must not hide a large one.
@@ -34,8 +33,8 @@ _MEDIAN_DIFFERENCE = 0.954
 class Cut(Struct, frozen=True):
     """A shift between two levels, as indices into the series.
 
-    `first` starts the new level, and `before` and `after` list each level's points. `gradual` if a slope fits
-    those better than a step.
+    `first` starts the new level, and `before` and `after` list each level's points. `gradual` if a slope fits those
+    better than a step.
     """
 
     first: int
@@ -88,9 +87,7 @@ def _least_noise(repeats: Sequence[Sequence[float]]) -> float:
 
 
 def _excursions(values: Sequence[float], far: float) -> set[int]:
-    """Returns the outliers: one or two points in a row that lie more than `far` above or below their
-    neighbours.
-    """
+    """Returns the outliers: one or two points in a row that lie more than `far` above or below their neighbours."""
     found: set[int] = set()
     for length in range(1, LASTING):
         for start in range(len(values) - length + 1):
@@ -171,9 +168,7 @@ class _Fit:
         )
 
     def _correlation_factor(self, edges: Sequence[int]) -> float:
-        """Returns the factor by which autocorrelation between neighbouring revisions widens a level's
-        standard error.
-        """
+        """Returns the factor by which autocorrelation between neighbouring revisions widens a level's standard error."""
         errors = []
         for start, end in itertools.pairwise(edges):
             mean = fmean(self._values[start:end])
@@ -183,9 +178,7 @@ class _Fit:
         return math.sqrt((1 + alike) / (1 - alike))
 
     def _strength(self, start: int, at: int, end: int, least: float, noise: float) -> tuple[bool, float]:
-        """Returns whether the cut is large enough and separates most points of the two levels, and its t
-        value.
-        """
+        """Returns whether the cut is large enough and separates most points of the two levels, and its t value."""
         before, after = self._values[start:at], self._values[at:end]
         shift = median(after) - median(before)
         middle = median(before) + shift / 2

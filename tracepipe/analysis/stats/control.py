@@ -14,15 +14,14 @@ from msgspec import Struct
 # The values of the base's runs, and of the head's.
 Samples = tuple[Sequence[float], Sequence[float]]
 
-# A model of an operator's standard deviation between runs, fitted to repeated captures of a training step on
-# Ascend: a constant term, a term that grows as its share of the time shrinks, and a cap.
+# A model of an operator's standard deviation between runs, fitted to repeated captures of a training step on Ascend: a
+# constant term, a term that grows as its share of the time shrinks, and a cap.
 _EVERY_OPERATOR = 0.008
 _SMALL_OPERATORS = 0.003
 _NOISIEST = 0.15
 # An operator this many standard deviations from the common change is taken to have changed by itself.
 _MOVED = 3.0
-# This many of the largest operators are used to guess the common change, and to measure the scatter around
-# it.
+# This many of the largest operators are used to guess the common change, and to measure the scatter around it.
 _LARGEST = 10
 _MEDIAN_CHI_SQUARE = 0.455
 _MOST_OF_THE_TIME = 0.75
@@ -48,8 +47,7 @@ class Control(Struct, frozen=True):
     common: float
     alike: int
     alike_share: float
-    # The operators that changed by themselves or do different work, largest change first. Slight ones are
-    # left out.
+    # The operators that changed by themselves or do different work, largest change first. Slight ones are left out.
     moved: tuple[str, ...]
     # Each run's logarithm with the machine's speed in that run taken out, and the variance of that.
     logs: Samples
@@ -77,9 +75,7 @@ class _Part(Struct, frozen=True):
     change: float
 
     def distance(self, common: float) -> float:
-        """Returns the squared distance of its move from `common`, in standard deviations of a difference of
-        two runs.
-        """
+        """Returns the squared distance of its move from `common`, in standard deviations of a difference of two runs."""
         return math.inf if self.move is None else (self.move - common) ** 2 / (2 * self.variance)
 
 
@@ -104,8 +100,8 @@ def find_control(values: Samples, operators: Sequence[Operator], machine_noise: 
     scatter = max(1, median_low(part.distance(common) for part in usable[:_LARGEST]) / _MEDIAN_CHI_SQUARE)
 
     def without_machine(side: int, run: int) -> float:
-        # The machine's speed cancels in an operator's share of the run. If the unchanged operators' share
-        # fell, the rest of the run got slower.
+        # The machine's speed cancels in an operator's share of the run. If the unchanged operators' share fell, the
+        # rest of the run got slower.
         whole = sum(operator.times[side][run] for operator in operators)
         return -sum(weights[p.operator.name] * math.log(p.operator.times[side][run] / whole) for p in alike)
 

@@ -1,6 +1,4 @@
-"""Detects a change in the machine's speed between two `bench` results, from the eager PyTorch time that each
-has.
-"""
+"""Detects a change in the machine's speed between two `bench` results, from the eager PyTorch time that each has."""
 
 from __future__ import annotations
 
@@ -38,8 +36,8 @@ class Drift(Struct, frozen=True):
     def accounts_for(self, change: float, threshold: float, *, over_eager: bool = False) -> bool:
         """Whether the drift explains `change` to within `threshold`.
 
-        With `over_eager`, the figure that changed is a time divided by the eager time, so a drift moves it
-        the other way.
+        With `over_eager`, the figure that changed is a time divided by the eager time, so a drift moves it the other
+        way.
         """
         drift = math.log(self.head_us / self.base_us) * (-1 if over_eager else 1)
         return (math.log1p(change) - drift) * math.copysign(1, change) <= math.log1p(threshold)

@@ -1,9 +1,8 @@
 """A sequential test, for base and head runs that are made in pairs and judged after every pair.
 
-Each judging, called a look, gets a share of the allowed false alarms, and the shares of all looks add up to
-one. A look estimates the change twice, on logarithms. One estimate removes a steady drift, and is more
-precise while there are few pairs. The other compares within pairs, so it ignores whatever slows both runs of
-a pair.
+Each judging, called a look, gets a share of the allowed false alarms, and the shares of all looks add up to one. A look
+estimates the change twice, on logarithms. One estimate removes a steady drift, and is more precise while there are few
+pairs. The other compares within pairs, so it ignores whatever slows both runs of a pair.
 """
 
 from __future__ import annotations
@@ -47,8 +46,8 @@ def order_of(pair: int) -> tuple[int, int]:
 class PairedJudge(Struct, frozen=True):
     """Replaces `judge` when the sides took turns to run `pairs` times each, in the order of `order_of`.
 
-    `is_whole` means that every turn gave one run of every case. A missing value is then no sign of a failure:
-    it belongs to a kind of step that only some runs have.
+    `is_whole` means that every turn gave one run of every case. A missing value is then no sign of a failure: it
+    belongs to a kind of step that only some runs have.
     """
 
     pairs: int
@@ -69,9 +68,7 @@ class PairedJudge(Struct, frozen=True):
         }
 
     def _turns(self, values: Sequence[float]) -> Sequence[float]:
-        """Returns one value for each turn. Runs from one execution are not independent, so their median is
-        taken.
-        """
+        """Returns one value for each turn. Runs from one execution are not independent, so their median is taken."""
         each, rest = divmod(len(values), self.pairs)
         return values if rest else [median(values[i : i + each]) for i in range(0, len(values), each)]
 
@@ -114,8 +111,7 @@ class PairedJudge(Struct, frozen=True):
 class _Estimate(Struct, frozen=True):
     """One estimate of the change, `shift`, as a log ratio. `noise` is the standard deviation of one run.
 
-    With n pairs it has `df_per_pair * n - df_lost` degrees of freedom. `share` is its part of the false
-    alarms.
+    With n pairs it has `df_per_pair * n - df_lost` degrees of freedom. `share` is its part of the false alarms.
     """
 
     shift: float
@@ -196,9 +192,7 @@ def _unpaired(logs: Sequence[Sequence[float]], pairs: int) -> _Estimate:
 
 
 class _Look(Struct, frozen=True):
-    """The test after some pairs. `shift` is the reported change, between medians, so the interval must
-    include it.
-    """
+    """The test after some pairs. `shift` is the reported change, between medians, so the interval must include it."""
 
     estimates: tuple[_Estimate, ...]
     shift: float
@@ -217,8 +211,8 @@ class _Look(Struct, frozen=True):
         return ("unchanged" if is_ruled_out else "inconclusive"), low, high
 
     def pairs_needed(self, have: int) -> int | None:
-        """Returns how many pairs would give a verdict if the change and the noise stayed as they are, or None
-        if too many.
+        """Returns how many pairs would give a verdict if the change and the noise stayed as they are, or None if too
+        many.
         """
         more = range(have + 1, MOST_REPEATS + 1)
         too_few = bisect_left(more, True, key=lambda pairs: self.decide(pairs)[0] != "inconclusive")

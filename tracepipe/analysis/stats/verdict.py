@@ -31,9 +31,8 @@ NOISE_FLOOR = 0.001
 MOST_REPEATS = 100
 # A quiet machine is assumed to have this share of `Thresholds.noise`.
 QUIET = 1 / 3
-# A run is left out as wild only if it is this much slower than its side's median, and less likely than
-# WILD_TAIL given the other runs' noise. Looser limits would drop ordinary runs on a noisy machine, and raise
-# the false alarms.
+# A run is left out as wild only if it is this much slower than its side's median, and less likely than WILD_TAIL given
+# the other runs' noise. Looser limits would drop ordinary runs on a noisy machine, and raise the false alarms.
 LEAST_WILD = 0.08
 WILD_TAIL = 0.002
 
@@ -54,9 +53,8 @@ class Thresholds(Struct, frozen=True):
 class Judged(Struct, Generic[Figure], frozen=True, kw_only=True):
     """The verdict on one figure, such as kernel time. `base_us` and `head_us` are medians over runs.
 
-    `change` is a fraction, and `interval` its 90% confidence interval. If the verdict is inconclusive,
-    `repeats_needed` estimates the runs that each side needs. `provisional` means that a side has only one
-    run.
+    `change` is a fraction, and `interval` its 90% confidence interval. If the verdict is inconclusive, `repeats_needed`
+    estimates the runs that each side needs. `provisional` means that a side has only one run.
     """
 
     verdict: Verdict
@@ -180,9 +178,7 @@ class _SharedNoise(Struct, frozen=True):
 def _wild_runs(
     cases: Mapping[str, Samples], backings: Mapping[str, Backing]
 ) -> dict[str, tuple[tuple[int, int], ...]]:
-    """Returns, by case, the (side, index) of runs to leave out: suspects too slow for the other runs' noise
-    to explain.
-    """
+    """Returns, by case, the (side, index) of runs to leave out: suspects too slow for the other runs' noise to explain."""
     suspects = {name: _suspects(logs, backings.get(name, Backing())) for name, logs in cases.items()}
     others = {name: _without(logs, list(suspects[name])) for name, logs in cases.items()}
     shared, wild = _SharedNoise.of(others.values()), {}
@@ -194,8 +190,7 @@ def _wild_runs(
 
 
 def _suspects(logs: Samples, backing: Backing) -> dict[tuple[int, int], float]:
-    """Returns the runs in which most operators were slow alike, each with its log excess over the side's
-    median.
+    """Returns the runs in which most operators were slow alike, each with its log excess over the side's median.
 
     They are always fewer than half of a side: if most runs are slow, that is the code.
     """
@@ -209,9 +204,7 @@ def _suspects(logs: Samples, backing: Backing) -> dict[tuple[int, int], float]:
 
 
 def _single_run_noise(logs: Samples, backing: Backing | None, limits: Thresholds) -> tuple[float, int]:
-    """Returns the variance to use when a side has one run, and how many repeats it was measured on (0 if
-    assumed).
-    """
+    """Returns the variance to use when a side has one run, and how many repeats it was measured on (0 if assumed)."""
     groups = [runs for runs in (*logs, *map(_logs, backing.earlier if backing else ())) if len(runs) > 1]
     variance, df = _pooled_variance(*groups)
     if not backing or df < 2 or limits.noise != Thresholds().noise:
@@ -292,9 +285,7 @@ def _with_common_move(plain: Judgement, control: Control) -> Judgement:
 
 
 class _Test(Struct, frozen=True):
-    """The t test of one case. If a side has one run, `measured_on` counts the other repeats that gave the
-    variance.
-    """
+    """The t test of one case. If a side has one run, `measured_on` counts the other repeats that gave the variance."""
 
     variance: float
     df: float
@@ -346,9 +337,7 @@ class _Test(Struct, frozen=True):
         )
 
     def _repeats_needed(self, shift: float, mean_shift: float, have: int) -> int | None:
-        """Returns the fewest repeats a side that would give a verdict, if the change and the noise stayed as
-        they are.
-        """
+        """Returns the fewest repeats a side that would give a verdict, if the change and the noise stayed as they are."""
         for repeats in range(max(3, have + 1), MOST_REPEATS + 1):
             error = math.sqrt(2 * self.variance / repeats)
             if self._decide(shift, mean_shift, error, 2 * repeats - 2)[0] != "inconclusive":

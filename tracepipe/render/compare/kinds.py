@@ -140,8 +140,7 @@ def table(view: CaseView, _: Translator) -> Iterator[Block]:
 def costs_by_size(view: CaseView, _: Translator) -> Iterator[Block]:
     case, by_clock = view.case, view.comparison.settings.metric == "step"
     metric = sentences.metric_name("step" if by_clock else "kernel", _, on_host=case.is_host_time)
-    # Draw no curve if data was lost, which would look like a gain. Unmatched sizes are fine: a curve shows
-    # them best.
+    # Draw no curve if data was lost, which would look like a gain. Unmatched sizes are fine: a curve shows them best.
     is_lost = any(c.withholds and c.code != Comparing.UNMATCHED_STEPS for c in case.caveats)
     for kind in () if is_lost else case.step_kinds:
         base = curves.line(_("Base"), kind.base_curve, by_clock=by_clock, is_base=True)

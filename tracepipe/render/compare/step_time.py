@@ -36,9 +36,7 @@ def _is_mostly_elsewhere(step: StepTime) -> bool:
 
 
 def both(case: CaseComparison, metric: str, _: Translator) -> str:
-    """Returns one sentence on the metric and the step time if they differ in verdict or in cause, and else
-    nothing.
-    """
+    """Returns one sentence on the metric and the step time if they differ in verdict or in cause, and else nothing."""
     step = told_step(case, metric)
     if step is None or (step.verdict == case.verdict and not is_news(case)):
         return ""
@@ -65,9 +63,7 @@ def both(case: CaseComparison, metric: str, _: Translator) -> str:
 
 
 def _metric_clause(case: CaseComparison, metric: str, _: Translator) -> str:
-    """Returns a clause on how the metric changed. It says "kernels" only if the metric is kernel time on a
-    device.
-    """
+    """Returns a clause on how the metric changed. It says "kernels" only if the metric is kernel time on a device."""
     size = f"{abs(case.change or 0):,.1%}"
     if metric == "kernel" and not case.is_host_time:
         return {
@@ -86,9 +82,7 @@ def _metric_clause(case: CaseComparison, metric: str, _: Translator) -> str:
 
 
 def cause(case: CaseComparison, metric: str, _: Translator) -> str:
-    """Returns a sentence on why the metric changed. Without a verdict of slower or faster, it names any new
-    fallback.
-    """
+    """Returns a sentence on why the metric changed. Without a verdict of slower or faster, it names any new fallback."""
     if case.verdict not in ("slower", "faster"):
         return sentences.fallback_line(case.fallbacks[0], case.unit, _) if case.fallbacks else ""
     step = case.step_time
@@ -109,9 +103,7 @@ def _how(step: StepTime, _: Translator) -> str:
 
 
 def leading(view: CaseView, _: Translator) -> Iterator[Block]:
-    """Yields the parts of the step if they belong before the operators. Otherwise `following` yields them
-    after.
-    """
+    """Yields the parts of the step if they belong before the operators. Otherwise `following` yields them after."""
     return _parts(view, _) if _leads(view) else iter(())
 
 

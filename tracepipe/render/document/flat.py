@@ -60,8 +60,7 @@ Piece = str | Heading | Bullets | Words | Fold | Verbatim
 
 
 class Flattener(Struct, frozen=True):
-    """Flattens a document. The `extent` "brief" keeps only the main sections, and names the others at the
-    end.
+    """Flattens a document. The `extent` "brief" keeps only the main sections, and names the others at the end.
 
     "folded" is for Markdown, which collapses the lesser sections, and "all" shows everything.
     """
@@ -126,8 +125,7 @@ class Flattener(Struct, frozen=True):
 
     def _cards(self, cards: Sequence[Card], level: int) -> Iterator[Piece]:
         is_brief = self.extent == "brief"
-        # Cards at a deeper level belong to one of several cases or kinds of step, so only the first is given
-        # in full.
+        # Cards at a deeper level belong to one of several cases or kinds of step, so only the first is given in full.
         in_full = (_CARDS_IN_FULL if level <= 3 else 1) if is_brief else len(cards)
         lines = []
         for number, card in enumerate(cards[: self.limits.notes], 1):

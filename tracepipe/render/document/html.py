@@ -64,17 +64,13 @@ def _with_a_menu(document: Document) -> Document:
 
 
 def _without_dead_links(text: str) -> str:
-    """Removes links to sections that were cut. Quotes in users' text are escaped, so only our own attributes
-    match.
-    """
+    """Removes links to sections that were cut. Quotes in users' text are escaped, so only our own attributes match."""
     anchors = set(re.findall(r' id="([^"]*)"', text))
     return re.sub(r' href="#([^"]*)"', lambda link: link[0] if link[1] in anchors else "", text)
 
 
 class _CompiledTemplates(jinja2.FileSystemBytecodeCache):
-    """Caches compiled templates, since compiling takes longer than a comparison. Errors in the cache are
-    ignored.
-    """
+    """Caches compiled templates, since compiling takes longer than a comparison. Errors in the cache are ignored."""
 
     def load_bytecode(self, bucket: jinja2.bccache.Bucket) -> None:
         with suppress(OSError, EOFError, ValueError):

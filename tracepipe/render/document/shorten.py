@@ -14,12 +14,11 @@ from tracepipe.render.language import Translator
 
 
 class Limits(Struct, frozen=True):
-    """How much a writer shows: `entries` cases or runs, of which `in_full` in full, and `rows` and `notes` in
-    each list.
+    """How much a writer shows: `entries` cases or runs, of which `in_full` in full, and `rows` and `notes` in each
+    list.
 
-    `entries` also limits tables and lists marked `whole`. `opened_rows` limits the rows that can be opened,
-    and the `light` entries shown in full. With `is_brief`, quiet rows are left out and the reader is pointed
-    to `--all`.
+    `entries` also limits tables and lists marked `whole`. `opened_rows` limits the rows that can be opened, and the
+    `light` entries shown in full. With `is_brief`, quiet rows are left out and the reader is pointed to `--all`.
     """
 
     entries: int

@@ -38,9 +38,7 @@ def _is_one_kernel(run: RunDescription) -> bool:
 
 
 def _unless_there_are_findings(sections: kinds.Sections) -> kinds.Sections:
-    """Shows these sections in the terminal only if there is nothing to fix, when where the time goes is the
-    answer.
-    """
+    """Shows these sections in the terminal only if there is nothing to fix, when where the time goes is the answer."""
     return lambda run, _: (
         further(sections(run, _)) if run.findings or _is_one_kernel(run) else sections(run, _)
     )
@@ -79,8 +77,7 @@ SECTIONS = (
     record.environment,
     record.sources,
 )
-# With up to this many sets of repeats, the terminal shows the first run of each in full. With more, only the
-# overview.
+# With up to this many sets of repeats, the terminal shows the first run of each in full. With more, only the overview.
 MOST_RUNS_TOLD = 3
 
 

@@ -142,9 +142,7 @@ def others(run: RunDescription, _: Translator) -> Iterator[Block]:
 
 
 def _in_full(run: RunDescription, kind: KindDescription, _: Translator) -> Iterator[Block]:
-    """Yields the sections of a further kind of step, without the "not checked" notes already shown for the
-    first.
-    """
+    """Yields the sections of a further kind of step, without the "not checked" notes already shown for the first."""
     own = replace(
         kind.detail,
         step_kinds=(kind,),

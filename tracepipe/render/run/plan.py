@@ -38,9 +38,7 @@ def _label(entry: PlanEntry, run: RunDescription, _: Translator) -> str:
 
 
 def bubble(run: RunDescription, _: Translator) -> Iterator[Block]:
-    """Describes the bubble of a pipeline with uneven stages. With even stages it is reported as a finding
-    instead.
-    """
+    """Describes the bubble of a pipeline with uneven stages. With even stages it is reported as a finding instead."""
     if run.bubble and run.bubble.is_uneven and run.step_us:
         text = _(
             "The pipeline's bubble, in which its {stages} stages wait for each other, is {time} ({share} of the step). "

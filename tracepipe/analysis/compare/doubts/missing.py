@@ -21,8 +21,7 @@ def missing_time(
     sides: Sides, basis: Basis, operators: Sequence[OperatorRow], judgement: Judgement
 ) -> Iterator[Problem]:
     base, head = (list({p.code: p for run in s.runs[::-1] for p in lost_rows(run)}.values()) for s in sides)
-    # Rows lost from the base always withhold the verdict. Rows lost from the head do not if it is slower even
-    # so.
+    # Rows lost from the base always withhold the verdict. Rows lost from the head do not if it is slower even so.
     stands = judgement.verdict == "slower" and not any(run.digest.overlong for run in sides[1].runs)
     yield from attributed(sides, (base, [p.harmless() if stands and p not in base else p for p in head]))
     for side, if_slower in zip(sides, ("faster", "slower"), strict=True):

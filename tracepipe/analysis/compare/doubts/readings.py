@@ -25,13 +25,10 @@ def other_readings(
     alternative: Judgement | None,
     thresholds: Thresholds,
 ) -> Iterator[Problem]:
-    """Yields a problem if the choice of unit may matter. `alternative` is the judgement of
-    `sample.other_reading()`.
-    """
+    """Yields a problem if the choice of unit may matter. `alternative` is the judgement of `sample.other_reading()`."""
     calls, sides = _calls(rows), sample.sides
     if ratio := _is_one_piece(sample) and _common_ratio(calls):
-        # Every operator's calls differ by one ratio, which says how much longer one run is, whatever loops
-        # were found.
+        # Every operator's calls differ by one ratio, which says how much longer one run is, whatever loops were found.
         if not math.isclose(ratio, 1):
             base, head = sample.values()
             each = judge({"": (base, [value / ratio for value in head])}, thresholds)[""]
@@ -47,8 +44,7 @@ def other_readings(
         counts = phrase(
             "The base seems to have {base} iterations and the head {head}.", base=base_count, head=head_count
         )
-        # The loop found on one side may be a layer, and on the other a whole iteration. Agreement then proves
-        # nothing.
+        # The loop found on one side may be a layer, and on the other a whole iteration. Agreement then proves nothing.
         is_nested = sample.basis.per_unit and _is_nested(calls)
         yield _uncounted(counts, each, total, agree=each.verdict == total.verdict and not is_nested)
     elif alternative and alternative.verdict != judgement.verdict:
@@ -56,9 +52,7 @@ def other_readings(
 
 
 def _calls(rows: Sequence[OperatorRow]) -> _Calls:
-    """Returns each row's calls as (base, head). A fusion's row counts occurrences, since its launches must
-    differ.
-    """
+    """Returns each row's calls as (base, head). A fusion's row counts occurrences, since its launches must differ."""
     calls = []
     for row in rows:
         base, head = row.launches
@@ -99,8 +93,7 @@ def _uncounted(counts: str, each: Judgement, total: Judgement, *, agree: bool) -
 
 
 def _total_differs(sample: Sample, sides: Sides, each: Judgement, total: Judgement) -> Iterator[Problem]:
-    """Reports that the total and the average iteration disagree, although the sides have equally many
-    iterations.
+    """Reports that the total and the average iteration disagree, although the sides have equally many iterations.
 
     If the user chose the unit, this does not withhold the verdict.
     """

@@ -1,6 +1,4 @@
-"""Withholds the verdict if the sides measure different things, such as different ranks, or host and device
-time.
-"""
+"""Withholds the verdict if the sides measure different things, such as different ranks, or host and device time."""
 
 from __future__ import annotations
 

@@ -27,8 +27,7 @@ def unmatched_steps(sample: Sample, judgement: Judgement) -> Iterator[Problem]:
     for kind in sample.kinds:
         if not kind.costs:
             problem = _not_compared(kind)
-            # Speculative decoding makes every step slower, in return for tokens that the profile does not
-            # show.
+            # Speculative decoding makes every step slower, in return for tokens that the profile does not show.
             is_outweighed = stands and problem.code != Comparing.DIFFERENT_SPECULATION
             yield problem.harmless() if is_outweighed or kind.is_cut or not kind.matters else problem
         elif max(kind.left_out) > 0:

@@ -23,8 +23,7 @@ _FAR_BELOW = 0.5
 # What any cube kernel costs to start, by the vendor's performance model. Much shorter kernels show little else.
 _START_US, _SHORTEST_US = 5, 20
 _ALIGNMENT = 256
-# Above this many FLOP per byte, memory limits no listed chip. A run of only such kernels gives no memory rate
-# to go by.
+# Above this many FLOP per byte, memory limits no listed chip. A run of only such kernels gives no memory rate to go by.
 _COMPUTE_BOUND = 500
 
 

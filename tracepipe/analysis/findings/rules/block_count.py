@@ -23,8 +23,8 @@ def find(subject: Subject) -> Iterator[Finding]:
         if row.op_type in alone:
             continue
         known = chip and (chip.vector_cores if row.is_vector else chip.cores)
-        # For an unknown chip, other kernels' block counts give only a lower bound on the cores. So assume
-        # that all blocks run at once.
+        # For an unknown chip, other kernels' block counts give only a lower bound on the cores. So assume that all
+        # blocks run at once.
         cores = known or max(row.usual_blocks or 0, row.block_num)
         idle = 1 - row.block_num / (math.ceil(row.block_num / cores) * cores)
         if idle < _IDLE_SHARE:

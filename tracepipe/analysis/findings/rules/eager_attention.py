@@ -44,8 +44,7 @@ def find(subject: Subject) -> Iterator[Finding]:
 def _saving_us(attentions: Sequence[EagerAttention]) -> float:
     """Estimates what fused attention saves by keeping the scores on the core.
 
-    That is all the kernels between the matmuls, and the share of the matmuls' time that the scores' elements
-    make up.
+    That is all the kernels between the matmuls, and the share of the matmuls' time that the scores' elements make up.
     """
     saved = 0.0
     for each in attentions:

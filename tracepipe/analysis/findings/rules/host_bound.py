@@ -124,9 +124,7 @@ def _advice(subject: Subject, is_pause: bool) -> str:
 
 
 def _apart(subject: Subject, budget: Budget) -> float:
-    """Returns the idle time between a server's passes that `between_passes` reports, or that is a wait for
-    requests.
-    """
+    """Returns the idle time between a server's passes that `between_passes` reports, or that is a wait for requests."""
     return between_us(subject, budget, *HOST_CAUSES) + request_wait_us(subject, budget, *HOST_CAUSES)
 
 

@@ -56,8 +56,8 @@ def find(subject: Subject) -> Iterator[Finding | Unchecked]:
 
 
 def _shares_of_a_step(subject: Subject) -> dict[int, float]:
-    """Returns, for each kernel (by `likeness`), the share of its time in the whole run that one device spends
-    in one step.
+    """Returns, for each kernel (by `likeness`), the share of its time in the whole run that one device spends in one
+    step.
     """
     digest = subject.digest
     spent = {each.signature: each.us for each in subject.kind.cost.kernels}

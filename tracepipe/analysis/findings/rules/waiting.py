@@ -186,9 +186,7 @@ def _for_a_late_host(subject: Subject, host: LateHost) -> Finding:
 
 
 def _probable(subject: Subject) -> Iterator[Finding]:
-    """Estimates the wait for ranks that were not captured, as a kernel's time above that of its shortest
-    call.
-    """
+    """Estimates the wait for ranks that were not captured, as a kernel's time above that of its shortest call."""
     budgets = {(budget.capture_id, budget.device): budget for budget in subject.budgets}
     by_device: dict[tuple[str, int | None], list[tuple[float, AboveLeast]]] = {}
     for row in subject.clues.above_least:
