@@ -71,7 +71,10 @@ def problem_notes(problems: Iterable[Problem], _: Translator) -> Notes:
 
 
 def errors(problems: Iterable[Problem], _: Translator) -> Section:
-    """Returns the section of problems that withhold the verdict. Pages put it before the causes, and `caveats` after."""
+    """Returns the section of problems that withhold the verdict.
+
+    Pages put it before the causes, and `caveats` after.
+    """
     return Section(_("Errors"), [problem_notes((p for p in problems if p.withholds), _)])
 
 

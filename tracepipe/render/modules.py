@@ -111,7 +111,10 @@ def _shown(tree: Node, _: Translator) -> Node:
 def _rows(
     root: Node, size: Callable[[Node], float], figures: Callable[[Node], list[Content]], _: Translator
 ) -> list[Row]:
-    """Returns rows for the largest nodes and the odd ones, under their parents. One more row makes each level add up."""
+    """Returns rows for the largest nodes and the odd ones, under their parents.
+
+    One more row makes each level add up.
+    """
 
     def weight(node: Node) -> float:
         return max([size(node) * (4 if node.is_odd else 1), *map(weight, node.children)])

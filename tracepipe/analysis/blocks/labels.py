@@ -73,7 +73,9 @@ def label(letters: str, kernels: Sequence[object]) -> Labels | None:
 
 
 def _plain(letters: str, kernels: Sequence[object]) -> str:
-    """Resolves ambiguous letters: unfused norms and attention become N and A, and a top-k becomes a router or a head."""
+    """Resolves ambiguous letters: unfused norms and attention become N and A, and a top-k becomes a
+    router or a head.
+    """
     letters = _WRITTEN_OUT_NORM.sub(lambda match: "N" * len(match[0]), letters)
     letters = re.sub("[~/^]", ".", letters)
     letters = _WRITTEN_OUT_ATTENTION.sub(lambda match: "A" * len(match[0]), letters)

@@ -109,7 +109,9 @@ def launches(side: Side) -> dict[str, float]:
 
 
 def controls(sides: Sides) -> list[Operator]:
-    """Returns each operator's time in each run, which helps the verdict tell a change in the code from a slow machine."""
+    """Returns each operator's time in each run, which helps the verdict tell a change in the code
+    from a slow machine.
+    """
     base, head = map(operators_by_run, sides)
     found = []
     for name in sorted({*base, *head}):

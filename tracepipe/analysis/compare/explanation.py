@@ -62,7 +62,10 @@ class Yardstick(Struct, frozen=True):
         )
 
     def _is_the_change(self, row: OperatorRow, move: float) -> bool:
-        """Whether the verdict rests on this operator, or it moved with most others. It is then notable however small."""
+        """Whether the verdict rests on this operator, or it moved with most others.
+
+        It is then notable however small.
+        """
         control, is_called = self.judgement.control, self.judgement.verdict in ("slower", "faster")
         if control is None:
             return False

@@ -36,7 +36,9 @@ def different_graphs(sample: Sample) -> Iterator[Problem]:
 
 
 def with_graph(step: StepTime, sample: Sample) -> StepTime:
-    """Names a lost graph as the cause of a slower step that idles more, or a gained one for a faster that idles less."""
+    """Names a lost graph as the cause of a slower step that idles more, or a gained one for a
+    faster that idles less.
+    """
     change = _change(sample)
     if change and (_more_idle_us(step) > 0) == (step.change > 0) == change.is_lost:
         return replace(step, graph_change=change.clause)

@@ -63,7 +63,10 @@ def _drawn_kind(case: CaseComparison) -> KindChange | None:
 
 
 def _own_names(case: CaseComparison, digests: Digests) -> dict[str, str]:
-    """Returns, by run id, that run's name for the kind to draw. A kind named after a kernel can differ between sides."""
+    """Returns, by run id, that run's name for the kind to draw.
+
+    A kind named after a kernel can differ between sides.
+    """
     kind, runs = _drawn_kind(case), case.leading.middle_runs
     if not kind or len(runs) < 2 or all(len(digests[run.run_id].kinds) < 2 for run in runs):
         return {}

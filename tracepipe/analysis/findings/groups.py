@@ -13,7 +13,10 @@ Stages = tuple[tuple[int, ...], ...]
 
 
 def purpose_of(digest: Digest, group_key: str | None, rank: int | None) -> str | None:
-    """Returns what the capture calls the group, such as "tp" or "pp". `group_key` is its id, or the id's last digits."""
+    """Returns what the capture calls the group, such as "tp" or "pp".
+
+    `group_key` is its id, or the id's last digits.
+    """
     purposes = {
         group.purpose
         for group in digest.parallel_groups

@@ -185,7 +185,9 @@ def _unmatched_tokens(a: list[int], matches: list[Match]) -> set[int]:
 
 
 def _join_ends(regions: list[Region], matched: int) -> list[Region]:
-    """Joins the first and the last region if each has kernels of only one side: the loop's start cut one region in two."""
+    """Joins the first and the last region if each has kernels of only one side: the loop's start
+    cut one region in two.
+    """
     if len(regions) < 2 or regions[0].at > 0 or regions[-1].at < matched:
         return regions
     first, last = regions[0].sides, regions[-1].sides

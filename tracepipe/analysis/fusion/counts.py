@@ -18,7 +18,10 @@ _TWIN_TOLERANCE = 0.05
 
 
 def fusions_from_counts(base: Totals, head: Totals, patterns: Patterns) -> tuple[Fusion, ...]:
-    """Finds fusions between totals that cover the same amount of work. Members are listed by name, not in launch order."""
+    """Finds fusions between totals that cover the same amount of work.
+
+    Members are listed by name, not in launch order.
+    """
     found = [*_gained(base, head, patterns), *map(mirrored, _gained(head, base, patterns))]
     # A type that fits a fusion in each direction supports neither.
     gained, lost = (

@@ -77,7 +77,9 @@ def gaps(matches: Sequence[Match], length_a: int, length_b: int) -> Iterator[Gap
 
 
 def compacted(a: Sequence[int], b: Sequence[int], matches: Sequence[Match]) -> list[Match]:
-    """Returns as many matches with fewer gaps: two gaps are joined if the matches between them can shift to one side."""
+    """Returns as many matches with fewer gaps: two gaps are joined if the matches between them can
+    shift to one side.
+    """
     found: list[Gap] = []
     for gap in gaps(matches, len(a), len(b)):
         while found and (joined := _join(a, b, found[-1], gap)):

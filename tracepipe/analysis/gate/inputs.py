@@ -63,7 +63,10 @@ def absent(message: str) -> Remark:
 
 
 def one_sided(case: CaseComparison, *, in_base: bool, in_head: bool) -> Remark:
-    """Returns the remark for evidence that a side lacks. It is inconclusive only if the parent had it and the PR not."""
+    """Returns the remark for evidence that a side lacks.
+
+    It is inconclusive only if the parent had it and the PR not.
+    """
     if in_base:
         advice = CRASHED if any(m.status == "failed" for m in measurements(case.head_runs)) else ""
         return Remark(

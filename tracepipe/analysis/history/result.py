@@ -144,7 +144,10 @@ class Series(Struct, frozen=True):
 
     @property
     def all_shifts(self) -> list[Shift]:
-        """The metric's shifts, and those of the step time that they do not explain. All summaries and counts use these."""
+        """The metric's shifts, and those of the step time that they do not explain.
+
+        All summaries and counts use these.
+        """
         return [*self.shifts, *self.step_shifts]
 
     @property

@@ -20,7 +20,10 @@ _MOVED = 0.05
 
 
 class KernelChange(Struct, frozen=True):
-    """`pipe` is the pipe that changed most in the kernel's direction. `core` is set if one changed unlike the others."""
+    """`pipe` is the pipe that changed most in the kernel's direction.
+
+    `core` is set if one changed unlike the others.
+    """
 
     NOT_IN_JSON: ClassVar = ("sentences",)
 

@@ -72,7 +72,9 @@ def faults_of(kernel: Kernel, chip: Chip | None) -> list[Fault]:
 
 
 def _room(kernel: Kernel, pipe: str) -> float:
-    """Returns the most that work on this pipe could save: its own time, but no more than its lead over the next pipe."""
+    """Returns the most that work on this pipe could save: its own time, but no more than its lead
+    over the next pipe.
+    """
     core_us = min(kernel.core_us or 0, kernel.time_us)
     return min(kernel.pipes.get(pipe, core_us), core_us - kernel.beside(pipe))
 

@@ -45,7 +45,9 @@ class Kernel(Struct, frozen=True):
     least_bytes: float | None
 
     def beside(self, pipe: str) -> float:
-        """Returns the time that would remain if this pipe cost nothing: that of the next busiest, on any kind of core."""
+        """Returns the time that would remain if this pipe cost nothing: that of the next busiest,
+        on any kind of core.
+        """
         kinds = {core.kind for core in self.cores}
         means = {kind: mean_pipes(core for core in self.cores if core.kind == kind) for kind in kinds}
         own = self.leading[0].kind

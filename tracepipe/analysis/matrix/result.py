@@ -27,7 +27,9 @@ class CoreShare(Struct, frozen=True):
 
 
 class Readings(Struct, frozen=True):
-    """The speedup under two assumptions: each detected iteration is one call, or both profiles have equally many calls."""
+    """The speedup under two assumptions: each detected iteration is one call, or both profiles have
+    equally many calls.
+    """
 
     per_iteration: float
     in_total: float

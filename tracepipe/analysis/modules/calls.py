@@ -11,7 +11,9 @@ from tracepipe.analysis.modules.places import NO_FRAME, NO_OPERATOR, KernelTime,
 
 
 class Call(Struct, frozen=True):
-    """One framework operator: its microseconds per unit on each side, and the kernels that it launched, largest first."""
+    """One framework operator: its microseconds per unit on each side, and the kernels that it
+    launched, largest first.
+    """
 
     name: str
     base_us: float

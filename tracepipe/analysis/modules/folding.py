@@ -58,7 +58,10 @@ def _build(node: Node) -> Hashable:
 
 
 def _merged(nodes: Sequence[Node]) -> Node:
-    """Sums nodes into one. Children numbered through the whole model, like Linear_0 to Linear_71, are matched by order."""
+    """Sums nodes into one.
+
+    Children numbered through the whole model, like Linear_0 to Linear_71, are matched by order.
+    """
     by_place = defaultdict(list)
     for node in nodes:
         seen: Counter[str] = Counter()

@@ -39,7 +39,9 @@ def listed(tree: Node | None) -> tuple[ModuleTime, ...]:
 
 
 def module_of(finding: Finding, digest: Digest, cost: Cost) -> str | None:
-    """Returns the deepest module with most of the finding's time, with a star if similar layers share it: `layers.*`."""
+    """Returns the deepest module with most of the finding's time, with a star if similar layers
+    share it: `layers.*`.
+    """
     place = finding.place if finding.place and finding.place.input_shapes else None
     meant = {
         kernel.signature

@@ -113,7 +113,9 @@ class Host:
         return found[::-1]
 
     def _unnamed_waits(self, moments: Sequence[int], tasks: Sequence[Task]) -> Iterator[Pause]:
-        """Infers synchronisations that were not recorded: long pauses that end just after the device runs out of work."""
+        """Infers synchronisations that were not recorded: long pauses that end just after the
+        device runs out of work.
+        """
         dry = list(itertools.accumulate((task.end_ns for task in tasks), max))
         for before, after in itertools.pairwise(moments):
             if after - before > _LONG_PAUSE_NS:
@@ -124,7 +126,9 @@ class Host:
                     yield Pause(before, dry[begun - 1], "sync")
 
     def _waits_for_room(self, lane: Lane) -> list[Pause]:
-        """Returns the slow launches that waited for room in the queue: those made when its backlog was near the peak."""
+        """Returns the slow launches that waited for room in the queue: those made when its backlog
+        was near the peak.
+        """
         slow = [pause for pause in lane.pauses if pause.cause == _SLOW_LAUNCH]
         if not slow:
             return []

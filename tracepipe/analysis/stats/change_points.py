@@ -168,7 +168,9 @@ class _Fit:
         )
 
     def _correlation_factor(self, edges: Sequence[int]) -> float:
-        """Returns the factor by which autocorrelation between neighbouring revisions widens a level's standard error."""
+        """Returns the factor by which autocorrelation between neighbouring revisions widens a
+        level's standard error.
+        """
         errors = []
         for start, end in itertools.pairwise(edges):
             mean = fmean(self._values[start:end])

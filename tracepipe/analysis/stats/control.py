@@ -75,7 +75,9 @@ class _Part(Struct, frozen=True):
     change: float
 
     def distance(self, common: float) -> float:
-        """Returns the squared distance of its move from `common`, in standard deviations of a difference of two runs."""
+        """Returns the squared distance of its move from `common`, in standard deviations of a
+        difference of two runs.
+        """
         return math.inf if self.move is None else (self.move - common) ** 2 / (2 * self.variance)
 
 

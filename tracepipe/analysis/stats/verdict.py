@@ -178,7 +178,9 @@ class _SharedNoise(Struct, frozen=True):
 def _wild_runs(
     cases: Mapping[str, Samples], backings: Mapping[str, Backing]
 ) -> dict[str, tuple[tuple[int, int], ...]]:
-    """Returns, by case, the (side, index) of runs to leave out: suspects too slow for the other runs' noise to explain."""
+    """Returns, by case, the (side, index) of runs to leave out: suspects too slow for the other
+    runs' noise to explain.
+    """
     suspects = {name: _suspects(logs, backings.get(name, Backing())) for name, logs in cases.items()}
     others = {name: _without(logs, list(suspects[name])) for name, logs in cases.items()}
     shared, wild = _SharedNoise.of(others.values()), {}
@@ -337,7 +339,9 @@ class _Test(Struct, frozen=True):
         )
 
     def _repeats_needed(self, shift: float, mean_shift: float, have: int) -> int | None:
-        """Returns the fewest repeats a side that would give a verdict, if the change and the noise stayed as they are."""
+        """Returns the fewest repeats a side that would give a verdict, if the change and the noise
+        stayed as they are.
+        """
         for repeats in range(max(3, have + 1), MOST_REPEATS + 1):
             error = math.sqrt(2 * self.variance / repeats)
             if self._decide(shift, mean_shift, error, 2 * repeats - 2)[0] != "inconclusive":

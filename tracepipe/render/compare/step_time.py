@@ -82,7 +82,10 @@ def _metric_clause(case: CaseComparison, metric: str, _: Translator) -> str:
 
 
 def cause(case: CaseComparison, metric: str, _: Translator) -> str:
-    """Returns a sentence on why the metric changed. Without a verdict of slower or faster, it names any new fallback."""
+    """Returns a sentence on why the metric changed.
+
+    Without a verdict of slower or faster, it names any new fallback.
+    """
     if case.verdict not in ("slower", "faster"):
         return sentences.fallback_line(case.fallbacks[0], case.unit, _) if case.fallbacks else ""
     step = case.step_time

@@ -151,7 +151,10 @@ class Entry(Struct, frozen=True, dict=True):
 
 
 class Entries(Struct, frozen=True):
-    """Only the first entries are shown in full, and more of them if they are `light`. `hint` says how to see the rest."""
+    """Only the first entries are shown in full, and more of them if they are `light`.
+
+    `hint` says how to see the rest.
+    """
 
     entries: Sequence[Entry]
     hint: str = ""
