@@ -239,7 +239,8 @@ def regressions(result: Gate, _: Translator) -> Iterator[Block]:
     if result.comparison:
         entries = case_entries(result.regressions, result.comparison, _, all_news=True)
         hint = _("To see another in full: tracepipe report --compare BASE HEAD --case NAME")
-        yield Section(_("Kernels behind the regressions"), [structs.replace(entries, hint=hint)])
+        title = _("Kernels behind the regressions")
+        yield Section(title, [structs.replace(entries, hint=hint)], weight="further")
         blamed = {case.case for case in result.regressions}
         others = sorted(
             (c for c in result.comparison.cases if c.case not in blamed), key=lambda c: common.natural(c.case)
