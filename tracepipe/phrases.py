@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import re
+import string
 from collections.abc import Iterator, Mapping
+from decimal import Decimal
 from typing import Any
 
 # A counted noun, as in `{count} other row(s)`, and the rest of its sentence up to the next count.
@@ -57,7 +59,12 @@ def filled(template: str, /, **values: Any) -> str:
     """As `str.format`, but `{n} row(s) were` reads `1 row was` or `2 rows were`."""
     if "s)" in template:
         template = _COUNTED.sub(lambda match: _counted(match, values), template)
-    return template.format(**values)
+    return _NoExponents().format(template, **values) if "g}" in template else template.format(**values)
+
+
+class _NoExponents(string.Formatter):
+    def format_field(self, value: Any, format_spec: str) -> str:
+        return positional(value, format_spec) if format_spec.endswith("g") else format(value, format_spec)
 
 
 def _counted(match: re.Match[str], values: dict[str, Any]) -> str:
@@ -88,9 +95,29 @@ def duration(us: float) -> str:
         for per, unit in ((1, "us"), (1e3, "ms"), (1e6, "s"))
         if abs(us) < 999.5 * per or unit == "s"
     )
-    scaled = us / per
-    decimals = 0 if abs(scaled) >= 99.95 or not scaled else 1 if abs(scaled) >= 9.995 else 2
-    return f"{scaled:,.{decimals}f} {unit}"
+    size = us / per
+    decimals = 0 if abs(size) >= 99.95 or not size else 1 if abs(size) >= 9.995 else 2
+    return f"{size:,.{decimals}f} {unit}"
+
+
+def positional(value: float, spec: str = ",.3g") -> str:
+    """As `format` with a `g` spec, but never with an exponent: `0.00008` and `1,230`."""
+    text = format(value, spec)
+    return format(Decimal(text), ",f" if "," in spec else "f") if "e" in text else text
+
+
+def scaled(value: float, unit: str) -> str:
+    """Three digits under the decimal prefix that suits them: 0.076 TFLOPS is `76 GFLOPS`, 8,000 B is `8 kB`.
+
+    A `unit` with a prefix is the largest that is used.
+    """
+    prefixes = ["", "k", "M", "G", "T"]
+    if unit[0] in prefixes:
+        prefixes = prefixes[: prefixes.index(unit[0]) + 1]
+        value, unit = value * 1000 ** (len(prefixes) - 1), unit[1:]
+    while abs(value) >= 999.5 and len(prefixes) > 1:
+        value, prefixes = value / 1000, prefixes[1:]
+    return f"{positional(value)} {prefixes[0]}{unit}"
 
 
 def percent_change(fraction: float) -> str:

@@ -84,7 +84,7 @@ def test_a_slower_kind_leads_though_the_mix_takes_less_time(cli):
     ]
     assert "Change, steps with ApplyAdamW: +20.0%" in said
     assert re.search(r"step +9 → 9 .* 1,010 us → 810 us +-19.8% +faster", said)
-    assert re.search(r"All, in the base's mix .* -3.9% +-3.9%\n", said)
+    assert re.search(r"All steps, in the base's proportions .* -3.9% +-3.9%\n", said)
     assert "What changed in the kernels: ordinary steps\n  - MatMul: -200 us" in said
     assert "Ordinary steps in detail" in cli("report", "--compare", *sides, "--format", "markdown").stdout
 

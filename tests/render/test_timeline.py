@@ -143,7 +143,7 @@ def test_a_click_in_the_chart_opens_that_step_or_says_which_stands_in(cli, visit
 
     assert click(7, drawn=7) == ""
     assert view(page) == [0, 5000]
-    assert click(10, drawn=5).startswith("The page does not hold step 10. This is step 5,")
+    assert click(10, drawn=5).startswith("The page does not include step 10. This is step 5,")
     assert view(page) == [0, 210]
     page.select_option(".which", "Typical step: ordinary")
     page.wait_for_selector(".sheet:has-text('ordinary · 110 us')")
@@ -178,7 +178,7 @@ def test_a_crowded_step_loses_no_task_no_time_and_no_kind(cli):
     assert len(kernels["items"]) < sum(kernels["items"]) == 30_001
     assert sum(kernels["duration"]) - sum(kernels["empty"]) == (30_000 * 4 + 1) * 1000
     assert ("Rare", 300_000, 1) in bars(drawing, "kernel")
-    assert "the shortest share bars" in Path("page.html").read_text("utf-8")
+    assert "merged into shared bars" in Path("page.html").read_text("utf-8")
 
 
 def test_streams_beyond_the_busiest_share_a_lane(cli):

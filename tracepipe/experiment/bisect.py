@@ -128,7 +128,11 @@ class _Walk(Struct):
 
 
 def _step(commit: Commit, mark: Mark) -> Step:
-    unmeasured = phrase("Its runs cannot be compared with the good end's.") if mark.result == "skip" else None
+    unmeasured = (
+        phrase("Its runs cannot be compared with those of the good commit.")
+        if mark.result == "skip"
+        else None
+    )
     return Step(
         commit.hash,
         mark.result,

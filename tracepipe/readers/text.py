@@ -76,11 +76,11 @@ def _to_line_end(file: BinaryIO, size: int) -> int:
 def _raw_blocks(path: Path, size: int, by_lines: bool = False) -> Any:
     try:
         with path.open("rb") as file:
-            zipped = file.read(2) == b"\x1f\x8b"
-            file.seek(0)
+            zipped = file.peek(2).startswith(b"\x1f\x8b")
+            by_lines = by_lines and not zipped and file.seekable()
             stream = gzip.GzipFile(fileobj=file) if zipped else file
             room = limits.expanded_bytes(path.stat().st_size)
-            while block := stream.read(_to_line_end(file, size) if by_lines and not zipped else size):
+            while block := stream.read(_to_line_end(file, size) if by_lines else size):
                 room -= len(block)
                 if room < 0:
                     raise InputError(
@@ -91,5 +91,5 @@ def _raw_blocks(path: Path, size: int, by_lines: bool = False) -> Any:
         raise InputError(f"{path}: damaged gzip data ({error}). Copy it again from its source.") from None
     except OSError as error:
         raise InputError(
-            f"{path}: cannot read: {error.strerror}. Check the path and its permissions."
+            f"{path}: cannot read: {error.strerror or error}. Check the path and its permissions."
         ) from None

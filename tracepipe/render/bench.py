@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 
 from tracepipe.analysis.matrix.bench import NEVER, BenchResult, BenchRow
+from tracepipe.phrases import positional
 from tracepipe.problems import Input
 from tracepipe.render.document import (
     Block,
@@ -60,7 +61,10 @@ def _compilation(rows: Sequence[BenchRow], _: Translator) -> Table:
             cells.count(row.kernel_count),
             cells.time(row.kernel_time_us),
             *map(cells.count, (row.recompiles, row.graph_breaks, row.guards)),
-            *(cells.number(value, ".3g") for value in (row.max_abs_diff, row.rtol, row.atol)),
+            *(
+                cells.figure(value, MISSING if value is None else positional(value))
+                for value in (row.max_abs_diff, row.rtol, row.atol)
+            ),
         ]
         for row in rows
         if row.status == "ok"

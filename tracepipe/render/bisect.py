@@ -14,7 +14,7 @@ def document(result: Bisection, _: Translator) -> Document:
     table = Table(
         header, [_row(step, result, _) for step in result.steps], whole=True, sortable=False, prose=True
     )
-    lead = _("Oldest first. Each was set against the good end.")
+    lead = _("Oldest first. Each was compared with the good commit.")
     tone = (
         "bad" if result.first_bad else "warn" if result.candidates or not result.steps[-1].sure else "plain"
     )

@@ -86,7 +86,7 @@ def _odd(odd: OddLayer, layers: Layers, _: Translator) -> str:
     return (
         text
         if layers.steps > 2
-        else f"{text} {_('There are too few like steps to tell whether that recurs.')}"
+        else f"{text} {_('There are too few similar steps to tell whether that recurs.')}"
     )
 
 

@@ -25,7 +25,7 @@ class Line(Struct, frozen=True):
 
 
 def device_times(_: Translator) -> str:
-    return _("These are the device's times, not a client's latency.")
+    return _("These times come from the profile. They are not a client's latency.")
 
 
 def line(name: str, costs: Sequence[SizeCost], *, by_clock: bool, is_base: bool = False) -> Line:

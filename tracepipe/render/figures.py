@@ -47,7 +47,7 @@ def count(number: float | None) -> str:
 def ratio(times: float | None) -> str:
     if times is None:
         return MISSING
-    return f"{times:,.2f}x" if times >= 0.1 else f"{times:.3g}x"
+    return f"{times:,.2f}x" if times >= 0.1 else f"{phrases.positional(times)}x"
 
 
 def memory_unit(size_bytes: float) -> tuple[str, int]:

@@ -44,27 +44,27 @@ FIXES = {
     "pipe_bound": phrase("Relieve the busiest pipe"),
     "small_transfers": phrase("Load in larger pieces"),
     "cache_concat": phrase("Allocate the cache once"),
-    "copy": phrase("Hide the copies"),
+    "copy": phrase("Overlap the copies"),
     "data_loader": phrase("Load data in the background"),
     "eager_attention": phrase("Use fused attention"),
-    "fusible_chain": phrase("Fuse the chain"),
+    "fusible_chain": phrase("Fuse the chain of operators"),
     "gc": phrase("Collect garbage less often"),
-    "host_bound": phrase("Keep the device fed"),
+    "host_bound": phrase("Spend less time between kernels"),
     "imbalance": phrase("Even out the work"),
     "jit_compile": phrase("Stop compiling"),
     "layout": phrase("Drop the conversions"),
     "missed_graph": phrase("Replay every decode as a graph"),
     "no_overlap": phrase("Overlap the collectives"),
     "pipeline_bubble": phrase("Shrink the pipeline's bubble"),
-    "slow_link": phrase("Mend the slow link"),
+    "slow_link": phrase("Fix the slow link"),
     "small_collectives": phrase("Merge small collectives"),
     "stall": phrase("Remove the stall"),
     "sync": phrase("Stop waiting for the device"),
     "sync_batch_norm": phrase("Drop SyncBatchNorm"),
-    "throttled_clock": phrase("Restore the clock"),
+    "throttled_clock": phrase("Restore the clock speed"),
     "unaligned_collectives": phrase("Align the collectives"),
     "uneven_experts": phrase("Even out the experts"),
-    "waiting": phrase("End the waiting"),
+    "waiting": phrase("Stop waiting for other ranks"),
 }
 
 
@@ -98,7 +98,7 @@ def _card(finding: Finding, step_us: float | None, _: Translator, on_timeline: b
         _(finding.title),
         _("Up to {time} off the worst pause", time=duration(finding.pause_us))
         if finding.pause_us
-        else _("Gains after other fixes")
+        else _("Helps only after other fixes")
         if is_later
         else _("Saves up to {time}", time=duration(finding.saving_us)),
         _("nothing off the mean step") if finding.pause_us else "" if is_later else part and worth,

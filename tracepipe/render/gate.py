@@ -141,7 +141,7 @@ def environment(result: Gate, _: Translator) -> Iterator[Block]:
 
 def checks(result: Gate, _: Translator) -> Iterator[Block]:
     def not_made(shown: Sequence[Row]) -> str:
-        names = ", ".join(check.name for check in ordered if check.result == "not checked")
+        names = _.listed(_(_SUBJECTS[check.name]) for check in ordered if check.result == "not checked")
         return _("Not checked: {checks}.", checks=names) if len(shown) < len(ordered) else ""
 
     def evidence(check: Check) -> str:
@@ -298,7 +298,7 @@ def outcome_word(outcome: str, _: Translator) -> str:
 
 def headline(result: Gate, _: Translator) -> str:
     names = dict(zip(("base", "head"), common.short_names(result.base.name, result.head.name), strict=True))
-    deciding = ", ".join(_(_SUBJECTS[check.name]) for check in result.checks if check.result == result.result)
+    deciding = _.listed(_(_SUBJECTS[check.name]) for check in result.checks if check.result == result.result)
     if result.result == "fail":
         return _("FAIL: {head} against {base} fails on {checks}.", checks=deciding, **names)
     if result.result == "inconclusive":
@@ -306,7 +306,7 @@ def headline(result: Gate, _: Translator) -> str:
     unchecked = sum(check.result == "not checked" for check in result.checks)
     waived = [_(_SUBJECTS[c.name]) for c in result.checks if any(f.waiver for f in c.findings)]
     if waived:
-        return _("PASS: {head} against {base}, with waivers for {checks}.", checks=", ".join(waived), **names)
+        return _("PASS: {head} against {base}, with waivers for {checks}.", checks=_.listed(waived), **names)
     if unchecked:
         return _("PASS: {head} against {base}, with {count} check(s) not made.", count=unchecked, **names)
     return _("PASS: {head} against {base}.", **names)

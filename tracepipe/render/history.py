@@ -201,11 +201,13 @@ def _shift(shift: Shift, result: History, _: Translator) -> Iterator[Block]:
         lines.append(f"{_('All the rest')}: {duration(shift.other_us, signed=True)}")
     doubts = [] if shift.lasting else [_("It is too new to be called lasting.")]
     if shift.candidates:
-        doubts.append(_("The noise blurs the start: it is one of {names}.", names=listing(shift.candidates)))
+        doubts.append(
+            _("The noise hides exactly where it starts: at one of {names}.", names=listing(shift.candidates))
+        )
     if shift.untested:
         facts = {"count": shift.untested, "revision": shift.after}
         doubts.append(
-            _("Commits since {revision} that have no figure, and could be the cause: {count}.", **facts)
+            _("Commits since {revision} that have no measurement, and could be the cause: {count}.", **facts)
         )
     yield Notes([*lines, *doubts, *(_(caveat.message) for caveat in shift.caveats)])
 
@@ -215,12 +217,14 @@ def _events(series: Series, result: History, _: Translator) -> Iterator[tuple[in
     for line in series.lines:
         if line.reason:
             at = line.points[0].position
-            text = _("The line breaks at {revision}. {reason}", revision=names[at], reason=line.reason)
+            text = _(
+                "Nothing is compared across {revision}. {reason}", revision=names[at], reason=line.reason
+            )
             yield at, Note(text, cells.badge("plain", _("Break")))
         for point in (point for point in line.points if point.outlier):
             facts = {"revision": names[point.position], "time": duration(point.time_us)}
             text = _("{revision} is set aside as an outlier: {time}.", **facts)
             yield point.position, Note(text, cells.badge("plain", _("Left out")))
     for gap in series.gaps:
-        text = _("{revision} has no figure. {reason}", revision=names[gap.position], reason=gap.reason)
+        text = _("{revision} has no measurement. {reason}", revision=names[gap.position], reason=gap.reason)
         yield gap.position, Note(text, cells.badge("warn", _("Gap", sense="in a history")))

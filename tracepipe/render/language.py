@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import functools
+import re
+from collections.abc import Iterable
 from typing import Any
 
 from tracepipe.phrases import Phrase, filled, phrase
@@ -21,6 +23,11 @@ _TERMS = frozenset(
     )
 )
 _TERM_PLACES = ("side", "what")
+_LIST_COMMA = phrase(", ")
+# A Chinese template has spaces around a placeholder, for Latin text. They go where the value is Chinese too.
+# U+FDD0, which is no character, marks them until then, so that the spaces within a value stay.
+_BESIDE_A_VALUE = re.compile(r" (?=\{)|(?<=\}) ")
+_BETWEEN_CHINESE = re.compile(r"(?<=[\u3001-\u9fff\uff01-\uff5e])\ufdd0(?=[\u3001-\u9fff\uff01-\uff5e])")
 
 
 class Translator:
@@ -39,7 +46,15 @@ class Translator:
         template = self._catalogue.get(f"{text}|{sense}" if sense else text, text)
         if not values:
             return template
-        return filled(template, **{place: self._value(place, value) for place, value in values.items()})
+        values = {place: self._value(place, value) for place, value in values.items()}
+        if template == text:
+            return filled(template, **values)
+        marked = filled(_BESIDE_A_VALUE.sub("\ufdd0", template), **values)
+        return _BETWEEN_CHINESE.sub("", marked).replace("\ufdd0", " ")
+
+    def listed(self, words: Iterable[str]) -> str:
+        """Translated words, with the language's own comma between them."""
+        return self(_LIST_COMMA).join(words)
 
     def term(self, word: str) -> str:
         """Translates the name of a side, a setting or a kind of file. Any other word may be a user's, and is kept."""

@@ -78,7 +78,7 @@ def findings(result: Matrix, _: Translator) -> Iterator[Block]:
 
 
 def figures(result: Matrix, _: Translator) -> Iterator[Block]:
-    yield Section(_("Cells"), [_profiled(result, _), _benched(result, _)], anchor="cells")
+    yield Section(_("Each case and backend"), [_profiled(result, _), _benched(result, _)], anchor="cells")
 
 
 def footnotes(result: Matrix, _: Translator) -> Iterator[Block]:
@@ -280,7 +280,14 @@ def _profiled(result: Matrix, _: Translator) -> Table:
 
 
 def _benched(result: Matrix, _: Translator) -> Table:
-    header = [_("Case"), _("Backend"), _("Steady state"), _("Over eager"), _("First call"), _("Recompiles")]
+    header = [
+        _("Case"),
+        _("Backend"),
+        _("Steady state"),
+        _("Speedup over eager"),
+        _("First call"),
+        _("Recompiles"),
+    ]
     outcomes = {
         True: cells.badge("good", _("correct"), "✓"),
         False: _status("wrong", _),
@@ -305,8 +312,10 @@ def _benched(result: Matrix, _: Translator) -> Table:
 
 
 def _reasons(row: MatrixRow, _: Translator) -> Iterator[Block]:
+    if missing := [cell.backend for cell in row.cells if cell.status == "missing"]:
+        yield Notes([Note(_("Not run with: {backends}.", backends=listing(missing, 12)))])
     for cell in row.cells:
-        lines = [_(cell.message)] if cell.message else []
+        lines = [_(cell.message)] if cell.message and cell.status != "missing" else []
         lines += [_(s.reason) for s in (cell.device, cell.latency) if s and s.speedup is None]
         lines += [sentences.fallback_line(fallback, cell.unit, _) for fallback in cell.fallbacks]
         lines += [sentences.fusion_line(fusion, cell.unit, _) for fusion in cell.fusions]

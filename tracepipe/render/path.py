@@ -68,7 +68,7 @@ def _name(row: PathPart, _: Translator) -> str:
     if row.part == "communication" and row.name == UNCAPTURED:
         return _("waiting for a rank that was not captured")
     if row.part == "host" and row.name == "call":
-        return _("launching work, and code between launches")
+        return _("host calls, and the code between them")
     return (
         _(cause_name(row.name or "", None)) if row.part in ("host", "idle") else shorten(row.name or "", 60)
     )

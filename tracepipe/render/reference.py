@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from tracepipe.analysis.score.results import ReferenceScore
-from tracepipe.phrases import listing
+from tracepipe.phrases import listing, positional
 from tracepipe.queries import queries_in
 from tracepipe.render import common
 from tracepipe.render.document import (
@@ -155,6 +155,6 @@ def _figure(value: float | None, threshold: float | None = None) -> str:
     if value is None:
         return MISSING
     if threshold is None:
-        return f"{value:.4g}"
+        return positional(value, ",.4g")
     digits = next((n for n in range(3, 12) if f"{value:.{n}g}" != f"{threshold:.{n}g}"), 4)
-    return f"{value:.{digits}g}" if value < 1000 else f"{value:,.0f}"
+    return positional(value, f".{digits}g") if value < 1000 else f"{value:,.0f}"

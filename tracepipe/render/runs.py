@@ -18,7 +18,7 @@ def document(result: Listing, _: Translator) -> Document:
             cells.code(run.run_id),
             *(value or None for value in (run.label, (run.commit or "")[:12], run.backend, run.case)),
             cells.count(run.captures),
-            ", ".join(map(_.term, run.sources)) or None,
+            _.listed(map(_.term, run.sources)) or None,
             ", ".join(dict.fromkeys(problem.code for problem in run.problems if problem.is_notable)),
         ]
         for run in result.runs

@@ -117,8 +117,8 @@ def fusion_line(fusion: Fusion, unit: str | None, _: Translator) -> str:
             **facts,
         )
     return _(
-        "Fusion lost: {before} came apart into {after}, {times}× {per_unit}: "
-        "{delta}, {launches} launch(es) more ({confidence} confidence).",
+        "Fusion lost: {before} split into {after}, {times}× {per_unit}: {delta}, {launches} launch(es) more "
+        "({confidence} confidence).",
         **facts,
     )
 

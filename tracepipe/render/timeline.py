@@ -101,4 +101,4 @@ def _facts(sheet: Sheet, kind: str | None, _: Translator) -> Iterator[str]:
     if sheet.is_open and sheet.unit_kind != "run":
         yield _("the next step was not recorded, so no gap follows")
     if sheet.is_merged:
-        yield _("the shortest share bars, to keep the page small")
+        yield _("the shortest tasks are merged into shared bars, to keep the page small")

@@ -119,7 +119,7 @@ def test_idle_time_is_not_judged_where_the_profilers_differ(cli):
 def test_the_headline_gives_the_step_where_slower_kernels_are_the_lesser_part(cli):
     cli("ingest", runs("base"), runs("pr", add_us=30, pause_us=900))
     assert cli("report", "--compare", "base", "pr", "--format", "text").stdout.startswith(
-        "SLOWER: Kernels are 8.3% slower, and a step takes 6.2 times as long: the device idles 900 us more."
+        "SLOWER: Kernels are 8.3% slower, and a step takes 6.2 times as long: there is 900 us more idle time."
     )
 
 

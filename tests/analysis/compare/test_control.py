@@ -40,9 +40,9 @@ def test_one_run_a_side():
         "other_kernels": "inconclusive",
     }
     assert all(case["provisional"] and "assum" in case["reason"] for case in cases.values())
-    assert cases["one"]["reason"].startswith("The change sits in Norm.")
+    assert cases["one"]["reason"].startswith("The change is in Norm.")
     assert [row["op_type"] for row in cases["one"]["operators"] if row["notable"]] == ["Norm"]
-    assert "code cannot be told from machine" in cases["all"]["reason"]
+    assert "the cause could be the code or the machine" in cases["all"]["reason"]
     assert gated(base, head)["result"] == "inconclusive"
 
 

@@ -90,7 +90,7 @@ def test_a_broad_slowdown_is_a_finding(cli):
     for scales, verdict in (((1,), "inconclusive"), ((1, 1.004, 0.997), "slower")):
         case = compared(*(repeated(rows, scales) for rows in sides))
         assert (case["verdict"], sum(row["notable"] for row in case["operators"])) == (verdict, 60)
-        assert case["reason"].startswith("60 operators moved alike, by about +10.0%")
+        assert case["reason"].startswith("60 operators all moved by about +10.0%")
     repeats("us10", steps(2, *sides[0])), repeats("us11", steps(2, *sides[1]))
     text = cli("report", "--compare", "us10", "us11", "--format", "text").stdout
     assert "55 more operators changed, by +55.0 us per step in all." in text and "Largest cause" not in text

@@ -103,7 +103,7 @@ def test_a_pause_in_every_tenth_step_counts_and_is_a_finding(cli):
     assert case["clock"]["head_us"] - case["clock"]["base_us"] == pytest.approx(3 * 20_000 / 30)
     (stall,) = case["findings_gained"]
     assert stall["code"] == "stall"
-    assert stall["title"] == "The device stands still for 20.2 ms every 10 steps, 3 times in all."
+    assert stall["title"] == "Work stops for 20.2 ms every 10 steps, 3 times in all."
     gate(cli, status=1)
 
 

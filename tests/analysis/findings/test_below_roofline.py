@@ -39,7 +39,7 @@ def test_masked_attention_is_not_judged(cli):
     )
     run = cli.show(describe_device(profile("run", steps(3, attention)), 24, 1800))
     assert found(run, "below_roofline") == []
-    assert "FlashAttentionScore is unsure: a mask" in unchecked(run, "below_roofline")
+    assert "FlashAttentionScore cannot be worked out exactly: a mask" in unchecked(run, "below_roofline")
 
 
 def test_only_the_slow_rank_is_named(cli):

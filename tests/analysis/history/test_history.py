@@ -207,8 +207,8 @@ def test_a_longer_pause_between_steps_is_a_shift(cli):
     assert (series["shifts"], shift["revision"], shift["change"]) == ([], "c4", pytest.approx(0.5, abs=0.01))
     assert result["headline"].startswith("The step time of block moved by +50")
     assert shift["step_cause"] in (
-        "the device idles 50.0 us more",
-        "the device idles 50.1 us more",
+        "there is 50.0 us more idle time",
+        "there is 50.1 us more idle time",
     )  # It is 50.05.
     assert "Slower from c4" in cli("report", "--history", "--format", "markdown").stdout
 

@@ -146,4 +146,4 @@ def test_real_jobs_with_ranks_that_list_no_kernels_or_were_not_captured(cli, cor
     assert {row["rank"] for row in run["critical_path"]} >= {1, 3}
     late = cli.json("whatif", corpus / "torch-npu-text/level1", "--speed-up", "*", "2")
     assert late["predicted_us"] == pytest.approx(late["measured_us"], rel=0.005)
-    assert any("keeps its times of arrival" in text for text in late["assumptions"])
+    assert any("arrive at the same times as before" in text for text in late["assumptions"])

@@ -28,7 +28,7 @@ from tracepipe.digest.scope import module_regex
 from tracepipe.phrases import listing, phrase
 from tracepipe.problems import Comparing
 
-OTHER_KERNELS = phrase("other kernels")
+OTHER_KERNELS = phrase("different kernels")
 # A module is blamed if it holds this share of the change, and twice as much as any sibling.
 _BLAMED = 0.4
 # Modules are not blamed if the share of time launched outside any operator differs by more than this between the sides.
@@ -83,8 +83,8 @@ def _explained(
         modules_unknown=None
         if is_like
         else phrase(
-            "One side launches much of its work outside any operator, as a replayed graph does. "
-            "Time that leaves a module for such a row has moved, and was not saved."
+            "One side launches much of its work outside any operator, as a replayed graph does. Time that "
+            "goes from a module to such a row has only moved; it was not saved."
         ),
     )
 
@@ -171,8 +171,9 @@ def _with_same_modules(
         return case
     problem = Comparing.DIFFERENT_MODULES.problem(
         phrase(
-            "--module {pattern} finds these parts on one side only: {paths}. Compiled or replayed code hides its "
-            "modules, so the sides may not hold the same work. Choose a larger part, or leave the option out.",
+            "--module {pattern} finds these parts on one side only: {paths}. Compiled or replayed code hides "
+            "its modules, so the sides may not contain the same work. Choose a larger part, or leave the "
+            "option out.",
             pattern=pattern,
             paths=listing(sorted(left ^ right), 3),
         )

@@ -37,8 +37,8 @@ def discounted_runs(sides: Sides, judgement: Judgement) -> Iterator[Problem]:
     for side, index in judgement.discounted:
         run = sides[side].runs[index].run
         message = phrase(
-            "Run {run} ({path}) took {time} where the median is {median}, and its operators were all slow alike. "
-            "That points to the machine, so the run was left out of the test.",
+            "Run {run} ({path}) took {time} where the median is {median}, and its operators were all equally "
+            "slowed. That points to the machine, so the run was left out of the test.",
             run=run.run_id,
             path=run.captures[0].path,
             time=duration(sides[side].values[index]),
@@ -73,7 +73,7 @@ def _own_caveats(side: Side) -> Iterator[Problem]:
     yield from [call for run in side.runs for call in dominant_call(run.digest)][-1:]
     if side.unmeasured_runs:
         message = phrase(
-            "{count} of its repeats had no kernels to compare, and took no part.", count=side.unmeasured_runs
+            "{count} of its repeats had no kernels to compare, and were left out.", count=side.unmeasured_runs
         )
         yield Comparing.UNMEASURED_REPEATS.problem(message)
     if has_unlike_repeats(side):
@@ -115,7 +115,8 @@ def _unit_counts(base: Side, head: Side, basis: Basis) -> Iterator[Problem]:
 def _detail_caveats(base: Side, head: Side, shape_share: float | None) -> Iterator[Problem]:
     if not (base.has_types and head.has_types):
         message = phrase(
-            "A side has no operator types, as at Level0, so operators are matched by types read from their names."
+            "One side has no operator types, as at Level0, so operators are matched by types read from their "
+            "names."
         )
         yield Comparing.TYPES_FROM_NAMES.problem(message)
     if base.has_shapes != head.has_shapes:

@@ -91,5 +91,7 @@ def _with_repeats_at_hand(case: CaseComparison, misfiled: Problem) -> CaseCompar
     if case.verdict != "inconclusive" or case.is_blocked:
         return case
     return case.withheld(
-        phrase("One run a side cannot settle it, but the other cases may be its repeats: see the caveats.")
+        phrase(
+            "One run on each side cannot settle it, but the other cases may be its repeats: see the caveats."
+        )
     )

@@ -137,7 +137,8 @@ def _judged(
     elif doubt and verdict != "slower" and sure.verdict == "slower":
         verdict = "inconclusive"
         reason = phrase(
-            "The device works for longer, though the step time does not show it. Idle time is not judged here: {why}.",
+            "More time is spent working, though the step time does not show it. Idle time is not judged here: "
+            "{why}.",
             why=doubt,
         )
     hides = verdict == "inconclusive" and sure.verdict == "slower"
@@ -157,7 +158,7 @@ def _idles_more(case: CaseComparison, step: StepTime) -> Iterator[Problem]:
     more_idle_us = sum(part.delta_us for part in step.parts if part.part == "idle")
     if min(step.change, more_idle_us / step.base_us) > _MUCH_MORE_IDLE:
         message = phrase(
-            "By the clock the head takes {times:.1f} times as long, because the device idles more.",
+            "By the clock the head takes {times:.1f} times as long, because it has more idle time.",
             times=1 + step.change,
         )
         yield Comparing.HOST_BOUND.problem(message, harmless=step.verdict == "slower")

@@ -20,8 +20,8 @@ CAUSES = {
     "allocation": phrase("allocating memory"),
     "call": phrase("other host calls"),
     "python": phrase("code between operators"),
-    "queued": phrase("work that was launched and had not begun"),
-    "unknown": phrase("an unknown cause"),
+    "queued": phrase("launched kernels waiting to start"),
+    "unknown": phrase("cause not recorded"),
     "other": phrase("the rest"),
 }
 
@@ -87,8 +87,8 @@ def _clause(step: StepTime, part: StepPart, detail: StepDetail | None) -> str:
                 "{clause}, so the device idles {by}", clause=step.graph_change, by=_by(part.delta_us)
             )
         if detail and detail.kind != "unknown":
-            return phrase("the device idles {by} for {cause}", by=by, cause=detail_name(detail))
-        return phrase("the device idles {by}", by=by)
+            return phrase("there is {by} idle time from {cause}", by=by, cause=detail_name(detail))
+        return phrase("there is {by} idle time", by=by)
     if detail and detail.kind == "waiting":
         return phrase("{name} waits {by}", name=detail.name, by=by)
     if detail:

@@ -68,8 +68,8 @@ def slow_first_unit(digest: Digest) -> Iterator[Problem]:
 def overlapping_kernels(kernel_us: float | None, busy_us: float | None) -> Iterator[Problem]:
     if kernel_us and busy_us and kernel_us >= _OVERLAPPING * busy_us:
         message = phrase(
-            "Kernels overlap: kernel time is {kernel} but busy time only {busy}. "
-            "--metric busy compares the time for which the device was occupied.",
+            "Kernels overlap: kernel time is {kernel} but busy time only {busy}. --metric busy compares the "
+            "time during which any kernel was running.",
             kernel=duration(kernel_us),
             busy=duration(busy_us),
         )

@@ -45,7 +45,7 @@ def unlike_speculation(base: Sequence[StepKind], head: Sequence[StepKind]) -> st
     if not all(kind.sizes for kind in (*base, *head)):
         batches = [fmean(kind.requests or 0 for kind in side) for side in (base, head)]
         if max(batches) > _AS_MANY * min(batches):
-            return phrase("The sides speculate on batches of other sizes, whose tokens are not recorded.")
+            return phrase("The sides speculate on batches of different sizes, whose tokens are not recorded.")
     return None
 
 

@@ -48,7 +48,7 @@ def priced(finding: Finding, subject: Subject) -> Finding:
         said = (
             phrase(
                 "The fix removes {removed} of work or idle time, but alone it shortens the step by {saving}: "
-                "something else then sets the pace.",
+                "something else then limits the step.",
                 **times,
             ),
         )

@@ -27,16 +27,16 @@ def in_words(stall: Stall) -> str:
     """Returns a sentence that says how long the stall is and how often it comes."""
     time, periods = duration(fmean(stall.stalls_us)), [b - a for a, b in itertools.pairwise(stall.units)]
     if not periods:
-        return phrase("The device stands still for {time} in step {step}.", time=time, step=stall.units[0])
+        return phrase("Work stops for {time} in step {step}.", time=time, step=stall.units[0])
     if max(periods) - min(periods) <= median(periods) / 4 and min(periods) > 1:
         return phrase(
-            "The device stands still for {time} every {period:.0f} steps, {count} times in all.",
+            "Work stops for {time} every {period:.0f} steps, {count} times in all.",
             time=time,
             period=median(periods),
             count=len(stall.units),
         )
     return phrase(
-        "The device stands still for {time} on average in the steps {steps}.",
+        "Work stops for {time} on average in steps {steps}.",
         time=time,
         steps=listing(stall.units, 6),
     )

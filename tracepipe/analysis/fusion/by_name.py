@@ -196,14 +196,17 @@ def _settle(
             )
         ]
     elif traits.declared:
-        evidence = [phrase("The profile declares {operators} as members", operators=operators)]
+        evidence = [phrase("The profile says that it was fused from {operators}", operators=operators)]
     else:
         evidence = [phrase("The fused kernel's name lists {operators}", operators=operators)]
     shapes = shape_evidence(fused, [other.kernels[p] for p in members])
     if claim.crossed:
-        place = phrase("The members lie next to the fused kernel's place, around kernels that stay")
+        place = phrase(
+            "The operators that it replaced ran near the fused kernel's position, with unchanged kernels "
+            "between them"
+        )
     else:
-        place = phrase("One kernel stands where the others stood")
+        place = phrase("One kernel runs at the position where the others ran")
     confidence: Confidence = "high" if not unmet or shapes else "medium"
     return Occurrence(side, [claim.position], members, confidence, (*evidence, *shapes, place))
 

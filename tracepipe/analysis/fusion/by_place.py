@@ -141,7 +141,10 @@ class _Judge:
             any(self._twins(k, m) for m in many[:_LONGEST_CHAIN]) for k in few
         ):
             return []
-        evidence = phrase("Fewer kernels stand where the others stood; nothing shows which went into which")
+        evidence = phrase(
+            "Fewer kernels run at the position where the others ran; nothing shows which were fused into "
+            "which"
+        )
         return [_Verdict(few, many, "low", (evidence,))]
 
     def _may_be_fused(self, item: _Item, many: list[_Item]) -> bool:
@@ -237,9 +240,13 @@ class _Judge:
         if item.traits.fused:
             evidence.append(phrase("{kernel} is known to be a fused kernel", kernel=item.kernel.op_type))
         if recipe:
-            evidence.append(phrase("The members are the unfused form of {operator}", operator=recipe.name))
+            evidence.append(
+                phrase(
+                    "The operators that it replaced are the unfused form of {operator}", operator=recipe.name
+                )
+            )
         named = bool(evidence)
-        evidence += [*shapes, phrase("One kernel stands where the others stood")]
+        evidence += [*shapes, phrase("One kernel runs at the position where the others ran")]
         alike = any(by_shape.same_shapes(item.kernel, member.kernel) for member in many)
         confidence: Confidence = "medium" if named or shapes else "low"
         if shapes and (named or (not alike and item.kernel.output_shapes)):

@@ -53,7 +53,8 @@ def _gained(base: Totals, head: Totals, patterns: Patterns) -> Iterator[Fusion]:
             fell[member] -= calls
         evidence = [
             phrase(
-                "Calls of {kernel} differ by {calls:g}, and those of {operators} by as many the other way",
+                "The calls of {kernel} change by {calls:g}, and those of {operators} by as many in the "
+                "opposite direction",
                 kernel=name,
                 calls=calls,
                 operators=listing(dict.fromkeys(members)),
@@ -61,7 +62,7 @@ def _gained(base: Totals, head: Totals, patterns: Patterns) -> Iterator[Fusion]:
             phrase("From counts alone: the order is unknown, and the saving uses mean times per call"),
         ]
         if named:
-            evidence.insert(0, phrase("{kernel} is known to hold these operators", kernel=name))
+            evidence.insert(0, phrase("{kernel} is known to contain these operators", kernel=name))
         yield Fusion(
             direction="gained",
             before=tuple(members),

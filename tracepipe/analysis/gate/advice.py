@@ -38,7 +38,7 @@ SUPPLY = {
     "synchronisations": _HOST,
 }
 CRASHED = phrase("The PR's run of it did not finish. Fix that first: the correctness check says why.")
-QUIETER = phrase("Measure both sides again on a quiet machine. tracepipe ab takes their runs in turn.")
+QUIETER = phrase("Measure both sides again on a quiet machine. tracepipe ab alternates between the two.")
 STRICT = phrase("The change is within the noise or the threshold. To allow for those, gate with --no-strict.")
 SAME_INPUT = phrase("Run both sides on the same inputs, then gate the new runs.")
 
@@ -47,7 +47,8 @@ _SAME_RANKS = phrase(
     "Ingest every rank's folder on both sides. If a rank wrote none, see its log and profile that side again."
 )
 _CHOOSE_UNIT = phrase(
-    "Choose the unit that fits your program, and set it as unit under [gate] in the policy."
+    "Choose whether to compare per step, per iteration or per run, and set that as unit under [gate] in the "
+    "policy."
 )
 _FOR_CAVEAT: dict[str, str] = {
     Input.DROPPED_ROWS: _AGAIN,
@@ -136,7 +137,7 @@ def for_slower_kernels(case: CaseComparison) -> str:
         return for_slower_step(case.step_time)
     rows = [row for row in case.explanation if row.notable and row.delta_us > 0 and row.base_us is not None]
     if not rows:
-        return phrase("No one operator stands out. Find the commit that did it with tracepipe bisect.")
+        return phrase("No single operator stands out. Find the commit that did it with tracepipe bisect.")
     return phrase(
         "Start with {operator}, which adds {time}. tracepipe report --compare shows its shapes and what launches it.",
         operator=rows[0].op_type,

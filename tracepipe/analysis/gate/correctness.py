@@ -95,7 +95,7 @@ def _wrong(case: CaseComparison) -> Remark | None:
         advice = phrase("Run this case alone on the PR, and fix the error in its log.")
     else:
         message = phrase("{count} of {total} repeat(s) gave a wrong result.", **counts)
-        advice = phrase("Run this case alone on the PR, and fix where its output departs from eager's.")
+        advice = phrase("Run this case alone on the PR, and fix where its output differs from eager's.")
     if bad[0].message:
         message = phrase("{message} ({detail})", message=message, detail=bad[0].message)
     return Remark("fail", case.case, message, advice)

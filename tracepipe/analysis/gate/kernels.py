@@ -52,7 +52,7 @@ def _incomplete(case: CaseComparison) -> Remark | None:
     """Returns "not checked" if a side lost kernels or ran on other ranks, since its counts would mislead."""
     for caveat in case.caveats:
         if caveat.effect in (Effect.DATA_LOST, Effect.UNLIKE_WORK):
-            message = phrase("A side lacks part of the work, so the counts do not compare.")
+            message = phrase("One side lacks part of the work, so the counts cannot be compared.")
             return Remark("not checked", case.case, message, for_caveat(caveat))
     return None
 
@@ -87,7 +87,7 @@ def _fallback(case: CaseComparison) -> Remark | None:
 
 def _lost_fusion(case: CaseComparison) -> Remark | None:
     lost = [f"{chain(f.before)} → {chain(f.after)}" for f in case.fusions if f.direction == "lost"]
-    message = phrase("Came apart: {fusions}.", fusions=listing(lost, 3))
+    message = phrase("No longer fused: {fusions}.", fusions=listing(lost, 3))
     advice = phrase(
         "Call the fused operator again, or find what in the PR stops the compiler from fusing these."
     )
@@ -102,7 +102,7 @@ def _more(case: CaseComparison, advice: str, *counts: Count) -> Remark | None:
         if (a := count(case.base)) is not None and (b := count(case.head)) is not None
     ]
     if not known:
-        return Remark("not checked", case.case, phrase("The profiles do not both record these."))
+        return Remark("not checked", case.case, phrase("At least one of the profiles does not record these."))
     for base, head in known:
         # With fewer steps, the same set-up counts for more per step. So the total must have grown too, or the count per
         # step by at least 1.

@@ -93,7 +93,7 @@ def speedup(inputs: Inputs) -> Iterator[Remark]:
         own = inputs.latency.judgements.get(case.case)
         if own and own.verdict in ("unchanged", "faster"):
             return phrase(
-                "The compiled latency is no higher, so eager got faster. If the PR means that, waive it."
+                "The compiled latency is no higher, so eager got faster. If that is intended, waive it."
             )
         return advice.for_latency(case)
 

@@ -43,7 +43,9 @@ _NAMES = {
 _SENTENCES = {
     "unit": phrase("Only one side has steps or iterations. --unit run compares whole runs."),
     "steps": phrase("One side has a single step, and so lacks the gap between two steps."),
-    "sizes": phrase("Its steps are of quite different sizes from those before. Run inputs of like length."),
+    "sizes": phrase(
+        "Its steps are of quite different sizes from those before. Run inputs of similar length."
+    ),
 }
 
 
@@ -303,7 +305,7 @@ def _caveats(
     yield from {problem.code: problem for problem in problems}.values()
     if left_out:
         message = phrase(
-            "{count} of the repeats lost data or had no figure, and took no part.", count=left_out
+            "{count} of the repeats lost data or had no measurement, and were left out.", count=left_out
         )
         yield Comparing.UNMEASURED_REPEATS.problem(message)
     inferred = settings.unit == "auto" and any(run.unit == "iteration" for run in profiled)

@@ -180,7 +180,9 @@ def _shift(stretch: Stretch, cut: Cut, axis: Axis) -> Shift:
     pair = _pair("", stretch, cut)
     caveats = environment_caveats(list(filter(affects_timing, settings_of(pair.base, pair.head))))
     if cut.gradual:
-        message = phrase("A slope fits better than a step, so no single revision may be the cause.")
+        message = phrase(
+            "A gradual trend fits better than a sudden change, so no single revision may be the cause."
+        )
         caveats.append(Ranking.GRADUAL.problem(message))
     return Shift(
         position=position,
@@ -275,20 +277,25 @@ def _summary(series: Series, axis: Axis) -> Iterator[str]:
     elif _is_tested(series):
         yield phrase("No lasting shift in {points} revisions.", points=points)
     else:
-        yield phrase("Too few comparable revisions to find a shift: it takes {least}.", least=SHORTEST)
+        yield phrase(
+            "Too few comparable revisions to find a shift: at least {least} are needed.", least=SHORTEST
+        )
     if not all(shift.lasting for shift in series.shifts):
         yield phrase("One shift is too new to be called lasting.")
     if (jump := series.newest_jump) is not None:
-        yield phrase("The newest revision is {jump:+.1%} off; the next will tell if that lasts.", jump=jump)
+        yield phrase(
+            "The newest revision differs by {jump:+.1%}; the next will show whether that lasts.", jump=jump
+        )
     if not _is_current(series, axis):
-        yield phrase("It has no figure at the newest revision, {name}.", name=axis.revisions[-1].name)
+        yield phrase("It has no measurement at the newest revision, {name}.", name=axis.revisions[-1].name)
 
 
 def _headline(series: Sequence[Series], axis: Axis) -> str:
     lasting = [(shift, each) for each in series for shift in each.all_shifts if shift.lasting]
     if not any(map(_is_tested, series)):
         return phrase(
-            "Too few comparable revisions to find a shift: it takes {least}. For two, use --compare.",
+            "Too few comparable revisions to find a shift: at least {least} are needed. For two, use "
+            "--compare.",
             least=SHORTEST,
         )
     moves: list[tuple[float, str]] = []
@@ -323,7 +330,9 @@ def _headline(series: Sequence[Series], axis: Axis) -> str:
             phrase("Cases that moved too recently to tell if it lasts: {count}.", count=len(recent))
         )
     if count := sum(len(each.lines) > 1 for each in series):
-        sentences.append(phrase("Cases with a break that nothing is compared across: {count}.", count=count))
+        sentences.append(
+            phrase("Cases whose history has a break, across which nothing is compared: {count}.", count=count)
+        )
     if new := [each.name for each in series if _is_new_work(each, series)]:
         lacked = phrase("Kinds of step that the oldest revisions lack: {names}.", names=listing(new))
         sentences.insert(len(sentences) if moves else 0, lacked)

@@ -90,7 +90,7 @@ def _change(base: Kernel, head: Kernel) -> KernelChange:
         else:
             said.append(phrase("No pipe's own time explains a change."))
     else:
-        said.append(phrase("The pipes were not counted on both sides."))
+        said.append(phrase("At least one side has no pipe counters."))
     before = {core_name(each): each.time_us for each in base.leading if each.block is not None}
     after = {core_name(each): each.time_us for each in head.leading if each.block is not None}
     if len(before) > 1 and before.keys() == after.keys():

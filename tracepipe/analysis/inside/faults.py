@@ -31,8 +31,8 @@ _LESS_ON = {
     ),
     "mte1": phrase("Reuse what is in L0: raise baseM and baseN (in Triton, BLOCK_M and BLOCK_N)."),
     "mte2": phrase(
-        "Load less: use larger tiles, keep what is used again in UB or L1, or fuse with the kernel before. If it "
-        "loads each input once, at the memory's rate, nothing is left to gain inside this kernel."
+        "Load less: use larger tiles, keep what is used again in UB or L1, or fuse with the kernel before. If "
+        "it loads each input once, at full memory bandwidth, nothing is left to gain inside this kernel."
     ),
     "mte3": phrase(
         "Store less, or in larger pieces: one DataCopy (in Triton, one tl.store) for a whole tile, aligned to "
@@ -128,7 +128,7 @@ def _pipe(kernel: Kernel) -> Iterator[Fault]:
         return
     if is_scalar or kernel.share >= FULL:
         stays = phrase(
-            "The next pipe is busy for {time} of a launch, which no work on this one removes.",
+            "The second busiest pipe works for {time} of a launch, and tuning this one cannot shorten that.",
             time=duration(kernel.beside(kernel.pipe)),
         )
         advice = _LESS_ON[kernel.pipe]

@@ -86,7 +86,7 @@ def core_name(core: CoreWork) -> str:
 def limit_of(kernel: Kernel) -> str:
     """Returns a sentence that says which pipe limits the kernel, if any does."""
     if not (kernel.pipe and kernel.share):
-        return phrase("Its pipes were not counted, so what limits it is not known.")
+        return phrase("It has no pipe counters, so what limits it is not known.")
     figures = {"pipe": PIPE_NAMES[kernel.pipe], "share": kernel.share}
     if kernel.share >= (MUCH_SCALAR if kernel.pipe == "scalar" else FULL):
         return phrase("The {pipe} pipe limits it, busy for {share:.0%} of the cores' time.", **figures)

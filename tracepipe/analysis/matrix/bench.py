@@ -124,7 +124,8 @@ def summarise(runs: Sequence[Run], digests: Digests | None = None) -> BenchRow |
         parts |= _correctness(good) | _counts(good) | _kernels(kernels) | _times(good)
     if parts.get("payback_calls") and _within_noise(parts["spread"]):
         message = phrase(
-            "The difference from eager is within the spread, so speedup and payback prove nothing."
+            "The difference from eager is within the spread of the timings, so the speedup and the calls to "
+            "pay back are not reliable."
         )
         problems["within_noise"] = Ranking.WITHIN_NOISE.problem(message)
     return BenchRow(

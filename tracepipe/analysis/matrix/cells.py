@@ -46,7 +46,7 @@ def arrange(selection: Selection, baseline: str | None) -> Grid:
     column = "backend"
     if any(run.filing.backend for run in runs):
         if unfiled := sum(not run.filing.backend for run in runs):
-            message = phrase("{count} of the runs had no backend, and took no part.", count=unfiled)
+            message = phrase("{count} of the runs had no backend, and were left out.", count=unfiled)
             caveats.append(Ranking.NO_BACKEND.problem(message))
     elif len({run.filing.label for run in runs}) > 1:
         column = "label"

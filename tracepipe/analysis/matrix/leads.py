@@ -91,8 +91,8 @@ def _lead(case: str, leader: str, entrants: Sequence[str], results: Mapping[Duel
 
 def depends_on_the_mix(standing: Standing, base: str, head: str) -> str:
     return phrase(
-        "{head} is slower than {base} in steps of the kind “{kinds}”, though not in all, "
-        "so the mix of steps decides. --step-kind ranks by one kind.",
+        "{head} is slower than {base} in steps of the kind “{kinds}”, though not in every kind, so the winner "
+        "depends on how often each kind runs. --step-kind ranks by one kind.",
         base=base,
         head=head,
         kinds=listing(standing.slower_kinds),

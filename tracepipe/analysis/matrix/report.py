@@ -155,8 +155,8 @@ def _for_every_cell(caveat: Problem, grid: Grid) -> Problem:
         message = uncounted(grid)
     elif caveat.code == Comparing.DIFFERENT_ITERATIONS:
         message = phrase(
-            "Its number of calls is a guess from its kernels. The verdict is the same per iteration and in total, "
-            "but the size is not sure until --iterations gives the calls."
+            "Its number of calls is a guess from its kernels. The verdict is the same per iteration and in "
+            "total, but its size is uncertain until --iterations gives the calls."
         )
     elif caveat.code == Comparing.OVERLAPPING_KERNELS:
         message = phrase(
@@ -168,7 +168,8 @@ def _for_every_cell(caveat: Problem, grid: Grid) -> Problem:
 def _unit_problems(cell: Cell, baseline: Cell) -> Iterator[Problem]:
     if cell.unit and baseline.unit and cell.unit != baseline.unit:
         message = phrase(
-            "Its unit is not that of the baseline's cell. Its speedup compares both on its own unit."
+            "It is not measured like the baseline (per step, per iteration or per run). For its speedup, both "
+            "are measured as this backend is."
         )
         yield Ranking.DIFFERENT_UNIT.problem(message)
 

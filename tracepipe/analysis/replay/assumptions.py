@@ -14,8 +14,9 @@ def assumptions(replay: Replay, change: Change) -> tuple[str, ...]:
         return tuple(_of_recorded_steps(replay, change))
     return (
         phrase(
-            "The kernels' order could not be replayed, so they are taken to run one after another. The step gains all "
-            "that they lose, which is too much if the host or another rank is the limit."
+            "The kernels' order could not be replayed, so they are assumed to run one after another. All the "
+            "time saved in kernels is taken off the step, which overstates the gain if the host or another "
+            "rank is the limit."
         ),
     )
 
@@ -32,17 +33,21 @@ def _of_recorded_steps(replay: Replay, change: Change) -> Iterator[str]:
         )
     if assumed := [lane.rank for lane in replay.lanes if lane.has_assumed_kernels]:
         yield phrase(
-            "Rank {ranks}: no kernel table. The time between its collectives is taken to be spent as on a rank that "
-            "makes the same calls, where there is one.",
+            "Rank {ranks}: no kernel table. The time between its collectives is assumed to be spent as on a "
+            "rank that makes the same calls, where there is one.",
             ranks=listing(assumed),
         )
     if replay.joints.has_uncaptured:
         yield (
             phrase(
-                "Collectives wait for a rank that was not captured. It is taken to gain from a fix as the others do."
+                "Collectives wait for a rank that was not captured. It is assumed to gain as much from a fix "
+                "as the others do."
             )
             if change.is_shared
-            else phrase("Collectives wait for a rank that was not captured. It keeps its times of arrival.")
+            else phrase(
+                "Collectives wait for a rank that was not captured. It is assumed to arrive at the same "
+                "times as before."
+            )
         )
     if replay.joints.has_lone_calls:
         yield phrase(

@@ -57,7 +57,9 @@ def decode_floor(digest: Digest, kind: StepKind, chip: Chip | None, step_us: flo
     roof = Roof(operations_of(row for each in digest.kinds for row in each.clues.operations), chip)
     rate = _rate(roof, rows, weights + cache, step_us)
     if not rate:
-        return Floor(unknown=phrase("Kernels that run side by side hide the memory's rate."))
+        return Floor(
+            unknown=phrase("Kernels run at the same time, so the memory bandwidth cannot be measured.")
+        )
     floor_us = (weights + cache) / rate.value / 1e3
     return Floor(
         floor_us=floor_us,
@@ -112,7 +114,8 @@ def _why_unknown(digest: Digest, unread: float) -> str:
     else:
         remedy = phrase("Shapes and data types are recorded at Level1, but not for every custom kernel.")
     return phrase(
-        "Shapes do not tell what {share:.0%} of the matmuls and attention read, by time. {remedy}",
+        "The shapes do not show how much data is read in {share:.0%} of the matmul and attention time. "
+        "{remedy}",
         share=unread or 1,
         remedy=remedy,
     )

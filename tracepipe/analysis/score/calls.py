@@ -139,8 +139,8 @@ def _assumed_calls(rows: Sequence[_Operator], side: str, calls: int, devices: in
         yield Scoring.CALLS_ASSUMED.problem(message)
     elif any(row.calls > devices for row in rows):
         message = phrase(
-            "The {side} profile shows no steps or iterations, so all of it is taken for one call. "
-            "If not, use --iterations.",
+            "The {side} profile shows no steps or iterations, so all of it is counted as one call. If not, "
+            "use --iterations.",
             side=side,
         )
         yield Scoring.UNIT_IN_DOUBT.problem(message)

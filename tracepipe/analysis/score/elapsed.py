@@ -90,8 +90,8 @@ def _of_capture(profile: Profile | None, rows: Sequence[Median], batch: Batch | 
         return Elapsed(flags=(Scoring.BATCH_MISMATCH.problem(message),))
     if not rows:
         message = phrase(
-            "Only CANN-Bench's own kernels ran on the NPU, and none of the operator's. CANN-Bench "
-            "takes that for a CPU fallback."
+            "Only CANN-Bench's own kernels ran on the NPU, and none of the operator's. CANN-Bench treats that "
+            "as a CPU fallback."
         )
         fallback = Scoring.CPU_FALLBACK.problem(message)
         return Elapsed(flags=(_NO_NPU, fallback) if profile.markers else (_NO_NPU,))
@@ -106,7 +106,8 @@ def _of_capture(profile: Profile | None, rows: Sequence[Median], batch: Batch | 
 def _doubts(profile: Profile, rows: Sequence[Median], batch: Batch | None) -> Iterator[Problem]:
     if (profile.copies or 0) > _MOST_COPIES:
         message = phrase(
-            "{count} calls of aclrtMemcpy. In one case's profile, CANN-Bench takes more than 5 for a CPU fallback.",
+            "{count} calls of aclrtMemcpy. In one case's profile, CANN-Bench treats more than 5 as a CPU "
+            "fallback.",
             count=profile.copies,
         )
         # The limit means nothing for a profile that the harness did not take, or took of many cases.

@@ -44,13 +44,15 @@ def _limit(case: CaseScore, run: Run | None, digest: Digest | None) -> str:
         )
     if (case.launches or 0) > 1 and (case.unfused or longest.time_us < whole_us / 2):
         return phrase(
-            "It launches {count:g} kernels. Beside one {kernel}, they take {time}: fuse them.",
+            "It launches {count:g} kernels. Apart from one {kernel}, they take {time}: fuse them.",
             count=case.launches,
             kernel=longest.op_type,
             time=duration(whole_us - longest.time_us / max(1, longest.launches)),
         )
     if case.sol and case.sol >= _NEAR_THE_BOUND:
-        return phrase("The hardware: its bound is {share:.0%} of the time.", share=case.sol)
+        return phrase(
+            "The hardware: even at its limit, the case would take {share:.0%} of this time.", share=case.sol
+        )
     for kernel in kernels_of(digest) if digest else ():
         if (
             run
@@ -62,7 +64,7 @@ def _limit(case: CaseScore, run: Run | None, digest: Digest | None) -> str:
                 "{subject}: {said}", subject=longest.op_type, said=fault.said if fault else limit_of(kernel)
             )
     if whole_us < START_US:
-        return phrase("At {time}, much of it is the start of a kernel.", time=duration(whole_us))
+        return phrase("At only {time}, much of it is kernel start-up time.", time=duration(whole_us))
     return phrase(
         "{kernel}, for {time}. This profile does not say why: run the case under msprof op.",
         kernel=longest.op_type,

@@ -198,7 +198,7 @@ class Matcher:
             # Only the number matched, and the folders name a different operator.
             found = []
         if len(found) == 1 and (name[0] or self._has_one_operator):
-            message = phrase("Taken for {key}, though the names do not say so in full.", key=found[0])
+            message = phrase("Assumed to be {key}, though the names match only in part.", key=found[0])
             return Match(found[0], Scoring.GUESSED_CASE.problem(message))
         if found:
             # List operators and not keys, so that all cases of one operator get the same message, shown once.

@@ -44,8 +44,8 @@ class Drift(Struct, frozen=True):
 
     def reason(self, base: str = phrase("the base"), head: str = phrase("the head")) -> str:
         return phrase(
-            "Eager itself took {base_time} beside {base} and {head_time} beside {head}, so either the machine's "
-            "speed changed or eager did. Bench both again on a quiet machine.",
+            "Eager itself took {base_time} in the runs of {base} and {head_time} in those of {head}, so "
+            "either the machine's speed changed or eager did. Bench both again on a quiet machine.",
             base=base,
             head=head,
             base_time=duration(self.base_us),

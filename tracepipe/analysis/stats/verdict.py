@@ -247,14 +247,15 @@ def _controlled(plain: Judgement, test: _Test, logs: Samples, backing: Backing) 
     needed = max(least, critical_value(FALSE_ALARMS / test.cases, df) * math.sqrt(variance * sizes))
     if control.moved and own_shift * shift > 0 and abs(own_shift) > needed and abs(shift) > least:
         reason = phrase(
-            "The change sits in {moved}. The other operators moved by {common:+.1%}, "
-            "so the machine does not explain it.",
+            "The change is in {moved}. The other operators moved by {common:+.1%}, so the machine does not "
+            "explain it.",
             moved=listing(control.moved, 3),
             common=math.expm1(control.common),
         )
         if plain.provisional:
             reason = phrase(
-                "{reason} A side has one run, so the operators' own noise is assumed.", reason=reason
+                "{reason} One side has a single run, so the noise is estimated from the operators.",
+                reason=reason,
             )
         return decided("slower" if shift > 0 else "faster", own_shift, variance, reason)
     if plain.provisional and not test.measured_on and control.is_broad and plain.verdict == "inconclusive":
@@ -278,11 +279,12 @@ def _with_common_move(plain: Judgement, control: Control) -> Judgement:
     facts = {"count": control.alike, "common": math.expm1(control.common), "reason": plain.reason}
     if plain.verdict == "inconclusive":
         reason = phrase(
-            "{count} operators moved alike, by about {common:+.1%}, so code cannot be told from machine. {reason}",
+            "{count} operators all moved by about {common:+.1%}, so the cause could be the code or the "
+            "machine. {reason}",
             **facts,
         )
     else:
-        reason = phrase("{count} operators moved alike, by about {common:+.1%}. {reason}", **facts)
+        reason = phrase("{count} operators all moved by about {common:+.1%}. {reason}", **facts)
     return replace(plain, reason=reason)
 
 
@@ -351,10 +353,12 @@ class _Test(Struct, frozen=True):
     def _source(self, noise: float) -> str:
         if self.measured_on:
             return phrase(
-                "A side has one run, so the noise is taken from {count} stored repeats of this case.",
+                "One side has a single run, so the noise is taken from {count} stored repeats of this case.",
                 count=self.measured_on,
             )
-        return phrase("A side has one run, so a noise of {noise:.1%} is assumed (--noise).", noise=noise)
+        return phrase(
+            "One side has a single run, so a noise of {noise:.1%} is assumed (--noise).", noise=noise
+        )
 
     def _reason(self, verdict: Verdict, noise: float, needed: int | None) -> str:
         facts = {"noise": noise, "threshold": self.limits.threshold, "margin": self.limits.margin}

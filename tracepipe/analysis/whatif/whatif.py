@@ -156,5 +156,5 @@ def _in_words(question: Question, findings: Sequence[Finding]) -> tuple[str, ...
             for p, f in question.speed_ups
         ),
         *[phrase("In each step, every rank computes for the mean of the ranks' times.")] * question.balance,
-        *(phrase("This is fixed: {finding}", finding=finding.title) for finding in findings),
+        *(phrase("Assumed to be fixed: {finding}", finding=finding.title) for finding in findings),
     )

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from tracepipe.phrases import phrase
+from tracepipe.phrases import phrase, positional
 
 # Used as both rtol and atol. assert_close's own are for one operator, and fail a correct transformer.
 TOLERANCES = {"float64": 1e-7, "complex128": 1e-7, "float16": 1e-2, "bfloat16": 3e-2}
@@ -82,7 +82,7 @@ class Check:
             fault = phrase(
                 "{path} differs from eager by up to {difference} (rtol {rtol:g}, atol {atol:g})",
                 path=path,
-                difference=f"{difference:.3g}",
+                difference=positional(difference),
                 rtol=rtol,
                 atol=atol,
             )

@@ -86,7 +86,11 @@ def _other_kinds_folded(view: CaseView, _: Translator) -> Iterator[Block]:
 
 
 def _other_figures(view: CaseView, _: Translator) -> Iterator[Block]:
-    return _named(evidence.other_figures(view, _), _("the base's mix") if view.case.deciding_kinds else "", _)
+    return _named(
+        evidence.other_figures(view, _),
+        _("all steps, in the base's proportions") if view.case.deciding_kinds else "",
+        _,
+    )
 
 
 # Every case has these.

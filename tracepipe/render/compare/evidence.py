@@ -116,7 +116,7 @@ def other_figures(view: CaseView, _: Translator) -> Iterator[Block]:
     yield Section(
         _("Other figures, summed over ranks") if is_summed else _("Other figures"),
         [Table(header, rows, whole=True, sortable=False, unlike_rows=True)],
-        _("Medians over the repeats. They take no part in the verdict."),
+        _("Medians over the repeats. They do not affect the verdict."),
         ["step/kinds", "run/host_work", "step/kernels"],
         weight="main" if view.is_alone else "aside",
         half=True,

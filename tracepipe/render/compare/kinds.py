@@ -125,8 +125,8 @@ def table(view: CaseView, _: Translator) -> Iterator[Block]:
     if case.deciding_kinds and not case.is_blocked:
         clock = cells.change(case.step_time.change) if has_clock and case.step_time else None
         mix: list[Content] = [_times(case), cells.change(case.change), "", clock, ""]
-        rows.append(Row([_("All, in the base's mix"), "", "", *mix], look="total"))
-        notes.append(_("The worst kind decides, whatever the mix adds up to."))
+        rows.append(Row([_("All steps, in the base's proportions"), "", "", *mix], look="total"))
+        notes.append(_("The worst kind of step decides the verdict, whatever the total shows."))
         notes.append(_("To see one kind alone, add --step-kind NAME."))
     yield Section(
         _("Kinds of step"),

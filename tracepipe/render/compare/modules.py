@@ -26,7 +26,7 @@ def culprit(case: CaseComparison, _: Translator) -> Iterator[Note]:
         )
         if len(found.phases) > 1:
             parts = (f"{modules.label(p, _)} {duration(us, signed=True)}" for p, us in found.phases.items())
-            text += " " + _("By phase: {parts}.", parts=", ".join(parts))
+            text += " " + _("By phase: {parts}.", parts=_.listed(parts))
         yield Note(text, cells.badge(common.direction(found.delta_us), _("Module")))
 
 
@@ -57,7 +57,8 @@ def tree(view: CaseView, _: Translator) -> Iterator[Block]:
     yield from model_blocks.of_sides(case, _)
     if case.module_tree and any(case.module_tree.times):
         lead = _(
-            "{measure}, as deep as both sides name their parts. A box is as wide as its time on both.",
+            "{measure}, down to the deepest level that both sides name. A box's width is its time on both "
+            "sides together.",
             measure=sentences.measure("kernel", case.unit, _, on_host=case.is_host_time).capitalize(),
         )
         blocks = [_(case.modules_unknown or ""), *modules.of_sides(case.module_tree, _)]

@@ -52,7 +52,7 @@ def operators(view: CaseView, _: Translator) -> Iterator[Block]:
         if not others:
             return None
         name = _("{count} other row(s)", count=len(others))
-        why = _("smaller") if any(row.notable for row in others) else _("within noise")
+        why = _("smaller changes") if any(row.notable for row in others) else _("within noise")
         return Row([name, cells.delta(sum(row.delta_us for row in others)), "", why, *[""] * 4], look="total")
 
     header = [_("Operator"), _("Change"), "%", _("Cause"), _("Base"), _("Head"), _("Calls"), _("Per call")]

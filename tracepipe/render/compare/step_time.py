@@ -162,7 +162,9 @@ def _parts(view: CaseView, _: Translator) -> Iterator[Block]:
     blocks: list[Block] = ["" if case.is_led_by_step else f"{verdict} {_(step.reason)}", chart, table]
     if step.rank is not None:
         blocks.append(
-            cells.small(_("The parts are those of rank {rank}, which sets the pace.", rank=step.rank))
+            cells.small(
+                _("The parts are those of rank {rank}, which determines the step time.", rank=step.rank)
+            )
         )
     if case.fusions and any(part.details for part in step.parts if part.part == "compute"):
         blocks.append(cells.small(_("Here an operator's time includes its calls that are part of a fusion.")))

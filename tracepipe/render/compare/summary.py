@@ -39,7 +39,7 @@ def headline(result: Comparison, _: Translator) -> str:
     """The verdict in a sentence."""
     names = dict(zip(("base", "head"), common.short_names(result.base, result.head), strict=True))
     if len(result.cases) > 1:
-        counts = ", ".join(f"{n} {badge.text}" for badge, n in _tally(result, _))
+        counts = _.listed(f"{n} {badge.text}" for badge, n in _tally(result, _))
         return _(
             "{head} against {base}, {cases} cases: {counts}.", cases=len(result.cases), counts=counts, **names
         )
@@ -117,7 +117,7 @@ def scope(case: CaseComparison, _: Translator) -> str:
     """Names the steps that the figures shown are for, if there are several kinds."""
     if case.leading_kind:
         return kinds.label(case.leading_kind.name, _)
-    return _("the base's mix") if case.deciding_kinds else ""
+    return _("all steps, in the base's proportions") if case.deciding_kinds else ""
 
 
 def many_cases(result: Comparison, _: Translator) -> list[Block]:
@@ -157,7 +157,7 @@ def overview(result: Comparison, _: Translator) -> Section:
         contents: list[Content] = [
             name.but(extra=(cells.cores(["AI_CPU"]),)) if case.fallbacks else name,
             outcome.badge([case], metric, _),
-            ", ".join(filter(None, (first.measure, scope(case, _)))) if case.unit else None,
+            _.listed(filter(None, (first.measure, scope(case, _)))) if case.unit else None,
             change_cell(case, metric, _),
             interval,
             *map(cells.time, (judged.base_us, judged.head_us)),
@@ -172,7 +172,7 @@ def overview(result: Comparison, _: Translator) -> Section:
         return _("{count} more cases. --all lists them.", count=left) if len(shown) < len(rows) else ""
 
     header = [_("Case"), _("Verdict"), _("Figure"), _("Change"), _("90% interval"), _("Base"), _("Head")]
-    table = Table([*header, _("Beside it"), _("Runs")], rows, rest, whole=True, widest=72)
+    table = Table([*header, _("Other figure"), _("Runs")], rows, rest, whole=True, widest=72)
     return Section(
         _("Overview"), [table], _("Worst first. Each name leads to its case."), ["step/kinds"], "overview"
     )

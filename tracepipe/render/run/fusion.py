@@ -51,7 +51,10 @@ def fusion(run: RunDescription, _: Translator) -> Iterator[Block]:
     blocks: list[Block] = [
         _("Fused: {kernels} of the kernels and {time} of the time.", **shares),
         Table(
-            [_("Fused kernel"), _("Fused by"), _("Members"), _("Calls"), _("Time")], kernels, rest, widest=48
+            [_("Fused kernel"), _("Fused by"), _("Fused from"), _("Calls"), _("Time")],
+            kernels,
+            rest,
+            widest=48,
         ),
         Table(
             [_("Could be fused"), _("Times"), _("Time"), _("Saves at most"), _("Library operator")],

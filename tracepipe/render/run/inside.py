@@ -73,7 +73,7 @@ def _overview(kernels: Sequence[Kernel], _: Translator) -> Table:
         _("Block count"),
         *(_(PIPE_NAMES[p]) for p in pipes),
     ]
-    return Table([*header, _("Bytes moved"), _("Least bytes")], rows)
+    return Table([*header, _("Bytes moved"), _("Bytes needed")], rows)
 
 
 def _facts(kernel: Kernel, _: Translator) -> str:
@@ -125,7 +125,8 @@ def _bytes(kernel: Kernel, _: Translator) -> Iterator[str]:
         yield _("It moves {moved}, {ratio:.1f} times the {least} that its shapes need.", **facts)
     elif moved:
         yield _(
-            "It moves {moved}. msprof op records no shapes, so set that against its inputs and outputs yourself.",
+            "It moves {moved}. msprof op records no shapes, so compare that with its inputs and outputs "
+            "yourself.",
             moved=memory(moved),
         )
     elif kernel.cores:

@@ -21,7 +21,8 @@ def section(run: RunDescription, _: Translator) -> Iterator[Block]:
         )
         blocks = [what, *modules.of_run(run.module_tree, _), _(run.modules_unknown or "")]
         lead = _(
-            "Each kernel is under the modules and the operator that launched it. ×24 stands for 24 like layers."
+            "Each kernel is under the modules and the operator that launched it. ×24 stands for 24 similar "
+            "layers."
         )
         yield Section(_("By module"), blocks, lead, modules.QUERIES, "modules")
     elif run.modules_unknown:

@@ -19,7 +19,7 @@ def waterfall(run: RunDescription, _: Translator) -> Iterator[Block]:
         return
     today_us = run.plan[0].step_us + run.plan[0].gain_us
     steps = [(_label(entry, run, _), entry.step_us, entry.gain_us) for entry in run.plan]
-    rows: list[list[cells.Content]] = [[_("Today"), None, cells.time(today_us)]]
+    rows: list[list[cells.Content]] = [[_("Now"), None, cells.time(today_us)]]
     rows += [[label, cells.delta(-gain_us), cells.time(step_us)] for label, step_us, gain_us in steps]
     table = Table([_("The plan"), _("Change"), _("Time after it")], rows, sortable=False, widest=64)
     caption = _("Time {per_unit}", per_unit=sentences.per_unit(run.unit, _))
@@ -31,7 +31,7 @@ def _label(entry: PlanEntry, run: RunDescription, _: Translator) -> str:
     own = [(number, f) for number, f in enumerate(run.findings, 1) if f.title in entry.titles]
     what = _(findings.FIXES.get(entry.code, entry.code))
     if len(own) > 1:
-        what = _("{fix}, and the rest on that tensor", fix=what)
+        what = _("{fix}, with the other fixes for the same tensor", fix=what)
     elif own and own[0][1].op_types and entry.code in ("below_roofline", "block_count", "ai_cpu", "layout"):
         what = f"{what} ({listing(own[0][1].op_types, 1)})"
     return f"{what} [{', '.join(str(number) for number, _ in own)}]" if own else what

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from tracepipe.analysis.roofline.chips import Chip
 from tracepipe.analysis.roofline.report import Roofline
 from tracepipe.analysis.run.description import RunDescription
+from tracepipe.phrases import positional, scaled
 from tracepipe.render.document import Block, Chart, Section, Table, cells
 from tracepipe.render.document.cells import Cell, Content
 from tracepipe.render.figures import share
@@ -57,17 +58,17 @@ def over_the_step(roofline: Roofline | None, _: Translator) -> Iterator[str]:
         yield _("A kernel is faster than {chip} can be, so that chip's peaks are not used.", chip=chip)
     if not roofline.step_tflops:
         return
-    tflops = rate(roofline.step_tflops, roofline.step_doubt).text
+    flops = ("≤ " if roofline.step_doubt else "") + _with_unit(roofline.step_tflops, "TFLOPS")
     if roofline.chip and roofline.cube_utilisation:
         part = ("≤ " if roofline.step_doubt else "") + share(roofline.cube_utilisation)
         yield _(
-            "Over the whole step the cube does {tflops} TFLOPS: {share} of the peak of {chip}.",
-            tflops=tflops,
+            "Over the whole step the cube does {rate}: {share} of the peak of {chip}.",
+            rate=flops,
             share=part,
             chip=_chip(roofline.chip, _),
         )
     else:
-        yield _("Over the whole step, matmuls, convolutions and attention do {tflops} TFLOPS.", tflops=tflops)
+        yield _("Over the whole step, matmuls, convolutions and attention do {rate}.", rate=flops)
     if roofline.step_doubt:
         yield _("≤ marks an upper bound: {doubt}.", doubt=roofline.step_doubt)
 
@@ -79,10 +80,10 @@ def _roofs(roofline: Roofline, _: Translator) -> Iterator[str]:
         return _("the peak of {chip}", chip=_chip(roofline.chip, _))
 
     if roofline.roof_tflops:
-        rate = f"{_number(roofline.roof_tflops)} TFLOPS" + (f" ({roofline.dtype})" if roofline.dtype else "")
+        rate = _with_unit(roofline.roof_tflops, "TFLOPS") + (f" ({roofline.dtype})" if roofline.dtype else "")
         yield _("The roof is {rate}: {source}.", rate=rate, source=source(roofline.roof_tflops_source))
     if roofline.roof_gbps:
-        rate = f"{_number(roofline.roof_gbps)} GB/s"
+        rate = _with_unit(roofline.roof_gbps, "GB/s")
         yield _("The slope is {rate}: {source}.", rate=rate, source=source(roofline.roof_gbps_source))
         if any(point.gbps > roofline.roof_gbps for point in roofline.points):
             yield _("A dot above the slope has tensors small enough to stay in the cache.")
@@ -95,4 +96,8 @@ def _chip(chip: Chip, _: Translator) -> str:
 
 
 def _number(value: float) -> str:
-    return f"{value:,.0f}" if value >= 99.5 else f"{value:.1f}" if value >= 1 else f"{value:.2g}"
+    return f"{value:,.0f}" if value >= 99.5 else f"{value:.1f}" if value >= 1 else positional(value, ".2g")
+
+
+def _with_unit(value: float, unit: str) -> str:
+    return f"{_number(value)} {unit}" if value >= 1 else scaled(value, unit)

@@ -17,8 +17,15 @@ _LEAST_UNREAD = 0.02
 def section(run: RunDescription, _: Translator) -> Iterator[Block]:
     anchor = "floor"
     for floor in filter(None, (kind.floor for kind in run.step_kinds)):
-        blocks = [_("It cannot be told. {why}", why=floor.unknown)] if floor.unknown else _told(floor, _)
-        lead = _("A decode reads every weight for a few tokens, so the memory's rate sets its least time.")
+        blocks = (
+            [_("It cannot be worked out from this profile. {why}", why=floor.unknown)]
+            if floor.unknown
+            else _told(floor, _)
+        )
+        lead = _(
+            "A decode reads every weight for a few tokens, so memory bandwidth sets the shortest time "
+            "that it can take."
+        )
         title, in_menu = _("The floor of a decode"), _("Decode floor")
         yield Section(title, list(blocks), lead, ["findings/operations"], anchor, in_menu=in_menu)
         anchor = ""
@@ -30,7 +37,8 @@ def _told(floor: Floor, _: Translator) -> Iterator[str]:
     if floor.cache_bytes:
         read = _("{weights} and {cache} of cache", weights=read, cache=memory(floor.cache_bytes))
     yield _(
-        "The floor is {floor}, {share} of a decode step: a device must read {read}, at {rate} GB/s.",
+        "The floor (the shortest possible time) is {floor}, {share} of a decode step: a device must read "
+        "{read}, at {rate} GB/s.",
         floor=duration(floor.floor_us),
         share=share(floor.share),
         read=read,
@@ -46,20 +54,21 @@ def _told(floor: Floor, _: Translator) -> Iterator[str]:
 
     if floor.cached_token_bytes:
         yield _(
-            "The paged cache is left out: its shape is its capacity. Each 1,000 tokens that attention reads, "
-            "summed over the requests, add {time}.",
+            "The paged cache is left out: its shape gives its capacity, not how much is read. Each 1,000 "
+            "tokens that attention reads, summed over the requests, add {time}.",
             time=time_of(1000 * floor.cached_token_bytes),
         )
     elif floor.cache_left_out:
         yield _("A cache is left out: shapes do not show how much of it is read.")
     if floor.experts_bytes:
         yield _(
-            "The experts are left out: shapes do not show which were hit. They add up to {size}, or {time}.",
+            "The experts are left out: shapes do not show which were used. They add up to {size}, or {time}.",
             size=memory(floor.experts_bytes),
             time=time_of(floor.experts_bytes),
         )
     if (floor.unread_share or 0) > _LEAST_UNREAD:
         yield _(
-            "{share} of the matmuls and attention, by time, is left out: shapes do not tell what it reads.",
+            "{share} of the matmul and attention time is left out: the shapes do not show how much data it "
+            "reads.",
             share=share(floor.unread_share),
         )

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from tracepipe.analysis.roofline.report import Point, Roofline
-from tracepipe.phrases import duration
+from tracepipe.phrases import duration, scaled
 from tracepipe.render.figures import shorten
 
 COLOURS = {"matmul": "#0072b2", "convolution": "#d55e00", "attention": "#009e73", "vector": "#56b4e9"}
@@ -65,7 +65,7 @@ class Plot:
 
     def _dot(self, point: Point, longest_us: float) -> Dot:
         what = shorten(f"{point.operator} {point.input_shapes}", 120)
-        rates = f"{'≤ ' if point.doubt else ''}{point.tflops:,.3g} TFLOPS, {point.gbps:,.0f} GB/s"
+        rates = f"{'≤ ' if point.doubt else ''}{scaled(point.tflops, 'TFLOPS')}, {scaled(point.gbps, 'GB/s')}"
         return Dot(
             point,
             self.x.at(_intensity(point)),

@@ -9,7 +9,6 @@ from statistics import fmean
 from tracepipe.analysis.compare.step_words import PART_NAMES, cause_name
 from tracepipe.analysis.run.description import KindDescription, RunDescription
 from tracepipe.digest.model import PARTS, UNKNOWN, USUAL_KIND, Budget, IdleCause
-from tracepipe.phrases import listing
 from tracepipe.render import findings, sentences
 from tracepipe.render.common import PART_TONES
 from tracepipe.render.document import Block, Chart, Notes, Section, Table, Tile, cells
@@ -71,11 +70,11 @@ def tiles(run: RunDescription, _: Translator) -> Iterator[Tile]:
         if run.step_us > (1 + _KEEPS_PACE) * least_us:
             note = _(
                 "the longest, on {name}; the shortest is {time}",
-                name=_name(slowest, _),
+                name=_name(slowest, run, _),
                 time=duration(least_us),
             )
         else:
-            note = _("alike on the {count} ranks", count=count(ranks))
+            note = _("about the same on the {count} ranks", count=count(ranks))
     if kind := named_kind(run):
         note = f"{kind_label(kind.name, _)} · {note}"
     yield Tile(_time_name(run, _), duration(run.step_us), note)
@@ -110,14 +109,17 @@ def what_to_fix(run: RunDescription, _: Translator) -> Iterator[Block]:
     )
     blocks: list[Block] = [
         listed if run.findings else nothing,
-        _("The idle time between the calls belongs to the loop, so there is no advice about the host.")
+        _(
+            "The idle time between the calls comes from the benchmark's loop, so there is no advice about "
+            "the host."
+        )
         if run.looped and run.step_us
         else "",
         Section(_("Smaller fallbacks"), [Notes(fallbacks, whole=True)]) if fallbacks else "",
         Section(_("Smaller findings"), [Notes(minor)], weight="detail"),
         Notes(
             [
-                _("Not checked: {codes}. {reason}", codes=listing(codes), reason=why)
+                _("Not checked: {codes}. {reason}", codes=_.listed(codes), reason=why)
                 for why, codes in reasons.items()
             ]
         ),
@@ -129,14 +131,14 @@ def what_to_fix(run: RunDescription, _: Translator) -> Iterator[Block]:
 def chart(run: RunDescription, _: Translator) -> Iterator[Block]:
     names = [
         _(PART_NAMES["compute"]),
-        _("Communication, less waiting") if any(b.waiting_us for b in run.budget) else _("Communication"),
+        _("Communication without waiting") if any(b.waiting_us for b in run.budget) else _("Communication"),
         _("Waiting in collectives"),
         _("Copies"),
         _("Idle"),
     ]
     bars = [
         (
-            _name(b, _),
+            _name(b, run, _),
             [b.compute_us, b.communication_us - (b.waiting_us or 0), b.waiting_us, b.copy_us, b.idle_us],
         )
         for b in _ordered(run.budget)[:_FEW_RANKS]
@@ -162,7 +164,7 @@ def budget(run: RunDescription, _: Translator) -> Iterator[Block]:
         return
     rows: list[list[Content]] = [
         [
-            _name(b, _),
+            _name(b, run, _),
             *map(cells.time, (b.step_us, b.compute_us, b.communication_us or None, b.waiting_us or None)),
             *map(cells.time, (b.copy_us or None, b.idle_us)),
         ]
@@ -201,8 +203,8 @@ def idle_time(run: RunDescription, _: Translator) -> Iterator[Block]:
         [_(cause_name(idle.cause, idle.name)), cells.time(idle.us), cells.share(idle.us / worst.idle_us)]
         for idle in _folded(worst)
     ]
-    title = _("Why the device idles")
-    title += f" ({_name(worst, _)})" if len(run.budget) > 1 else ""
+    title = _("Causes of idle time")
+    title += f" ({_name(worst, run, _)})" if len(run.budget) > 1 else ""
     table = Table([_("Cause"), _("Time"), _("Share")], causes)
     lead = _("What the host was doing in the gaps of the average step.")
     yield Section(title, [table], lead, ["summary/gap_pieces", "summary/idle_causes"], half=True)
@@ -216,7 +218,7 @@ def idle_time(run: RunDescription, _: Translator) -> Iterator[Block]:
         ]
         for gap in run.longest_gaps
     ]
-    table = Table([_("Cause"), _("Gap"), _("Before"), _("Rank"), _("Step")], gaps, widest=44)
+    table = Table([_("Cause"), _("Gap"), _("Next kernel"), _("Rank"), _("Step")], gaps, widest=44)
     lead = _("Each with the cause that fills most of it.")
     yield Section(_("Longest gaps"), [table], lead, ["summary/longest_gaps"], weight="aside", half=True)
 
@@ -238,7 +240,9 @@ def _share(budgets: Sequence[Budget], part: str) -> float:
     return fmean(getattr(budget, f"{part}_us") / (budget.step_us or 1) for budget in budgets)
 
 
-def _name(budget: Budget, _: Translator) -> str:
+def _name(budget: Budget, run: RunDescription, _: Translator) -> str:
     if budget.rank is not None:
         return _("Rank {ranks}", ranks=budget.rank)
+    if "CPU" in run.cores:
+        return "CPU"
     return _("Device") if budget.device is None else f"{_('Device')} {budget.device}"

@@ -23,7 +23,8 @@ def _other_devices(base: Side, head: Side) -> Iterator[Problem]:
     runs = [*base.runs, *head.runs]
     if len({run.shape.devices for run in runs}) > 1 or len({run.run.ranks for run in runs} - {()}) > 1:
         message = phrase(
-            "The runs cover different ranks or devices ({base} against {head}), so their totals do not compare.",
+            "The runs cover different ranks or devices ({base} against {head}), so their totals cannot be "
+            "compared.",
             base=_coverage(base),
             head=_coverage(head),
         )
@@ -41,7 +42,7 @@ def _coverage(side: Side) -> str:
 def _other_timing(base: Side, head: Side) -> Iterator[Problem]:
     if base.is_host_time != head.is_host_time:
         yield Comparing.HOST_AGAINST_DEVICE.problem(
-            phrase("One side is host time and the other device time. They do not compare.")
+            phrase("One side is host time and the other device time. They cannot be compared.")
         )
     elif base.is_host_time:
         drift = Drift.of(*([m.eager_us for r in s.runs if (m := r.run.measurement)] for s in (base, head)))
@@ -53,7 +54,8 @@ def _one_sided_cuts(sides: Sides, basis: Basis) -> Iterator[Problem]:
     """Reports a --skip-steps or an exclusion that could remove work from only one side."""
     if not basis.per_unit and len({run.shape.skipped_ns > 0 for side in sides for run in side.runs}) > 1:
         message = phrase(
-            "--skip-steps shortened only the runs that have steps or iterations, so the totals do not compare."
+            "--skip-steps shortened only the runs that have steps or iterations, so the totals cannot be "
+            "compared."
         )
         yield Comparing.ONE_SIDED_SKIP.problem(message)
     for side in (side for side in sides if not side.has_shapes):

@@ -34,8 +34,9 @@ def unmatched_steps(sample: Sample, judgement: Judgement) -> Iterator[Problem]:
             yield _sizes_left_out(kind, stands=stands)
         elif _is_of_unknown_sizes(kind):
             message = phrase(
-                "Its steps differ widely in length, their sizes are not recorded, and the sides hold different numbers "
-                "of them. So a change may be the input's doing. Capture with shapes (Level1), or run the same input."
+                "Its steps differ widely in length, their sizes are not recorded, and the sides hold "
+                "different numbers of them. So a change may come from the input. Capture with shapes "
+                "(Level1), or run the same input."
             )
             yield Comparing.UNKNOWN_SIZES.problem(message)
 
@@ -60,8 +61,8 @@ def _not_compared(kind: PairedKind) -> Problem:
         return Comparing.DIFFERENT_SPECULATION.problem(message)
     if all(kind.steps):
         message = phrase(
-            "The steps of the kind “{kind}” are of quite different sizes on the two sides, so {share:.0%} of the time "
-            "is not compared. Run both sides on inputs of like length.",
+            "The steps of the kind “{kind}” are of quite different sizes on the two sides, so {share:.0%} of "
+            "the time is not compared. Run both sides on inputs of similar length.",
             **facts,
         )
     elif kind.steps[0]:
@@ -81,8 +82,9 @@ def _not_compared(kind: PairedKind) -> Problem:
 
 def _sizes_left_out(kind: PairedKind, *, stands: bool) -> Problem:
     message = phrase(
-        "Steps of the kind “{kind}” whose size the other side never comes near are left out: {base:.0%} of the base's "
-        "time and {head:.0%} of the head's. Run both sides on inputs of like length to compare them.",
+        "Steps of the kind “{kind}” are left out where the other side has none of a similar size: {base:.0%} "
+        "of the base's time and {head:.0%} of the head's. Run both sides on inputs of similar length to "
+        "compare them.",
         kind=kind.name,
         base=kind.left_out[0],
         head=kind.left_out[1],

@@ -15,7 +15,7 @@ from tracepipe.analysis.roofline.operations import Operation
 from tracepipe.analysis.roofline.roof import Roof, gbps, tflops
 from tracepipe.analysis.roofline.tensors import tensors
 from tracepipe.digest.clues import OnRank
-from tracepipe.phrases import duration, listing, phrase
+from tracepipe.phrases import duration, listing, phrase, scaled
 
 CODE = "below_roofline"
 # Healthy large matmuls reach 70% to 90% of the peak.
@@ -63,7 +63,7 @@ def _judged(operation: Operation, roof: Roof) -> _Slow | None:
         own, limit, unit = gbps(work.size_bytes, call_us), memory, "GB/s"
     else:
         own, limit, unit = tflops(work.flops, call_us), compute, "TFLOPS"
-    figures = {"own": f"{_rate(own)} {unit}", "limit": f"{_rate(limit.value)} {unit}"}
+    figures = {"own": _rate(own, unit), "limit": _rate(limit.value, unit)}
     rates = (
         phrase("{own}, against the chip's peak of {limit}", **figures)
         if limit.is_peak
@@ -72,8 +72,8 @@ def _judged(operation: Operation, roof: Roof) -> _Slow | None:
     return _Slow(operation, worst, worst.us - worst.calls * bound_us, rates)
 
 
-def _rate(value: float) -> str:
-    return f"{value:,.0f}" if value >= 10 else f"{value:.2g}"
+def _rate(value: float, unit: str) -> str:
+    return f"{value:,.0f} {unit}" if value >= 10 else scaled(float(f"{value:.2g}"), unit)
 
 
 def _finding(subject: Subject, like: list[_Slow]) -> Finding:
@@ -154,10 +154,10 @@ def _advice(operation: Operation) -> str:
     # Padding a short axis would add more work than it saves.
     if (length := max(odd, default=0)) > 4 * _ALIGNMENT:
         return phrase(
-            "An operand's last axis, {length}, is no multiple of 256, which the cube reads best. Try "
-            "padding it with zeros to {padded}, and cut the padding off the result. For a new model, "
-            "Megatron pads the vocabulary with --make-vocab-size-divisible-by 256; that changes the "
-            "checkpoint's shapes.",
+            "An operand's last axis, {length}, is not a multiple of 256, which the cube reads best. Try "
+            "padding it with zeros to {padded}, and cut the padding off the result. For a new model, Megatron "
+            "pads the vocabulary with --make-vocab-size-divisible-by 256; that changes the checkpoint's "
+            "shapes.",
             length=length,
             padded=length + -length % _ALIGNMENT,
         )
@@ -167,8 +167,8 @@ def _advice(operation: Operation) -> str:
             "Both lower the precision."
         )
     return phrase(
-        "Merge small products into larger ones whose last axes are multiples of 256. If this one is so already, "
-        "time it alone: it may be sharing the cores or the memory with another stream."
+        "Merge small products into larger ones whose last axes are multiples of 256. If this one is already "
+        "like that, time it alone: it may be sharing the cores or the memory with another stream."
     )
 
 
@@ -186,5 +186,10 @@ def _unchecked(subject: Subject, cube: list[Operation]) -> Iterator[Unchecked]:
         if subject.matters(sum(row.worst.us for row in rows if row.worst)):
             operators = listing(dict.fromkeys(row.operator for row in rows), 3)
             yield Unchecked(
-                CODE, phrase("The work of {operators} is unsure: {doubt}.", operators=operators, doubt=doubt)
+                CODE,
+                phrase(
+                    "The amount of computation in {operators} cannot be worked out exactly: {doubt}.",
+                    operators=operators,
+                    doubt=doubt,
+                ),
             )

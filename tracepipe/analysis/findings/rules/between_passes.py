@@ -51,6 +51,7 @@ def _evidence(subject: Subject, budget: Budget, cost_us: float) -> Iterator[str]
             yield phrase("For {time} the host runs the program's own code, between operators.", time=time)
     if subject.matters(waiting_us := request_wait_us(subject, budget, *BETWEEN_CAUSES)):
         yield phrase(
-            "Another {time} a step, before prefills, is taken for waiting for requests and is not counted.",
+            "Another {time} a step, before prefills, is assumed to be waiting for requests and is not "
+            "counted.",
             time=duration(waiting_us),
         )

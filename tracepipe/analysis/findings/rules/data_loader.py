@@ -16,11 +16,11 @@ def find(subject: Subject) -> Iterator[Finding | Unchecked]:
     return idle_finding(
         subject,
         "data_loader",
-        lambda time: phrase("The device waits {time} {per} for the data loader.", per=subject.per, time=time),
+        lambda time: phrase("Waiting for the data loader takes {time} {per}.", per=subject.per, time=time),
         phrase(
-            "Load batches in the background: give the DataLoader num_workers=4 or more, pin_memory=True and "
-            "persistent_workers=True. An IterableDataset must share its samples out among the workers, or "
-            "each repeats them all. If it has workers already, add more, or make each sample cheaper to "
-            "read."
+            "Load batches in the background: give the DataLoader num_workers=4 or more and "
+            "persistent_workers=True, and on an NPU or GPU pin_memory=True. An IterableDataset must split its "
+            "samples among the workers, or each worker loads them all. If it has workers already, add more, "
+            "or make each sample cheaper to read."
         ),
     )

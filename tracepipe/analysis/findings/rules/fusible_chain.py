@@ -26,13 +26,14 @@ def find(subject: Subject) -> Iterator[Finding | Unchecked]:
     unshown = (c.saving_bound_us / s.units for c, s in chains if not (c.is_linked or c.library_operator))
     if subject.matters(max(unshown, default=0)):
         reason = phrase(
-            "Without shapes, only chains that spell a known operator are found. "
-            "Capture at Level1 (on a GPU or CPU, with record_shapes=True)."
+            "Without shapes, only chains that match a known operator are found. Capture at Level1 (on a GPU "
+            "or CPU, with record_shapes=True)."
         )
         yield Unchecked(CODE, reason)
     if searches and searches[0].kinds > len(searches):
         reason = phrase(
-            "The ranks run {kinds} different mixes of kernels. The {searched} with most kernel time were searched.",
+            "The ranks run {kinds} different sets of kernels. The {searched} with most kernel time were "
+            "searched.",
             kinds=searches[0].kinds,
             searched=len(searches),
         )

@@ -17,7 +17,7 @@ def find(subject: Subject) -> Iterator[Finding | Unchecked]:
         subject,
         "gc",
         lambda time: phrase(
-            "The device waits {time} {per} for Python's garbage collector.", per=subject.per, time=time
+            "Waiting for Python's garbage collector takes {time} {per}.", per=subject.per, time=time
         ),
         phrase(
             "Call gc.freeze() once the model is built, or raise gc.set_threshold(). With several ranks, call "

@@ -54,7 +54,7 @@ _OUTSIDE_THE_GRAPH = phrase(
     "replays, or give each replay more work. Profiling slows the host too, so confirm the gain with the profiler off."
 )
 _FIND_THE_PAUSE = phrase(
-    "Look for what the program does between its launches, such as reading, logging or sleeping, and move it to "
+    "Look for what the program does between operators, such as reading, logging or sleeping, and move it to "
     "another thread. A capture with host events and Python stacks shows the line."
 )
 
@@ -143,7 +143,7 @@ def _within_passes(subject: Subject, budget: Budget) -> Budget:
 def _evidence(subject: Subject, worst: Budget) -> Iterator[str]:
     device = worst if worst.gaps else max(subject.budgets, key=lambda budget: budget.gaps or 0)
     if missed_graph_us(subject, worst):
-        yield phrase("What the decodes that missed their graph lose is not counted here.")
+        yield phrase("The time lost by decodes that missed their graph is not counted here.")
     if between_us(subject, worst, *HOST_CAUSES):
         yield phrase("The time between passes is not counted here.")
         worst = _within_passes(subject, worst)
@@ -156,7 +156,7 @@ def _evidence(subject: Subject, worst: Budget) -> Iterator[str]:
         yield phrase("One gap of {time} holds most of it.", time=duration(device.longest_gap_us or 0))
     elif device.gaps and device.gaps >= 2:
         yield phrase(
-            "All the idle time, {total}, lies in about {count:,.0f} gaps of {time} on average.",
+            "All the idle time, {total}, is spread over about {count:,.0f} gaps of {time} on average.",
             total=duration(device.idle_us),
             count=device.gaps,
             time=duration(device.idle_us / device.gaps),

@@ -30,8 +30,9 @@ _STAGE_OR_CARD = phrase(
     "slow rank's card with npu-smi info."
 )
 _LEVEL_THE_BATCHES = phrase(
-    "Give the ranks equal work in each step: group samples by length, or pack them and deal them out by cost. "
-    "Equal numbers of tokens are not enough, since attention grows with the square of a sample's length."
+    "Give the ranks equal work in each step: group samples by length, or pack them and distribute them by "
+    "cost. Equal numbers of tokens are not enough, since attention grows with the square of a sample's "
+    "length."
 )
 # Healthy cards of one type differ by about this share of their compute.
 _ALIKE = 0.015
@@ -82,11 +83,12 @@ def find(subject: Subject) -> Iterator[Finding]:
         if subject.matters(varied_us):
             evidence.append(
                 phrase(
-                    "Work that varies from step to step makes {time} of the saving.", time=duration(varied_us)
+                    "Work that varies from step to step accounts for {time} of the saving.",
+                    time=duration(varied_us),
                 )
             )
     if loads:
-        evidence.append(phrase("These times take the experts' work as evenly shared."))
+        evidence.append(phrase("These times assume that the experts' work is shared evenly."))
     yield Finding("imbalance", title, advice, saving_us, ranks=ranks, evidence=tuple(evidence))
 
 

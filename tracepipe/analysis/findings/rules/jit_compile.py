@@ -17,7 +17,7 @@ def find(subject: Subject) -> Iterator[Finding | Unchecked]:
         subject,
         "jit_compile",
         lambda time: phrase(
-            "The device waits {time} {per} while the host compiles operators.", per=subject.per, time=time
+            "Waiting for operators to be compiled takes {time} {per}.", per=subject.per, time=time
         ),
         phrase(
             "For aclopCompileAndExecute, call torch.npu.set_compile_mode(jit_compile=False) and set "

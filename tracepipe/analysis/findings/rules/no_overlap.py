@@ -54,7 +54,7 @@ def find(subject: Subject) -> Iterator[Finding]:
     yield Finding(
         "no_overlap",
         phrase(
-            "Collectives run for {time} {per} with no kernel beside them.",
+            "Collectives run for {time} {per} while no kernel runs.",
             per=subject.per,
             time=duration(_exposed(worst)),
         ),

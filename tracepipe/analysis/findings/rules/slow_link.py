@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from tracepipe.analysis.findings.finding import Finding, Place, Unchecked
 from tracepipe.analysis.findings.subject import Subject, sharing
 from tracepipe.digest.clues import Retransmitted, SlowLink
-from tracepipe.phrases import duration, phrase
+from tracepipe.phrases import duration, phrase, scaled
 
 _LISTED = 4
 
@@ -41,13 +41,12 @@ def _for_slow_links(subject: Subject, links: Sequence[SlowLink]) -> Finding:
     saving_us = max(sum(each.values()) for each in lost.values())
     evidence = [
         phrase(
-            "Between {ends}: {rate:.3g} GB/s with messages of {size:,.3g} MB. "
-            "Links like it: {peers}, at {usual:.3g} GB/s.",
+            "Between {ends}: {rate} with messages of {size}. Similar links: {peers}, at {usual}.",
             ends=ends,
-            rate=link.rate,
-            size=link.message_bytes / 1e6,
+            rate=scaled(link.rate, "GB/s"),
+            size=scaled(link.message_bytes, "B"),
             peers=link.peers,
-            usual=link.usual_rate,
+            usual=scaled(link.usual_rate, "GB/s"),
         )
         for ends, link in list(worst_of_pair.items())[:_LISTED]
     ]
@@ -56,8 +55,9 @@ def _for_slow_links(subject: Subject, links: Sequence[SlowLink]) -> Finding:
     if any(link.source_rank is None for link in links):
         evidence.append(
             phrase(
-                "Members count within their group, and may not be the job's ranks: profiler_metadata.json does "
-                "not list the group. The ranks named are those that recorded the link."
+                "Members are numbered within their group, so these numbers may not be the job's ranks: "
+                "profiler_metadata.json does not list the group. The ranks named are those that recorded the "
+                "link."
             )
         )
     ends = [
@@ -68,20 +68,21 @@ def _for_slow_links(subject: Subject, links: Sequence[SlowLink]) -> Finding:
     return Finding(
         "slow_link",
         phrase(
-            "The {transport} link between {ends} moves {rate:.3g} GB/s, where its like move {usual:.3g}. "
-            "Slow links add {time} of transfer {per}.",
+            "The {transport} link between {ends} moves {rate}, while similar links move {usual}. Slow links "
+            "add {time} of transfer {per}.",
             transport=worst.transport,
             ends=_ends(worst),
-            rate=worst.rate,
-            usual=worst.usual_rate,
+            rate=scaled(worst.rate, "GB/s"),
+            usual=scaled(worst.usual_rate, "GB/s"),
             time=duration(saving_us),
             per=subject.per,
         ),
         _check_the_network()
         if worst.transport == "RDMA"
         else phrase(
-            "Run the job on other cards. If the same two cards stay slow, have their link checked. If the same "
-            "ranks do, look for kernels or copies that run beside these collectives and compete for memory."
+            "Run the job on other cards. If the same two cards stay slow, have their link checked. If the "
+            "same ranks do, look for kernels or copies that run at the same time as these collectives and "
+            "compete for memory."
         ),
         saving_us,
         ranks=sharing(ends),
@@ -106,11 +107,11 @@ def _for_retransmissions(subject: Subject, rows: Sequence[Retransmitted]) -> Fin
     return Finding(
         "slow_link",
         phrase(
-            "RDMA probably sent data again: {name} took {longest} to move {size:,.3g} MB. "
-            "Such transfers add {time} {per}.",
+            "RDMA probably sent data again: {name} took {longest} to move {size}. Such transfers add {time} "
+            "{per}.",
             name=worst.name,
             longest=duration(worst.longest_us),
-            size=worst.size_bytes / 1e6,
+            size=scaled(worst.size_bytes, "B"),
             time=duration(worst.lost_us),
             per=subject.per,
         ),

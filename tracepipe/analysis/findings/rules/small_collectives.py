@@ -9,7 +9,7 @@ from tracepipe.analysis.findings.subject import (
     Subject,
     sharing,
 )
-from tracepipe.phrases import duration, phrase
+from tracepipe.phrases import duration, phrase, scaled
 
 _MANY = 0.2
 
@@ -20,11 +20,11 @@ def find(subject: Subject) -> Iterator[Finding]:
         yield Finding(
             "small_collectives",
             phrase(
-                "{share:.0%} of the collectives are too small to fill their link, typically {size:,.3g} MB. "
-                "Merging them could save {time} {per}.",
+                "{share:.0%} of the collectives are too small to fill their link, typically {size}. Merging "
+                "them could save {time} {per}.",
                 per=subject.per,
                 share=worst.small / worst.sized,
-                size=worst.median_bytes / 1e6,
+                size=scaled(worst.median_bytes, "B"),
                 time=duration(worst.transfer_us),
             ),
             phrase(

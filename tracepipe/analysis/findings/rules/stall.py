@@ -13,9 +13,9 @@ from tracepipe.digest.model import Stall
 from tracepipe.phrases import duration, phrase
 
 _ADVICE = phrase(
-    "Do it less often, or move it to another thread, so that the device goes on meanwhile. Give that thread "
-    "a copy of any tensor that the next step changes. Saving a checkpoint, logging and reading from disk "
-    "are the usual causes."
+    "Do it less often, or move it to another thread, so that the step goes on meanwhile. Give that thread a "
+    "copy of any tensor that the next step changes. Saving a checkpoint, logging and reading from disk are "
+    "the usual causes."
 )
 
 
@@ -57,7 +57,7 @@ def _what_the_host_did(stall: Stall) -> str:
             "The host then runs the program's own code. A capture with Python stacks shows the line."
         )
     if stall.cause == "queued":
-        return phrase("The host had launched the next kernel already, and the device had not begun it.")
+        return phrase("The host had already launched the next kernel, but the device had not started it.")
     return phrase(
         "The capture does not show what the host did. Profile with ProfilerActivity.CPU among the activities."
     )

@@ -18,7 +18,7 @@ def find(subject: Subject) -> Iterator[Finding | Unchecked]:
         yield Finding(
             "unaligned_collectives",
             phrase(
-                "Collectives copy sizes that are no multiple of 512 B, such as {size:,} B in {name}. "
+                "Collectives copy sizes that are not multiples of 512 B, such as {size:,} B in {name}. "
                 "Aligning them could save {time} of transfer {per}.",
                 size=worst.example_bytes,
                 name=worst.example_name,

@@ -31,20 +31,21 @@ _CAPTURE_ALL = phrase(
     "the first collective absorbs that: capture more steps and leave out the first."
 )
 _TAKING_TURNS = phrase(
-    "If the ranks are pipeline stages, they wait while the pipeline fills and drains: use more micro-batches a step, "
-    "or an interleaved schedule (in Megatron, --num-layers-per-virtual-pipeline-stage). If not, their hosts keep an "
-    "uneven pace: bind each process to its own CPU cores."
+    "If the ranks are pipeline stages, they wait while the pipeline fills and drains: use more micro-batches "
+    "a step, or an interleaved schedule (in Megatron, --num-layers-per-virtual-pipeline-stage). If not, their "
+    "hosts run at uneven speeds: bind each process to its own CPU cores."
 )
 _FILLING = phrase(
     "The stages wait while the pipeline fills and drains: use more micro-batches a step, or an interleaved schedule "
     "(in Megatron, --num-layers-per-virtual-pipeline-stage)."
 )
 _ONE_RANK = phrase(
-    "Find what holds the late rank up: its own budget and timeline show it. Work that only one rank does, such as "
-    "logging or saving, belongs outside the step."
+    "Find what holds the late rank up: its own step breakdown and timeline show it. Work that only one rank "
+    "does, such as logging or saving, belongs outside the step."
 )
 _UNEVEN_PACE = phrase(
-    "No one rank is always last. Bind each process to its own CPU cores, and give the ranks equally large batches."
+    "No single rank is always last. Bind each process to its own CPU cores, and give the ranks equally large "
+    "batches."
 )
 _LATE_HOST = phrase(
     "Find what that rank's process does and the others do not, such as logging, scheduling or sharing its CPU cores. "
@@ -83,7 +84,10 @@ def _among_the_captured(subject: Subject) -> Iterator[Finding | Unchecked]:
         long = subject.clues.long_collectives[:1]
         yield from map(_for_a_long_call, long)
         codes = ["no_overlap"] if long else ["waiting", "no_overlap"]
-        reason = phrase("Waiting cannot be told from transfer. Capture two ranks or more, or one at Level1.")
+        reason = phrase(
+            "Time spent waiting cannot be separated from time spent transferring. Capture two ranks or "
+            "more, or one at Level1."
+        )
         yield from (Unchecked(code, reason) for code in codes)
 
 
