@@ -177,7 +177,7 @@ def test_the_gate_names_the_checks_not_made_in_one_line(cli):
     profile("base", steps(2, kernel("MatMul", 100)))
     profile("pr", steps(2, kernel("MatMul", 200)))
     text = cli("gate", "base", "pr", "--min-repeats", "1", status=1).stdout
-    assert re.search(r"^Not checked: .*unit_tests", text, re.M)
+    assert re.search(r"^Not checked: .*unit tests", text, re.M)
     assert "  not checked  " not in text.partition("Not checked: ")[0]
     assert text.index("FAIL    Kernel time") < text.index("  pass  ")
 

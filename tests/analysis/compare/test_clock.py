@@ -46,8 +46,8 @@ def step_check(cli, *options, status):
     ("change", "part", "delta_us", "words"),
     [
         ({"reduce_us": 1200}, "communication", 1160, "hcom_allReduce_ takes 1.16 ms more"),
-        ({"gap_us": 25}, "idle", 60, "idles 60.0 us more"),
-        ({"pause_us": 900}, "idle", 900, "idles 900 us more"),
+        ({"gap_us": 25}, "idle", 60, "60.0 us more idle time"),
+        ({"pause_us": 900}, "idle", 900, "900 us more idle time"),
     ],
 )
 def test_a_slower_step_with_the_same_kernels_fails_the_gate(cli, change, part, delta_us, words):

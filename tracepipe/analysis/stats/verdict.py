@@ -254,7 +254,7 @@ def _controlled(plain: Judgement, test: _Test, logs: Samples, backing: Backing) 
         )
         if plain.provisional:
             reason = phrase(
-                "{reason} One side has a single run, so the noise is estimated from the operators.",
+                "{reason} One side has a single run, so the noise is assumed to be that of the operators.",
                 reason=reason,
             )
         return decided("slower" if shift > 0 else "faster", own_shift, variance, reason)
