@@ -1,5 +1,6 @@
-"""What users read: no exponents, Chinese spacing, and a small file from a pipe."""
+"""What users read: no exponents, no device on a CPU run, Chinese spacing, and a small file from a pipe."""
 
+import json
 import os
 from pathlib import Path
 
@@ -34,3 +35,29 @@ def test_a_small_file_is_read_from_a_pipe():
         assert read_text(Path(f"/dev/fd/{source}")) == "[mine]\n"
     finally:
         os.close(source)
+
+
+def test_a_cpu_run_has_no_device_and_a_pause_is_not_hidden_by_the_loader(cli):
+    """Each step: 15 ms in the loader in short gaps, then a sleep of 10 ms, which in step 4 lasts 160 ms."""
+    events, at = [], 0
+
+    def add(category, name, start, us):
+        events.append({"ph": "X", "cat": category, "name": name, "pid": 1, "tid": 1, "ts": start, "dur": us})
+
+    for step in range(8):
+        start = at
+        add("user_annotation", "enumerate(DataLoader)#_SingleProcessDataLoaderIter.__next__", at, 15_300)
+        for sample in range(1, 31):
+            add("cpu_op", "aten::randn", at + sample * 510 - 10, 10)
+        add("cpu_op", "aten::sort", at + 15_300, 5000)
+        at += 20_300 + (160_000 if step == 4 else 10_000)
+        add("cpu_op", "aten::topk", at, 5000)
+        at += 5000
+        add("user_annotation", f"ProfilerStep#{step}", start, at - start)
+    Path("cpu.json").write_text(json.dumps({"schemaVersion": 1, "traceEvents": events}), "utf-8")
+    found = {finding["code"]: finding for finding in cli.show("cpu.json")["findings"]}
+    assert {"stall", "data_loader", "host_bound"} <= set(found)
+    assert "sleeping" in found["host_bound"]["advice"]
+    # Seven sleeps of 10 ms over eight steps: the eighth is the stall.
+    assert found["host_bound"]["evidence"][-1].startswith("For 8.75 ms the host runs")
+    assert "the device" not in cli("show", "cpu.json", "--all").stdout.lower()

@@ -163,7 +163,7 @@ def test_a_comparison_in_which_head_stalls_opens_on_the_stall(cli, visit):
     assert [
         text.split(" · ")[-2] for text in page.locator(".sheet:visible > p:first-child").all_inner_texts()
     ] == ["110 us", "5.00 ms"]
-    page.locator(".cards > li", has_text="stands still").get_by_text("Show on the timeline").click()
+    page.locator(".cards > li", has_text="Work stops").get_by_text("Show on the timeline").click()
     page.wait_for_selector(".picked:has-text('4.90 ms')")
 
 

@@ -78,7 +78,7 @@ class Options(Struct, frozen=True):
             self._check_msprof_op(given | {"--warmup": False})
         if profiler == "msprof" and any(given.values()):
             raise TracepipeError(
-                f"msprof sees no Python, so it cannot honour {', '.join(filter(given.get, given))}. Use "
+                f"msprof does not hook into Python, so it cannot honour {', '.join(filter(given.get, given))}. Use "
                 "--profiler torch_npu, or limit it by time with --msprof-flag=--delay=S and --duration=S."
             )
 

@@ -29,7 +29,9 @@ if TYPE_CHECKING:
 )
 @click.option("--skip-existing", is_flag=True, help="Keep the times that the file already has.")
 @click.option(
-    "--force", is_flag=True, help="Write although a case has no sound time, or the file is another chip's."
+    "--force",
+    is_flag=True,
+    help="Write even if a case has no reliable time, or the file is for another chip.",
 )
 @naming_options
 @store_option

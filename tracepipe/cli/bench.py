@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     "[default: all]",
 )
 @click.option("--case", "cases", multiple=True, metavar="NAME", help="Run only this case of the file.")
-@click.option("--backend-file", type=Path, metavar="TOML", help="Further backend definitions.")
+@click.option("--backend-file", type=Path, metavar="TOML", help="A file that defines more backends.")
 @click.option(
     "--device",
     type=click.Choice(["npu", "cuda", "cpu"]),

@@ -111,7 +111,7 @@ _OPTIONS = (
     step_kind_option,
     click.option("--keep-markers", is_flag=True, help="Count CANN-Bench's marker kernels too."),
     click.option(
-        "--threshold", type=Fraction(), help="Least change that is called slower or faster.  [default: 2%]"
+        "--threshold", type=Fraction(), help="Smallest change that is called slower or faster.  [default: 2%]"
     ),
     click.option(
         "--margin",

@@ -54,7 +54,9 @@ _OPTIONS = (
         metavar="SECONDS",
         help="Time limit for each build and each run.",
     ),
-    click.option("--fresh", is_flag=True, help="Start anew, though this command was interrupted before."),
+    click.option(
+        "--fresh", is_flag=True, help="Start again, and do not resume an interrupted run of this command."
+    ),
 )
 
 

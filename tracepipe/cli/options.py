@@ -74,7 +74,7 @@ def _tags(_ctx: click.Context, _param: click.Parameter, pairs: tuple[str, ...]) 
 def filing_options(*, without: tuple[str, ...] = ()) -> Callable[[Command], Command]:
     """Adds `--label`, `--commit`, `--backend`, `--case` and `--tag`, and passes `filing`."""
     helps = {
-        "label": "Name to file the runs under.",
+        "label": "Name to store the runs under.",
         "commit": "Commit of the code under test.",
         "backend": "Backend that ran, such as eager or inductor.",
         "case": "Workload that ran. Runs are compared case by case.",
@@ -83,7 +83,11 @@ def filing_options(*, without: tuple[str, ...] = ()) -> Callable[[Command], Comm
 
     def decorate(command: Command) -> Command:
         @click.option(
-            "--tag", multiple=True, metavar="KEY=VALUE", callback=_tags, help="Further facts to select by."
+            "--tag",
+            multiple=True,
+            metavar="KEY=VALUE",
+            callback=_tags,
+            help="An extra tag to select runs by.",
         )
         @functools.wraps(command)
         def wrapper(tag: dict[str, str], **options: Any) -> Any:

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 @click.option(
     "--baseline",
     metavar="BACKEND",
-    help="With --matrix: the backend that the others are set against.  [default: eager, else the first stored]",
+    help="With --matrix: the backend that the others are compared with.  [default: eager, else the first stored]",
 )
 @click.option("--history", is_flag=True, help="Each case across commits, over SELECTOR or every run.")
 @click.option(
@@ -121,7 +121,7 @@ def command(
     else:
         if unused := chosen.keys() - {"fusion_patterns", "module", "step_kind"}:
             raise click.UsageError(
-                f"--{min(unused).replace('_', '-')} applies to comparisons. A run is described whole."
+                f"--{min(unused).replace('_', '-')} applies to comparisons. A run's own report covers all of it."
             )
         (selection,) = selected(selector)
         from tracepipe.analysis.run.describe import describe

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     default=60,
     show_default=True,
     metavar="MINUTES",
-    help="Spare younger leftovers, which may belong to an ingest that is still running.",
+    help="Keep leftovers newer than this, which may belong to an ingest that is still running.",
 )
 @store_option
 def command(selector: str | None, leftovers: bool, older_than: float, store: Catalog) -> None:

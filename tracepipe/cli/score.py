@@ -81,7 +81,7 @@ def naming_options(command: Command) -> Command:
     @click.option(
         "--rules",
         type=click.Choice(["1", "2"]),
-        help="Go by CANN-Bench's tasks 1.x or 2.x.  [default: by the baseline's metadata/VERSION, else 1]",
+        help="Use the rules of CANN-Bench's tasks 1.x or 2.x.  [default: by the baseline's metadata/VERSION, else 1]",
     )
     @functools.wraps(command)
     def wrapper(
@@ -119,14 +119,14 @@ def naming_options(command: Command) -> Command:
     type=float,
     metavar="RATIO",
     callback=_threshold,
-    help="Least mean of GPU time over NPU time.",
+    help="Lowest passing mean of GPU time over NPU time.",
 )
 @click.option(
     "--case-threshold",
     type=float,
     metavar="RATIO",
     callback=_threshold,
-    help="Least GPU time over NPU time of each case.",
+    help="Lowest passing GPU time over NPU time of each case.",
 )
 @click.option("--thresholds", type=_FILE, metavar="FILE", help="A CSV of thresholds, case by case.")
 @click.option(

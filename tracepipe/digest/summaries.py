@@ -204,7 +204,7 @@ def _placed(cache: Cache, captures: Sequence[Capture], threads: int | None) -> I
         db.define("summary/work")
         if db.value("SELECT count(signature) FROM work") != sum(capture.rows for capture in captures):
             raise StoreError(
-                f"{captures[0].path}: the stored rows are not as many as its manifest says. Ingest it again."
+                f"{captures[0].path}: the number of stored rows differs from what its manifest says. Ingest it again."
             )
         db.filled |= {f"stored_{table}" for capture in captures for table in capture.tables}
         db.define("summary/traits")

@@ -54,7 +54,7 @@ class Repository(Struct, frozen=True):
             (commit,) = self._log("-1", f"{name}^{{commit}}")
         except (GitError, ValueError):
             raise TracepipeError(
-                f"{revision!r} is no commit in {self.top}. Check the spelling, or fetch it: "
+                f"{revision!r} is not a commit in {self.top}. Check the spelling, or fetch it: "
                 "a shallow clone needs `git fetch --unshallow`."
             ) from None
         return commit

@@ -73,7 +73,7 @@ def _read_step_times(found: Found, sink: Sink, facts: Facts, options: ReadOption
 
 def _check_extent(extent: Extent, path: Path) -> None:
     if absurd := [device for device in extent.devices if not -1 <= device <= limits.DEVICE_ID]:
-        raise InputError(f"{path}: {min(absurd)} is no device's number. Export the profile again.")
+        raise InputError(f"{path}: {min(absurd)} is not a device number. Export the profile again.")
     if extent.total_ns > limits.TOTAL_US * 1000:
         raise InputError(f"{path}: its durations add up to years. Export the profile again.")
 

@@ -106,7 +106,7 @@ def _number(table: Table, key: str, cell: str, mark: str | None) -> float:
     if not math.isfinite(number) or number < 0:
         raise ValueError(f"{cell!r} is negative or too large")
     if number == 0 and key not in ("rtol", "atol"):
-        raise ValueError("0 is no measurement; write - for what was not measured")
+        raise ValueError("0 is not a measurement; write - for what was not measured")
     return number
 
 

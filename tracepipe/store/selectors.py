@@ -157,7 +157,11 @@ class _Index:
         return exact
 
     def unknown(self, text: str, *, may_be_path: bool) -> str:
-        start = f"No run matches {text!r}, and it is no path." if may_be_path else f"No run matches {text!r}."
+        start = (
+            f"No run matches {text!r}, and there is no such path."
+            if may_be_path
+            else f"No run matches {text!r}."
+        )
         if not self._manifests:
             return f"{start} The store {self._store.location} is empty: ingest a profile, or name another --store."
         known = {

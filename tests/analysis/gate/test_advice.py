@@ -93,7 +93,7 @@ def test_a_wrong_result_opens_the_gate_though_the_times_are_noisy(cli):
     text = cli("gate", "base", "pr", status=1).stdout
     hero = re.search(r'class="hero.*?id="checks"', Path("gate.html").read_text("utf-8"), re.DOTALL)[0]
     for opening in (text.partition("\nChecks\n")[0], hero):
-        assert "gave a wrong result" in opening and "departs from eager" in opening
+        assert "gave a wrong result" in opening and "differs from eager" in opening
         assert "noise" not in opening and "inconclusive" not in opening.lower()
     assert text.count("gave a wrong result") == 1
     assert "Kernels behind the regressions" not in text

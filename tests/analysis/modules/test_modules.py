@@ -177,7 +177,7 @@ def test_module_is_refused_with_the_cause(cli):
 
     assert "matches no part" in cli("show", path, "--module", "layer (1'", status=2).stderr
     assert (
-        "no clock"
+        "no elapsed time"
         in cli("report", "--compare", path, path, "--module", "mlp", "--metric", "step", status=2).stderr
     )
     assert "needs host events" in cli("show", table, "--module", "mlp", status=2).stderr

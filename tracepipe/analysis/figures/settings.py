@@ -43,7 +43,7 @@ class Settings(Struct, frozen=True):
             )
         if self.module and self.metric != "kernel":
             raise TracepipeError(
-                f"A part of the model has no clock of its own. Drop --module or --metric {self.metric}."
+                f"A part of the model has no elapsed time of its own. Drop --module or --metric {self.metric}."
             )
         if self.step_kind and (
             self.iterations or self.iterations_by_name or self.unit in ("iteration", "run")

@@ -43,7 +43,9 @@ def score(
     version: str | None = None,
 ) -> Score:
     if not baseline.entries:
-        raise InputError(f"{baseline.path}: no case has {BASELINE} or {BOUND}. Name a file that has.")
+        raise InputError(
+            f"{baseline.path}: no case has {BASELINE} or {BOUND}. Name a file that has one of them."
+        )
     report = read_report(evaluation) if evaluation else None
     evaluations = report.operators if report else {}
     rules = choose_rules(baseline.path, version, report)

@@ -86,7 +86,7 @@ def whatif(store: Catalog, selection: Selection, question: Question) -> Predicti
             raise matches_nothing(pattern, first)
     if question.balance and len(first.replay.lanes) < 2:
         raise TracepipeError(
-            f"--balance needs two ranks or more with start times, and {selection.name} has not."
+            f"--balance needs two ranks or more with start times, which {selection.name} does not have."
         )
     outlooks = []
     for subject, own in zip(subjects, cuts, strict=True):

@@ -61,7 +61,7 @@ def capture_server(store: Catalog, options: ServerOptions, filing: Filing, say: 
             older = profiles_in(profiler.folder)
             if status := record(profiler, options, say):
                 say(
-                    f"The window ended with status {status}, so this run was not stored. "
+                    f"The recording ended with status {status}, so this run was not stored. "
                     f"What the server recorded is in {profiler.folder}"
                 )
                 return status

@@ -17,10 +17,16 @@ from tracepipe.analysis.findings.host_time import (
     rows_of,
     stalled_us,
 )
-from tracepipe.analysis.findings.idle import costliest_calls, has_causes, longest_gap, may_be_start_up
+from tracepipe.analysis.findings.idle import (
+    NAMED_CAUSES,
+    costliest_calls,
+    has_causes,
+    longest_gap,
+    may_be_start_up,
+)
 from tracepipe.analysis.findings.ranks import on_time
 from tracepipe.analysis.findings.server_advice import FREE_THE_HOST, OVERLAP_PASSES, TURN_ON_GRAPHS
-from tracepipe.analysis.findings.stalls import stalls_of
+from tracepipe.analysis.findings.stalls import in_a_step, stalls_of
 from tracepipe.analysis.findings.subject import (
     Subject,
     sharing,
@@ -81,6 +87,9 @@ def find(subject: Subject) -> Iterator[Finding | Unchecked]:
     if not has_causes(subject) and idle_us <= _DEVICE_GAP_US * gaps:
         return
     longest_us = (worst.longest_gap_us or 0) - elsewhere_us
+    if not any(gap.cause in NAMED_CAUSES and gap.gap_us > longest_us / 2 for gap in subject.kind.gaps):
+        # The longest gap is this finding's, so the time of other findings must not make it look small.
+        idle_us = max(min(cost_us, idle_us), idle_us - sum(map(worst.idle_of, NAMED_CAUSES)))
     is_pause = bool(gaps) and (idle_us > _SMALL_GAP_US * gaps or _is_one_gap(worst, longest_us, idle_us))
     facts = {"time": duration(cost_us)}
     if subject.platform == "cpu":
@@ -162,7 +171,10 @@ def _evidence(subject: Subject, worst: Budget) -> Iterator[str]:
             time=duration(device.idle_us / device.gaps),
         )
     yield from costliest_calls(worst, "call")
-    if between := worst.idle_of("python"):
+    stalls_us = sum(
+        in_a_step(stall, subject) for stall in stalls_of(subject, worst) if stall.cause == "python"
+    )
+    if (between := round(worst.idle_of("python") - stalls_us, 3)) > 0:
         yield phrase(
             "For {time} the host runs the program's own code, between operators.", time=duration(between)
         )
