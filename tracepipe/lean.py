@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import sys
 
 _HEAVY = ("pandas", "numpy")
@@ -24,3 +25,7 @@ def collect_less_garbage() -> None:
     """Makes garbage collection rare, and skips it at exit. We create many objects but few cycles."""
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -16,6 +16,7 @@ import duckdb
 import msgspec
 
 from tracepipe.errors import StoreError
+from tracepipe.lean import usable_cores
 from tracepipe.queries import conditions_of, needs_of, query_text, stand_in_of
 from tracepipe.scratch import plain_path, scratch_folder
 
@@ -23,7 +24,11 @@ Row = dict[str, Any]
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-MEMORY_LIMIT = "1GB"
+# DuckDB spills to disk above this. A statement that cannot is run again with twice as much, up to the most.
+MEMORY_MB = 350
+_MOST_MEMORY_MB = 16 * MEMORY_MB
+# Each thread needs memory of its own, and ranks are spread over processes already.
+_MOST_THREADS = 4
 # Below this many rows, handing work to other threads takes longer than doing it.
 FEW_ROWS = 50_000
 _PLANNING_THREADS = 2
@@ -61,17 +66,18 @@ def no_rows(columns: Mapping[str, str]) -> str:
 class Database:
     """An in-memory DuckDB that downloads nothing and spills to a scratch folder."""
 
-    def __init__(self, scratch: Path, threads: int | None, memory_limit: str | None) -> None:
+    def __init__(self, scratch: Path, threads: int | None, is_bounded: bool) -> None:
         config: dict[str, Any] = {
             "autoinstall_known_extensions": "false",
             "autoload_known_extensions": "false",
             "temp_directory": str(scratch / "spill"),
             "python_enable_replacements": "false",
         }
-        if threads:
-            config["threads"] = str(threads)
-        if memory_limit:
-            config["memory_limit"] = memory_limit
+        if is_bounded:
+            config["threads"] = str(min(threads or usable_cores(), _MOST_THREADS))
+            config["memory_limit"] = f"{MEMORY_MB}MB"
+        # A list, so that the copies which `side_by_side` makes share it.
+        self._memory_mb = [MEMORY_MB if is_bounded else _MOST_MEMORY_MB]
         self.scratch = scratch
         # Python functions that create the tables which queries need and no query file defines.
         self.makers: dict[str, Callable[[Database], None]] = {}
@@ -89,7 +95,10 @@ class Database:
 
     def execute(self, sql: str) -> duckdb.DuckDBPyConnection:
         try:
-            return self.connection.execute(sql)
+            # One by one, so that only the statement that lacked memory is run again.
+            for statement in self.connection.extract_statements(sql) or [sql]:
+                self._execute_with_room(statement)
+            return self.connection
         except RuntimeError as error:
             if "interrupted" in str(error).lower():
                 raise KeyboardInterrupt from None
@@ -99,6 +108,16 @@ class Database:
             raise StoreError(
                 f"{cause}. Check the free space in {self.scratch.parent}, or set TMPDIR."
             ) from None
+
+    def _execute_with_room(self, statement: duckdb.Statement | str) -> None:
+        try:
+            self.connection.execute(statement)
+        except duckdb.OutOfMemoryException:
+            if self._memory_mb[0] >= _MOST_MEMORY_MB:
+                raise
+            self._memory_mb[0] *= 2
+            self.connection.execute(f"SET memory_limit = '{self._memory_mb[0]}MB'")
+            self._execute_with_room(statement)
 
     def rows(self, sql: str) -> list[Row]:
         result = self.execute(sql)
@@ -177,9 +196,10 @@ class Database:
 
 
 @contextmanager
-def database(threads: int | None = None, memory_limit: str | None = MEMORY_LIMIT) -> Iterator[Database]:
+def database(threads: int | None = None, *, is_bounded: bool = True) -> Iterator[Database]:
+    """A user's own SQL is not bounded: it gets every core, and DuckDB's own limit on memory."""
     with scratch_folder() as scratch:
-        db = Database(scratch, threads, memory_limit)
+        db = Database(scratch, threads, is_bounded)
         try:
             yield db
         finally:

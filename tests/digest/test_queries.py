@@ -5,6 +5,7 @@ import re
 import pytest
 from tracepipe.queries import needs_of, queries_in, query_text, stand_in_of
 
+from tracepipe import sql
 from tracepipe.sql import database
 
 
@@ -111,3 +112,13 @@ def test_a_query_names_each_summary_that_it_reads():
             re.findall(r"(\w+) AS (?:MATERIALIZED )?\(", sql)
         )
         assert {summaries[table] for table in read & summaries.keys() - given} <= reached(name) | {name}, name
+
+
+def test_a_statement_that_cannot_spill_gets_more_memory(monkeypatch):
+    monkeypatch.setattr(sql, "MEMORY_MB", 20)
+    with sql.database(1) as db:
+        db.execute(
+            "CREATE TABLE small AS SELECT 1; CREATE TABLE large AS SELECT list(range) AS n FROM range(2000000)"
+        )
+        assert db.value("SELECT len(n) FROM large") == 2_000_000
+        assert db.value("SELECT current_setting('memory_limit')") != "19.0 MiB"

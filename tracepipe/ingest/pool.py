@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from tracepipe.errors import TracepipeError
 from tracepipe.ingest.worker import Job, Refusal, store_capture
-from tracepipe.lean import keep_out_heavy_imports
+from tracepipe.lean import keep_out_heavy_imports, usable_cores
 from tracepipe.records import Capture
 from tracepipe.store.catalog import Catalog
 
@@ -28,7 +28,7 @@ _MOST_WORKERS = 16
 
 def run_locally(store: Catalog, jobs: Sequence[Job], workers: int | None = 1) -> Outcomes:
     """Starts the jobs, and yields each one's index and outcome as it ends. `workers=None` chooses by their size."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = usable_cores()
     is_little = workers is None and len(jobs) <= _WORTH_A_POOL_JOBS and _size(jobs) <= _WORTH_A_POOL_BYTES
     workers = min(workers or min(cores, _MOST_WORKERS), len(jobs))
     if is_little or workers <= 1:

@@ -30,7 +30,7 @@ class _Extent(Struct, frozen=True):
 
 @contextmanager
 def event_database(path: Path, threads: int | None) -> Iterator[Database]:
-    with database(threads, memory_limit="400MB") as db:
+    with database(threads) as db:
         # A checkpoint would compress tables that are read a few times and dropped.
         db.execute("SET checkpoint_threshold = '1TB'")
         db.execute(f"CREATE MACRO longest_ns() AS {limits.DURATION_US * 1000:.0f}")

@@ -54,7 +54,7 @@ PUBLIC_TABLES = tuple(table for table in schema.TABLES if table not in ("tasks",
 @contextmanager
 def open_views(store: Catalog, runs: Sequence[Run]) -> Iterator[Database]:
     """A database in which SQL sees these runs, row by row."""
-    with database(memory_limit=None) as db:
+    with database(is_bounded=False) as db:
         filed = [(r.run_id, *r.filing.key, r.created[:26], r.filing.tags, r.environment) for r in runs]
         db.table("runs", _RUNS, filed)
         captures = [
