@@ -8,66 +8,48 @@
 -- Only with: counters, stored_core_counters
 WITH described_kernels AS (
   SELECT
-    capture, spelling, name_key, best_type,
+    capture, spelling, name_key, best_type, block_num AS blocks, inside, is_rated,
     hash(name_key, best_type, best_core, input_shapes, input_dtypes, input_formats, output_shapes) AS likeness
   FROM interpreted
   WHERE role = 'kept' AND NOT also_communicates
 ),
--- Few captures have these groups of counters, so add the columns where they are missing.
-all_columns AS (
-  FROM spelled
-  UNION ALL BY NAME
-  SELECT unnest(NULL::STRUCT(
-    aiv_vec_bank_cflt_ratio DOUBLE, aiv_vec_bankgroup_cflt_ratio DOUBLE, vec_bank_cflt_ratio DOUBLE,
-    vec_bankgroup_cflt_ratio DOUBLE, aic_gm_to_l1_datas_kb DOUBLE, aic_l0c_to_gm_datas_kb DOUBLE,
-    aiv_gm_to_ub_datas_kb DOUBLE, aiv_ub_to_gm_datas_kb DOUBLE
-  )) WHERE false
+summed AS (
+  SELECT capture, likeness, any_value(best_type) AS name, max(blocks) AS blocks, sum(COLUMNS('^(calls|ns|cube_|vector_)'))
+  FROM (SELECT capture, likeness, best_type, blocks, inside.* FROM described_kernels WHERE inside.calls > 0)
+  GROUP BY capture, likeness
 ),
 of_tables AS MATERIALIZED (
   SELECT
-    capture, likeness, any_value(best_type) AS name, max(block_num) AS blocks, false AS is_alone, count(*) AS calls,
-    sum(duration_ns) / 1000 AS us,
+    capture, likeness, name, blocks, false AS is_alone, calls::BIGINT AS calls, ns / 1000 AS us,
     [
       {
-        kind: CASE WHEN count(aiv_time_us) = 0 THEN 'unified' ELSE 'cube' END,
-        us: sum(aicore_time_us),
-        pipes: [
-          avg(aicore_time_us * coalesce(aic_mac_ratio, mac_ratio)), avg(aicore_time_us * vec_ratio),
-          avg(aicore_time_us * coalesce(aic_scalar_ratio, scalar_ratio)),
-          avg(aicore_time_us * coalesce(aic_mte1_ratio, mte1_ratio)),
-          avg(aicore_time_us * coalesce(aic_mte2_ratio, mte2_ratio)),
-          avg(aicore_time_us * coalesce(aic_mte3_ratio, mte3_ratio)),
-          avg(aicore_time_us * coalesce(aic_fixpipe_ratio, fixpipe_ratio))
-        ],
-        conflict_us: avg(aicore_time_us * (vec_bank_cflt_ratio + vec_bankgroup_cflt_ratio)),
-        read_bytes: 1024 * avg(aic_gm_to_l1_datas_kb),
-        written_bytes: 1024 * avg(aic_l0c_to_gm_datas_kb)
+        kind: CASE WHEN vector_us IS NULL THEN 'unified' ELSE 'cube' END,
+        us: cube_us,
+        pipes: [us / calls FOR us IN [cube_mac, cube_vec, cube_scalar, cube_mte1, cube_mte2, cube_mte3, cube_fixpipe]],
+        conflict_us: cube_conflict / calls,
+        read_bytes: 1024 * cube_read_kb / calls,
+        written_bytes: 1024 * cube_written_kb / calls
       },
       {
         kind: 'vector',
-        us: sum(aiv_time_us),
-        pipes: [
-          NULL, avg(aiv_time_us * aiv_vec_ratio), avg(aiv_time_us * aiv_scalar_ratio), NULL,
-          avg(aiv_time_us * aiv_mte2_ratio), avg(aiv_time_us * aiv_mte3_ratio), NULL
-        ],
-        conflict_us: avg(aiv_time_us * (aiv_vec_bank_cflt_ratio + aiv_vec_bankgroup_cflt_ratio)),
-        read_bytes: 1024 * avg(aiv_gm_to_ub_datas_kb),
-        written_bytes: 1024 * avg(aiv_ub_to_gm_datas_kb)
+        us: vector_us,
+        pipes: [us / calls FOR us IN [NULL, vector_vec, vector_scalar, NULL, vector_mte2, vector_mte3, NULL]],
+        conflict_us: vector_conflict / calls,
+        read_bytes: 1024 * vector_read_kb / calls,
+        written_bytes: 1024 * vector_written_kb / calls
       }
     ] AS sides
-  FROM all_columns JOIN described_kernels USING (spelling)
-  WHERE greatest(aicore_time_us, aiv_time_us) * 1000 BETWEEN 1 AND duration_ns * 1.1 + 500 AND duration_ns > 0
-    AND coalesce(greatest(
-      *COLUMNS('^(ai[cv]_)?(mac|vec|scalar|mte\d|fixpipe|vec_bank_cflt|vec_bankgroup_cflt)_ratio$')
-    ), 0) <= 1.001
-  GROUP BY capture, likeness
-  QUALIFY row_number() OVER (PARTITION BY capture ORDER BY us DESC, likeness) <= 20
+  FROM summed
+  QUALIFY row_number() OVER (PARTITION BY capture ORDER BY ns DESC, likeness) <= 20
 ),
 lone_launches AS MATERIALIZED (
   SELECT capture, capture_id, source_row AS task_row, likeness, coalesce(name, name_key) AS name, block_num AS blocks,
     duration_ns, current_freq, rated_freq
-  FROM spelled JOIN described_kernels USING (spelling)
-  WHERE duration_ns > 0 AND (rated_freq > 0 OR capture_id IN (SELECT capture_id FROM stored_core_counters))
+  FROM spelled JOIN (
+    SELECT capture, spelling, likeness, name_key FROM described_kernels JOIN batch USING (capture)
+    WHERE is_rated OR capture_id IN (SELECT capture_id FROM stored_core_counters)
+  ) USING (spelling)
+  WHERE duration_ns > 0
 ),
 lone_cores AS (
   SELECT

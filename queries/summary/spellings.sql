@@ -3,7 +3,8 @@
 -- Rows: `spelled`, a stored row; `spellings`, a distinct description within a capture.
 -- Columns: spelling, a hash of the description; <pipe>_ns, the time in which that pipe was busy, over the rows whose
 --   counters can be trusted; counted_ns, the total time of those rows; working_ns, the time in which the cores computed
---   or loaded rather than waited. Times in nanoseconds.
+--   or loaded rather than waited. Times in nanoseconds. `inside` has the sums that `summary/insides` needs, over the
+--   launches whose cores were timed, which spares it a pass of its own.
 -- Needs: views/described, ingest/macros
 CREATE VIEW spelled AS
 SELECT
@@ -15,7 +16,17 @@ SELECT
 FROM described;
 
 CREATE TABLE spellings AS
-WITH pipes AS (
+-- Few captures have these groups of counters, so add the columns where they are missing.
+WITH all_columns AS (
+  FROM spelled
+  UNION ALL BY NAME
+  SELECT unnest(NULL::STRUCT(
+    aiv_vec_bank_cflt_ratio DOUBLE, aiv_vec_bankgroup_cflt_ratio DOUBLE, vec_bank_cflt_ratio DOUBLE,
+    vec_bankgroup_cflt_ratio DOUBLE, aic_gm_to_l1_datas_kb DOUBLE, aic_l0c_to_gm_datas_kb DOUBLE,
+    aiv_gm_to_ub_datas_kb DOUBLE, aiv_ub_to_gm_datas_kb DOUBLE
+  )) WHERE false
+),
+pipes AS (
   SELECT
     *,
     coalesce(aic_mac_ratio, mac_ratio) AS mac,
@@ -29,9 +40,19 @@ WITH pipes AS (
     -- A core cannot be busy for longer than its kernel ran. The margin allows for the two clocks.
     busiest > 1.001
       OR coalesce(greatest(aicore_time_us, aiv_time_us) * 1000 > duration_ns * 1.1 + 500, false) AS is_impossible
-  FROM spelled
+  FROM all_columns
 ),
-weighted AS (SELECT *, CASE WHEN busiest > 0 AND NOT is_impossible THEN duration_ns::DOUBLE END AS weight FROM pipes)
+weighted AS (
+  SELECT *,
+    CASE WHEN busiest > 0 AND NOT is_impossible THEN duration_ns::DOUBLE END AS weight,
+    -- 1 for a launch whose cores were timed, and NULL for any other.
+    CASE WHEN greatest(aicore_time_us, aiv_time_us) >= 0.001 AND duration_ns > 0 AND is_impossible IS NOT TRUE AND coalesce(
+      greatest(vec_bank_cflt_ratio, vec_bankgroup_cflt_ratio, aiv_vec_bank_cflt_ratio, aiv_vec_bankgroup_cflt_ratio), 0
+    ) <= 1.001 THEN 1::DOUBLE END AS timed,
+    timed * aicore_time_us AS cube_us,
+    timed * aiv_time_us AS vector_us
+  FROM pipes
+)
 SELECT
   spelling,
   first(COLUMNS([
@@ -46,6 +67,7 @@ SELECT
   count(step) < count(*) AS lacks_steps,
   max(model_id) >= 0 AS has_model,
   max(greatest(aicore_time_us, aiv_time_us, rated_freq)) > 0 AS has_counters,
+  max(rated_freq) > 0 AS is_rated,
   sum(is_impossible::INTEGER) AS distrusted_calls,
   sum(weight) AS counted_ns,
   sum(CASE WHEN weight > 0 THEN
@@ -57,6 +79,19 @@ SELECT
   sum(weight * mte1) AS mte1_ns,
   sum(weight * mte2) AS mte2_ns,
   sum(weight * mte3) AS mte3_ns,
-  sum(weight * fixpipe) AS fixpipe_ns
+  sum(weight * fixpipe) AS fixpipe_ns,
+  {
+    calls: count(timed), ns: sum(timed * duration_ns), cube_us: sum(cube_us), vector_us: sum(vector_us),
+    cube_mac: sum(cube_us * mac), cube_vec: sum(cube_us * vec_ratio),
+    cube_scalar: sum(cube_us * coalesce(aic_scalar_ratio, scalar_ratio)), cube_mte1: sum(cube_us * mte1),
+    cube_mte2: sum(cube_us * coalesce(aic_mte2_ratio, mte2_ratio)),
+    cube_mte3: sum(cube_us * coalesce(aic_mte3_ratio, mte3_ratio)), cube_fixpipe: sum(cube_us * fixpipe),
+    cube_conflict: sum(cube_us * (vec_bank_cflt_ratio + vec_bankgroup_cflt_ratio)),
+    cube_read_kb: sum(timed * aic_gm_to_l1_datas_kb), cube_written_kb: sum(timed * aic_l0c_to_gm_datas_kb),
+    vector_vec: sum(vector_us * aiv_vec_ratio), vector_scalar: sum(vector_us * aiv_scalar_ratio),
+    vector_mte2: sum(vector_us * aiv_mte2_ratio), vector_mte3: sum(vector_us * aiv_mte3_ratio),
+    vector_conflict: sum(vector_us * (aiv_vec_bank_cflt_ratio + aiv_vec_bankgroup_cflt_ratio)),
+    vector_read_kb: sum(timed * aiv_gm_to_ub_datas_kb), vector_written_kb: sum(timed * aiv_ub_to_gm_datas_kb)
+  } AS inside
 FROM weighted
 GROUP BY spelling;
