@@ -96,7 +96,8 @@ class Database:
     def execute(self, sql: str) -> duckdb.DuckDBPyConnection:
         try:
             # One by one, so that only the statement that lacked memory is run again.
-            for statement in self.connection.extract_statements(sql) or [sql]:
+            statements: Sequence[duckdb.Statement | str] = self.connection.extract_statements(sql)
+            for statement in statements or [sql]:
                 self._execute_with_room(statement)
             return self.connection
         except RuntimeError as error:
