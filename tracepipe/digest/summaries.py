@@ -28,6 +28,8 @@ Item = TypeVar("Item")
 
 # Captures are summarised in batches of about this many rows, which bounds the memory.
 _BATCH_ROWS = 300_000
+# DuckDB keeps the schema of every file that it reads together, and that of the summaries takes about 1 MB.
+_FILES_AT_ONCE = 32
 # With more host events, the two queries that sort them all would take too much memory side by side.
 _MANY_EVENTS = 1_000_000
 # The slowest come first, so that the threads end together.
@@ -110,10 +112,14 @@ def summarised(cache: Cache, captures: Sequence[Capture], draws: bool) -> Iterat
         db.table(
             "batch", {"capture": "INTEGER", "capture_id": TEXT}, enumerate(c.capture_id for c in captures)
         )
-        files = f"read_parquet({path_list(paths)}, union_by_name = true, hive_partitioning = false)"
-        db.execute(f"CREATE TABLE handed AS FROM {files} JOIN batch USING (capture_id)")
+        parts = [f"handed_{first}" for first in range(0, len(paths), _FILES_AT_ONCE)]
+        for number, part in enumerate(parts):
+            some = path_list(paths[number * _FILES_AT_ONCE :][:_FILES_AT_ONCE])
+            files = f"read_parquet({some}, union_by_name = true, hive_partitioning = false)"
+            db.execute(f"CREATE TABLE {part} AS FROM {files} JOIN batch USING (capture_id)")
+        db.execute(f"CREATE VIEW handed AS FROM {' UNION ALL BY NAME FROM '.join(parts)}")
         db.defined |= set(SUMMARIES)
-        db.skipped |= set(SUMMARIES) - set(db.connection.table("handed").columns)
+        db.skipped |= set(SUMMARIES) - set(db.connection.view("handed").columns)
 
         def unpack(db: Database, name: str) -> None:
             rows = f'SELECT capture, r.* EXCLUDE (capture) FROM (SELECT capture, unnest("{name}") AS r FROM handed)'
@@ -121,7 +127,7 @@ def summarised(cache: Cache, captures: Sequence[Capture], draws: bool) -> Iterat
 
         db.side_by_side(unpack, set(SUMMARIES) - db.skipped)
         _note_traits(db)
-        db.execute("DROP TABLE handed")
+        db.execute("; ".join(f"DROP TABLE {part}" for part in parts))
         yield db
 
 
