@@ -196,7 +196,7 @@ def hold(cases: Sequence[Case], repeats: int, folder: Path, is_paced: bool) -> l
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=7)
     parser.add_argument("--only", default="", help="only the changes whose title holds this")
     parser.add_argument(
         "--paced", action="store_true", help="for a busy machine: operators sleep and do not compute"
