@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from tracepipe.analysis.whatif.whatif import Prediction
+from tracepipe.digest.model import USUAL_KIND
 from tracepipe.render import common, path, sentences
 from tracepipe.render.document import Block, Document, Notes, Section, Table, Tile, Tiles, cells
 from tracepipe.render.figures import duration, share
@@ -54,7 +55,7 @@ def _headline(result: Prediction, _: Translator) -> str:
     else:
         said = _("{measured} would become {predicted}, a loss of {time} ({share}).", **facts)
     first = result.step_kinds[0].name
-    is_named = result.changes and (len(result.step_kinds) > 1 or first != "step")
+    is_named = result.changes and (len(result.step_kinds) > 1 or first != USUAL_KIND)
     return _("{subject}: {said}", subject=kind_label(first, _).capitalize(), said=said) if is_named else said
 
 

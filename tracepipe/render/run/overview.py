@@ -88,7 +88,6 @@ def _profiles(runs: Sequence[RunDescription], _: Translator) -> Table:
             cells.count(run.kernel_count),
             cells.time(run.kernel_time_us),
             ai_cpu_count(run),
-            cells.share(run.fusion.fused_time_share if run.fusion else None),
             cells.count(sum(problem.is_notable for problem in run.problems) or None),
         ]
         for run in profiled
@@ -101,9 +100,9 @@ def _profiles(runs: Sequence[RunDescription], _: Translator) -> Table:
         _("Kernels"),
         summed(profiled, _),
         "AI_CPU",
-        _("Fused time"),
+        _("Problems"),
     ]
-    return Table([*header, _("Problems")], rows, whole=True, widest=72)
+    return Table(header, rows, whole=True, widest=72)
 
 
 def _clocks(runs: Sequence[RunDescription], _: Translator) -> Table:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from tracepipe.analysis.roofline.floor import Floor
 from tracepipe.analysis.run.description import RunDescription
 from tracepipe.render.document import Block, Section
@@ -27,7 +29,8 @@ def section(run: RunDescription, _: Translator) -> Iterator[Block]:
             "that it can take."
         )
         title, in_menu = _("The floor of a decode"), _("Decode floor")
-        yield Section(title, list(blocks), lead, ["findings/operations"], anchor, in_menu=in_menu)
+        section = Section(title, list(blocks), lead, ["findings/operations"], anchor, in_menu=in_menu)
+        yield replace(section, weight="detail") if floor.unknown else section
         anchor = ""
 
 

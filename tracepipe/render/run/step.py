@@ -171,7 +171,7 @@ def budget(run: RunDescription, _: Translator) -> Iterator[Block]:
         for b in _ordered(run.budget)
     ]
     header = [
-        _("Device") if run.budget[0].rank is None else _("Rank"),
+        _("Rank") if run.budget[0].rank is not None else _("Ran on") if "CPU" in run.cores else _("Device"),
         _time_name(run, _),
         _("Compute"),
         _("Communication"),
