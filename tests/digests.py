@@ -134,14 +134,14 @@ def _selection(name, runs):
     return Selection(name, tuple(run for run, _ in runs))
 
 
-def _comparison(base, head, settings):
+def comparison_of(base, head, settings):
     sides = _selection("base", base), _selection("head", head)
     return compare_digests(_digests([*base, *head]), *sides, settings), *sides
 
 
 def comparison(base, head, **options):
     """Each side is a list of built runs. Keywords, here and below, are the command's flags."""
-    return plain(_comparison(base, head, Settings().with_options(**options))[0])
+    return plain(comparison_of(base, head, Settings().with_options(**options))[0])
 
 
 def compared(base, head, **options):
@@ -151,7 +151,7 @@ def compared(base, head, **options):
 
 def gated(base, head, policy=None, **options):
     policy = (policy or Policy()).with_options(**options)
-    return plain(decide(*_comparison(base, head, policy.settings), policy))
+    return plain(decide(*comparison_of(base, head, policy.settings), policy))
 
 
 def matrix(runs, baseline=None, **options):
@@ -159,9 +159,13 @@ def matrix(runs, baseline=None, **options):
     return plain(matrix_of(_digests(runs), "all runs", grid, Settings().with_options(**options)))
 
 
-def history(runs):
+def history_result(runs):
     stored = [run for run, _ in runs]
-    return plain(history_of(_digests(runs), "all runs", stored, order_runs(stored, None), Settings()))
+    return history_of(_digests(runs), "all runs", stored, order_runs(stored, None), Settings())
+
+
+def history(runs):
+    return plain(history_result(runs))
 
 
 def diagnosed(step, **options):

@@ -39,8 +39,6 @@ def document(result: History, _: Translator) -> Document:
     tiles = [
         Tile(_("Revisions"), count(len(result.revisions))),
         Tile(_("Cases"), count(len(result.series))),
-        Tile(_("Lasting slowdowns"), count(slower), tone="bad" if slower else ""),
-        Tile(_("Lasting gains"), count(faster), tone="good" if faster else ""),
     ]
     recent = [series.recent.change for series in result.series if series.recent]
     cause = _cause([shift for shift in shifts if shift.lasting], recent, _)

@@ -152,7 +152,9 @@ def _status(status: str, _: Translator) -> cells.Cell:
 
 
 def _speedups(result: Matrix, measure: str, summary: Summary, _: Translator) -> Iterator[Block]:
-    if summary.lead.reason not in result.headline and (not summary.lead.winner or result.latency):
+    # With one measure, the headline and the chart have already named its winner.
+    has_both = result.latency and result.device
+    if summary.lead.reason not in result.headline and (not summary.lead.winner or has_both):
         yield _(summary.lead.reason)
     if len(summary.means) > 1:
         winner = summary.lead.winner

@@ -34,7 +34,7 @@ def waterfall(view: CaseView, _: Translator) -> Iterator[Block]:
         steps.append((_("{count} other row(s)", count=others), rest_us, "quiet"))
     caption = _("Change from the base, {per_unit}", per_unit=sentences.per_unit(case.unit, _))
     yield Section(
-        _("Where the time went"),
+        _("Change by operator"),
         [Chart("waterfall", base_us=case.base_us, head_us=case.head_us, steps=steps, caption=caption)],
         _("From the base to the head, by operator. The bars add up to the change."),
         ["run/signatures", "step/kernels"],

@@ -82,7 +82,7 @@ def one_case(view: CaseView, _: Translator) -> list[Block]:
     sides = zip((_("Base"), _("Head")), view.names, times, (case.base, case.head), strict=True)
     tiles = [
         Tile(
-            f"{role} ({name})",
+            role if name == role.lower() else f"{role} ({name})",
             duration(us),
             _("{what}, {count} run(s)", what=first.measure, count=len(side.values)),
         )

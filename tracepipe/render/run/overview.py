@@ -35,7 +35,8 @@ def run_anchor(run: RunDescription) -> str:
 def tiles(runs: Sequence[RunDescription], _: Translator) -> Tiles:
     shown = [Tile(_("Cases"), count(len({run.case for run in runs})))]
     if times := [run.kernel_time_us for run in runs if run.kernel_time_us]:
-        shown += [Tile(_("Shortest run"), duration(min(times))), Tile(_("Longest run"), duration(max(times)))]
+        ends = (_("Shortest run"), min(times)), (_("Longest run"), max(times))
+        shown += [Tile(label, duration(us), summed(runs, _).lower()) for label, us in ends]
     if fallen := sum(bool(run.ai_cpu) for run in runs):
         shown.append(Tile(_("Runs with AI_CPU kernels"), count(fallen), tone="bad"))
     return Tiles(shown)

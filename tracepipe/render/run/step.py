@@ -124,8 +124,8 @@ def what_to_fix(run: RunDescription, _: Translator) -> Iterator[Block]:
             ]
         ),
     ]
-    lead = _("Ranked by what each fix alone takes off the step. Savings overlap: the plan adds them up.")
-    yield Section(_("What to fix first"), blocks, lead, anchor="findings")
+    lead = _("Ranked by what each fix alone takes off the step. Savings overlap: the plan has the total.")
+    yield Section(_("What to fix first"), blocks, lead if run.findings else "", anchor="findings")
 
 
 def chart(run: RunDescription, _: Translator) -> Iterator[Block]:
