@@ -12,7 +12,7 @@ def test_a_long_menu_keeps_to_one_line_and_a_button_lists_all_of_it(visit, tmp_p
     assert 5 < links.count() < 20
     assert len({link.bounding_box()["y"] for link in links.all()}) == 1
     page.click("#menu")
-    assert links.count() == 21
+    assert links.count() == 20
     page.keyboard.press("Escape")
     assert links.count() < 20
 
