@@ -30,6 +30,15 @@ _CASES = os.environ.get("TRACEPIPE_CASES") and Path(os.environ["TRACEPIPE_CASES"
 _KEPT_TOGETHER = ("tests/render", "tests/store/shared")
 # These go first, so that no worker is left alone with one at the end.
 _SLOW = (*_KEPT_TOGETHER, "tests/experiment", "tests/capture", "tests/ingest", "tests/cli", "tests/digest")
+# In these folders only a question makes digests, and then those of all its runs together. The others test that an
+# ingest makes them.
+_READING_ONLY = (
+    "tests/analysis",
+    "tests/capture",
+    "tests/digest/test_budget",
+    "tests/experiment",
+    "tests/readers",
+)
 # Inductor would compile a probe for each vector instruction set, and headers for kernels to come.
 _QUICK_INDUCTOR = {"TORCHINDUCTOR_VEC_ISA_OK": "0", "TORCHINDUCTOR_CPP_CACHE_PRECOMPILE_HEADERS": "0"}
 
@@ -88,6 +97,12 @@ def cli(tmp_path, monkeypatch):
 def reading_only(monkeypatch):
     """Nine tenths of a small ingest go into preparing later answers. Here a command prepares its own."""
     monkeypatch.setattr("tracepipe.ingest.ingest.load_digests", lambda *args, **options: None)
+
+
+@pytest.fixture(autouse=True)
+def _reading_only_by_folder(request):
+    if request.node.nodeid.startswith(_READING_ONLY):
+        request.getfixturevalue("reading_only")
 
 
 @pytest.fixture(scope="session")

@@ -83,6 +83,7 @@ def test_arguments_streams_and_start_up_are_the_scripts_own(cli, capture, monkey
     assert run.environment[f"repo.{capture.folder.name}"] == commit + "+dirty"
     assert run.environment["visible_devices"] == "3"
     assert os.path.exists(run.environment["path.torch"] + "/nn")
+    cli.show(run.run_id)  # Its digest is then among the files.
     stored = b"".join(path.read_bytes() for path in capture.folder.glob(".tracepipe/**/*") if path.is_file())
     assert not [secret for secret in (b"s3cr3t", b"hunter2", b"swordfish") if secret in stored]
 

@@ -18,10 +18,24 @@ from tests.support import ROOT, lacking, write
 from tracepipe.cli import COMMANDS
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+GUIDES = sorted((ROOT / "docs/guides").glob("*.md"))
+BENCHING = [guide for guide in GUIDES if re.search("^tracepipe bench ", guide.read_text("utf-8"), re.M)]
 
 
-@pytest.mark.parametrize("guide", sorted((ROOT / "docs/guides").glob("*.md")), ids=lambda guide: guide.stem)
+@pytest.mark.parametrize("guide", [g for g in GUIDES if g not in BENCHING], ids=lambda guide: guide.stem)
 def test_guide(cli, tmp_path, monkeypatch, request, quick_inductor, guide):
+    _follow(guide, cli, tmp_path, monkeypatch, request)
+
+
+@pytest.mark.parametrize("guide", BENCHING, ids=lambda guide: guide.stem)
+def test_guide_that_benches(cli, tmp_path, monkeypatch, request, quick_inductor, warm_python, guide):
+    """Each of bench's workers would import torch."""
+    monkeypatch.setenv("PATH", os.path.dirname(sys.executable), prepend=os.pathsep)
+    monkeypatch.setattr(sys, "executable", warm_python)
+    _follow(guide, cli, tmp_path, monkeypatch, request)
+
+
+def _follow(guide, cli, tmp_path, monkeypatch, request):
     text = guide.read_text("utf-8")
     if "needs torch" in _squeezed(text) and not find_spec("torch"):
         lacking("torch: pip install '.[torch]'")

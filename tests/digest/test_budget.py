@@ -2,6 +2,7 @@
 
 import csv
 import shutil
+from pathlib import Path
 from statistics import median
 
 import pytest
@@ -66,11 +67,30 @@ WORK = st.lists(
 )
 
 
-@given(st.lists(WORK, min_size=1, max_size=4))
-def test_the_parts_are_what_a_count_of_every_microsecond_gives(tmp_path_factory, work):
+def test_the_parts_are_what_a_count_of_every_microsecond_gives(cli):
     """Work overlaps, and runs on into later steps."""
-    from tracepipe import open_store
+    expected = {}
 
+    @given(st.lists(WORK, min_size=1, max_size=4))
+    def ingest(work):
+        label = f"example{len(expected)}"
+        trace, expected[label] = counted_by_the_microsecond(work)
+        cli("ingest", trace.write(Path(f"{label}.json")), "--label", label)
+
+    ingest()
+    store = Catalog.open()
+    digests = load_digests(store, store.runs())
+    budgets = {run.filing.label: digests[run.run_id].whole.budgets for run in store.runs()}
+    assert len(expected) >= 10
+    for label, parts in expected.items():
+        (found,) = budgets[label]
+        ours = [found.compute_us, found.communication_us, found.copy_us, found.idle_us]
+        assert ours == pytest.approx(parts), label
+        assert found.step_us == pytest.approx(sum(parts)), label
+
+
+def counted_by_the_microsecond(work):
+    """A trace, and its time in compute, communication, copies and nothing."""
     trace, covered = Trace(), {kind: set() for kind in ("kernel", "collective", "excluded", "copy")}
     names = {"kernel": "gemm", "collective": "ncclKernel", "excluded": "CannBenchWarmup"}
     for step, items in enumerate([*work, []]):
@@ -79,18 +99,10 @@ def test_the_parts_are_what_a_count_of_every_microsecond_gives(tmp_path_factory,
             at = step * 80 + offset
             trace.copy(at, us) if kind == "copy" else trace.kernel(names[kind], at, us, launched=at - 1)
             covered[kind] |= set(range(at, at + us))
-    folder = tmp_path_factory.mktemp("budget")
-    open_store(folder / "store").ingest(trace.write(folder / "a.json"))
-    store = Catalog.open(folder / "store")
-    ((found,),) = (digest.whole.budgets for digest in load_digests(store, store.runs()).values())
     left, counted = set(range(len(work) * 80 + 1)), {}
     for kind, moments in covered.items():
         counted[kind], left = len(left & moments), left - moments
-    expected = [counted["kernel"], counted["collective"], counted["copy"], len(left)]
-    assert [
-        getattr(found, part) for part in ("compute_us", "communication_us", "copy_us", "idle_us")
-    ] == pytest.approx(expected)
-    assert found.step_us == pytest.approx(sum(expected))
+    return trace, [counted["kernel"], counted["collective"], counted["copy"], len(left)]
 
 
 @pytest.mark.parametrize(

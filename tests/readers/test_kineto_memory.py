@@ -1,7 +1,6 @@
 """What was alive at the peak of a Kineto trace."""
 
 import subprocess
-import sys
 
 from tests.traces import EPOCH_US, stalled
 
@@ -30,8 +29,8 @@ def alive(cli, path):
     return memory["allocated_bytes"] / MIB, [(a["name"], a["size_bytes"] / MIB) for a in memory["alive"]]
 
 
-def test_a_real_cpu_trace_names_the_operators_and_what_came_before(cli, needs_torch):
-    subprocess.run([sys.executable, "-c", PROGRAM], check=True, capture_output=True)
+def test_a_real_cpu_trace_names_the_operators_and_what_came_before(cli, warm_python):
+    subprocess.run([warm_python, "-c", PROGRAM], check=True, capture_output=True)
     assert alive(cli, "run.json") == (18, [("aten::cat", 6), ("aten::mul", 2), ("aten::ones", 2)])
     text = " ".join(cli("show", "run.json", "--all").stdout.split())
     assert "Allocated before the capture, as weights are 8.00 MiB" in text

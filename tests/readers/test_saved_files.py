@@ -90,7 +90,6 @@ _ROW = st.builds(
     step=st.sampled_from([1, 2, ""]),
     device=st.integers(0, 1),
 )
-_EXAMPLE = itertools.count()
 
 
 def union_ns(rows):
@@ -108,9 +107,10 @@ def union_ns(rows):
     st.sampled_from(["utf-8", "utf-8-sig", "gbk", "utf-16"]),
     st.sampled_from(",;\t"),
 )
-def test_order_slicing_and_encoding_change_no_figure(cli, rows, random, encoding, delimiter):
+def write_clean_and_mixed(examples, rows, random, encoding, delimiter):
     rows = [kernel("Add", 1.5, start=0, step=1, device=0), *rows]
-    folder = f"example{next(_EXAMPLE)}"
+    folder = f"all/example{len(examples)}"
+    examples.append(rows)
     write(f"{folder}/clean/kernel_details.csv", kernel_csv(rows))
     header, *body = csv.reader(io.StringIO(kernel_csv(random.sample(rows, len(rows)))))
     slices = random.randint(2, 3)
@@ -124,7 +124,18 @@ def test_order_slicing_and_encoding_change_no_figure(cli, rows, random, encoding
             f"{folder}/mixed/x/{EXPORT}/op_summary_slice_{number}_{STAMP}.csv",
             out.getvalue().encode(encoding),
         )
-    clean, mixed = sorted(cli.json("show", folder)["runs"], key=lambda run: run["case"])
+
+
+def test_order_slicing_and_encoding_change_no_figure(cli):
+    write_clean_and_mixed(examples := [])
+    runs = cli.json("show", "all")["runs"]
+    assert len(runs) == 2 * len(examples) >= 20
+    for number, rows in enumerate(examples):
+        own = [run for run in runs if run["case"].startswith(f"example{number}/")]
+        assert_same_figures(rows, *sorted(own, key=lambda run: run["case"]))
+
+
+def assert_same_figures(rows, clean, mixed):
     for key in ("span_us", "idle_us", "communication_time_us", "cores", "operators", "by_step", "by_rank"):
         assert mixed[key] == clean[key], key
     kernels = [row for row in rows if not row["name"].startswith("hcom")]

@@ -1,20 +1,18 @@
 """Real traces of eager PyTorch and of Inductor on the CPU, made here."""
 
-import importlib.util
 import os
 import shutil
 import subprocess
-import sys
 from pathlib import Path
 
 from tests.support import lacking
 
 
-def test_fused_regions_agree_with_inductors_kernel_names(cli, tmp_path, quick_inductor):
-    if not importlib.util.find_spec("torch") or not shutil.which(os.environ.get("CXX", "g++")):
-        lacking("torch and a C++ compiler: pip install torch, and install g++")
+def test_fused_regions_agree_with_inductors_kernel_names(cli, tmp_path, warm_python, quick_inductor):
+    if not shutil.which(os.environ.get("CXX", "g++")):
+        lacking("a C++ compiler: install g++")
     traced = subprocess.run(
-        [sys.executable, Path(__file__).with_name("trace_model.py"), tmp_path],
+        [warm_python, Path(__file__).with_name("trace_model.py"), tmp_path],
         env={"TORCHINDUCTOR_CACHE_DIR": str(tmp_path / "cache"), **os.environ},
         capture_output=True,
         encoding="utf-8",

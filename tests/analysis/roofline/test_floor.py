@@ -1,6 +1,7 @@
 """The floor of a decode, and the findings on attention. The rows are synthetic."""
 
 import json
+import subprocess
 
 import pytest
 from msgspec.structs import replace
@@ -112,21 +113,25 @@ def test_a_servers_kernels_are_fused(name, is_fused):
     assert bool(reading and reading.fused) == is_fused
 
 
-def test_a_real_llama_that_generates(cli, needs_transformers):
-    import torch
-    from transformers import LlamaConfig, LlamaForCausalLM
+# Prints the bytes of the weights.
+LLAMA = """
+import torch
+from transformers import LlamaConfig, LlamaForCausalLM
 
-    sizes = {"hidden_size": 64, "intermediate_size": 96, "num_attention_heads": 4, "num_key_value_heads": 2}
-    model = LlamaForCausalLM(LlamaConfig(vocab_size=100, num_hidden_layers=2, **sizes)).eval()
-    model.set_attn_implementation("eager")
-    with torch.profiler.profile(record_shapes=True) as profiler:
-        model.generate(
-            torch.ones(2, 200, dtype=torch.long), min_new_tokens=8, max_new_tokens=8, do_sample=False
-        )
-    profiler.export_chrome_trace("llama.json")
+sizes = {"hidden_size": 64, "intermediate_size": 96, "num_attention_heads": 4, "num_key_value_heads": 2}
+model = LlamaForCausalLM(LlamaConfig(vocab_size=100, num_hidden_layers=2, **sizes)).eval()
+model.set_attn_implementation("eager")
+with torch.profiler.profile(record_shapes=True) as profiler:
+    model.generate(torch.ones(2, 200, dtype=torch.long), min_new_tokens=8, max_new_tokens=8, do_sample=False)
+profiler.export_chrome_trace("llama.json")
+print(sum(each.weight.nbytes for each in model.modules() if isinstance(each, torch.nn.Linear)))
+"""
+
+
+def test_a_real_llama_that_generates(cli, warm_python, needs_transformers):
+    weights = int(subprocess.check_output([warm_python, "-c", LLAMA]))
     run = json.loads(cli("show", "llama.json", "--step-kind", "decode", "--format", "json").stdout)["runs"][0]
     floor = run["step_kinds"][0]["floor"]
-    weights = sum(each.weight.nbytes for each in model.modules() if isinstance(each, torch.nn.Linear))
     assert floor["weights_bytes"] == approx(weights, rel=0.001)
     # Keys and values, layers, requests, heads, about 204 tokens, a head's size, and FP32.
     assert floor["cache_bytes"] == approx(2 * 2 * 2 * 2 * 204 * 16 * 4, rel=0.01)

@@ -1,17 +1,14 @@
 """Work and bytes from shapes: by eye, and against torch's counter."""
 
-import importlib.util
 import json
 import math
 import random
 import subprocess
-import sys
 from collections import Counter
 from pathlib import Path
 
 import pytest
 
-from tests.support import lacking
 from tracepipe.analysis.roofline.tensors import tensors
 from tracepipe.analysis.roofline.work import work_of
 
@@ -29,11 +26,9 @@ def work(operator, inputs, outputs=None, dtypes="FLOAT16", formats=None, output_
     )
 
 
-def test_counts_agree_with_torch():
-    if not importlib.util.find_spec("torch"):
-        lacking("torch")
+def test_counts_agree_with_torch(warm_python):
     script = Path(__file__).with_name("count_with_torch.py")
-    cases = json.loads(subprocess.run([sys.executable, script], capture_output=True, check=True).stdout)
+    cases = json.loads(subprocess.run([warm_python, script], capture_output=True, check=True).stdout)
     statistics = "2,4,24,8;2,4,24,8"
     # {0}, {1}, ... are the case's inputs and {out} its output.
     spellings = [
