@@ -237,6 +237,10 @@ def test_every_budget_of_the_corpus_agrees_with_the_vendors(cli, corpus):
     folders = {
         table.parents[1] if "rank" not in table.parents[1].name else table.parents[2] for table in tables
     }
+    for folder in folders:
+        cli("ingest", folder, "--label", folder.relative_to(corpus).as_posix().replace("/", "-"))
+    store = Catalog.open()
+    load_digests(store, store.runs())  # Together, which is quicker than one by one.
     runs = {folder: cli.show(folder) for folder in folders}
     assert len(tables) >= 12
     for table in tables:
