@@ -51,8 +51,9 @@ def steps_with(cli, name):
     return [step for (step,) in cli.sql(f"SELECT step FROM kernels WHERE name = 'aten::{name}' ORDER BY 1")]
 
 
-def kinds(cli, capture):
-    return {kind["name"]: kind["steps"] for kind in cli.show(capture.runs[0].run_id)["step_kinds"]}
+def kinds(cli):
+    """Warm-up is counted too, since on a busy machine any first step can be slow."""
+    return dict(cli.sql("SELECT kind, count(*) FROM step_times GROUP BY ALL"))
 
 
 def codes(capture):
@@ -118,7 +119,7 @@ def test_one_generate_of_a_hugging_face_model_gives_its_prefill_and_decodes(cli,
 
     assert steps_with(cli, "embedding") == [0, 3, 4, 5, 6, 7]
     assert "The prefill was recorded cold" in done.err and codes(capture) == ["cold_step"]
-    assert kinds(cli, capture) == {"prefill": 1, "decode": 5}
+    assert kinds(cli) == {"prefill": 1, "decode": 5}
 
 
 def test_a_trainers_evaluation_and_checkpoint_are_steps_of_their_own(cli, capture, needs_transformers):
@@ -135,7 +136,7 @@ def test_a_trainers_evaluation_and_checkpoint_are_steps_of_their_own(cli, captur
     # Step 5 is the first evaluation. The checkpoint comes after the last optimizer step.
     assert steps_with(cli, "embedding") == [3, 3, 4, 4, 5, 6, 6, 7, 7, 8, 8]
     assert dict(cli.sql(RANGES)) == {"evaluation": 1, "checkpoint": 1}
-    assert kinds(cli, capture).items() >= {"evaluation": 1, "checkpoint": 1}.items()
+    assert kinds(cli).items() >= {"evaluation": 1, "checkpoint": 1}.items()
 
 
 def test_a_slow_checkpoint_among_the_steps_is_a_stall_that_names_it(cli, capture):
