@@ -90,13 +90,13 @@ def test_slow_stop_late_rank_and_growing_trace(capture, serve):
         def save(self, rank, path):
             data = self.trace(rank)
             if rank == 0:
-                time.sleep(0.6)
+                time.sleep(1.6)
                 write(path, data)
             else:
                 self.later(0.15, write, path, data[:-9])
                 self.later(0.35, write, path, data)
 
-    capture(*serve(Late).flags, *BRIEFLY, "--wait", 0.5)
+    capture(*serve(Late).flags, *BRIEFLY, "--wait", 1.5)
     assert rows(capture) == [[(0, 3), (1, 3)]]
     assert len(list(capture.raw.glob("*.trace.json*"))) == 2
 
