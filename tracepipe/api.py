@@ -19,10 +19,6 @@ from tracepipe.analysis.run.describe import describe
 from tracepipe.analysis.run.findings_table import finding_rows
 from tracepipe.analysis.run.listing import list_runs
 from tracepipe.analysis.whatif.whatif import Question, whatif
-from tracepipe.capture.block import Block, BlockOptions
-from tracepipe.capture.folders import default_parent
-from tracepipe.capture.options import COUNTER_GROUPS, DEFAULT_COUNTERS
-from tracepipe.capture.provenance import checked_repos
 from tracepipe.digest.query import run_query
 from tracepipe.errors import InputError, TracepipeError
 from tracepipe.ingest.ingest import IngestOptions, ingest, ingest_named
@@ -35,6 +31,8 @@ from tracepipe.store.selectors import Selection, select_all
 if TYPE_CHECKING:
     import pandas
     import pyarrow
+
+    from tracepipe.capture.block import Block, BlockOptions
 
 PathLike = str | os.PathLike[str]
 Iterations = int | tuple[int, int] | Mapping[str, int]
@@ -242,6 +240,10 @@ def capture(
     store: Store | PathLike | None = None,
 ) -> CapturedRun:
     """Profiles a `with` block in this process, and stores it. The keywords are the flags of `tracepipe capture`."""
+    from tracepipe.capture.block import BlockOptions
+    from tracepipe.capture.options import COUNTER_GROUPS, DEFAULT_COUNTERS
+    from tracepipe.capture.provenance import checked_repos
+
     group = checked.choice("counters", counters, (*COUNTER_GROUPS, "none", None))
     if checked.choice("level", level, (0, 1, 2)) == 0 and group not in (None, "none"):
         raise TracepipeError("level=0 collects no counters. Leave out counters, or use level=1.")
@@ -268,6 +270,9 @@ class CapturedRun:
         self._run_id: str | None = None
 
     def __enter__(self) -> CapturedRun:
+        from tracepipe.capture.block import Block
+        from tracepipe.capture.folders import default_parent
+
         self._block = Block(self._options, self._filing, default_parent(self._store._catalog.local_root))
         self._run_id = None
         return self

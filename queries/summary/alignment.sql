@@ -4,7 +4,7 @@
 -- Rows: a type of collective whose copies have exact sizes, in a kind of step of a capture.
 -- Columns: reading, op_type; collectives and copies, how many are unaligned; example_bytes and example_name, from the
 --   longest; copy_us, their time summed over links; excess_us, the time they add to the transfer. Microseconds a step.
--- Needs: summary/collective_steps
+-- Needs: summary/work, summary/collective_steps
 -- Only with: stored_collective_packets
 WITH copies AS (
   SELECT capture, reading, weight, p.*, size_bytes > 512 AND size_bytes % 512 > 0 AND transport <> 'RDMA' AS is_odd,
@@ -33,7 +33,7 @@ transits AS (
   SELECT capture_id, step, name, group_id, sum(coalesce(nullif(transit_ns, 0), elapsed_ns)) AS transit_ns
   FROM stored_collective_times GROUP BY ALL
 )
-SELECT capture, reading, regexp_extract(c.name, '^hcom_[A-Za-z]*_|^.*') AS op_type,
+SELECT capture, reading, collective_type(c.name) AS op_type,
   coalesce(sum(weight) FILTER (copies > 0), 0) AS collectives, coalesce(sum(copies * weight), 0) AS copies,
   arg_max(example_bytes, (odd_ns, c.name)) FILTER (copies > 0) AS example_bytes,
   arg_max(c.name, (odd_ns, c.name)) FILTER (copies > 0) AS example_name,

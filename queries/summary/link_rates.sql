@@ -3,11 +3,11 @@
 -- Columns: reading, group_id, transport; matrix_type, as the matrix names it, and op_types, as the collectives do;
 --   source and target, within the group; source_rank and target_rank, in the job, NULL where the group is not listed;
 --   message_bytes, the mean of the sampled collectives; size_bytes and transit_us (microseconds), in one step.
--- Needs: summary/collective_steps
+-- Needs: summary/work, summary/collective_steps
 -- Only with: stored_links
 WITH carried AS (
   SELECT capture, l.capture_id, reading, group_id, transport, op_type AS matrix_type, source_rank AS source, target_rank AS target,
-    list(DISTINCT regexp_extract(name, '^hcom_[A-Za-z]*_|^.*')) FILTER (name IS NOT NULL) AS op_types,
+    list(DISTINCT collective_type(name)) FILTER (name IS NOT NULL) AS op_types,
     avg(size_bytes) FILTER (sample <> 'total') AS message_bytes,
     sum(size_bytes * weight) FILTER (sample = 'total') AS size_bytes,
     sum(transit_ns * weight) FILTER (sample = 'total') / 1000 AS transit_us

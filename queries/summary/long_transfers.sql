@@ -2,9 +2,9 @@
 -- Rows: such a transfer of a capture.
 -- Columns: reading, step, name, group_id, op_type, size_bytes; transit_us; lost_us, its time above a rate of 1 GB/s,
 --   spread over the steps of its kind. Microseconds.
--- Needs: summary/collective_steps
+-- Needs: summary/work, summary/collective_steps
 -- Only with: stored_collective_transfers
-SELECT capture, reading, t.step, name, group_id, regexp_extract(name, '^hcom_[A-Za-z]*_|^.*') AS op_type, size_bytes,
+SELECT capture, reading, t.step, name, group_id, collective_type(name) AS op_type, size_bytes,
   transit_ns / 1000 AS transit_us, (transit_ns - size_bytes) * weight / 1000 AS lost_us
 FROM stored_collective_transfers AS t
 JOIN collective_steps AS s ON s.capture_id = t.capture_id AND s.step IS NOT DISTINCT FROM t.step

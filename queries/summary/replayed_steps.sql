@@ -2,11 +2,11 @@
 --   fewer if they are large. Each rank chooses on its own, so the first step depends only on the number of steps.
 -- Rows: a chosen step, for each kind of step of a device that has start times.
 -- Columns: reading; place, from 1; unit; counts, whether it is of that kind and no warm-up; from_ns and until_ns (NULL for
---   a rank that lists no kernels); step_ns, compute_ns, lent_ns, repetitions and is_open, as in `steps`; kernels.
+--   a rank that lists no kernels); step_ns, compute_ns, lent_ns and repetitions, as in `steps`; kernels.
 --   Nanoseconds.
 -- Needs: summary/steps
 WITH own AS (
-  SELECT capture, device, unit, step_kind, from_ns, until_ns, step_ns, compute_ns, lent_ns, s.repetitions, is_open, is_warm_up,
+  SELECT capture, device, unit, step_kind, from_ns, until_ns, step_ns, compute_ns, lent_ns, s.repetitions, is_warm_up,
     is_timed, coalesce(kept_count, 0) AS kernels,
     row_number() OVER (alike ORDER BY unit) AS number, count(*) OVER alike AS steps,
     -- A few of such steps say as much as many. Warm-up and the last step, which lacks its gap, are set aside.

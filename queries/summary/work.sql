@@ -29,6 +29,9 @@ CREATE MACRO host_cause(kind, name) AS CASE
   WHEN kind IN ('runtime', 'queue') OR (kind <> 'frame' AND (is_operator(name) OR is_compiled_kernel(name))) THEN 'call'
 END;
 
+-- A collective's type from its name: hcom_allReduce_ for hcom_allReduce__103_7_1. Any other name is kept whole.
+CREATE MACRO collective_type(name) AS regexp_extract(name, '^hcom_[A-Za-z]*_|^.*');
+
 CREATE TABLE interpreted AS
 WITH tidied AS (
   SELECT

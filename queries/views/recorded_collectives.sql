@@ -3,7 +3,7 @@
 -- Columns: capture, device, step, name, group_id, op_type, start_ns, elapsed_ns; transit_ns, its size over its bandwidth,
 --   and size_bytes, over transport, where recorded; members, the ranks that the matrix shows in its group;
 --   is_analysed, false for a row from a trace, which adds only its group to its task. Nanoseconds.
--- Needs: summary/lanes
+-- Needs: summary/work, summary/lanes
 WITH transfers AS (
   -- SDMA sums the links inside a server, which work while RDMA does.
   SELECT capture_id, step, name, group_id, max(transit_ns) AS moving_ns, max(size_bytes) AS size_bytes,
@@ -16,7 +16,7 @@ groups AS (
   SELECT capture_id, group_id, max(greatest(source_rank, target_rank)) + 1 AS members FROM stored_links GROUP BY ALL
 )
 SELECT capture, coalesce(vendors_device, only_device, -1) AS device, t.step, t.name, t.group_id, start_ns, elapsed_ns,
-  regexp_extract(t.name, '^hcom_[A-Za-z]*_|^.*') AS op_type,
+  collective_type(t.name) AS op_type,
   coalesce(nullif(transit_ns, 0), nullif(moving_ns, 0)) AS transit_ns, m.size_bytes, transport,
   CASE WHEN kind = 'p2p' THEN 2 ELSE members END AS members,
   coalesce(t.transit_ns, wait_ns, synchronization_ns, idle_ns) IS NOT NULL AS is_analysed

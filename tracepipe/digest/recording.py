@@ -70,7 +70,6 @@ class RecordedStep(Struct, frozen=True, gc=False):
     compute_ns: int
     lent_ns: float
     repetitions: int
-    is_open: bool
     tasks: str
 
 

@@ -83,6 +83,11 @@ class Problem(Struct, frozen=True):
         return self.severity == "warning"
 
     @property
+    def lacks_work(self) -> bool:
+        """Whether a side lost kernels or ran other work, so that its counts of calls would mislead."""
+        return self.effect in (Effect.DATA_LOST, Effect.UNLIKE_WORK)
+
+    @property
     def is_notable(self) -> bool:
         return self.severity != "info"
 

@@ -5,12 +5,11 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from statistics import fmean
 
 from msgspec import Struct
 
 from tracepipe.analysis.compare.comparison import ShapeChange
-from tracepipe.analysis.compare.operator_rows import OperatorRow
+from tracepipe.analysis.compare.operator_rows import OperatorRow, variance_of_mean
 from tracepipe.analysis.stats.control import operator_noise
 from tracepipe.analysis.stats.student import critical_value
 from tracepipe.analysis.stats.verdict import FALSE_ALARMS, Judgement, Thresholds
@@ -92,13 +91,8 @@ def _shared(row: OperatorRow, weights: Sequence[Sequence[float]]) -> Iterator[_S
             [sum(weight * run[part] for weight, run in zip(own, side, strict=True)) for part in (0, 1)]
             for own, side in zip(weights, sides, strict=True)
         )
-        variance = sum(_variance_of_mean([math.log(us / calls) for us, calls in side]) for side in sides)
+        variance = sum(variance_of_mean([math.log(us / calls) for us, calls in side]) for side in sides)
         yield _Shape(label, (base[0], head[0]), (base[1], head[1]), math.sqrt(variance))
-
-
-def _variance_of_mean(values: Sequence[float]) -> float:
-    mean = fmean(values)
-    return sum((value - mean) ** 2 for value in values) / max(1, len(values) - 1) / len(values)
 
 
 def _together(group: Sequence[_Shape], notable: bool) -> ShapeChange:

@@ -28,7 +28,7 @@ from tracepipe.analysis.inside.changes import kernel_changes
 from tracepipe.analysis.stats.verdict import Judgement, Thresholds
 from tracepipe.digest.model import UnitFigures
 from tracepipe.digest.overview import HostWork
-from tracepipe.problems import Effect, worst_first
+from tracepipe.problems import worst_first
 
 
 def compare_case(
@@ -42,7 +42,7 @@ def compare_case(
     exclusions = (*_skipped(sample), *evidence.exclusions(sides))
     doubts = [*unlike_work(sides, basis), *missing_time(sides, basis, rows, judgement)]
     # A missing rank or lost kernels also change the counts of calls, so advice to choose another unit would mislead.
-    is_incomplete = any(doubt.effect in (Effect.DATA_LOST, Effect.UNLIKE_WORK) for doubt in doubts)
+    is_incomplete = any(doubt.lacks_work for doubt in doubts)
     caveats = [
         *environment_caveats(differences),
         *doubts,

@@ -42,8 +42,12 @@ class OperatorSide(Struct, frozen=True):
     def mean_and_variance(self) -> tuple[float, float]:
         """Returns the mean time over all repeats, and the variance of that mean."""
         times = [sum(work.us for work in run) for run in self.by_run]
-        mean = fmean(times)
-        return mean, sum((us - mean) ** 2 for us in times) / max(1, len(times) - 1) / len(times)
+        return fmean(times), variance_of_mean(times)
+
+
+def variance_of_mean(values: Sequence[float]) -> float:
+    mean = fmean(values)
+    return sum((value - mean) ** 2 for value in values) / max(1, len(values) - 1) / len(values)
 
 
 class OperatorRow(Struct, frozen=True):

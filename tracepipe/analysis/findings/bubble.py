@@ -7,7 +7,8 @@ from statistics import fmean
 from msgspec import Struct
 
 from tracepipe.analysis.findings.fixes import without_the_bubble
-from tracepipe.analysis.findings.subject import Subject, rank_of
+from tracepipe.analysis.findings.ranks import compute_by_stage
+from tracepipe.analysis.findings.subject import Subject
 from tracepipe.phrases import phrase
 
 ADVICE = phrase(
@@ -29,7 +30,6 @@ class Bubble(Struct, frozen=True):
 def bubble_of(subject: Subject) -> Bubble | None:
     if not (subject.stages and subject.kind.recordings):
         return None
-    compute = {rank_of(budget): budget.compute_us for budget in subject.budgets}
-    loads = [fmean(own) for stage in subject.stages if (own := [compute[r] for r in stage if r in compute])]
+    loads = [fmean(times) for times in compute_by_stage(subject, subject.budgets).values()]
     us = round(subject.step_us - subject.replay.predict(without_the_bubble(subject)), 6)
     return Bubble(len(subject.stages), us, max(loads) > _UNEVEN * fmean(loads)) if us > 0 and loads else None

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from tracepipe.analysis.findings import rules
 from tracepipe.analysis.findings.finding import Finding, Unchecked
+from tracepipe.analysis.findings.fixes import GAP_CODES
 from tracepipe.analysis.findings.plan import PlanEntry, plan, priced
 from tracepipe.analysis.findings.subject import Subject
 from tracepipe.analysis.modules.of_run import module_of
@@ -40,9 +41,7 @@ def diagnose(subject: Subject, *, replays: bool = True) -> Diagnosis:
         return Diagnosis(unchecked=(Unchecked("all", phrase("Some kernels' durations are wrong.")),))
     results = [item for rule in _rules() for item in rule(subject)]
     if any(problem.effect is Effect.DATA_LOST for problem in subject.run.all_problems):
-        results = [
-            item for item in results if item.code not in ("host_bound", "between_passes", "missed_graph")
-        ]
+        results = [item for item in results if item.code not in GAP_CODES]
         results.append(
             Unchecked("host_bound", phrase("Kernels are missing from the data, and may fill the gaps."))
         )

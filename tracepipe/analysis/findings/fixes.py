@@ -16,9 +16,11 @@ from tracepipe.analysis.replay.changes import Change, Cut
 from tracepipe.analysis.replay.host import CALLS
 from tracepipe.analysis.replay.joining import UNCAPTURED
 from tracepipe.analysis.replay.meetings import is_exchange
+from tracepipe.analysis.roofline.tensors import tensors
 from tracepipe.digest.model import Signature
 
-_HOST_CODES = ("host_bound", "between_passes", "missed_graph")
+# The findings about idle time that has no single named cause.
+GAP_CODES = ("host_bound", "between_passes", "missed_graph")
 # These savings are not replayed: the replayed steps may hold no stall, and uneven experts are already measured against
 # the slowest rank.
 _AS_MEASURED = ("stall", "uneven_experts", "long_prefill")
@@ -83,7 +85,7 @@ def _fix_of(finding: Finding, removes_us: float, subject: Subject) -> Fix:
     most_us = removes_us * max(1, len(subject.stages))
     if code in NAMED_CAUSES:
         return _fix(Cut("host", {code}), most_us=most_us)
-    if code in _HOST_CODES:
+    if code in GAP_CODES:
         causes = {CALLS, "sync"} if code == "between_passes" else {CALLS}
         return _fix(Cut("host", causes), Cut("idle"), most_us=most_us)
     if code == "imbalance":
@@ -154,5 +156,4 @@ def _sizes(kernel: Signature) -> set[int]:
 
 
 def elements(shapes: str | None) -> set[int]:
-    tensors = (text.split(",") for text in (shapes or "").split(";"))
-    return {math.prod(map(int, axes)) for axes in tensors if all(axis.isdecimal() for axis in axes)}
+    return {tensor.elements for tensor in tensors(shapes) if tensor.shape}

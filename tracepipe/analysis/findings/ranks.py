@@ -79,6 +79,16 @@ def levelled_us(loads: Sequence[ExpertLoad], budget: Budget) -> float:
     return budget.compute_us - (load.own_us - load.mean_us if load else 0)
 
 
+def compute_by_stage(subject: Subject, budgets: Sequence[Budget]) -> dict[int, list[float]]:
+    """Returns the compute time of each captured rank, by the index of its pipeline stage."""
+    compute = {rank_of(budget): budget.compute_us for budget in budgets}
+    return {
+        at: times
+        for at, stage in enumerate(subject.stages)
+        if (times := [compute[rank] for rank in stage if rank in compute])
+    }
+
+
 def step_by_step(subject: Subject) -> UnevenSteps | None:
     """Returns how the ranks' compute differs within each step.
 

@@ -40,6 +40,7 @@ SUPPLY = {
 CRASHED = phrase("The PR's run of it did not finish. Fix that first: the correctness check says why.")
 QUIETER = phrase("Measure both sides again on a quiet machine. tracepipe ab alternates between the two.")
 STRICT = phrase("The change is within the noise or the threshold. To allow for those, gate with --no-strict.")
+NEW_COPIES = phrase("Look in the PR for new copies between host and device, such as .cpu() or .to().")
 SAME_INPUT = phrase("Run both sides on the same inputs, then gate the new runs.")
 
 _AGAIN = phrase("Remove the damaged runs with tracepipe rm, and profile that side again.")
@@ -165,7 +166,7 @@ def for_slower_step(step: StepTime) -> str:
         "communication": phrase(
             "Compare the collectives' sizes, counts and waiting in tracepipe show of each side."
         ),
-        "copy": phrase("Look in the PR for new copies between host and device, such as .cpu() or .to()."),
+        "copy": NEW_COPIES,
     }.get(part, phrase("See which kernels take longer or overlap less in tracepipe report --compare."))
 
 

@@ -7,11 +7,10 @@ from collections.abc import Callable, Iterator
 from tracepipe.analysis.compare.comparison import CaseComparison, SideFigures
 from tracepipe.analysis.compare.explanation import chain
 from tracepipe.analysis.figures.problems import READ_FROM_NAME
-from tracepipe.analysis.gate.advice import for_caveat
+from tracepipe.analysis.gate.advice import NEW_COPIES, for_caveat
 from tracepipe.analysis.gate.inputs import Inputs, absent, by_case
 from tracepipe.analysis.gate.result import Remark
 from tracepipe.phrases import listing, phrase
-from tracepipe.problems import Effect
 
 _NO_PROFILES = phrase("No case has a profile on both sides.")
 _NO_MORE = phrase("No more than the parent")
@@ -33,8 +32,7 @@ def kernel_count(inputs: Inputs) -> Iterator[Remark]:
 
 
 def copies(inputs: Inputs) -> Iterator[Remark]:
-    advice = phrase("Look in the PR for new copies between host and device, such as .cpu() or .to().")
-    return _counted(inputs, advice, lambda side: side.host.copies, lambda side: side.host.blocking_copies)
+    return _counted(inputs, NEW_COPIES, lambda side: side.host.copies, lambda side: side.host.blocking_copies)
 
 
 def synchronisations(inputs: Inputs) -> Iterator[Remark]:
@@ -51,7 +49,7 @@ def _counted(inputs: Inputs, advice: str, *counts: Count) -> Iterator[Remark]:
 def _incomplete(case: CaseComparison) -> Remark | None:
     """Returns "not checked" if a side lost kernels or ran on other ranks, since its counts would mislead."""
     for caveat in case.caveats:
-        if caveat.effect in (Effect.DATA_LOST, Effect.UNLIKE_WORK):
+        if caveat.lacks_work:
             message = phrase("One side lacks part of the work, so the counts cannot be compared.")
             return Remark("not checked", case.case, message, for_caveat(caveat))
     return None

@@ -57,7 +57,7 @@ class Device:
 
     def _add_tasks(self) -> None:
         graph, tasks = self._graph, self.lane.tasks
-        boundaries = [*(step.from_ns for step in self.lane.steps), self.lane.until_ns]
+        boundaries = self.lane.bounds_ns
         last: dict[Hashable, int] = {}
         running: list[tuple[int, int]] = []
         ended: int | None = None

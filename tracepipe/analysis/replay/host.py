@@ -66,8 +66,7 @@ class Host:
         # The first issue of each step, and of the one after the last if that was recorded.
         order = list(self.launches)
         places = (
-            bisect.bisect_left(order, ns, key=lambda at: lane.tasks[at].start_ns)
-            for ns in (*(step.from_ns for step in lane.steps), lane.until_ns)
+            bisect.bisect_left(order, ns, key=lambda at: lane.tasks[at].start_ns) for ns in lane.bounds_ns
         )
         self.bounds = [issued[self.launches[order[place]].issue_ns] for place in places if place < len(order)]
 

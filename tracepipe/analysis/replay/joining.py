@@ -21,7 +21,6 @@ class Joints:
 
     def __init__(self, graph: Graph, devices: Sequence[Device], met: Sequence[Sequence[Member]]) -> None:
         self._graph, self._devices = graph, devices
-        self.roots: dict[int, int] = {}
         self.doubtful: dict[int, int] = {}
         self.has_uncaptured = self.has_lone_calls = False
         # `_latest` has the end node of each lane's latest collective. `_awaiting` has the lane of each root that was

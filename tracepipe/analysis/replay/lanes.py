@@ -40,6 +40,11 @@ class Lane(Struct, frozen=True):
     pauses: Sequence[Pause] = ()
     has_assumed_kernels: bool = False
 
+    @property
+    def bounds_ns(self) -> list[int]:
+        """When each step begins, and then when the last ends."""
+        return [*(step.from_ns for step in self.steps), self.until_ns]
+
 
 def lanes_of(kind: StepKind) -> list[Lane]:
     """Returns a lane for each device, or none if there are no start times or a step is too large to replay."""

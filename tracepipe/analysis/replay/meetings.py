@@ -35,7 +35,7 @@ def meetings(lanes: Sequence[Lane]) -> list[list[Member]]:
         task.call.group for lane in lanes for task in lane.tasks if task.role == "communication" and task.call
     )
     for number, lane in enumerate(lanes):
-        starts = [*(step.from_ns for step in lane.steps), lane.until_ns]
+        starts = lane.bounds_ns
         calls = [
             (at, task.call, bisect.bisect(starts, task.start_ns))
             for at, task in enumerate(lane.tasks)

@@ -113,7 +113,7 @@ def path_line(replay: Replay) -> PathLine | None:
 def _span(replay: Replay, device: Device, unit: int) -> list[tuple[float, float]]:
     """When the device ran that step, on the graph's clock. Empty if it did not."""
     lane, entry_us = device.lane, replay.graph.times[device.entry]
-    bounds_ns = [*(step.from_ns for step in lane.steps), lane.until_ns]
+    bounds_ns = lane.bounds_ns
     spans = itertools.pairwise(entry_us + (ns - bounds_ns[0]) / 1000 for ns in bounds_ns)
     return [span for step, span in zip(lane.steps, spans, strict=True) if step.unit == unit]
 

@@ -10,7 +10,13 @@ from msgspec.structs import replace
 
 from tracepipe.analysis.findings.finding import Finding
 from tracepipe.analysis.findings.groups import may_be_pipeline
-from tracepipe.analysis.findings.ranks import levelled_us, step_by_step, uneven_experts, varying_us
+from tracepipe.analysis.findings.ranks import (
+    compute_by_stage,
+    levelled_us,
+    step_by_step,
+    uneven_experts,
+    varying_us,
+)
 from tracepipe.analysis.findings.subject import Subject, rank_of, ranks_sharing, sharing
 from tracepipe.digest.clues import UnevenSteps
 from tracepipe.digest.model import Budget
@@ -109,11 +115,7 @@ def _heavy_stage(
     A stage is heavy if even its quickest rank is halfway from the mean to the slowest rank.
     """
     compute: dict[int | None, float] = {rank_of(budget): budget.compute_us for budget in budgets}
-    stages = {
-        at: times
-        for at, stage in enumerate(subject.stages)
-        if (times := [compute[rank] for rank in stage if rank in compute])
-    }
+    stages = compute_by_stage(subject, budgets)
     least_us = (mean + max(compute.values())) / 2
     heavy = [at for at, times in stages.items() if min(times) >= least_us]
     if not heavy or len(stages) < 2:
