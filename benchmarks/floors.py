@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import sys
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
-from benchmarks.timing import Cost, run
+from benchmarks.timing import Cost, run, self_timed
 
 TEN_COLUMNS = (
     *("Step Id", "Stream ID", "Name", "Type", "Accelerator Core"),
@@ -63,5 +61,4 @@ def to_parquet(library: str, python: str, base: Path, head: Path, columns: Seque
 
 def typed_events(path: Path, work: Path) -> Cost:
     """The call alone, as `rivals.json_load` is timed."""
-    cost = run([sys.executable, "-c", _MSGSPEC, path], work)
-    return replace(cost, seconds=float(cost.output))
+    return self_timed(_MSGSPEC, path, work)

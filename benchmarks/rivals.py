@@ -7,11 +7,10 @@ import shutil
 import subprocess
 import sys
 import zipfile
-from dataclasses import replace
 from pathlib import Path
 from xml.etree import ElementTree
 
-from benchmarks.timing import Cost, run
+from benchmarks.timing import Cost, run, self_timed
 
 TABLE = "ASCEND_PROFILER_OUTPUT/kernel_details.csv"
 VENDOR_PACKAGE = "msprof-analyze==26.2.0"
@@ -75,8 +74,7 @@ def _writing(result: str, command: list[object], work: Path) -> Cost:
 
 def json_load(path: Path, work: Path) -> Cost:
     """The call alone: neither Python's start nor the freeing of what it read."""
-    cost = run([sys.executable, "-c", _JSON_LOAD, path], work)
-    return replace(cost, seconds=float(cost.output))
+    return self_timed(_JSON_LOAD, path, work)
 
 
 def pandas_script(base: Path, head: Path, work: Path) -> tuple[Cost, Totals]:

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 # A child's peak memory starts at its parent's, so a small process in between does the measuring.
@@ -39,6 +39,12 @@ def run(command: Sequence[object], folder: Path) -> Cost:
             raise SystemExit(f"{command} failed:\n{done.stdout[-2000:]}\n{done.stderr[-2000:]}")
         seconds, peak_kib = map(float, figures.read().split())
     return Cost(seconds, peak_kib / 1024, done.stdout)
+
+
+def self_timed(script: str, path: Path, folder: Path) -> Cost:
+    """Runs a script that prints its own seconds, which leave out Python's start and its exit."""
+    cost = run([sys.executable, "-c", script, path], folder)
+    return replace(cost, seconds=float(cost.output))
 
 
 def in_turn(times: int, *measures: Callable[[], Cost]) -> list[Cost]:

@@ -18,7 +18,6 @@ from tests.capture.servers import KERNELS, Ascend, Gpu, Sglang
 from tests.support import write
 from tracepipe.capture.server.profiles import State, examine
 
-pytestmark = pytest.mark.usefixtures("reading_only")
 BRIEFLY = ("--seconds", 0.01)
 IMPATIENT = (*BRIEFLY, "--wait", 0.2)
 

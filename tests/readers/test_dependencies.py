@@ -65,7 +65,7 @@ def test_a_rank_that_waits_in_gloo_is_told_for_whom(cli):
     assert "Rank 0: up to 30.0 ms in gloo:all_reduce, for rank 1" in text
 
 
-def test_queued_collectives_keep_their_own_calls_and_steps(cli, reading_only):
+def test_queued_collectives_keep_their_own_calls_and_steps(cli):
     events = [
         span("user_annotation", "ProfilerStep#1", 100, 100),
         span("user_annotation", "ProfilerStep#2", 200, 200),
@@ -151,7 +151,7 @@ def test_waits_in_a_real_ascend_timeline(cli, corpus):
     assert [awaited for _, awaited in found if awaited in buckets] == buckets
 
 
-def test_a_real_database_gives_groups_unless_the_analysis_does(cli, corpus, reading_only):
+def test_a_real_database_gives_groups_unless_the_analysis_does(cli, corpus):
     folder = corpus / "torch-npu-db/level1/rank0_ascend_pt"
     cli("ingest", shutil.copy(folder / OUTPUT / "ascend_pytorch_profiler_0.db", "."), "--label", "alone")
     cli("ingest", folder, "--label", "whole")

@@ -1,15 +1,12 @@
 """Every gap of a timeline says what the host did in it, on either side of a comparison."""
 
-import base64
-import json
 import re
-import zlib
 from collections import Counter
 from pathlib import Path
 
 import pytest
 
-from tests.render.test_timeline import lane, point
+from tests.render.test_timeline import drawings, lane, point
 from tests.support import kernel, profile
 from tests.traces import Trace
 
@@ -74,8 +71,7 @@ def test_the_gaps_of_a_crowded_step_add_up_to_the_budgets_causes(cli):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("tracepipe.analysis.figures.timeline._PAGE_BYTES", 1)
         cli("report", trace, "-o", "page.html")
-    packed = re.search(r'"text/plain">([^<]*)', Path("page.html").read_text("utf-8"))[1]
-    drawing = json.loads(zlib.decompress(base64.b64decode(packed)))
+    drawing = next(iter(drawings("page.html").values()))
     (idle,) = (one for one in drawing["lanes"] if one["role"] == "idle")
     assert max(idle["items"]) > 1
     drawn = Counter()

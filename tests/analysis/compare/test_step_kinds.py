@@ -5,8 +5,6 @@ import pytest
 from tests.serving import BETWEEN_US, DECODE_US, decode, prefill, prefill_us, request, runs, table
 from tests.support import codes, kernel, profile
 
-pytestmark = pytest.mark.usefixtures("reading_only")
-
 
 def compared(cli, base, head):
     runs("runs/base", base), runs("runs/head", head)

@@ -111,7 +111,6 @@ def test_an_outlier_beside_a_step_is_a_candidate():
     assert cut.candidates == (15, 16)
 
 
-@pytest.mark.usefixtures("reading_only")
 def test_git_order_outranks_the_captures_times(cli):
     Path("repo").mkdir()
     git("init")
@@ -268,7 +267,6 @@ def test_two_labels_at_one_commit_are_not_repeats():
     assert result["headline"].startswith("Too few comparable revisions")
 
 
-@pytest.mark.usefixtures("reading_only")
 def test_bad_input(cli):
     assert "There is no run" in cli("report", "--history", status=2).stderr
     cli("ingest", revision("one", 0))

@@ -187,7 +187,6 @@ def test_backends_are_ranked_where_the_baseline_lacks_the_case():
     assert result["device"]["lead"]["winner"] is None
 
 
-@pytest.mark.usefixtures("reading_only")
 def test_runs_that_are_not_repeats_are_refused(cli):
     for label in ("monday", "tuesday"):
         cli("ingest", profile(label, [kernel("Add", len(label))]), "--backend", "eager")
