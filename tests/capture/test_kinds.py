@@ -53,7 +53,10 @@ def steps_with(cli, name):
 
 def kinds(cli):
     """Warm-up is counted too, since on a busy machine any first step can be slow."""
-    return dict(cli.sql("SELECT kind, count(*) FROM step_times GROUP BY ALL"))
+    counts = dict(cli.sql("SELECT kind, count(*) FROM step_times GROUP BY ALL"))
+    ((run_id,),) = cli.sql("SELECT run_id FROM runs")
+    assert {kind["name"] for kind in cli.show(run_id)["step_kinds"]} == counts.keys()
+    return counts
 
 
 def codes(capture):
